@@ -1,0 +1,3 @@
+"""`bazel test` for Python."""
+
+__version__ = "0.1.0"

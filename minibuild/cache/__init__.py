@@ -1,0 +1,1 @@
+"""What is kept between commands: digests, the content store and records."""

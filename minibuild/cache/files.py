@@ -1,0 +1,66 @@
+"""File operations that stay correct when a command is killed, or when several share a cache."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+
+def temporary_beside(path: str) -> str:
+    """Returns an unused name in the folder of `path`, so that renaming it to `path` is atomic."""
+    return os.path.join(os.path.dirname(path), f".tmp-{os.urandom(8).hex()}")
+
+
+def create(path: str, mode: int = 0o644) -> int:
+    """Opens a new file for writing, making its folders where they are missing."""
+    flags = os.O_WRONLY | os.O_CREAT | os.O_EXCL
+    try:
+        return os.open(path, flags, mode)
+    except FileNotFoundError:
+        os.makedirs(os.path.dirname(path), exist_ok=True)
+        return os.open(path, flags, mode)
+
+
+def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
+    """Readers see the old content or the new, never a part."""
+    temporary = temporary_beside(path)
+    try:
+        with open(create(temporary, mode), "wb") as file:
+            file.write(data)
+        os.replace(temporary, path)
+    except BaseException:
+        remove(temporary)
+        raise
+
+
+def remove(path: str) -> None:
+    """Removes whatever is at `path`, even folders that a test closed, and never follows a link."""
+    with suppress(FileNotFoundError, NotADirectoryError):
+        if not stat.S_ISDIR(os.lstat(path).st_mode):
+            os.unlink(path)
+            return
+        folders = [path]
+        for folder in folders:
+            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
+                os.chmod(folder, 0o700)
+            with os.scandir(folder) as entries:
+                for entry in list(entries):
+                    if entry.is_dir(follow_symlinks=False):
+                        folders.append(entry.path)
+                    else:
+                        os.unlink(entry.path)
+        for folder in reversed(folders):
+            os.rmdir(folder)
+
+
+@contextmanager
+def locked(path: str) -> Iterator[None]:
+    """Waits for, and holds, a lock that every process on the machine honours. It ends when its holder dies."""
+    import fcntl
+
+    os.makedirs(os.path.dirname(path), exist_ok=True)
+    with open(path, "ab") as file:
+        fcntl.flock(file, fcntl.LOCK_EX)
+        yield

@@ -1,0 +1,48 @@
+"""Small values stored under a key, each with a checksum, so that damage reads as a miss."""
+
+from __future__ import annotations
+
+import json
+from typing import Any
+
+from minibuild.cache import files
+from minibuild.cache.digest import Digest, hash_bytes
+
+_CHECKSUM_LENGTH = 32
+
+
+class Records:
+    """One folder of records. A file holds the checksum of its key and payload, then the payload."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+
+    def read(self, key: Digest) -> bytes | None:
+        try:
+            with open(self._path(key), "rb", buffering=0) as file:
+                data = file.readall()
+        except OSError:
+            return None
+        payload = data[_CHECKSUM_LENGTH:]
+        return payload if data[:_CHECKSUM_LENGTH] == _checksum(key, payload) else None
+
+    def write(self, key: Digest, payload: bytes) -> None:
+        files.write_atomically(self._path(key), _checksum(key, payload) + payload)
+
+    def read_json(self, key: Digest) -> Any:
+        """Returns None for a miss."""
+        payload = self.read(key)
+        return None if payload is None else json.loads(payload)
+
+    def write_json(self, key: Digest, value: object) -> None:
+        self.write(key, json.dumps(value, separators=(",", ":")).encode())
+
+    def forget(self, key: Digest) -> None:
+        files.remove(self._path(key))
+
+    def _path(self, key: Digest) -> str:
+        return f"{self._folder}/{key[:2]}/{key[2:]}"
+
+
+def _checksum(key: Digest, payload: bytes) -> bytes:
+    return hash_bytes(key.encode() + payload).encode()
