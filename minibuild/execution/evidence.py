@@ -1,0 +1,260 @@
+"""Reads what a test process left behind to show which cases ran: the harness's report, and JUnit XML.
+
+The test could write to both files and could die at any byte, so nothing here trusts their kind, size or content.
+`sandbox/harness/journal.py` defines the report's records.
+"""
+
+from __future__ import annotations
+
+import math
+import os
+import re
+import stat
+from dataclasses import dataclass, field
+from typing import BinaryIO, Literal, NamedTuple
+
+Status = Literal["passed", "failed", "skipped"]
+
+_HEADER = b"minibuild-test-report\t1\n"
+_STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "skipped": "skipped"}
+_LONGEST_RECORD = 128 * 1024
+_LONGEST_MESSAGE = 300
+_MOST_CASES = 500_000
+_XML_CHUNK = 1024 * 1024
+_LARGEST_XML = 256 * _XML_CHUNK
+
+
+class Case(NamedTuple):
+    name: str
+    status: Status
+    seconds: float = 0.0
+    message: str = ""
+    file: str | None = None
+    line: int | None = None
+
+
+@dataclass(frozen=True)
+class Evidence:
+    cases: tuple[Case, ...] = ()
+    framework: str | None = None
+    """The first that ran of "unittest", "absltest" and "pytest"."""
+    matched: int | None = None
+    """How many cases the filter matched before sharding (for absltest, after). None if no framework ran."""
+    auto_started: bool = False
+    missing_modules: tuple[str, ...] = ()
+    """Candidates for the imports that failed, the most specific first."""
+    problem: str | None = None
+    """Why the run is a failure even if its exit status is 0."""
+
+
+def read_evidence(report: str, xml: str) -> Evidence:
+    """Combines the two files, either of which may be missing or damaged."""
+    found = _Report()
+    if (file := _open(report)) is not None:
+        with file:
+            found.read(file)
+    cases, problem = found.cases, found.problem()
+    # absltest's XML repeats what the harness saw of it.
+    if found.framework != "absltest" and (file := _open(xml)) is not None:
+        with file:
+            if os.fstat(file.fileno()).st_size != found.xml_size:
+                own = _OwnXml()
+                own.read(file)
+                if not cases.kept:
+                    cases = own.cases
+                elif not cases.failed:
+                    for case in own.cases.kept:
+                        if case.status == "failed":
+                            cases.add(case)
+                problem = problem or own.problem
+    if cases.failed and not found.unfinished:
+        problem = f"{cases.failed} of {cases.total} cases failed" if cases.total > 1 else "its only case failed"
+    return Evidence(
+        cases=tuple(cases.kept),
+        framework=found.framework,
+        matched=found.matched if found.framework else None,
+        auto_started=found.auto_started,
+        missing_modules=tuple(found.missing_modules),
+        problem=problem,
+    )
+
+
+def fallback_xml(name: str, seconds: float, failure: str | None, log: str) -> bytes:
+    """Bazel's XML for a test that wrote none: the whole test as one case, with its log."""
+    name, errors = _escape(name), int(failure is not None)
+    error = "" if failure is None else f'<error message="{_escape(failure)}"></error>'
+    return (
+        '<?xml version="1.0" encoding="UTF-8"?>\n'
+        "<testsuites>\n"
+        f'  <testsuite name="{name}" tests="1" failures="0" errors="{errors}">\n'
+        f'    <testcase name="{name}" status="run" duration="{seconds:.0f}" time="{seconds:.3f}">{error}</testcase>\n'
+        f"    <system-out>{_escape(log)}</system-out>\n"
+        "  </testsuite>\n"
+        "</testsuites>\n"
+    ).encode()
+
+
+def _escape(text: str) -> str:
+    text = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", lambda match: ascii(match[0])[1:-1], text)
+    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
+
+
+def _open(path: str) -> BinaryIO | None:
+    """Opens only a plain file: a pipe would block, and a link means something else outside the sandbox."""
+    try:
+        return open(path, "rb") if stat.S_ISREG(os.lstat(path).st_mode) else None
+    except OSError:
+        return None
+
+
+@dataclass
+class _Cases:
+    """Counts every case, but keeps a bounded number, with room reserved for failures."""
+
+    kept: list[Case] = field(default_factory=list)
+    total: int = 0
+    failed: int = 0
+
+    def add(self, case: Case) -> None:
+        self.total += 1
+        self.failed += case.status == "failed"
+        if (self.failed if case.status == "failed" else self.total) <= _MOST_CASES:
+            self.kept.append(case)
+
+
+@dataclass
+class _Report:
+    cases: _Cases = field(default_factory=_Cases)
+    framework: str | None = None
+    matched: int = 0
+    auto_started: bool = False
+    missing_modules: dict[str, None] = field(default_factory=dict)
+    xml_size: int | None = None
+    unfinished: bool = False
+    running_case: str | None = None
+    empty: bool = False
+    stated_problem: str | None = None
+    damaged: bool = False
+
+    def read(self, file: BinaryIO) -> None:
+        try:
+            if file.readline(len(_HEADER)) not in (_HEADER, b""):
+                raise ValueError("unknown version")
+            while line := file.readline(_LONGEST_RECORD):
+                if not line.endswith(b"\n"):
+                    raise ValueError("incomplete record")
+                self._apply(line[:-1].decode().split("\t"))
+        except (OSError, ValueError, KeyError):
+            self.damaged = True
+
+    def _apply(self, record: list[str]) -> None:
+        match record:
+            case ["start", name]:
+                self.running_case = name
+            case ["case", name, status, seconds, message, file, line]:
+                self.running_case = None
+                self.cases.add(
+                    Case(name, _STATUSES[status], _non_negative(seconds), message, file or None, _line(line))
+                )
+            case ["begin", framework]:
+                self.framework = self.framework or framework
+                self.unfinished = True
+            case ["end"]:
+                self.unfinished = False
+            case ["matched", count]:
+                self.matched += int(count)
+            case ["missing", module]:
+                self.missing_modules[module] = None
+            case ["auto"]:
+                self.auto_started = True
+            case ["empty"]:
+                self.empty = True
+            case ["problem", text]:
+                self.stated_problem = self.stated_problem or text
+            case ["xml", size]:
+                self.xml_size = int(size)
+            case _:
+                raise ValueError("unknown record")
+
+    def problem(self) -> str | None:
+        """What is wrong apart from failed cases."""
+        if self.unfinished:
+            if self.running_case is not None:
+                return f"the process ended during {self.running_case}"
+            return f"the process ended before {self.framework} had finished"
+        if self.damaged:
+            return "the report of its cases is damaged"
+        if self.stated_problem is None and self.empty and not self.cases.total and not self.matched:
+            return f"{self.framework} found no cases"
+        return self.stated_problem
+
+
+class _OwnXml:
+    """Streams the JUnit XML that a test wrote itself. What precedes any damage still counts."""
+
+    def __init__(self) -> None:
+        self.cases = _Cases()
+        self.problem: str | None = None
+        self._case: Case | None = None
+
+    def read(self, file: BinaryIO) -> None:
+        from xml.parsers import expat
+
+        parser = expat.ParserCreate()
+        parser.StartElementHandler = self._start
+        parser.EndElementHandler = self._end
+        parser.EntityDeclHandler = self._refuse_entity
+        try:
+            while chunk := file.read(_XML_CHUNK):
+                if file.tell() > _LARGEST_XML:
+                    self.problem = "its XML is too large to check for failures"
+                    break
+                parser.Parse(chunk, False)
+            parser.Parse(b"", True)
+        except (expat.ExpatError, OSError, ValueError, LookupError):
+            pass  # Bazel asks nothing of this file, so damage alone is no failure.
+        self._end("testcase")
+
+    def _start(self, tag: str, attributes: dict[str, str]) -> None:
+        if tag == "testcase":
+            self._end(tag)
+            name = ".".join(filter(None, (attributes.get("classname"), attributes.get("name"))))
+            skipped = attributes.get("status") == "notrun" or attributes.get("result") in ("skipped", "suppressed")
+            self._case = Case(
+                name[:_LONGEST_RECORD],
+                "skipped" if skipped else "passed",
+                _non_negative(attributes.get("time", "")),
+                file=attributes.get("file"),
+                line=_line(attributes.get("line", "")),
+            )
+        elif tag in ("testsuite", "testsuites"):
+            if any(_non_negative(attributes.get(count, "")) for count in ("failures", "errors")):
+                self.problem = "its XML reports failures"
+        elif tag in ("failure", "error"):
+            if self._case is None:
+                self.problem = "its XML reports failures"
+            elif self._case.status != "failed":
+                message = attributes.get("message", "").strip().partition("\n")[0][:_LONGEST_MESSAGE]
+                self._case = self._case._replace(status="failed", message=message)
+        elif tag == "skipped" and self._case is not None and self._case.status == "passed":
+            self._case = self._case._replace(status="skipped")
+
+    def _end(self, tag: str) -> None:
+        if tag == "testcase" and self._case is not None:
+            self.cases.add(self._case)
+            self._case = None
+
+    def _refuse_entity(self, *_: object) -> None:
+        raise ValueError("entities can expand without bound")
+
+
+def _non_negative(text: str) -> float:
+    try:
+        value = float(text)
+    except ValueError:
+        return 0.0
+    return value if math.isfinite(value) and value > 0 else 0.0
+
+
+def _line(text: str) -> int | None:
+    return int(text) or None if text.isdecimal() and len(text) < 10 else None

@@ -1,0 +1,54 @@
+"""Writes the report that `minibuild.execution.evidence` reads.
+
+It is appended to as things happen, so it tells the truth however the process ends: a `begin` without its `end` is a
+run that never finished. A record is a line of tab-separated UTF-8 fields:
+
+    minibuild-test-report VERSION                       always first
+    auto                                                the harness started the tests
+    begin FRAMEWORK                                     an outermost run began
+    matched COUNT                                       cases that the filter kept, before sharding
+    start NAME                                          a case began
+    case NAME STATUS SECONDS MESSAGE FILE LINE          a case ended
+    missing MODULE                                      a candidate for an import that failed
+    empty                                               the framework found no cases, and calls that a failure
+    problem TEXT                                        a failure that belongs to no case
+    end                                                 the run reached its end
+    xml SIZE                                            the XML file, while it has this size, repeats this report
+"""
+
+from __future__ import annotations
+
+import os
+
+_HEADER = b"minibuild-test-report\t1\n"
+_LONGEST_FIELD = 2000
+
+
+class Journal:
+    def __init__(self, path: str) -> None:
+        self._path = path
+        self._header = _HEADER
+        self._pending = b""
+        # Records are written while the test's mocks and fake file systems are in force.
+        self._open, self._write, self._close = os.open, os.write, os.close
+        self._flags = os.O_WRONLY | os.O_APPEND | os.O_CREAT
+
+    def add(self, *fields: object) -> None:
+        line = "\t".join(str(field)[:_LONGEST_FIELD].replace("\t", " ").replace("\n", " ") for field in fields)
+        self._pending += self._header + line.encode("utf-8", "backslashreplace") + b"\n"
+        self._header = b""
+        try:  # noqa: SIM105
+            self.flush()
+        except OSError:
+            pass  # The case may have used up its descriptors on purpose. The next record tries again.
+
+    def flush(self) -> None:
+        if not self._pending:
+            return
+        # A descriptor kept open could be closed by the test, and its number given to one of the test's own files.
+        descriptor = self._open(self._path, self._flags, 0o644)
+        try:
+            while self._pending:
+                self._pending = self._pending[self._write(descriptor, self._pending) :]
+        finally:
+            self._close(descriptor)

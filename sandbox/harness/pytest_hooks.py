@@ -1,0 +1,38 @@
+"""Adds minibuild's plugin to each outermost pytest run, however it is started.
+
+`pytest.main`, `python -m pytest` and the console script all pass through `_prepareconfig`. The public way to add a
+plugin, PYTEST_PLUGINS, would reach nested runs and child processes, and would not see a usage error.
+"""
+
+from __future__ import annotations
+
+import functools
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from typing import Any
+
+    from .session import Session
+
+
+def install(session: Session, config_module: Any) -> None:
+    original = config_module._prepareconfig
+
+    @functools.wraps(original)
+    def prepare(args: Any = None, plugins: Any = None, *more: Any, **options: Any) -> Any:
+        if not session.is_outermost():
+            return original(args, plugins, *more, **options)
+        from .pytest_plugin import Plugin
+
+        session.begin("pytest")
+        plugin = Plugin(session)
+        try:
+            config = original(args, [*(plugins or ()), plugin], *more, **options)
+        except BaseException as error:
+            session.note_missing_modules(error)
+            session.end(f"pytest could not start: {type(error).__name__}")
+            raise
+        config.add_cleanup(plugin.end)
+        return config
+
+    config_module._prepareconfig = prepare

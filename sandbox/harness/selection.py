@@ -1,0 +1,56 @@
+"""Decides which cases a process runs: those that match the filter and fall to its shard."""
+
+from __future__ import annotations
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterable
+    from typing import Tuple
+
+    # What a case is called in every shard: its function, and the parameters that set it apart from its siblings.
+    Key = Tuple[str, str]
+
+
+def assign_shards(keys: Iterable[Key], total: int) -> dict[Key, int]:
+    """Deals the cases out in turn. Each shard computes this alone, so it depends on nothing but the set of keys.
+
+    Cases with equal keys cannot be told apart, and stay together. A function's place does not depend on how many
+    parameters the others have, so one with random parameters cannot displace them.
+    """
+    variants: dict[str, list[str]] = {}
+    for function, variant in sorted(set(keys)):
+        variants.setdefault(function, []).append(variant)
+    # Not always from shard 0, or a file that starts many small runs would load that shard with them all.
+    first = sum(map(ord, min(variants, default="")))
+    return {
+        (function, variant): shard % total
+        for place, function in enumerate(variants, first)
+        for shard, variant in enumerate(variants[function], place)
+    }
+
+
+class Filter:
+    """The value of --test_filter. docs/test-frameworks.md gives the syntax."""
+
+    def __init__(self, text: str) -> None:
+        import re
+
+        # A separator between brackets is part of a parameter, as in `test_add[1, 2]`.
+        words = re.findall(r"(?:\[[^\]]*\]|[^\s,|])+", text)
+        patterns = []
+        for word in words:
+            word = _dotted(word)
+            pattern = re.escape(word).replace(r"\*", ".*").replace(r"\?", ".")
+            is_glob = "*" in word or "?" in word
+            patterns.append(rf"(?:^|\.){pattern}(?:$|\[| )" if is_glob else pattern)
+        self._pattern = re.compile("|".join(patterns), re.DOTALL)
+
+    def matches(self, qualified_name: str) -> bool:
+        return self._pattern.search(_dotted(qualified_name)) is not None
+
+
+def _dotted(name: str) -> str:
+    """Spells `pkg/t.py::Class::test` and `__main__.Class.test` as parts of `pkg.t.Class.test`."""
+    if name.endswith(".py"):
+        name = name[:-2]
+    return name.replace(".py::", ".").replace("::", ".").replace("/", ".").replace("__main__.", ".")

@@ -1,0 +1,170 @@
+"""The state of one test process: what Bazel's variables ask of it, and what its frameworks have done."""
+
+from __future__ import annotations
+
+import os
+import sys
+
+from . import junit
+from .journal import Journal
+from .outcome import Failure, Outcome
+from .selection import Filter, assign_shards
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Sequence
+
+    from .selection import Key
+
+_ABSLTEST_XML = b'<?xml version="1.0"?>\n<testsuites name=""'
+
+
+class Session:
+    """Only the outermost run of the test's own process counts: any other is the test's subject, not the test."""
+
+    def __init__(self, main: str | None, report: str | None) -> None:
+        # Read now, since the test may change its variables and its folder.
+        variables = os.environ if report else {}
+        self.root = os.getcwd()
+        self.main = main
+        self.filter_text = variables.get("TESTBRIDGE_TEST_ONLY", "").strip()
+        self.total_shards = int(variables.get("TEST_TOTAL_SHARDS") or 1)
+        self._shard = int(variables.get("TEST_SHARD_INDEX") or 0)
+        self._status_file = variables.get("TEST_SHARD_STATUS_FILE")
+        self._xml_file = variables.get("XML_OUTPUT_FILE")
+        self._suite = variables.get("TEST_BINARY", "test")
+
+        self.started = False  # Whether the test has started a framework.
+        self.matched = 0  # How many cases of the latest run the filter kept.
+        self._journal = Journal(report) if report else None
+        self._getpid, self._pid = os.getpid, os.getpid()
+        self._framework: str | None = None
+        self._running = False
+        self._sharding_is_ours: bool | None = None
+        self._outcomes: list[Outcome] = []
+        self._problem: str | None = None
+        self._xml_existed = False
+        self._xml_written: bytes | None = None
+
+    def owns_process(self) -> bool:
+        return self._getpid() == self._pid
+
+    def is_outermost(self) -> bool:
+        """Notes that a framework is being started, and says whether to manage that run."""
+        self.started = True
+        return self._journal is not None and not self._running and self.owns_process()
+
+    def note(self, *record: object) -> None:
+        if self._journal is not None and self.owns_process():
+            self._journal.add(*record)
+
+    def main_module_name(self) -> str:
+        """What `__main__` would be called if it were imported."""
+        if self.main is None:
+            return str(getattr(sys.modules["__main__"].__spec__, "name", "__main__"))
+        return os.path.splitext(self.relative(self.main))[0].replace(os.sep, ".").lstrip(".")
+
+    def relative(self, path: str) -> str:
+        return os.path.relpath(os.path.join(self.root, path), self.root)
+
+    def begin(self, framework: str) -> None:
+        self._running = True
+        self._framework = framework
+        self._xml_existed = self._xml_file is not None and os.path.exists(self._xml_file)
+        self.note("begin", framework)
+
+    def end(self, problem: str | None = None) -> None:
+        if problem is not None:
+            self._problem = problem
+            self.note("problem", problem)
+        self.note("end")
+        self._running = False
+        if self._xml_file and self._framework != "absltest" and not self._xml_existed and self.owns_process():
+            _remove_xml_of_child(self._xml_file)
+
+    def select(
+        self, names: Sequence[str], keys: Sequence[Key], *, filtered: bool = False, sharded: bool = False
+    ) -> list[bool]:
+        """Says for each case whether to run it. `filtered` and `sharded` tell what the test has done itself."""
+        keep = [True] * len(names)
+        if self.filter_text and not filtered:
+            keep = list(map(Filter(self.filter_text).matches, names))
+        self.matched = sum(keep)
+        self.note("matched", self.matched)
+        if self._claim_sharding(sharded) and not sharded:
+            shards = assign_shards((key for key, kept in zip(keys, keep) if kept), self.total_shards)
+            keep = [kept and shards[key] == self._shard for key, kept in zip(keys, keep)]
+        return keep
+
+    def may_be_empty(self, collected: int) -> bool:
+        """Whether the filter or the sharding explains that a run which collected so many cases ran none."""
+        if self.filter_text:
+            return True
+        return self.total_shards > 1 and (collected > 0 or not self._sharding_is_ours)
+
+    def _claim_sharding(self, sharded: bool) -> bool:
+        """Touches the status file, unless the test has: by that it says that it shards itself."""
+        if self._sharding_is_ours is None:
+            self._sharding_is_ours = not sharded and not (self._status_file and os.path.exists(self._status_file))
+            if self._status_file:
+                with open(self._status_file, "a"):
+                    pass
+        return self._sharding_is_ours and self.total_shards > 1
+
+    def record(self, outcome: Outcome) -> None:
+        self._outcomes.append(outcome)
+        first = outcome.failures[0] if outcome.failures else Failure("", "")
+        seconds = f"{outcome.seconds:.6f}"
+        self.note("case", outcome.qualified_name, outcome.status, seconds, first.message, first.file, first.line)
+
+    def has_failures(self) -> bool:
+        return any(outcome.failures for outcome in self._outcomes)
+
+    def note_missing_modules(self, error: BaseException) -> None:
+        from .tracebacks import missing_modules
+
+        for name in missing_modules(error):
+            self.note("missing", name)
+
+    def write_xml(self) -> None:
+        """Writes the cases so far, unless the file is the test's own."""
+        if not self._xml_file or self._framework in (None, "absltest") or not self.owns_process():
+            return
+        outcomes = self._outcomes
+        if self._problem is not None and not self.has_failures():
+            if not outcomes:
+                return  # minibuild's one-case XML holds the log, which says more.
+            outcomes = [*outcomes, Outcome("", self._suite)]
+            outcomes[-1].failures.append(Failure("error", self._problem))
+        content = junit.render(self._suite, outcomes)
+        existing = _head(self._xml_file, len(self._xml_written or b"") + 1)
+        if content == existing or existing not in (None, self._xml_written):
+            return
+        with open(self._xml_file, "wb") as file:
+            file.write(content)
+        self._xml_written = content
+        self.note("xml", len(content))
+
+    def finish(self, error: BaseException | None) -> None:
+        """Completes the report and the XML. `error` is what makes the process fail, if anything does."""
+        if self._journal is None or not self.owns_process():
+            return
+        if error is not None:
+            self.note_missing_modules(error)
+            self._problem = self._problem or f"the test ended with {type(error).__name__}; see the log"
+        self.write_xml()
+        self._journal.flush()  # A report that cannot be written may hide a failure, so this raises.
+
+
+def _remove_xml_of_child(path: str) -> None:
+    """An absltest program that a case starts inherits XML_OUTPUT_FILE, and its cases are not this test's."""
+    if _head(path, len(_ABSLTEST_XML)) == _ABSLTEST_XML:
+        os.remove(path)
+
+
+def _head(path: str, size: int) -> bytes | None:
+    try:
+        with open(path, "rb") as file:
+            return file.read(size)
+    except FileNotFoundError:
+        return None
