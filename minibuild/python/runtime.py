@@ -1,0 +1,198 @@
+"""Builds the runtime: one minimal virtual environment that every Python program of a build starts from.
+
+    bin/python3, bin/python     links to the interpreter
+    pyvenv.cfg
+    start.py                    runs the program
+    packages.json               where the interpreter's own packages are
+    lib/pythonX.Y/site-packages/
+        _minibuild/             the `sandbox` folder, compiled
+        _minibuild.pth          gives each interpreter its program's imports
+    lent/                       minibuild's pytest
+    seal                        how all of the above looked when it was built
+
+A program is a link to this folder with a file beside the link. Python does not resolve links to find `sys.prefix`, so
+the link that it was started through tells it which program it is, and a program costs no venv of its own.
+"""
+
+from __future__ import annotations
+
+import json
+import os
+from collections.abc import Iterator
+from typing import NamedTuple
+
+from minibuild import bundled
+from minibuild.cache import files
+from minibuild.cache.digest import Digest, hash_bytes, hash_value
+from minibuild.errors import MachineError
+from minibuild.python import lent
+from minibuild.python.folders import outermost
+from minibuild.python.installed import InstalledPackages
+from minibuild.python.interpreter import Interpreter
+from minibuild.python.stamps import stamp
+
+_START = "from _minibuild.start import main\n\nmain()\n"
+_PATH_FILE = "import _minibuild.imports; _minibuild.imports.activate()\n"
+_SEAL = "seal"
+
+# Any write gives a file a later time than this, however soon after the build it comes.
+_LONG_AGO = (1_000_000_000, 1_000_000_000)
+
+# The flag 1 marks bytecode that is never checked against its source: the seal vouches for both. `py_compile` does the
+# same, but importing it takes as long as the work.
+_COMPILE_SANDBOX = """
+import marshal, os, sys
+from _frozen_importlib_external import MAGIC_NUMBER, cache_from_source
+for path in sys.argv[1:]:
+    with open(path, "rb") as source:
+        code = compile(source.read(), path, "exec")
+    os.makedirs(os.path.dirname(cache_from_source(path)), exist_ok=True)
+    with open(cache_from_source(path), "wb") as bytecode:
+        bytecode.write(MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8) + marshal.dumps(code))
+"""
+
+# Loading pytest with its plugins compiles the quarter of the lent files that is ever imported.
+_COMPILE_LENT = "import sys; sys.path.append(sys.argv[1]); import pytest, _pytest.config as c; c.get_config()"
+
+
+class Runtime(NamedTuple):
+    path: str
+    python: str
+    folders: tuple[str, ...]
+    """All that a sandbox must mount, each at its own path, besides the installed packages."""
+
+
+class _Recipe(NamedTuple):
+    """All that a runtime is built from, read once, so that its name and its content cannot disagree."""
+
+    interpreter: Interpreter
+    sources: dict[str, bytes]
+    distributions: list[lent.Distribution]
+
+    @classmethod
+    def read(cls, interpreter: Interpreter) -> _Recipe:
+        sources = {}
+        for name in sorted(_entries(bundled.SANDBOX)):
+            if name.endswith(".py"):
+                with open(f"{bundled.SANDBOX}/{name}", "rb", buffering=0) as file:
+                    sources[name] = file.readall()
+        return cls(interpreter, sources, lent.lendable(interpreter))
+
+    def digest(self) -> Digest:
+        sources = [(name, hash_bytes(content)) for name, content in self.sources.items()]
+        versions = [distribution.metadata for distribution in self.distributions]
+        return hash_value((self.interpreter.identity, _START, _PATH_FILE, sources, versions))
+
+
+def runtime_digest(interpreter: Interpreter) -> Digest:
+    """The runtime's part in a cache key. It builds nothing, and depends on no absolute path."""
+    return _Recipe.read(interpreter).digest()
+
+
+def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folder: str) -> Runtime:
+    """Returns a runtime under `folder`, building it if there is none or if it has been damaged."""
+    recipe = _Recipe.read(interpreter)
+    linked = lent.linked_packages(recipe.distributions, interpreter)
+    packages = {"sites": installed.sites, "excluded": installed.excluded, "excluded_hooks": installed.excluded_hooks}
+    name = hash_value((recipe.digest(), interpreter.base_executable, list(packages.values()), linked))
+    path = os.path.join(os.path.abspath(folder), name)
+
+    if not _is_intact(path):
+        try:
+            with files.locked(path + ".lock"):
+                if not _is_intact(path):  # Another command may have built it while this one waited.
+                    _replace(path, recipe, json.dumps(packages), linked)
+        except OSError as error:
+            raise MachineError(
+                f"cannot set up Python in {folder}: {error.strerror or error}",
+                hint="check that this folder can be written and that its disk has room",
+            ) from None
+    return Runtime(path, f"{path}/bin/python3", outermost([path, *interpreter.folders, *linked]))
+
+
+def _replace(path: str, recipe: _Recipe, packages: str, linked: list[str]) -> None:
+    # The lock makes fixed names safe, and so the next build clears whatever a killed one left.
+    draft, damaged = path + ".new", path + ".old"
+    files.remove(draft)
+    files.remove(damaged)
+    _build(draft, recipe, packages, linked)
+    if os.path.lexists(path):
+        os.rename(path, damaged)
+    os.rename(draft, path)
+    files.remove(damaged)
+
+
+def _build(root: str, recipe: _Recipe, packages: str, linked: list[str]) -> None:
+    interpreter = recipe.interpreter
+    site = f"lib/{interpreter.library_name}/site-packages"
+    settings = (
+        f"home = {os.path.dirname(interpreter.base_executable)}\n"
+        "include-system-site-packages = false\n"
+        f"version = {'.'.join(map(str, interpreter.version))}\n"
+    )
+    sources = {f"{site}/_minibuild/{name}": content for name, content in recipe.sources.items()}
+    texts = {
+        "pyvenv.cfg": settings,
+        "start.py": _START,
+        "packages.json": packages,
+        f"{site}/_minibuild.pth": _PATH_FILE,
+    }
+    for name, content in (sources | {name: os.fsencode(text) for name, text in texts.items()}).items():
+        with open(files.create(f"{root}/{name}"), "wb") as file:
+            file.write(content)
+    os.mkdir(f"{root}/bin")
+    for name in ("python", "python3"):
+        os.symlink(interpreter.base_executable, f"{root}/bin/{name}")
+    must_compile_lent = lent.lend(recipe.distributions, interpreter, linked, f"{root}/lent")
+
+    _backdate(root)  # Before compiling too, since ordinary bytecode records the time of its source.
+    _run(interpreter, _COMPILE_SANDBOX, *(f"{root}/{name}" for name in sources))
+    if must_compile_lent:
+        _run(interpreter, _COMPILE_LENT, f"{root}/lent")
+    _backdate(root)
+    files.write_atomically(f"{root}/{_SEAL}", json.dumps(_stamps(root)).encode())
+
+
+def _run(interpreter: Interpreter, script: str, *args: str) -> None:
+    import subprocess
+
+    command = [interpreter.base_executable, "-I", "-S", "-c", script, *args]
+    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    if done.returncode:
+        problem = done.stderr.strip().rpartition("\n")[2] or f"it ended with status {done.returncode}"
+        raise MachineError(
+            f"{interpreter.base_executable} could not compile minibuild's runtime: {problem}",
+            hint="check that the cache's disk has room, or choose another interpreter with --python",
+        )
+
+
+def _backdate(root: str) -> None:
+    for name in _entries(root):
+        os.utime(f"{root}/{name}", _LONG_AGO, follow_symlinks=False)
+
+
+def _is_intact(root: str) -> bool:
+    try:
+        with open(f"{root}/{_SEAL}", "rb") as file:
+            sealed = json.loads(file.read())
+        found = _stamps(root)
+    except (OSError, ValueError):
+        return False
+    # Outside a sandbox, Python adds the bytecode of whatever else it imports. Python itself checks those files.
+    return isinstance(sealed, dict) and sealed == {
+        name: value for name, value in found.items() if name in sealed or "/__pycache__/" not in name
+    }
+
+
+def _stamps(root: str) -> dict[str, str]:
+    paths = {name: f"{root}/{name}" for name in _entries(root) if name != _SEAL}
+    return {name: os.readlink(path) if os.path.islink(path) else stamp(path) for name, path in paths.items()}
+
+
+def _entries(root: str, prefix: str = "") -> Iterator[str]:
+    """Yields the relative paths of the files and links under a folder."""
+    for entry in list(os.scandir(root)):
+        if entry.is_dir(follow_symlinks=False):
+            yield from _entries(entry.path, f"{prefix}{entry.name}/")
+        else:
+            yield prefix + entry.name

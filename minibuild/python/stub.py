@@ -1,0 +1,88 @@
+"""Writes the two texts that make a Python program in a runfiles tree: its executable, and the file beside its venv."""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Iterable
+
+# Shell and Python at once, as callers of Bazel's stubs expect either to work. To the shell the second line is a command
+# that does nothing; to Python it opens a string that hides the shell's part. Variables have long names because
+# assigning to one that the caller exported would change it for the program.
+_STUB = r'''#!/bin/sh
+":" or r""" "
+minibuild_venv=@VENV@
+
+start_in() {
+  minibuild_tree=$1
+  shift
+  [ -f "$minibuild_tree/$minibuild_venv.json" ] && [ -x "$minibuild_tree/$minibuild_venv/bin/python3" ] || return 0
+  case $minibuild_tree/ in
+    [!/]* | */./* | */../*) minibuild_tree=$(CDPATH= cd -P -- "$minibuild_tree" && pwd) ;;
+  esac
+  [ "$minibuild_tree" = "${RUNFILES_DIR-}" ] || unset RUNFILES_MANIFEST_FILE RUNFILES_MANIFEST_ONLY
+  export RUNFILES_DIR="$minibuild_tree"
+  exec "$RUNFILES_DIR/$minibuild_venv/bin/python3" "$RUNFILES_DIR/$minibuild_venv/start.py" "$@"
+}
+
+start_near() {
+  minibuild_place=$1
+  shift
+  start_in "$minibuild_place.runfiles" "$@"
+  while [ "${minibuild_place%.runfiles/*}" != "$minibuild_place" ]; do
+    minibuild_place=${minibuild_place%.runfiles/*}
+    start_in "$minibuild_place.runfiles" "$@"
+  done
+}
+
+case $0 in
+  /*) minibuild_self=$0 ;;
+  *) minibuild_self=$PWD/${0#./} ;;
+esac
+while :; do
+  start_near "$minibuild_self" "$@"
+  minibuild_folder=$(cd -P -- "${minibuild_self%/*}/" && pwd)
+  start_near "$minibuild_folder/${minibuild_self##*/}" "$@"
+  [ -h "$minibuild_self" ] && minibuild_self=$(command -p readlink -- "$minibuild_self") || break
+  case $minibuild_self in
+    [!/]*) minibuild_self=$minibuild_folder/$minibuild_self ;;
+  esac
+done
+[ -z "${RUNFILES_DIR-}" ] || start_in "$RUNFILES_DIR" "$@"
+[ -z "${TEST_SRCDIR-}" ] || start_in "$TEST_SRCDIR" "$@"
+
+printf '%s: cannot find its runfiles; build it again, or set RUNFILES_DIR to their folder\n' "$0" >&2
+exit 127
+"""
+import os, sys
+os.execv("/bin/sh", ["/bin/sh", os.path.join(os.getcwd(), __file__)] + sys.argv[1:])
+'''
+
+
+def stub_script(venv: str) -> str:
+    """Returns the executable of the program whose venv link is at `venv`, relative to the runfiles root."""
+    # Double quotes are set apart as well, since three in a row would end Python's string.
+    quoted = venv.replace("'", "'\\''").replace('"', "'\\\"'")
+    return _STUB.replace("@VENV@", f"'{quoted}'")
+
+
+def program_file(
+    venv: str,
+    main: str | None,
+    main_module: str | None,
+    roots: Iterable[str],
+    sites: Iterable[str],
+    own_packages: bool,
+    harness: bool,
+) -> str:
+    """Returns the text of `<venv>.json`. All paths are relative to the runfiles root, which is itself ""."""
+    return json.dumps(
+        {
+            "runfiles": "/".join([".."] * venv.count("/")) or ".",
+            "main": main,
+            "main_module": main_module,
+            "roots": list(roots),
+            "sites": list(sites),
+            "own_packages": own_packages,
+            "harness": harness,
+        }
+    )

@@ -1,0 +1,141 @@
+"""Gives an interpreter the imports of the program whose venv link it was started through.
+
+A `.pth` file in the runtime calls `activate`. All that it needs is found from `sys.prefix`, so a child that is
+started with `sys.executable` imports what its parent does, whatever its working folder and environment.
+"""
+
+from __future__ import annotations
+
+import os
+import site
+import sys
+
+from .program import Program, read_json
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Container, Sequence
+    from importlib.machinery import ModuleSpec
+
+# Below this number of roots, Python's own search costs less than setting up ours.
+_MANY_ROOTS = 100
+
+_active: Program | None = None
+
+
+def _python_path() -> list[str]:
+    value = os.environ.get("PYTHONPATH")
+    return [os.path.abspath(entry) for entry in value.split(os.pathsep)] if value else []
+
+
+def _standard_path() -> list[str]:
+    """Returns what `sys.path` holds before the runtime's own folder, less what PYTHONPATH put there."""
+    entries = sys.path[: sys.path.index(_RUNTIME_SITE)] if _RUNTIME_SITE in sys.path else sys.path
+    added = () if sys.flags.ignore_environment else _python_path()
+    return [entry for entry in entries if entry not in added or entry.startswith(os.path.dirname(os.__file__))]
+
+
+_RUNTIME_SITE = os.path.dirname(os.path.dirname(__file__))
+_STANDARD_PATH = _standard_path()
+
+
+def activate() -> None:
+    """Adds the program's roots and packages to `sys.path`. Does nothing in the bare runtime."""
+    global _active
+    # Most versions of Python run a venv's .pth files twice.
+    if _active is not None or not os.path.exists(sys.prefix + ".json"):
+        return
+    _active = program = Program(sys.prefix)
+
+    sys.path += program.roots
+    if len(program.roots) >= _MANY_ROOTS:
+        from .roots import search_by_listing
+
+        # Tests write modules into their working folder, which is a repository's root, so those are not listed.
+        top = (program.runfiles, os.path.dirname(program.runfiles))
+        search_by_listing(root for root in program.roots if os.path.dirname(root) not in top)
+
+    known = set(sys.path)
+    for folder in program.sites:
+        _add_site(folder, known)
+    if program.own_packages:
+        own = read_json(f"{program.venv}/packages.json")
+        known.update(own["excluded"])  # `site` adds no path that it believes to be there already.
+        for folder in own["sites"]:
+            _add_site(folder, known, own["excluded_hooks"])
+        sys.meta_path.append(_PytestFallback)
+
+
+def active_program() -> Program | None:
+    """Returns the program whose imports this interpreter has, or None in the bare runtime."""
+    return _active
+
+
+def switch_to(venv: str) -> None:
+    """Makes an interpreter that was started from the bare runtime look as if it had been started from `venv`."""
+    runtime_site = os.path.join(venv, os.path.relpath(_RUNTIME_SITE, sys.prefix))
+    sys.prefix = sys.exec_prefix = venv
+    sys.executable = f"{venv}/bin/python3"
+    site.PREFIXES[:] = [venv]
+    sys.path[:] = dict.fromkeys([*_python_path(), *_STANDARD_PATH, runtime_site])
+
+    # Only the standard library is sure to be the same on both sides of a sandbox's wall.
+    standard = tuple(_STANDARD_PATH)
+    for entry in [entry for entry in sys.path_importer_cache if not entry.startswith(standard)]:
+        del sys.path_importer_cache[entry]
+    _refresh_copies_of_prefix()
+
+    activate()
+    site.execsitecustomize()
+
+
+def lend_pytest() -> bool:
+    """Puts minibuild's pytest last on the path, unless there is another. Returns whether there now is one."""
+    from importlib.util import find_spec
+
+    return "pytest" in sys.modules or find_spec("pytest") is not None or _add_lent()
+
+
+def _add_site(folder: str, known: set[str], excluded_hooks: Container[str] = ()) -> None:
+    """Does what `site.addsitedir` does, but leaves some .pth files out."""
+    try:
+        names = os.listdir(folder)
+    except OSError:
+        return
+    if folder not in known:
+        known.add(folder)
+        sys.path.append(folder)
+    for name in sorted(name for name in names if name.endswith(".pth") and not name.startswith(".")):
+        if f"{folder}/{name}" not in excluded_hooks:
+            site.addpackage(folder, name, known)
+
+
+def _refresh_copies_of_prefix() -> None:
+    """Updates the standard modules that, once imported, remember where the interpreter lies."""
+    if "sysconfig" in sys.modules:
+        from importlib import reload
+
+        reload(sys.modules["sysconfig"])
+    if "multiprocessing.spawn" in sys.modules:
+        sys.modules["multiprocessing.spawn"].set_executable(sys.executable)
+
+
+def _add_lent() -> bool:
+    lent = f"{sys.prefix}/lent"
+    if not os.path.isdir(lent):  # minibuild's pytest does not run on this version of Python.
+        return False
+    if lent not in sys.path:
+        sys.path.append(lent)
+    return True
+
+
+class _PytestFallback:
+    """The last finder to be asked, so that nothing lent is importable until a test wants pytest and has none."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        if name not in ("pytest", "_pytest") or not _add_lent():
+            return None
+        from importlib.machinery import PathFinder
+
+        return PathFinder.find_spec(name)
