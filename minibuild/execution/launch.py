@@ -1,0 +1,61 @@
+"""What to launch, where it runs, and how it ended: plain values."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+
+class Mount(NamedTuple):
+    """A file or folder of the host that the process may see. Only namespaces can show it at another path."""
+
+    source: str
+    target: str
+    writable: bool = False
+
+
+@dataclass(frozen=True)
+class Places:
+    """The folders of one run, as the process sees them."""
+
+    root: str
+    """Where the tree appears."""
+    tmp: str
+    """Empty, and short enough to hold unix sockets."""
+    home: str
+    out: str
+    """For XML, reports and undeclared outputs."""
+    host_out: str
+    """`out`, as minibuild sees it."""
+
+
+@dataclass(frozen=True)
+class Launch:
+    argv: Sequence[str]
+    """The first is absolute, relative to `cwd`, or found on the PATH of `env`."""
+    env: Mapping[str, str]
+    cwd: str
+    """Relative to the tree."""
+    log: str
+    """The host file for standard output and error. It is emptied first."""
+    timeout: float | None = None
+    network: bool = False
+    memory_limit: int | None = None
+    """In resident bytes, summed over the process and its descendants."""
+    mounts: Sequence[Mount] = ()
+    hidden: Sequence[str] = ()
+    """Host folders that stay out of sight even inside a system folder or a mount, except for mounts inside them."""
+    outputs: Sequence[str] = ()
+    """Paths in the tree. Their folders exist at the start, and those made lie in `<host_out>/outputs` at the end."""
+    venv: str | None = None
+    """If set, runs `<venv>/start.py` with `argv[1:]`, by forking a warm interpreter where that is the same."""
+
+
+@dataclass(frozen=True)
+class Exit:
+    status: int
+    """Negative for a signal."""
+    timed_out: bool
+    out_of_memory: bool
+    seconds: float

@@ -1,0 +1,9 @@
+"""Starts processes in isolation and sees them to their end.
+
+    minibuild ── server ─┬─ supervisor ── program ── whatever it starts
+                         └─ supervisor ── ...
+
+The server is a warm interpreter that does nothing but fork. Each supervisor has its own connection to minibuild,
+on which it reads one request and writes one reply. When that connection closes, for whatever reason, the supervisor
+kills what it started: so nothing outlives minibuild, even after `kill -9`.
+"""

@@ -1,0 +1,18 @@
+"""The entry of the server, and of every program that is forked from it."""
+
+import sys
+
+from .. import harness, start
+
+harness.preload()
+preloaded = set(sys.modules) - {__package__}
+
+from .server import serve  # noqa: E402
+
+# A test that imports one of the launcher's modules must get what a fresh interpreter would find under that name.
+for name in set(sys.modules) - preloaded:
+    del sys.modules[name]
+
+# Only a forked program gets past this call. It runs from here, the bottom of the stack, and so ends as a script does.
+venv, args = serve(int(sys.argv[1]))
+start.enter(venv, args)

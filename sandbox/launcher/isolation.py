@@ -1,0 +1,47 @@
+"""The steps that every level of isolation takes, and the weakest level: a plain process."""
+
+from __future__ import annotations
+
+import os
+
+from . import linux
+from .protocol import Request
+
+
+class Isolation:
+    """A plain process. Stronger levels override the steps, which are listed in the order in which they happen."""
+
+    dropped_capabilities = linux.CAP_DAC_OVERRIDE | linux.CAP_DAC_READ_SEARCH
+
+    def __init__(self, network: bool) -> None:
+        """Runs once, in the server, so this is the place for what all launches can share."""
+        self.network = network
+
+    def prepare(self, connection: int) -> None:
+        """Runs in the supervisor before its request arrives, while nobody waits for it."""
+
+    def host_path(self, path: str) -> str:
+        """Where the supervisor finds a file of the host, until `furnish`."""
+        return path
+
+    def furnish(self, request: Request) -> None:
+        """Runs in the supervisor, which afterwards sees the files as the program will."""
+
+    def confine(self, request: Request) -> None:
+        """Runs in the program's process. Makes file modes bind root too, unless that shuts it out of its inputs."""
+        held = linux.capabilities() if linux.AVAILABLE else 0
+        if not held:
+            return
+        kept = held & ~self.dropped_capabilities
+        linux.set_capabilities(effective=kept, permitted=held)
+        try:
+            for path in (request.root, request.out, *(source for source, _, _ in request.mounts)):
+                os.stat(path)
+        except PermissionError:
+            kept |= held & linux.CAP_DAC_READ_SEARCH
+        linux.set_capabilities(effective=kept, permitted=kept)
+        # Otherwise root would get them all back from the next exec.
+        linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
+
+    def close(self) -> None:
+        """Runs in the program's process, for every level that the server has used: closes the server's descriptors."""

@@ -1,0 +1,51 @@
+"""Turns a fork of the server into the program that was asked for."""
+
+from __future__ import annotations
+
+import errno
+import os
+import signal
+import time
+
+from . import linux
+from .isolation import Isolation
+from .protocol import Request
+
+# Python ignores these, and exec would hand that on.
+IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
+
+
+def settle(request: Request, isolation: Isolation, log: int) -> None:
+    """Gives this process the program's group, output, folder and rights."""
+    # A test that signals its whole group must not hit the supervisor.
+    os.setpgid(0, 0)
+    os.dup2(log, 1)
+    os.dup2(log, 2)
+    os.close(log)
+    os.chdir(os.path.join(request.root, request.cwd))
+    isolation.confine(request)
+    if linux.AVAILABLE:
+        linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def execute(request: Request) -> None:
+    """Replaces this process, or ends it as a shell would that cannot."""
+    for number in IGNORED_BY_PYTHON:
+        signal.signal(number, signal.SIG_DFL)
+    try:
+        os.execvpe(request.argv[0], request.argv, request.env)
+    except OSError as error:
+        os.write(2, os.fsencode(f"minibuild: cannot run {request.argv[0]}: {error.strerror}\n"))
+        os._exit(127 if error.errno in (errno.ENOENT, errno.ENOTDIR) else 126)
+
+
+def refresh_interpreter(request: Request) -> None:
+    """Redoes what an interpreter takes from the environment when it starts, as far as that can differ here."""
+    env = dict(request.env)
+    # In the C locale Python sets this for itself (PEP 538). The locale is the server's, so the outcome is too.
+    if "LC_CTYPE" in os.environ:
+        env["LC_CTYPE"] = os.environ["LC_CTYPE"]
+    os.environ.clear()
+    os.environ.update(env)
+    time.tzset()
+    signal.signal(signal.SIGINT, signal.default_int_handler)

@@ -1,0 +1,94 @@
+"""What minibuild and a supervisor say to each other. The other end is `minibuild.execution.forkserver`."""
+
+from __future__ import annotations
+
+import marshal
+import os
+from dataclasses import dataclass
+
+# The two ends may be different versions of Python. All of them read this version of the format.
+_MARSHAL_VERSION = 2
+_LENGTH_SIZE = 8
+
+
+class SetupError(Exception):
+    """The sandbox could not be made. The message is for the user."""
+
+
+@dataclass(frozen=True)
+class Request:
+    """One program to run. Host paths have no links in them."""
+
+    argv: list[str]
+    env: dict[str, str]
+    venv: str | None
+    """If set, the program is forked into this environment, and `argv` holds only its arguments."""
+    cwd: str
+    outputs: list[str]
+    timeout: float | None
+    memory_limit: int | None
+
+    # On the host.
+    log: str
+    tree: str
+    scratch: str
+    hidden: list[str]
+    mounts: list[tuple[str, str, bool]]
+    """The source on the host, the target as the program sees it, and whether it is writable."""
+
+    # As the program sees them. Under namespaces the last three lie side by side, in `scratch`.
+    root: str
+    tmp: str
+    home: str
+    out: str
+
+
+def receive(connection: int) -> Request | None:
+    """Waits for the request. Returns None if minibuild hangs up instead."""
+    header = _read(connection, _LENGTH_SIZE)
+    body = header and _read(connection, int.from_bytes(header, "big"))
+    if not body:
+        return None
+    fields = marshal.loads(body)
+    # Text arrives as bytes, since the two ends may disagree on the encoding of file names.
+    for name, value in fields.items():
+        fields[name] = _decode(value)
+    return Request(**fields)
+
+
+def reply(connection: int, **fields: object) -> None:
+    """Sends either `error`, or the fields of an `Exit`, and hangs up."""
+    data = marshal.dumps(fields, _MARSHAL_VERSION)
+    try:
+        while data:
+            data = data[os.write(connection, data) :]
+    except ConnectionError:
+        pass
+    os.close(connection)
+
+
+def explain(error: BaseException) -> str:
+    """Words a failure of the set-up for the user."""
+    if isinstance(error, OSError) and error.strerror:
+        return f"{error.filename}: {error.strerror}" if error.filename else error.strerror
+    return str(error) if isinstance(error, SetupError) else repr(error)
+
+
+def _read(connection: int, size: int) -> bytes | None:
+    data = b""
+    while len(data) < size:
+        chunk = os.read(connection, size - len(data))
+        if not chunk:
+            return None
+        data += chunk
+    return data
+
+
+def _decode(value: object) -> object:
+    if isinstance(value, bytes):
+        return os.fsdecode(value)
+    if isinstance(value, (list, tuple)):
+        return type(value)(map(_decode, value))
+    if isinstance(value, dict):
+        return {os.fsdecode(key): _decode(item) for key, item in value.items()}
+    return value

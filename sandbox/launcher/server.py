@@ -1,0 +1,72 @@
+"""The fork server: forks a supervisor for each connection that minibuild hands it, and never waits for one."""
+
+from __future__ import annotations
+
+import _socket
+import gc
+import os
+import signal
+import sys
+from contextlib import suppress
+
+from . import program, protocol
+from .isolation import Isolation
+from .landlock import Landlock
+from .namespaces import Namespaces
+from .supervisor import supervise
+
+# An order is one byte, sent with the connection: the level's initial, in capitals if the network stays open.
+_LEVELS = {b"n": Namespaces, b"l": Landlock, b"p": Isolation}
+_DESCRIPTOR_SIZE = 4
+
+
+def serve(descriptor: int) -> tuple[str, list[str]]:
+    """Serves until minibuild hangs up. Returns only in a forked program, with its environment and arguments."""
+    _forget_inheritance()
+    control = _socket.socket(fileno=descriptor)
+    isolations: dict[bytes, Isolation] = {}
+    # The collector writes to every object that it visits, which would copy the server's pages into each fork.
+    gc.freeze()
+    while True:
+        order, connection = _next_order(control)
+        try:
+            if order not in isolations:
+                isolations[order] = _LEVELS[order.lower()](network=order.isupper())
+            if not os.fork():
+                break
+        except (OSError, protocol.SetupError) as error:
+            protocol.reply(connection, error=protocol.explain(error))
+        else:
+            os.close(connection)
+
+    control.close()
+    signal.signal(signal.SIGCHLD, signal.SIG_DFL)
+    request = supervise(connection, isolations[order])
+    for isolation in isolations.values():
+        isolation.close()
+    assert request.venv is not None
+    return request.venv, request.argv
+
+
+def _next_order(control: _socket.socket) -> tuple[bytes, int]:
+    order, attachments, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(_DESCRIPTOR_SIZE))
+    if not order:
+        # With SIGCHLD ignored, this returns when the last supervisor is gone.
+        with suppress(ChildProcessError):
+            os.wait()
+        os._exit(0)
+    connection = int.from_bytes(attachments[0][2][:_DESCRIPTOR_SIZE], sys.byteorder)
+    os.set_inheritable(connection, False)
+    return order, connection
+
+
+def _forget_inheritance() -> None:
+    """Makes tests independent of how minibuild was started: by nohup, in the background, with a strict umask."""
+    os.umask(0o022)
+    signal.pthread_sigmask(signal.SIG_SETMASK, ())
+    for number in signal.valid_signals():
+        if signal.getsignal(number) == signal.SIG_IGN and number not in program.IGNORED_BY_PYTHON:
+            signal.signal(number, signal.SIG_DFL)
+    # PID 1 gets only the signals that it handles, so without a handler no test can interrupt its supervisor.
+    signal.signal(signal.SIGINT, signal.SIG_DFL)
+    signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -1,0 +1,129 @@
+"""A program that is forked from the warm server cannot tell, and ends as a fresh one does."""
+
+import json
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+import trio
+
+from minibuild.execution.launcher import open_launcher
+
+PORTRAIT = """
+    import sys
+    warm = "unittest" in sys.modules
+    import atexit, ctypes, json, locale, os, signal, subprocess, threading, time
+
+    def is_open(descriptor):
+        try:
+            return bool(os.fstat(descriptor))
+        except OSError:
+            return False
+
+    private = ("HOME", "OUT", "TEST_TMPDIR", "TMPDIR")
+    print(json.dumps({
+        "warm": warm,
+        "arguments": [sys.argv, sys.executable, sys.prefix, sys.path, repr(sys.flags)],
+        "main": sorted(globals()),
+        "environment": {name: value for name, value in os.environ.items() if name not in private},
+        "environment of a child": sorted(line.split("=")[0] for line in subprocess.getoutput("env").splitlines()),
+        "signals": [repr(signal.getsignal(number)) for number in range(1, 32)],
+        "blocked": list(signal.pthread_sigmask(signal.SIG_BLOCK, ())),
+        "wakeup": signal.set_wakeup_fd(-1),
+        "descriptors": list(filter(is_open, range(100))),
+        "streams": [
+            (stream.name, stream.encoding, stream.errors, stream.line_buffering, stream.seekable(), stream.isatty())
+            for stream in (sys.stdin, sys.stdout, sys.stderr)
+        ],
+        "zone": [time.tzname, time.localtime(0).tm_hour],
+        "locale": [locale.setlocale(locale.LC_CTYPE), sys.getfilesystemencoding()],
+        "threads": [threading.current_thread().name, threading.main_thread().ident == threading.get_ident()],
+        "ctypes": [ctypes.CDLL(None).abs(-3), ctypes.pointer(ctypes.c_int(4))[0]],
+    }))
+"""
+
+ENDING = """
+    import atexit, sys, threading, time
+    class Last:
+        def __del__(self, write=sys.stdout.write):
+            write("finalised\\n")
+    last = Last()
+    atexit.register(print, "exit handler")
+    threading.Thread(target=lambda: (time.sleep(0.02), print("thread"))).start()
+    print("buffered")
+    print("at once", file=sys.stderr, flush=True)
+    sys.exit(3)
+"""
+
+FRESH = ["venv/bin/python3", "venv/start.py"]
+
+
+def installed_versions() -> list[Path]:
+    found = Path(os.path.expanduser("~/.pyenv/versions")).glob("3.*/bin/python3")
+    by_minor = {int(path.parents[1].name.split(".")[1]): path for path in found}
+    supported = sorted(minor for minor in by_minor if minor >= 8)
+    return [by_minor[minor] for minor in {*supported[:1], *supported[-1:]} - {sys.version_info.minor}]
+
+
+def check_fork_is_like_fresh(rig):
+    rig.stage(PORTRAIT)
+    rig.env["ONLY_IN_THE_SERVER"] = ""
+
+    async def main():
+        async with open_launcher(rig.python, rig.env) as launcher:
+            del rig.env["ONLY_IN_THE_SERVER"]
+            env = {"TZ": "XYZ-5", "WORD": "größe", "PYTHON_RUNFILES": "."}
+            forked = await rig.launch(launcher, args=["表"], env=env)
+            fresh = await rig.launch(launcher, [f"{forked.places.root}/{word}" for word in FRESH] + ["表"], env=env)
+            assert forked.exit.status == 0, forked.log
+            forked, fresh = json.loads(forked.log), json.loads(fresh.log)
+            assert (forked.pop("warm"), fresh.pop("warm")) == (True, False)
+            assert forked == fresh
+
+            rig.stage(ENDING)
+            ended = await rig.launch(launcher)
+            assert ended.log.splitlines() == ["at once", "buffered", "thread", "exit handler", "finalised"]
+            assert ended.exit.status == 3
+
+    trio.run(main)
+
+
+def test_a_fork_is_like_a_fresh_interpreter(rig):
+    check_fork_is_like_fresh(rig)
+
+
+@pytest.mark.parametrize("python", sorted(installed_versions()), ids=lambda path: path.parents[1].name)
+def test_the_oldest_and_the_newest_version(make_rig, python):
+    check_fork_is_like_fresh(make_rig(python=str(python)))
+
+
+def test_variables_read_at_start_get_a_fresh_interpreter(make_rig):
+    source = "import sys; print(sys.flags.optimize, sys.argv[1:])"
+    assert make_rig().output(source, args=["x"], env={"PYTHONOPTIMIZE": "2"}) == "2 ['x']\n"
+
+
+def test_forks_do_not_share_random_numbers(make_rig):
+    rig = make_rig()
+    rig.stage("import random; print(random.random())")
+
+    async def main():
+        async with open_launcher(rig.python, rig.env) as launcher:
+            assert float((await rig.launch(launcher)).log) != float((await rig.launch(launcher)).log)
+
+    trio.run(main)
+
+
+def test_the_launchers_modules_are_not_left_loaded(make_rig):
+    source = "import sys; print([name for name in sys.modules if 'launcher' in name or name in ('ctypes', 'select')])"
+    assert make_rig().output(source) == "[]\n"
+
+
+def test_signals_that_minibuild_ignores_reach_tests(make_rig):
+    rig = make_rig()
+    before = signal.signal(signal.SIGHUP, signal.SIG_IGN)
+    try:
+        assert rig.run(["sh", "-c", "kill -HUP $$"]).exit.status == -signal.SIGHUP
+    finally:
+        signal.signal(signal.SIGHUP, before)
