@@ -19,6 +19,7 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild import bundled
@@ -51,7 +52,7 @@ for path in sys.argv[1:]:
         bytecode.write(MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8) + marshal.dumps(code))
 """
 
-# Loading pytest with its plugins compiles the quarter of the lent files that is ever imported.
+# Loading pytest with its plugins compiles only those lent files that get imported.
 _COMPILE_LENT = "import sys; sys.path.append(sys.argv[1]); import pytest, _pytest.config as c; c.get_config()"
 
 
@@ -148,7 +149,9 @@ def _build(root: str, recipe: _Recipe, packages: str, linked: list[str]) -> None
     _backdate(root)  # Before compiling too, since ordinary bytecode records the time of its source.
     _run(interpreter, _COMPILE_SANDBOX, *(f"{root}/{name}" for name in sources))
     if must_compile_lent:
-        _run(interpreter, _COMPILE_LENT, f"{root}/lent")
+        # A pytest that does not load is for the tests that want it to report, and must not stop the others.
+        with suppress(MachineError):
+            _run(interpreter, _COMPILE_LENT, f"{root}/lent")
     _backdate(root)
     files.write_atomically(f"{root}/{_SEAL}", json.dumps(_stamps(root)).encode())
 

@@ -77,7 +77,7 @@ class TreeHasher:
             files.append((name, status.st_mode, status.st_ino, status.st_size, status.st_mtime_ns, status.st_ctime_ns))
 
     def _walk(self, path: str, name: str, files: list[_File], followed: frozenset[str]) -> None:
-        """The loop that every command spends its time in: one `fstatat` for each file, and little else."""
+        """The hot loop of a cached run: one `fstatat` for each file, and little else."""
         try:
             descriptor = os.open(path, os.O_RDONLY | os.O_DIRECTORY)
         except OSError:

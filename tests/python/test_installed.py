@@ -1,0 +1,128 @@
+"""What the digest of installed packages follows, and which editable installs a test may import."""
+
+import os
+import time
+
+import pytest
+
+PACKAGES = {"pkg/__init__.py": "V = 1", "pkg/data/x.txt": "x", "single.py": "", "pkg-1.dist-info/METADATA": "Name: pkg"}
+
+# Shaped like the hook that setuptools writes for an editable install.
+FINDER = """
+import importlib.machinery, os, sys
+MAPPING = {mapping!r}
+class Finder:
+    @staticmethod
+    def find_spec(name, path=None, target=None):
+        if name in MAPPING:
+            return importlib.machinery.PathFinder.find_spec(name, [os.path.dirname(MAPPING[name])])
+def install():
+    sys.meta_path.append(Finder)
+"""
+
+
+def editable(kind, project, name="mine"):
+    """Returns the files that make the package `name` in the folder `project` importable."""
+    if kind == "line":
+        return {f"{name}.pth": f"{project}\n"}
+    if kind == "code":
+        return {f"{name}.pth": f"import sys; sys.path.append({str(project)!r})\n"}
+    hook = f"__editable___{name}_1_finder"
+    return {
+        f"__editable__.{name}-1.pth": f"import {hook}; {hook}.install()",
+        f"{hook}.py": FINDER.format(mapping={name: f"{project}/{name}"}),
+    }
+
+
+def can_import(machine, name):
+    machine.program({"ws/a/t.py": f"import importlib.util; print(importlib.util.find_spec({name!r}) is not None)"})
+    return machine.output() == "True"
+
+
+def test_equal_environments_agree(machine):
+    for name in ("one", "two"):
+        noise = {"pkg-1.dist-info/RECORD": name, "pkg/__pycache__/x.pyc": name, "__pycache__/y.pyc": name}
+        machine.environment(name, PACKAGES | noise)
+    assert machine.installed("one").digest == machine.installed("two").digest
+
+
+def edit_keeping_size_and_time(path):
+    before = path.stat()
+    path.write_text("V = 2")
+    os.utime(path, ns=(before.st_atime_ns, before.st_mtime_ns))
+
+
+CHANGES = {
+    "edit in place": lambda site: edit_keeping_size_and_time(site / "pkg/__init__.py"),
+    "edit a lone module": lambda site: (site / "single.py").write_text("x"),
+    "make executable": lambda site: (site / "pkg/data/x.txt").chmod(0o755),
+    "add an empty folder": lambda site: (site / "namespace").mkdir(),
+    "add data named like bookkeeping": lambda site: (site / "pkg/RECORD").touch(),
+    "add start-up code": lambda site: (site / "x.pth").write_text("import os"),
+    "remove data": lambda site: (site / "pkg/data/x.txt").unlink(),
+    "rename": lambda site: (site / "pkg").rename(site / "pkh"),
+}
+
+
+@pytest.mark.parametrize("pause", [0, 0.06], ids=["at once", "when remembered"])
+def test_every_change_shows(machine, pause):
+    site = machine.environment(files=PACKAGES)
+    seen = set()
+    for name, change in CHANGES.items():
+        time.sleep(pause)
+        seen.add(machine.installed().digest)
+        change(site)
+        assert machine.installed().digest not in seen, name
+
+
+def test_links_are_followed_and_mounted(machine):
+    site = machine.environment()
+    machine.write(machine.root, {"store/linked/__init__.py": "1"})
+    (site / "linked").symlink_to(machine.root / "store/linked")
+    (site / "linked/cycle").symlink_to(".")
+    (site / "everything").symlink_to("/")
+    (site / "dangling").symlink_to("nowhere")
+    os.mkfifo(site / "linked/pipe")
+    before = machine.installed()
+    assert before.folders == (str(site), str(machine.root / "store/linked"))
+    machine.write(machine.root, {"store/linked/__init__.py": "2"})
+    assert machine.installed().digest != before.digest
+
+
+def test_a_path_that_code_only_mentions_is_not_mounted(machine):
+    machine.write(machine.root, {"notes/x.py": ""})
+    site = machine.environment(files={"x.pth": f"import os; os.environ['NOTES'] = '{machine.root}/notes'"})
+    assert machine.installed().folders == (str(site),)
+
+
+@pytest.mark.parametrize("kind", ["line", "code", "hook"])
+def test_an_editable_install_counts_by_what_is_importable(machine, kind):
+    for name in ("env", "other"):
+        machine.write(machine.root / f"{name} project", {"mine/__init__.py": "", "docs/x.md": name, ".git/x.py": name})
+        machine.environment(name, editable(kind, machine.root / f"{name} project"))
+    before = machine.installed()
+    assert before.digest == machine.installed("other").digest
+    assert any(folder.startswith(str(machine.root / "env project")) for folder in before.folders)
+    assert can_import(machine, "mine")
+    machine.write(machine.root, {"env project/mine/data.txt": ""})
+    assert machine.installed().digest != before.digest
+
+
+@pytest.mark.parametrize("kind", ["line", "code", "hook"])
+@pytest.mark.parametrize("project", ["workspace", "workspace/src"])
+def test_the_workspaces_own_code_is_neither_importable_nor_in_the_key(machine, kind, project):
+    machine.write(machine.root / project, {"mine/__init__.py": "", "mine/sub/BUILD": ""})
+    site = machine.environment(files=editable(kind, machine.root / project))
+    before = machine.installed()
+    assert before.excluded
+    assert before.folders == (str(site),)
+    assert not can_import(machine, "mine")
+    machine.write(machine.root / project, {"mine/__init__.py": "edited = 1"})
+    assert machine.installed().digest == before.digest
+
+
+def test_code_in_the_workspace_that_no_build_file_describes_is_a_package_like_any(machine):
+    machine.write(machine.workspace, {"vendor/mine/__init__.py": ""})
+    machine.environment(files=editable("line", machine.workspace / "vendor"))
+    assert machine.installed().excluded == ()
+    assert can_import(machine, "mine")
