@@ -51,11 +51,15 @@ def is_pytest_module(tree: ast.Module) -> bool:
 def calls_any(tree: ast.Module, tests: Collection[str]) -> bool:
     """Whether the top level, or code that it uses, calls one of these functions or methods."""
     nodes = list(_reachable(tree))
-    for node in nodes:
-        if isinstance(node, ast.Call) and _name(node.func) in tests:
-            return True
-        if isinstance(node, ast.Expr) and isinstance(node.value, ast.Call) and _hands_over(node.value, tests):
-            return True
+    calls = [node for node in nodes if isinstance(node, ast.Call) and _name(node.func) in tests]
+    if calls and len({_name(call.func) for call in calls}) == len(tests):
+        return True
+    # `CASES = test_data()` uses a helper with an unlucky name, and says nothing about the other tests.
+    stored = {part for node in nodes if isinstance(node, (ast.Assign, ast.AnnAssign)) for part in ast.walk(node)}
+    if not stored.issuperset(calls):
+        return True
+    if any(isinstance(node, ast.Expr) and _hands_over(node.value, tests) for node in nodes):
+        return True
     # for test in [test_a, test_b]: test()        for name, test in globals().items(): ...
     names = {_name(node) for node in nodes if isinstance(getattr(node, "ctx", None), ast.Load)}
     if names.isdisjoint(tests) and not (names & _INTROSPECTION and any(map(_is_test_prefix, nodes))):
@@ -82,8 +86,10 @@ def _reachable(tree: ast.Module) -> Iterator[ast.AST]:
                 pending += uncalled.pop(_name(node), [])
 
 
-def _hands_over(call: ast.Call, tests: Collection[str]) -> bool:
+def _hands_over(call: ast.expr, tests: Collection[str]) -> bool:
     """Recognises `run(test_a)`, but not the calls that only label a test."""
+    if not isinstance(call, ast.Call):
+        return False
     if _name(call.func) in ("setattr", "print", "append") or any(_name(node) == "mark" for node in ast.walk(call.func)):
         return False
     return any(_name(argument) in tests for argument in call.args)

@@ -1,0 +1,91 @@
+"""Files that define tests and never start them, and scripts that only look like such files."""
+
+import pytest
+
+BAD_CASE = """
+    import unittest
+    class T(unittest.TestCase):
+        def test_it(self): self.fail()
+"""
+FUNCTION = "def test_it(): assert False"
+GUARD = "if __name__ == '__main__':\n  print('nothing to start')"
+
+
+@pytest.mark.parametrize(
+    ("source", "framework"),
+    [
+        ([BAD_CASE], "unittest"),
+        ([BAD_CASE, "import sys; sys.exit(0)"], "unittest"),
+        (["from a.lib import T"], "unittest"),
+        (["from a import lib", "class U(lib.T): pass"], "unittest"),
+        (["import unittest", "class TestMixin:\n  def test_it(self): self.fail()",
+          "class T(TestMixin, unittest.TestCase): pass"], "unittest"),
+        ([FUNCTION], "pytest"),
+        ([FUNCTION, "def main(): test_it()", GUARD], "pytest"),
+        (["class TestIt:\n  def test_it(self): assert False", GUARD], "pytest"),
+        (["from a.lib import test_it"], "pytest"),
+        (["for name in ['test_it']: globals()[name] = lambda: 1 / 0"], "pytest"),
+    ],
+)  # fmt: skip
+def test_tests_are_started_and_the_top_level_runs_once(py_test, source, framework):
+    py_test.write("a/lib.py", BAD_CASE, FUNCTION)
+    run = py_test.run("open('ran', 'x').close()", *source)
+    assert (run.status, run.evidence.framework, run.evidence.auto_started) == (1, framework, True)
+    assert [(case.name.rpartition(".")[2], case.status) for case in run.evidence.cases] == [("test_it", "failed")]
+    assert f"minibuild: a/t.py defines tests but does not start them; running them with {framework}\n" in run.log
+
+
+@pytest.mark.parametrize(
+    "rest",
+    [
+        "assert test_value(1) == 1",
+        "def main(): test_value(1)\nif __name__ == '__main__': main()",
+        "def run(test): test(1)\nrun(test_value)",
+        "for test in [test_value]: test()",
+        "for name, test in list(globals().items()):\n  if name.startswith('test_'): test()",
+        "del test_value\nfrom unittest import *\nclass TestServer: pass",
+    ],
+)
+def test_a_script_stays_a_script(py_test, rest):
+    run = py_test.run("def test_value(value=0): return value", rest)
+    assert run.passed and not run.log
+    assert (run.evidence.framework, run.evidence.matched, run.evidence.auto_started) == (None, None, False)
+    assert not (run.folder / "test.xml").exists()
+
+
+def test_calling_a_helper_does_not_make_a_script(py_test):
+    run = py_test.run("def test_data(): pass", "DATA = test_data()", FUNCTION)
+    assert run.statuses["test_it"] == "failed"
+
+
+@pytest.mark.parametrize("ending", ["", GUARD])
+def test_pytest_is_configured_from_the_runfiles_only(py_test, ending):
+    py_test.write("../pytest.ini", "[pytest]\naddopts = --no-such-flag")
+    py_test.write("../conftest.py", "raise SystemExit(9)")
+    py_test.write("conftest.py", "import pytest\n@pytest.fixture\ndef answer(): return 42")
+    run = py_test.run("def test_it(answer, cache): assert answer == 42", ending)
+    assert run.passed and run.statuses == {"test_it": "passed"}
+
+
+def test_pytest_reads_a_declared_config_and_explains_assertions(py_test):
+    py_test.write("pytest.ini", "[pytest]\npython_functions = test check")
+    run = py_test.run("def test_it(): pass\ndef check_it(): assert len('ab') == 3")
+    assert run.statuses == {"test_it": "passed", "check_it": "failed"}
+    assert "assert 2 == 3" in run.evidence.cases[1].message
+
+
+def test_absltest_cases_get_their_flags(py_test):
+    source = """
+        from absl import flags
+        from absl.testing import absltest
+        SIZE = flags.DEFINE_integer("size", 0, "")
+        class T(absltest.TestCase):
+            def test_it(self): self.assertEqual(SIZE.value, 3)
+    """
+    run = py_test.run(source, args=["--size=3"])
+    assert run.passed and (run.evidence.framework, run.statuses) == ("absltest", {"T.test_it": "passed"})
+
+
+def test_without_a_report_tests_are_only_started(py_test):
+    run = py_test.run(BAD_CASE, report=False, TESTBRIDGE_TEST_ONLY="nothing")
+    assert run.status == 1 and not list(run.folder.iterdir())
