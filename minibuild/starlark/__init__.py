@@ -1,0 +1,42 @@
+"""The Starlark language, compiled to CPython bytecode. It knows nothing of builds."""
+
+from minibuild.starlark.depsets import Depset, depset
+from minibuild.starlark.equality import equal
+from minibuild.starlark.errors import EvalError, type_name
+from minibuild.starlark.mutability import freeze
+from minibuild.starlark.printing import to_repr, to_str
+from minibuild.starlark.program import PROGRAM_FORMAT, Dialect, Program, compile_file, execute
+from minibuild.starlark.serialization import json, proto
+from minibuild.starlark.structs import Struct, struct
+from minibuild.starlark.thread import Thread, current_thread, reserve
+from minibuild.starlark.values import MISSING, Builtin, Function, Namespace, Value, builtin, method
+
+__all__ = [
+    "MISSING",
+    "PROGRAM_FORMAT",
+    "Builtin",
+    "Depset",
+    "Dialect",
+    "EvalError",
+    "Function",
+    "Namespace",
+    "Program",
+    "Struct",
+    "Thread",
+    "Value",
+    "builtin",
+    "compile_file",
+    "current_thread",
+    "depset",
+    "equal",
+    "execute",
+    "freeze",
+    "json",
+    "method",
+    "proto",
+    "reserve",
+    "struct",
+    "to_repr",
+    "to_str",
+    "type_name",
+]

@@ -1,0 +1,28 @@
+"""The error that Starlark code fails with, and the words that its messages use for types."""
+
+from __future__ import annotations
+
+from minibuild.errors import BuildError
+
+
+class EvalError(BuildError):
+    """A Starlark file is malformed, or failed while it ran."""
+
+
+_NATIVE_NAMES: dict[type, str] = {str: "string"}
+
+
+def class_name(cls: type) -> str:
+    """Returns what Starlark calls the instances of a class."""
+    name = getattr(cls, "type_name", None)
+    return name if isinstance(name, str) else _NATIVE_NAMES.get(cls, cls.__name__)
+
+
+def type_name(value: object) -> str:
+    """Returns what `type(value)` gives in Starlark."""
+    return getattr(value, "type_name", None) or class_name(type(value))
+
+
+def counted(number: int, noun: str) -> str:
+    """Returns "1 value" or "2 values"."""
+    return f"{number} {noun}" if number == 1 else f"{number} {noun}s"
