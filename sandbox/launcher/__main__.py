@@ -1,10 +1,13 @@
 """The entry of the server, and of every program that is forked from it."""
 
+import argparse
 import sys
 
 from .. import harness, start
 
 harness.preload()
+# `unittest.main` parses its arguments, and the first parse in a process imports `shutil` and `locale`.
+argparse.ArgumentParser().parse_args([])
 preloaded = set(sys.modules) - {__package__}
 
 from .server import serve  # noqa: E402

@@ -11,10 +11,8 @@ import pytest
 
 NOBODY = {"user": 65534, "group": 65534, "extra_groups": []}
 
-# Those that would only be slow a second time.
-LEFT_OUT = (
-    "not (ordinary_user or version or timeout or ctrl_c or probe or limit or overlay or hundreds or side_by_side)"
-)
+# Those whose outcome can depend on who runs them.
+REPEATED = "ordinary_needs or only_mounts or look_the_same or writes_reach or outputs_come or descendants_are_dead"
 
 
 @pytest.mark.skipif(os.geteuid() != 0, reason="the other tests already run as an ordinary user")
@@ -35,6 +33,6 @@ def test_as_an_ordinary_user():
         pytest.skip("an ordinary user cannot reach an interpreter, the packages or this checkout")
     with tempfile.TemporaryDirectory() as folder:
         shutil.chown(folder, NOBODY["user"], NOBODY["group"])
-        argv = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={folder}/t", "-k", LEFT_OUT, here]
+        argv = [python, "-m", "pytest", "-q", "-p", "no:cacheprovider", f"--basetemp={folder}/t", "-k", REPEATED, here]
         run = subprocess.run(argv, env=env, cwd=here.parents[1], capture_output=True, text=True, **NOBODY)
     assert run.returncode == 0, run.stdout + run.stderr
