@@ -143,8 +143,10 @@ def reserve_growth(growing: list[object], extra: int) -> None:
 
 
 def unary(symbol: str, operand: Any) -> object:
-    if type(operand) is int or (type(operand) is float and symbol != "~"):
-        return -operand if symbol == "-" else ~operand if symbol == "~" else operand
+    if symbol == "~" and type(operand) is int:
+        return ~operand
+    if symbol != "~" and type(operand) in NUMBERS:
+        return -operand if symbol == "-" else operand
     raise EvalError(f"unsupported unary operation: {symbol}{type_name(operand)}")
 
 

@@ -125,7 +125,7 @@ def format_braces(template: str, args: Sequence[object], kwargs: Mapping[str, ob
         if len(part) == 1:
             raise EvalError(f"found unmatched '{part}' in format string", hint=f"write {part * 2} for a brace")
         field = part[1:-1]
-        if field and not (field.isascii() and field.isdigit() and len(field) < 10):
+        if field and not (field.isascii() and field.isdigit() and len(field) < 100):
             parts[position] = to_str(_named_field(field, kwargs))
             continue
         index = int(field) if field else automatic

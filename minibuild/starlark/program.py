@@ -65,7 +65,7 @@ class Program(NamedTuple):
 
     def to_bytes(self) -> bytes:
         """Returns a form to cache under a key that includes PROGRAM_FORMAT, the file's name and its dialect."""
-        steps = tuple(tuple(step) if isinstance(step, Load) else step for step in self.steps)
+        steps: Any = tuple(tuple(step) if isinstance(step, Load) else step for step in self.steps)
         return marshal.dumps((self.filename, self.dialect.value, steps, *self[3:]))
 
     @staticmethod

@@ -33,15 +33,15 @@ class _Type:
         descriptions = []
         for member in typing.get_args(annotation) if is_union else (annotation,):
             origin = typing.get_origin(member) or {None: NoneType, Any: object}.get(member, member)
-            name, classes = _ABSTRACT.get(origin) or (class_name(origin), (origin,))  # type: ignore[arg-type,assignment]
+            name, classes = _ABSTRACT.get(origin) or (class_name(origin), (origin,))
             arguments = () if origin is abc.Callable else typing.get_args(member)
             parts = [_Type(argument) for argument in arguments if argument is not ...]
             if all(object in part.exact for part in parts):
                 parts = []
             self._alternatives.append((classes, parts))
             descriptions.append(f"{name} of {' to '.join(part.description for part in parts)}" if parts else name)
-        self.description = " or ".join(descriptions)
-        self.exact = frozenset(cls for classes, parts in self._alternatives if not parts for cls in classes)
+        self.description: str = " or ".join(descriptions)
+        self.exact: frozenset[type] = frozenset(cls for classes, parts in self._alternatives if not parts for cls in classes)
         """Classes whose instances need no further look."""
 
     def mismatch(self, value: object) -> str | None:
