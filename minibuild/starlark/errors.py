@@ -9,13 +9,14 @@ class EvalError(BuildError):
     """A Starlark file is malformed, or failed while it ran."""
 
 
-_NATIVE_NAMES: dict[type, str] = {str: "string"}
+STARLARK_NAMES = {"str": "string"}
+"""What Starlark calls each class that it names differently, by the name in Python's own messages."""
 
 
 def class_name(cls: type) -> str:
     """Returns what Starlark calls the instances of a class."""
     name = getattr(cls, "type_name", None)
-    return name if isinstance(name, str) else _NATIVE_NAMES.get(cls, cls.__name__)
+    return name if isinstance(name, str) else "string" if cls is str else cls.__name__
 
 
 def type_name(value: object) -> str:

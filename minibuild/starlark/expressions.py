@@ -225,6 +225,7 @@ class ExpressionCompiler:
 
     def _attribute(self, node: ast.Attribute) -> ast.expr:
         site = self.site_after(node.value)
+        self.cost += CALL_COST
         return self.helper(site, "attribute", self.expression(node.value), constant(node, self.name(node.attr)))
 
     def _subscript(self, node: ast.Subscript) -> ast.expr:

@@ -41,7 +41,9 @@ class _Type:
             self._alternatives.append((classes, parts))
             descriptions.append(f"{name} of {' to '.join(part.description for part in parts)}" if parts else name)
         self.description: str = " or ".join(descriptions)
-        self.exact: frozenset[type] = frozenset(cls for classes, parts in self._alternatives if not parts for cls in classes)
+        self.exact: frozenset[type] = frozenset(
+            cls for classes, parts in self._alternatives if not parts for cls in classes
+        )
         """Classes whose instances need no further look."""
 
     def mismatch(self, value: object) -> str | None:

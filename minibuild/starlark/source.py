@@ -33,7 +33,11 @@ _ADJACENT_STRINGS = re.compile(rf"\x03({_GAP})r?\x01")
 _LOAD = re.compile(r"load(?<![\w.]load)[ \t]*\(")
 _LOAD_ARGUMENT = re.compile(rf"{_GAP}(?:([A-Za-z_]\w*){_GAP}={_GAP})?({_STRING}){_GAP}(?:,|(?=\)))")
 _LOAD_END = re.compile(rf"{_GAP}\)(?=[ \t]*(?:[\n;]|\Z))")
-_PYTHON_KEYWORD = re.compile(r"\b(?:async|await)\b|(?<=\.)(?:None|True|False)\b|\b(?:None|True|False)(?= *=[^=])")
+# One pattern a word, each starting with its word: `re` finds those far faster than it finds alternatives.
+_PYTHON_KEYWORDS = {
+    **{word: re.compile(rf"{word}(?<!\w{word})\b") for word in ("async", "await")},
+    **{word: re.compile(rf"{word}(?<!\w{word})\b(?:(?<=\.{word})|(?= *=[^=]))") for word in ("None", "True", "False")},
+}
 _ESCAPE = re.compile(r"\\([0-7]{1,3}|.)", re.DOTALL)
 _RESERVED = re.compile(r"\b(as|assert|class|del|except|finally|from|global|import|nonlocal|raise|try|with|yield)\b")
 
@@ -190,18 +194,12 @@ class Source:
         return (alias or name, name, *self._place(offset))
 
     def _rename_keywords(self) -> Iterator[tuple[int, int, str]]:
-        if not any(word in self._skeleton for word in ("async", "await", "None", "True", "False")):
-            return
-        stand_ins: dict[str, str] = {}
-        for found in _PYTHON_KEYWORD.finditer(self._skeleton):
-            word = found[0]
-            if word not in stand_ins:
-                candidates = (f"_{number:0{len(word) - 1}x}" for number in itertools.count())
-                stand_ins[word] = next(
-                    name for name in candidates if name not in self._skeleton and name not in self.renamed
-                )
-                self.renamed[stand_ins[word]] = word
-            yield found.start(), found.end(), stand_ins[word]
+        for word, pattern in _PYTHON_KEYWORDS.items():
+            if spans := [found.span() for found in pattern.finditer(self._skeleton)]:
+                names = (f"_{number:0{len(word) - 1}x}" for number in itertools.count())
+                stand_in = next(name for name in names if name not in self._skeleton and name not in self.renamed)
+                self.renamed[stand_in] = word
+                yield from ((start, end, stand_in) for start, end in spans)
 
     def _parse(self, python: str) -> ast.Module:
         try:

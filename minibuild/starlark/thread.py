@@ -15,9 +15,9 @@ from types import FrameType
 from typing import Any
 
 from minibuild.errors import Frame, Location, MinibuildError
-from minibuild.starlark.errors import EvalError, type_name
+from minibuild.starlark.errors import STARLARK_NAMES, EvalError, type_name
 
-MAX_STEPS = 50_000_000
+MAX_STEPS = 30_000_000
 """A step is one syntax node of a loop or function body, or the handling of 128 bytes."""
 MAX_MEMORY = 1 << 30
 MAX_VALUE_BYTES = 256 << 20
@@ -206,7 +206,7 @@ def _locate(error: Exception) -> MinibuildError | None:
 def _reword_failed_call(message: str) -> str:
     """Calls are the one operation that compiled code leaves to Python unchecked, so Python words their errors."""
     if found := re.fullmatch(r"'(\w+)' object is not callable", message):
-        return f"'{'string' if found[1] == 'str' else found[1]}' object is not callable"
+        return f"'{STARLARK_NAMES.get(found[1], found[1])}' object is not callable"
     if found := re.search(r"got multiple values for keyword argument .*", message):
         return f"call {found[0]}"
     return message.replace(".__call__()", "()")

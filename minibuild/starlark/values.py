@@ -10,7 +10,7 @@ from contextlib import suppress
 from typing import Any, ClassVar, TypeVar, overload
 
 from minibuild.errors import Location
-from minibuild.starlark.errors import EvalError, type_name
+from minibuild.starlark.errors import STARLARK_NAMES, EvalError, class_name, type_name
 from minibuild.starlark.signature import AnyFunction, Signature, failed_to_bind
 from minibuild.starlark.thread import IDLE, Thread, function_name, running
 
@@ -38,6 +38,7 @@ class Value:
 
     def __init_subclass__(cls) -> None:
         super().__init_subclass__()
+        STARLARK_NAMES[cls.__name__] = class_name(cls)
         names = {
             member.starlark_name: attribute
             for base in reversed(cls.__mro__)
