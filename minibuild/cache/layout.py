@@ -1,0 +1,46 @@
+"""The cache folder: what lies where. docs/cache.md describes the format."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+
+from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.records import Records
+from minibuild.cache.store import Store
+
+FORMAT_VERSION = 1
+
+
+def default_folder(environ: Mapping[str, str]) -> str:
+    if chosen := environ.get("MINIBUILD_CACHE"):
+        return os.path.abspath(chosen)
+    if os.path.isabs(xdg_home := environ.get("XDG_CACHE_HOME", "")):
+        return os.path.join(xdg_home, "minibuild")
+    import platformdirs
+
+    return platformdirs.user_cache_dir("minibuild")
+
+
+class Cache:
+    """The cache as one workspace uses it. All but `output_base` is shared with the user's other checkouts."""
+
+    def __init__(self, folder: str, workspace: str) -> None:
+        self.folder = os.path.realpath(folder)
+        self.root = f"{self.folder}/v{FORMAT_VERSION}"
+        self.store = Store(f"{self.root}/blobs")
+        self.results = Records(f"{self.root}/results")
+        """What actions and passing tests produced, by their keys."""
+        self.memos = Records(f"{self.root}/memos")
+        """Whatever only saves time: compiled Starlark, file digests, what probes found."""
+        self.history = Records(f"{self.root}/history")
+        self.runtimes = f"{self.root}/runtimes"
+        self.output_base = f"{self.root}/workspaces/{hash_value(workspace)[:16]}"
+        self.bin = f"{self.output_base}/bin"
+        self.testlogs = f"{self.output_base}/testlogs"
+        self.slots = f"{self.output_base}/slots"
+        self._workspace = workspace
+
+    def workspace_key(self, *subject: object) -> Digest:
+        """The key of a record that concerns this checkout alone."""
+        return hash_value((self._workspace, subject))

@@ -1,0 +1,100 @@
+"""The content store: every input and output, once, under its digest."""
+
+from __future__ import annotations
+
+import errno
+import os
+import stat
+from collections.abc import Callable
+
+from minibuild.cache import files
+from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_file
+
+FIXED_TIME_NS = 1_262_304_000 * 10**9
+"""Stored files date from 2010, so that no test sees when its inputs were written. Zip refuses years before 1980."""
+
+
+class Store:
+    """Holds read-only copies, never links to the user's files. A blob is hashed before a command first trusts it."""
+
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._sound: set[Blob] = set()
+
+    def path(self, blob: Blob) -> str:
+        # Hard links share their mode, so the executable form of some content is a file of its own.
+        return f"{self._folder}/{blob.digest[:2]}/{blob.digest[2:]}{'.x' if blob.executable else ''}"
+
+    def has(self, blob: Blob) -> bool:
+        """Whether the blob is there and undamaged."""
+        if blob not in self._sound:
+            path = self.path(blob)
+            try:
+                if stat.S_IMODE(os.stat(path).st_mode) != _mode(blob.executable) or hash_file(path) != blob.digest:
+                    return False
+            except OSError:
+                return False
+            self._sound.add(blob)
+        return True
+
+    def add_bytes(self, data: bytes, executable: bool = False) -> Blob:
+        blob = Blob(hash_bytes(data), executable)
+        if self.has(blob):
+            return blob
+
+        def write(descriptor: int) -> Digest:
+            with open(descriptor, "wb", closefd=False) as file:
+                file.write(data)
+            return blob.digest
+
+        return self._add(write, executable)
+
+    def add_file(self, path: str, executable: bool = False) -> Blob:
+        """Copies a file in. The result names the bytes that were copied, even if the file changed meanwhile."""
+        return self._add(lambda descriptor: hash_file(path, copy_to=descriptor), executable)
+
+    def link(self, blob: Blob, destination: str) -> None:
+        """Gives a stored blob a second name. Nothing may write through it."""
+        try:
+            os.link(self.path(blob), destination)
+        except OSError as error:
+            if error.errno not in (errno.EMLINK, errno.EXDEV, errno.EPERM, errno.EOPNOTSUPP):
+                raise
+            self.copy(blob, destination)
+
+    def copy(self, blob: Blob, destination: str) -> None:
+        """Makes a new file with the blob's content that shares nothing with the store."""
+        descriptor = files.create(destination)
+        try:
+            hash_file(self.path(blob), copy_to=descriptor)
+            _seal(descriptor, blob.executable)
+        finally:
+            os.close(descriptor)
+
+    def _add(self, write: Callable[[int], Digest], executable: bool) -> Blob:
+        temporary = files.temporary_beside(self._folder + "/")
+        descriptor = files.create(temporary)
+        try:
+            blob = Blob(write(descriptor), executable)
+            _seal(descriptor, executable)
+            if self.has(blob):
+                os.unlink(temporary)
+            else:
+                os.makedirs(os.path.dirname(self.path(blob)), exist_ok=True)
+                os.replace(temporary, self.path(blob))
+        except BaseException:
+            files.remove(temporary)
+            raise
+        finally:
+            os.close(descriptor)
+        self._sound.add(blob)
+        return blob
+
+
+def _mode(executable: bool) -> int:
+    return 0o555 if executable else 0o444
+
+
+def _seal(descriptor: int, executable: bool) -> None:
+    os.fchmod(descriptor, _mode(executable))
+    os.utime(descriptor, ns=(FIXED_TIME_NS, FIXED_TIME_NS))
