@@ -1,0 +1,1 @@
+"""From files to targets: labels, repositories, packages, globs and patterns."""

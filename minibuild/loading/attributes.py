@@ -1,0 +1,186 @@
+"""The types of rules' attributes, and the conversion of Starlark values to them."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Iterator
+from dataclasses import dataclass
+from enum import Enum
+from typing import Any
+
+from minibuild.errors import BuildError
+from minibuild.loading.labels import Label
+from minibuild.loading.select import Choice, Select
+from minibuild.starlark import Depset, Value, to_repr, type_name
+
+Resolve = Callable[[str], Label]
+"""Reads a label as the package that is being loaded means it."""
+
+
+class Role(Enum):
+    """What the labels in an attribute are to the target."""
+
+    NONE = "no labels"
+    DEPENDENCY = "dependency"
+    OUTPUT = "output"
+    REFERENCE = "reference"
+
+
+class AttrType:
+    """Converted values are immutable: lists become tuples, and dictionaries are copied and never changed."""
+
+    def __init__(self, name: str, empty: object, role: Role = Role.NONE) -> None:
+        self.name = name
+        self.empty = empty
+        self.role = role
+
+    def convert(self, value: object, resolve: Resolve) -> object:
+        """This base type takes any value, for attributes that minibuild never reads."""
+        return value
+
+    def labels(self, value: Any) -> Iterable[Label]:
+        return ()
+
+    def _mismatch(self, value: object) -> BuildError:
+        return BuildError(f"expected {self.name}, but got {to_repr(value)[:80]} ({type_name(value)})")
+
+
+class _Scalar(AttrType):
+    def convert(self, value: object, resolve: Resolve) -> object:
+        if type(value) is type(self.empty):
+            return value
+        if self is BOOL and type(value) is int and value in (0, 1):
+            return bool(value)
+        if self is TRISTATE and type(value) is bool:
+            return int(value)
+        if self is STRING and isinstance(value, Label):
+            return str(value)
+        raise self._mismatch(value)
+
+
+class _Label(AttrType):
+    def convert(self, value: object, resolve: Resolve) -> object:
+        if isinstance(value, str):
+            return resolve(value)
+        if isinstance(value, Label):
+            return value
+        raise self._mismatch(value)
+
+    def labels(self, value: Label | None) -> Iterable[Label]:
+        return (value,) if value else ()
+
+
+class _List(AttrType):
+    def __init__(self, name: str, element: AttrType) -> None:
+        super().__init__(name, (), element.role)
+        self._element = element
+
+    def convert(self, value: object, resolve: Resolve) -> object:
+        if isinstance(value, Depset):
+            value = value.to_list()
+        if not isinstance(value, (list, tuple)):
+            error = self._mismatch(value)
+            if isinstance(value, str):
+                error.hint = f"put it in brackets: [{to_repr(value)}]"
+            raise error
+        convert = self._element.convert
+        return tuple([convert(element, resolve) for element in value])
+
+    def labels(self, value: tuple[Label, ...]) -> Iterable[Label]:
+        return () if self.role is Role.NONE else value
+
+
+class _Dict(AttrType):
+    def __init__(self, name: str, key: AttrType, element: AttrType) -> None:
+        super().__init__(name, {}, element.role if key.role is Role.NONE else key.role)
+        self._key = key
+        self._element = element
+
+    def convert(self, value: object, resolve: Resolve) -> object:
+        if not isinstance(value, dict):
+            raise self._mismatch(value)
+        return {self._key.convert(k, resolve): self._element.convert(v, resolve) for k, v in value.items()}
+
+    def labels(self, value: dict[object, object]) -> Iterator[Label]:
+        for key, element in value.items():
+            yield from self._key.labels(key)
+            yield from self._element.labels(element)
+
+
+ANY = AttrType("anything", None)
+BOOL = _Scalar("True or False", False)
+INT = _Scalar("an integer", 0)
+TRISTATE = _Scalar("True, False or -1", 0)
+STRING = _Scalar("a string", "")
+LABEL = _Label("a label", None, Role.DEPENDENCY)
+OUTPUT = _Label("a file's name", None, Role.OUTPUT)
+REFERENCE = _Label("a label", None, Role.REFERENCE)
+INT_LIST = _List("a list of integers", INT)
+STRING_LIST = _List("a list of strings", STRING)
+LABEL_LIST = _List("a list of labels", LABEL)
+OUTPUT_LIST = _List("a list of file names", OUTPUT)
+REFERENCE_LIST = _List("a list of labels", REFERENCE)
+STRING_DICT = _Dict("a dictionary of strings", STRING, STRING)
+STRING_LIST_DICT = _Dict("a dictionary of lists of strings", STRING, STRING_LIST)
+LABEL_KEYED_STRING_DICT = _Dict("a dictionary from labels to strings", LABEL, STRING)
+STRING_KEYED_LABEL_DICT = _Dict("a dictionary from strings to labels", STRING, LABEL)
+
+
+@dataclass(frozen=True, eq=False)
+class Attribute(Value):
+    """One attribute of a rule: its type, and what it demands of its values and dependencies."""
+
+    type_name = "Attribute"
+
+    type: AttrType
+    default: object = None
+    """Already converted. None stands for the type's empty value."""
+    mandatory: bool = False
+    configurable: bool = True
+    values: tuple[object, ...] = ()
+    """The only values that it may have, if there are any."""
+    allow_empty: bool = True
+    allow_files: bool | tuple[str, ...] = False
+    """Whether its dependencies may be files, or the endings that their names must have."""
+    single_file: bool = False
+    executable: bool = False
+    providers: tuple[tuple[object, ...], ...] = ()
+    """A dependency that is a rule must have every provider of one of these groups."""
+
+    @property
+    def fallback(self) -> object:
+        return self.type.empty if self.default is None else self.default
+
+    def convert(self, value: object, resolve: Resolve) -> object:
+        if not isinstance(value, Select):
+            return self.checked(self.type.convert(value, resolve))
+        if not self.configurable or self.type.role is Role.OUTPUT:
+            raise BuildError("select() is not allowed here, since this attribute is read before any choice is made")
+        if len(value.parts) > 1 and self.type in (BOOL, LABEL, REFERENCE):
+            raise BuildError(f"selects cannot be joined where {self.type.name} is expected")
+        return Select(tuple(self._convert_part(part, resolve) for part in value.parts))
+
+    def checked(self, value: Any) -> object:
+        """Returns a converted value that holds no select, if the attribute may have it."""
+        if self.values and value not in self.values:
+            raise BuildError(f"{to_repr(value)} is not one of {', '.join(map(to_repr, self.values))}")
+        if not self.allow_empty and not value:
+            raise BuildError("it must not be empty")
+        if self.type is LABEL_LIST and len(set(value)) < len(value):
+            repeated = next(label for label in value if value.count(label) > 1)
+            raise BuildError(f"{repeated} is listed twice", hint="remove one of the two")
+        return value
+
+    def labels(self, value: object) -> Iterable[Label]:
+        """Returns the labels in a converted value, from every branch of its selects."""
+        if not isinstance(value, Select):
+            return self.type.labels(value)
+        return [label for part in value.alternatives() if part is not None for label in self.type.labels(part)]
+
+    def _convert_part(self, part: object, resolve: Resolve) -> object:
+        if not isinstance(part, Choice):
+            return self.type.convert(part, resolve)
+        branches: dict[str | Label, object] = {}
+        for condition, value in part.branches.items():
+            label = resolve(condition) if isinstance(condition, str) else condition
+            branches[label] = None if value is None else self.type.convert(value, resolve)
+        return Choice(branches, part.no_match_error)

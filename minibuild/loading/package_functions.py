@@ -1,0 +1,204 @@
+"""The functions of a BUILD file that are not rules. Macros reach them through `native`."""
+
+from __future__ import annotations
+
+from collections.abc import Sequence
+from typing import Any
+
+from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading import attributes as types
+from minibuild.loading import globs
+from minibuild.loading.builder import PackageBuilder, current_builder
+from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
+from minibuild.loading.select import Choice, Select
+from minibuild.loading.targets import PackageGroup, PackageSpec, Rule
+from minibuild.starlark import builtin, current_thread
+
+_PACKAGE_DEFAULTS = {
+    "default_visibility": ("visibility", types.REFERENCE_LIST),
+    "default_testonly": ("testonly", types.BOOL),
+    "default_deprecation": ("deprecation", types.STRING),
+}
+_PACKAGE_ARGUMENTS_WITHOUT_EFFECT = (
+    "default_applicable_licenses",
+    "default_compatible_with",
+    "default_hdrs_check",
+    "default_package_metadata",
+    "default_restricted_to",
+    "features",
+    "licenses",
+)
+
+
+@builtin
+def package(**arguments: object) -> None:
+    builder = current_builder("package")
+    if builder.called_package:
+        raise BuildError("package() was already called in this BUILD file", hint="merge the two calls")
+    builder.called_package = True
+    for name, value in arguments.items():
+        if name in _PACKAGE_DEFAULTS:
+            attribute, attribute_type = _PACKAGE_DEFAULTS[name]
+            if value is not None:
+                builder.package.defaults[attribute] = attribute_type.convert(value, builder.resolve)
+        elif name not in _PACKAGE_ARGUMENTS_WITHOUT_EFFECT:
+            known = [*_PACKAGE_DEFAULTS, *_PACKAGE_ARGUMENTS_WITHOUT_EFFECT]
+            raise BuildError(f"package() has no parameter '{name}'", hint=did_you_mean(name, known))
+
+
+@builtin
+def package_group(*, name: str, packages: Sequence[str] = (), includes: object = ()) -> None:
+    builder = current_builder("package_group")
+    label = Label(builder.package.id, checked_name(name))
+    specs = tuple(spec for text in packages if (spec := _package_spec(text, builder)))
+    location = current_thread().outermost_location()
+    builder.add(PackageGroup(label, builder.package, location, specs, _labels(includes, builder)))
+
+
+@builtin
+def exports_files(srcs: object, visibility: object = None, licenses: object = None) -> None:
+    builder = current_builder("exports_files")
+    location = current_thread().outermost_location()
+    for label in _labels(srcs, builder):
+        builder.export(label, None if visibility is None else _labels(visibility, builder), location)
+
+
+@builtin
+def licenses(license_strings: Sequence[str]) -> None:
+    """Bazel too has stopped checking licences."""
+
+
+@builtin
+def glob(
+    include: Sequence[str] = (),
+    exclude: Sequence[str] = (),
+    exclude_directories: int | bool = 1,
+    allow_empty: bool | None = None,
+) -> list[str]:
+    builder = current_builder("glob")
+    must_match = not (builder.allow_empty_globs if allow_empty is None else allow_empty)
+    found: set[str] = set()
+    for pattern in include:
+        paths = globs.find_files(builder.package.repository, builder.package.id.path, pattern, not exclude_directories)
+        if must_match and not paths:
+            raise _empty(f"glob pattern '{pattern}' matches nothing")
+        found |= paths
+    kept = _without(found, exclude)
+    if must_match and not kept:
+        raise _empty("glob matches nothing that is not excluded")
+    # Without the colon, a file whose name starts with @ would read as another repository.
+    return [":" + path if path.startswith("@") else path for path in kept]
+
+
+@builtin
+def subpackages(*, include: Sequence[str], exclude: Sequence[str] = (), allow_empty: bool = False) -> list[str]:
+    own = current_builder("subpackages").package
+    beneath = globs.find_subpackages(own.repository, own.id.path)
+    kept = _without({path for path in beneath if any(globs.matches(path, p) for p in include)}, exclude)
+    if not kept and not allow_empty:
+        raise _empty("subpackages() matches nothing")
+    return kept
+
+
+@builtin
+def package_name() -> str:
+    return current_builder("package_name").package.id.path
+
+
+@builtin
+def repository_name() -> str:
+    return "@" + current_builder("repository_name").package.id.repository
+
+
+@builtin
+def repo_name() -> str:
+    return current_builder("repo_name").package.id.repository
+
+
+@builtin
+def package_relative_label(input: str | Label) -> Label:
+    return input if isinstance(input, Label) else current_builder("package_relative_label").resolve(input)
+
+
+@builtin
+def package_default_visibility() -> list[Label]:
+    return list(current_builder("package_default_visibility").package.default_visibility)
+
+
+@builtin
+def existing_rule(name: str) -> dict[str, object] | None:
+    target = current_builder("existing_rule").package.targets.get(name)
+    return _describe(target) if isinstance(target, Rule) else None
+
+
+@builtin
+def existing_rules() -> dict[str, dict[str, object]]:
+    return {rule.label.name: _describe(rule) for rule in current_builder("existing_rules").package.rules}
+
+
+PACKAGE_FUNCTIONS: dict[str, object] = {
+    "existing_rule": existing_rule,
+    "existing_rules": existing_rules,
+    "exports_files": exports_files,
+    "glob": glob,
+    "licenses": licenses,
+    "package": package,
+    "package_default_visibility": package_default_visibility,
+    "package_group": package_group,
+    "package_name": package_name,
+    "package_relative_label": package_relative_label,
+    "repo_name": repo_name,
+    "repository_name": repository_name,
+    "subpackages": subpackages,
+}
+
+
+def _labels(value: object, builder: PackageBuilder) -> tuple[Label, ...]:
+    labels: Any = types.REFERENCE_LIST.convert(value, builder.resolve)
+    return tuple(labels)
+
+
+def _without(paths: set[str], exclude: Sequence[str]) -> list[str]:
+    paths = paths - set(exclude)
+    for pattern in exclude:
+        if "*" in pattern:
+            paths = {path for path in paths if not globs.matches(path, pattern)}
+    return sorted(paths)
+
+
+def _empty(problem: str) -> BuildError:
+    return BuildError(problem, hint="correct the pattern, or pass allow_empty = True")
+
+
+def _package_spec(text: str, builder: PackageBuilder) -> PackageSpec | None:
+    if text in ("public", "private"):
+        return PackageSpec(None) if text == "public" else None
+    body = text.removeprefix("-")
+    if not body.startswith(("//", "@")) or "//" not in body or ":" in body:
+        raise BuildError(f"invalid package '{text}' in a package group", hint="write //pkg, //pkg/... or public")
+    repository, rest = split_repository(body, builder.package.id.repository, builder.package.repository.mapping)
+    path = rest or ""
+    recursive = path == "..." or path.endswith("/...")
+    path = checked_package(path[:-3].removesuffix("/") if recursive else path, text)
+    return PackageSpec(PackageId(repository, path), recursive, negated=body != text)
+
+
+def _describe(rule: Rule) -> dict[str, object]:
+    """A rule as macros see it: labels are strings, in their short form within the package."""
+
+    def plain(value: object) -> object:
+        if isinstance(value, Label):
+            return ":" + value.name if value.package_id == rule.package.id else str(value)
+        if isinstance(value, Choice):
+            return Choice({c: plain(branch) for c, branch in value.branches.items()}, value.no_match_error)
+        if isinstance(value, Select):
+            return Select(tuple(map(plain, value.parts)))
+        if isinstance(value, tuple):
+            return tuple(map(plain, value))
+        if isinstance(value, dict):
+            return {plain(key): plain(element) for key, element in value.items()}
+        return value
+
+    values = {name: rule.get(name) for name in rule.rule_class.attributes if name[0] != "_"}
+    described = {name: plain(value) for name, value in values.items() if value is not None}
+    return {"name": rule.label.name, "kind": rule.kind, "visibility": (), **described}

@@ -1,0 +1,117 @@
+"""Target patterns, such as `//pkg:all` and `...`: from the words of a command line to targets."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Callable, Iterator, Sequence
+from typing import NamedTuple
+
+from minibuild.errors import BuildError
+from minibuild.loading.labels import MAIN, Label, PackageId, checked_name, checked_package, join, split_repository
+from minibuild.loading.loader import Loader
+from minibuild.loading.targets import Target
+
+_RULES = "all"
+_EVERYTHING = ("*", "all-targets")
+
+
+class Pattern(NamedTuple):
+    """One target of one package, or a wildcard over one package or a tree of them."""
+
+    text: str
+    package: PackageId
+    name: str
+    recursive: bool = False
+
+    @property
+    def is_wildcard(self) -> bool:
+        return self.name == _RULES or self.name in _EVERYTHING
+
+
+def parse_pattern(text: str, loader: Loader, folder: str) -> Pattern:
+    """Reads a pattern that was typed in `folder`, a path in the workspace."""
+    main = loader.workspace.main
+    absolute = text.startswith(("//", "@"))
+    if text.startswith("/") and not absolute:
+        raise BuildError(f"invalid target pattern '{text}'", hint=f"an absolute label starts with two slashes: /{text}")
+    repository, rest = split_repository(text, MAIN, main.mapping) if absolute else (MAIN, text)
+    if rest is None:
+        rest = ":" + text.lstrip("@")
+    path, colon, name = rest.partition(":")
+    if not absolute:
+        path = posixpath.normpath(join(folder, path))
+        path = "" if path == "." else path
+    if path == "..." or path.endswith("/..."):
+        package = PackageId(repository, checked_package(path[:-3].removesuffix("/"), text))
+        pattern = Pattern(text, package, name if colon else _RULES, recursive=True)
+        if not pattern.is_wildcard:
+            raise BuildError(f"invalid target pattern '{text}'", hint="after ... may come only :all or :*")
+        return pattern
+    path = checked_package(path.removesuffix("/"), text)
+    if not colon:
+        name = path.rpartition("/")[2]
+        # A relative path names the target of the innermost package that holds it.
+        if not absolute and not main.build_file(path) and (owner := main.package_of(path)) is not None:
+            path, name = owner, path[len(owner) :].lstrip("/")
+    return Pattern(text, PackageId(repository, path), checked_name(name, text))
+
+
+class Match(NamedTuple):
+    target: Target
+    named: bool
+    """Whether a pattern named this very target, rather than a wildcard reaching it."""
+
+
+def match_patterns(
+    texts: Sequence[str], loader: Loader, folder: str, on_error: Callable[[BuildError], None]
+) -> list[tuple[bool, list[Match]]]:
+    """Returns, for each pattern in order, whether it subtracts and what it matches."""
+    parsed = []
+    for text in texts:
+        try:
+            parsed.append((text.startswith("-"), parse_pattern(text.removeprefix("-"), loader, folder)))
+        except BuildError as error:
+            on_error(error)
+    subtracted_trees = [(i, p.package) for i, (minus, p) in enumerate(parsed) if minus and p.recursive]
+    steps: list[tuple[bool, list[Match]]] = []
+    for index, (minus, pattern) in enumerate(parsed):
+        if minus and pattern.recursive:
+            # Such packages are never read, so that a broken tree can be subtracted.
+            earlier = (match for _, matches in steps for match in matches)
+            steps.append((True, [m for m in earlier if pattern.package.contains(m.target.label.package_id)]))
+        else:
+            unread = [tree for later, tree in subtracted_trees if later > index]
+            steps.append((minus, list(expand(pattern, loader, on_error, unread))))
+    return steps
+
+
+def expand(
+    pattern: Pattern, loader: Loader, on_error: Callable[[BuildError], None], unread: Sequence[PackageId] = ()
+) -> Iterator[Match]:
+    try:
+        package_ids = _packages_beneath(pattern, loader) if pattern.recursive else [pattern.package]
+    except BuildError as error:
+        on_error(error)
+        return
+    for package_id in package_ids:
+        if any(tree.contains(package_id) for tree in unread):
+            continue
+        try:
+            package = loader.package(package_id)
+            if not pattern.is_wildcard or (not pattern.recursive and pattern.name in package.targets):
+                matches = [Match(loader.target(Label(package_id, pattern.name)), named=True)]
+            else:
+                targets = package.rules if pattern.name == _RULES else package.targets.values()
+                matches = [Match(target, named=False) for target in targets]
+        except BuildError as error:
+            on_error(error)
+        else:
+            yield from matches
+
+
+def _packages_beneath(pattern: Pattern, loader: Loader) -> list[PackageId]:
+    repository = loader.workspace.repository(pattern.package.repository)
+    found = [PackageId(repository.name, f) for f in repository.walk(pattern.package.path) if repository.build_file(f)]
+    if not found:
+        raise BuildError(f"'{pattern.text}' matches nothing: there is no BUILD file beneath {pattern.package}")
+    return found

@@ -1,0 +1,111 @@
+"""A kind of rule: the attributes that it takes, and the call that declares a target of it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import Any
+
+from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute
+from minibuild.loading.builder import current_builder
+from minibuild.loading.labels import Label, checked_name
+from minibuild.loading.targets import TIMEOUT_OF_SIZE, Rule
+from minibuild.starlark import Value, current_thread
+
+_COMMON = {
+    "name": Attribute(types.STRING, mandatory=True, configurable=False),
+    "visibility": Attribute(types.REFERENCE_LIST, configurable=False),
+    "tags": Attribute(types.STRING_LIST, configurable=False),
+    "testonly": Attribute(types.BOOL, configurable=False),
+    "deprecation": Attribute(types.STRING, configurable=False),
+    "target_compatible_with": Attribute(types.LABEL_LIST),
+    "features": Attribute(types.STRING_LIST),
+    "exec_properties": Attribute(types.STRING_DICT),
+    "toolchains": Attribute(types.LABEL_LIST),
+    **dict.fromkeys(
+        (
+            "applicable_licenses",
+            "aspect_hints",
+            "compatible_with",
+            "distribs",
+            "exec_compatible_with",
+            "exec_group_compatible_with",
+            "expect_failure",
+            "generator_function",
+            "generator_location",
+            "generator_name",
+            "licenses",
+            "package_metadata",
+            "restricted_to",
+            "transitive_configs",
+        ),
+        Attribute(types.ANY),
+    ),
+}
+_EXECUTABLE = {"args": Attribute(types.STRING_LIST), "output_licenses": Attribute(types.ANY)}
+_TEST = {
+    "testonly": Attribute(types.BOOL, True, configurable=False),
+    "size": Attribute(types.STRING, "medium", configurable=False, values=tuple(TIMEOUT_OF_SIZE)),
+    "timeout": Attribute(types.STRING, configurable=False, values=tuple(TIMEOUT_OF_SIZE.values())),
+    "flaky": Attribute(types.BOOL, configurable=False),
+    "local": Attribute(types.BOOL, configurable=False),
+    "shard_count": Attribute(types.INT, -1),
+}
+
+
+class RuleClass(Value):
+    type_name = "rule"
+
+    def __init__(
+        self,
+        name: str,
+        implementation: Callable[[Any], object] | None,
+        attributes: Mapping[str, Attribute],
+        *,
+        executable: bool = False,
+        test: bool = False,
+        open_ended: bool = False,
+    ) -> None:
+        self.name = name
+        self.implementation = implementation
+        """Called by analysis with the rule's context. None if targets of this kind cannot be built."""
+        self.executable = executable or test
+        self.test = test
+        self.open_ended = open_ended
+        """Whether it takes attributes that it does not know, as a rule that cannot be built may."""
+        self.attributes = {
+            **_COMMON,
+            **(_EXECUTABLE if self.executable else {}),
+            **(_TEST if test else {}),
+            **attributes,
+        }
+        self._mandatory = [name for name, attribute in self.attributes.items() if attribute.mandatory]
+
+    def __repr__(self) -> str:
+        return f"<rule {self.name}>"
+
+    def __call__(self, /, *positional: object, **given: object) -> None:
+        builder = current_builder(self.name)
+        if positional:
+            raise BuildError(f"{self.name}() takes only named arguments", hint='write name = "..."')
+        values = {}
+        for name, value in given.items():
+            attribute = self.attributes.get(name)
+            if attribute is None or name[0] == "_":
+                if self.open_ended:
+                    continue
+                public = (known for known in self.attributes if known[0] != "_")
+                raise BuildError(f"{self.name} has no attribute '{name}'", hint=did_you_mean(name, public))
+            if value is not None:
+                try:
+                    values[name] = attribute.convert(value, builder.resolve)
+                except BuildError as error:
+                    error.message = f"in attribute '{name}' of {self.name} {given.get('name')!r}: {error.message}"
+                    raise
+        for name in self._mandatory:
+            if name not in values:
+                raise BuildError(f"{self.name} needs the attribute '{name}'")
+        package = builder.package
+        label = Label(package.id, checked_name(str(values["name"])))
+        builder.add_rule(Rule(label, package, current_thread().outermost_location(), self, values))

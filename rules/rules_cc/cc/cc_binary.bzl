@@ -1,0 +1,3 @@
+"""Targets of cc_binary load, but cannot be built."""
+
+cc_binary = native.cc_binary

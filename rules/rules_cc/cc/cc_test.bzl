@@ -1,0 +1,3 @@
+"""Targets of cc_test load, but cannot be built."""
+
+cc_test = native.cc_test
