@@ -21,7 +21,7 @@ start_in() {
   esac
   [ "$minibuild_tree" = "${RUNFILES_DIR-}" ] || unset RUNFILES_MANIFEST_FILE RUNFILES_MANIFEST_ONLY
   export RUNFILES_DIR="$minibuild_tree"
-  exec "$RUNFILES_DIR/$minibuild_venv/bin/python3" "$RUNFILES_DIR/$minibuild_venv/start.py" "$@"
+  exec "$RUNFILES_DIR/$minibuild_venv/bin/python3" @OPTIONS@"$RUNFILES_DIR/$minibuild_venv/start.py" "$@"
 }
 
 start_near() {
@@ -58,11 +58,15 @@ os.execv("/bin/sh", ["/bin/sh", os.path.join(os.getcwd(), __file__)] + sys.argv[
 '''
 
 
-def stub_script(venv: str) -> str:
+def stub_script(venv: str, interpreter_args: Iterable[str] = ()) -> str:
     """Returns the executable of the program whose venv link is at `venv`, relative to the runfiles root."""
+    options = "".join(f"{_quote(argument)} " for argument in interpreter_args)
+    return _STUB.replace("@OPTIONS@", options).replace("@VENV@", _quote(venv), 1)
+
+
+def _quote(word: str) -> str:
     # Double quotes are set apart as well, since three in a row would end Python's string.
-    quoted = venv.replace("'", "'\\''").replace('"', "'\\\"'")
-    return _STUB.replace("@VENV@", f"'{quoted}'")
+    return "'" + word.replace("'", "'\\''").replace('"', "'\\\"'") + "'"
 
 
 def program_file(

@@ -1,0 +1,1 @@
+"""From targets to actions: `select`, visibility, providers and runfiles."""

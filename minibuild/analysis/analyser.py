@@ -1,0 +1,203 @@
+"""Walks the graph of targets, and calls each rule's implementation once its dependencies are analysed.
+
+Chains of dependencies can be thousands deep, so the walk keeps its own stack. The work on one target is a
+generator: it yields the label of each target that it needs, and is resumed with that target or with its error.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Generator, Iterable
+from dataclasses import replace
+from functools import cached_property
+
+from minibuild.analysis.actions import Executable, File, Invocation, Source
+from minibuild.analysis.choices import condition_of, decide
+from minibuild.analysis.configuration import Configuration
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.depsets import gather
+from minibuild.analysis.edges import EdgeError, Edges, check_fit
+from minibuild.analysis.expansion import Expander
+from minibuild.analysis.obstacles import Obstacle
+from minibuild.analysis.platforms import constraints_of
+from minibuild.analysis.providers import AnalysedTarget, RunEnvironmentInfo
+from minibuild.analysis.runfiles import merge_runfiles
+from minibuild.errors import BuildError, Location, did_you_mean
+from minibuild.loading.attributes import Role
+from minibuild.loading.labels import DEFAULT_CONDITION, MAIN, Label, PackageId, parse_label
+from minibuild.loading.loader import Loader
+from minibuild.loading.select import Select
+from minibuild.loading.sources import Kind
+from minibuild.loading.targets import OutputFile, Rule, SourceFile
+from minibuild.starlark import Depset
+
+Work = Generator[Label, AnalysedTarget, AnalysedTarget]
+MAX_SHARDS = 50
+
+
+class Analyser:
+    def __init__(self, loader: Loader, configuration: Configuration, warn: Callable[[Location, str], None]) -> None:
+        self.loader = loader
+        self.configuration = configuration
+        self.workspace_name = loader.workspace.name
+        self.output_owners: dict[str, Label] = {}
+        self.repositories_in = gather(_repository_of)
+        self._edges = Edges(loader, configuration.check_visibility, warn)
+        self._results: dict[Label, AnalysedTarget | BuildError] = {}
+        self._working: dict[Label, Work] = {}
+        """The stack of the walk, in order."""
+
+    def analyse(self, root: Label) -> AnalysedTarget:
+        floor = len(self._working)
+        answer = self._request(root)
+        while len(self._working) > floor:
+            label, work = next(reversed(self._working.items()))
+            try:
+                if answer is None:
+                    needed = next(work)
+                else:
+                    needed = work.throw(answer) if isinstance(answer, BuildError) else work.send(answer)
+            except StopIteration as done:
+                answer = self._results[label] = done.value
+            except BuildError as error:
+                answer = error.with_traceback(None)
+                if error.location:
+                    self._results[label] = error
+            else:
+                answer = self._request(needed)
+                continue
+            del self._working[label]
+        if isinstance(answer, BuildError):
+            raise answer
+        assert answer is not None
+        return answer
+
+    @cached_property
+    def platform_constraints(self) -> dict[Label, Label]:
+        mapping = self.loader.workspace.main.mapping
+        return constraints_of(parse_label(self.configuration.platform, PackageId(MAIN, ""), mapping), self.loader)
+
+    def _request(self, label: Label) -> AnalysedTarget | BuildError | None:
+        """Returns what is known of a target, or None after putting its work on the stack."""
+        if label in self._working:
+            stack = list(self._working)
+            return BuildError(
+                "dependencies form a cycle: " + " -> ".join(map(str, [*stack[stack.index(label) :], label]))
+            )
+        known = self._results.get(label)
+        if known is None:
+            self._working[label] = self._work(label)
+        return known
+
+    def _work(self, label: Label) -> Work:
+        target = self.loader.target(label)
+        if isinstance(target, SourceFile):
+            return _file_target(target, self._source(target))
+        if isinstance(target, OutputFile):
+            outputs = (yield target.rule.label).outputs or {}
+            return _file_target(target, outputs[label])
+        if not isinstance(target, Rule):
+            return AnalysedTarget(target)
+        try:
+            return (yield from self._work_on_rule(target))
+        except Obstacle as obstacle:
+            further = obstacle.reached_from(label)
+            further.location = further.location or target.location
+            raise further from None
+        except BuildError as error:
+            if error.location is None:
+                error.location = target.location
+                if not isinstance(error, EdgeError):
+                    error.message = f"in {target.kind} {label}: {error.message}"
+            raise
+
+    def _work_on_rule(self, rule: Rule) -> Work:
+        chosen: dict[str, object] = {}
+        dependencies: dict[Label, AnalysedTarget] = {}
+        attributes = rule.rule_class.attributes
+        # Compatibility comes first: the other attributes of an incompatible target may have no value at all.
+        for name in sorted(rule.values, key="target_compatible_with".__ne__) if rule.rule_class.implementation else ():
+            attribute, value = attributes[name], rule.values[name]
+            if isinstance(value, Select):
+                conditions = {}
+                for label in value.conditions():
+                    if isinstance(label, Label) and label is not DEFAULT_CONDITION:
+                        conditions[label] = yield label
+                try:
+                    value = chosen[name] = decide(value, attribute, conditions)
+                except BuildError as error:
+                    raise _in_attribute(error, name) from None
+            if attribute.type.role is not Role.DEPENDENCY:
+                continue
+            for label in attribute.type.labels(value):
+                known = self._results.get(label)
+                dependency = dependencies[label] = known if isinstance(known, AnalysedTarget) else (yield label)
+                self._edges.check_access(rule, label, dependency)
+                try:
+                    check_fit(attribute, label, dependency)
+                except BuildError as error:
+                    raise _in_attribute(error, name) from None
+            if name == "target_compatible_with":
+                _check_compatibility(dependencies.values())
+        return _implement(RuleContext(self, rule, chosen, dependencies))
+
+    def _source(self, target: SourceFile) -> File:
+        label, repository = target.label, target.package.repository
+        path = label.package if label.name == "." else label.path
+        absolute = repository.absolute(path)
+        kind = repository.sources.kind(absolute)
+        if kind is None:
+            folder, _, name = path.rpartition("/")
+            hint = did_you_mean(name, repository.listing(folder)) or did_you_mean(label.name, target.package.targets)
+            problem = f"{label} is neither a target nor a file: {repository.shown(path)} does not exist"
+            raise BuildError(problem, target.location, hint)
+        return File(label, path, "", self.workspace_name, Source(absolute), kind is not Kind.FILE)
+
+
+def _repository_of(file: File) -> tuple[str, ...]:
+    return (file.owner.repo_name,) if file.short_path[0] == "." and file.owner.repo_name else ()
+
+
+def _in_attribute(error: BuildError, name: str) -> BuildError:
+    error.message = f"in attribute '{name}': {error.message}"
+    return error
+
+
+def _file_target(target: SourceFile | OutputFile, file: File) -> AnalysedTarget:
+    return AnalysedTarget(target, Depset((file,)))
+
+
+def _check_compatibility(constraints: Iterable[AnalysedTarget]) -> None:
+    if unmet := [str(constraint.label) for constraint in constraints if not condition_of(constraint).get("holds")]:
+        raise Obstacle(f"it is incompatible with this platform, which lacks {', '.join(unmet)}")
+
+
+def _implement(context: RuleContext) -> AnalysedTarget:
+    rule_class = context.rule.rule_class
+    if rule_class.implementation is None:
+        raise Obstacle(f"minibuild does not build {rule_class.name} targets")
+    result = rule_class.implementation(context)
+    assert isinstance(result, AnalysedTarget)
+    if result.target is not context.rule:
+        return result  # An alias.
+    for file in context.declared:
+        if file.origin is None:
+            raise BuildError(f"no action makes the declared file {file.short_path}")
+    result.outputs = context.outputs
+    if result.program:
+        result.runfiles = merge_runfiles((result.program.executable,), (result.runfiles,))
+        result.program = replace(result.program, runfiles=result.runfiles)
+        result.invocation = _invocation(context, result, result.program)
+    if rule_class.test:
+        result.shard_count = max(context.attr("shard_count"), 0)
+        if result.shard_count > MAX_SHARDS:
+            raise BuildError(f"shard_count is {result.shard_count}, and may be at most {MAX_SHARDS}")
+    return result
+
+
+def _invocation(context: RuleContext, result: AnalysedTarget, program: Executable) -> Invocation:
+    written = context.attr("args") if context.rule.rule_class.executable else ()
+    args = Expander(context, location_means="rootpath").words(written, "args") if written else ()
+    info = result.providers.get(RunEnvironmentInfo)
+    if info is None:
+        return Invocation(program, args, {}, ())
+    return Invocation(program, args, dict(info.get("environment")), tuple(info.get("inherited_environment")))

@@ -1,0 +1,43 @@
+"""The flags that analysis depends on. A command has one configuration, for tools and tests alike."""
+
+from __future__ import annotations
+
+import os
+import sys
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+HOST_OS = "osx" if sys.platform == "darwin" else sys.platform.rstrip("0123456789")
+HOST_CPU = {"arm64": "aarch64", "amd64": "x86_64"}.get(os.uname().machine, os.uname().machine)
+"""These two are names of constraints in @platforms."""
+
+_LEGACY_CPU_NAMES = {("linux", "x86_64"): "k8", ("osx", "x86_64"): "darwin_x86_64", ("osx", "aarch64"): "darwin_arm64"}
+
+
+@dataclass(frozen=True)
+class Configuration:
+    compilation_mode: str = "fastbuild"
+    defines: Mapping[str, str] = field(default_factory=dict)
+    platform: str = "@platforms//host"
+    check_visibility: bool = True
+    explicit_init_py: bool = False
+    test_harness: bool = True
+
+    cpu = _LEGACY_CPU_NAMES.get((HOST_OS, HOST_CPU), HOST_CPU)
+
+    @property
+    def bin_folder(self) -> str:
+        return f"bazel-out/{self.cpu}-{self.compilation_mode}/bin"
+
+    def make_variable(self, name: str) -> str | None:
+        if name in ("BINDIR", "GENDIR"):
+            return self.bin_folder
+        return {"TARGET_CPU": self.cpu, "COMPILATION_MODE": self.compilation_mode, **self.defines}.get(name)
+
+    def has_flag(self, name: str, value: str) -> bool:
+        """Whether one of Bazel's own flags has a value, as `config_setting(values = ...)` asks."""
+        if name == "define":
+            variable, _, wanted = value.partition("=")
+            return self.defines.get(variable) == wanted
+        known = {"compilation_mode": self.compilation_mode, "cpu": self.cpu, "host_cpu": self.cpu}
+        return known[name] == value if name in known else value.lower() in ("", "0", "false", "no")

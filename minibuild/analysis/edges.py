@@ -1,0 +1,88 @@
+"""The checks on one dependency: visibility, testonly, deprecation, and whether its attribute takes it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Sequence
+
+from minibuild.analysis.providers import AnalysedTarget, DefaultInfo, Provider
+from minibuild.errors import BuildError, Location
+from minibuild.loading.attributes import Attribute
+from minibuild.loading.labels import PRIVATE, PUBLIC, Label, PackageId
+from minibuild.loading.loader import Loader
+from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, Target
+
+
+class EdgeError(BuildError):
+    """Its message names both ends of the dependency already."""
+
+
+class Edges:
+    def __init__(self, loader: Loader, check_visibility: bool, warn: Callable[[Location, str], None]) -> None:
+        self._loader = loader
+        self._check_visibility = check_visibility
+        self._warn = warn
+
+    def check_access(self, rule: Rule, label: Label, dependency: AnalysedTarget) -> None:
+        """`label` is what the rule wrote. For an alias, `dependency` is the target that it stands for."""
+        named = dependency.target if dependency.target.label is label else self._loader.target(label)
+        crosses = label.package_id != rule.label.package_id
+        if crosses and self._check_visibility and not self._is_visible(named, rule.label.package_id):
+            same_repository = label.repo_name == rule.label.repo_name
+            user = Label(rule.label.package_id, "__pkg__")
+            place = Location(named.location.file, named.location.line)
+            how = "its visibility" if isinstance(named, (Rule, OutputFile)) else "the visibility of an exports_files"
+            raise EdgeError(
+                f"{rule.label} depends on {label}, which is not visible to it",
+                hint=f'add "{user if same_repository else PUBLIC}" to {how} in {place}',
+            )
+        for target in (named,) if named is dependency.target else (named, dependency.target):
+            owner = target.rule if isinstance(target, OutputFile) else target
+            if not isinstance(owner, Rule):
+                continue
+            if owner.get("testonly") and not rule.get("testonly") and rule.kind != "alias":
+                hint = f"set testonly = True on {rule.label}, or remove the dependency"
+                raise EdgeError(f"{rule.label} is not testonly, but depends on {label}, which is", hint=hint)
+            if crosses and (advice := owner.get("deprecation")) and not rule.get("deprecation"):
+                self._warn(rule.location, f"{rule.label} depends on {label}, which is deprecated: {advice}")
+
+    def _is_visible(self, target: Target, user: PackageId) -> bool:
+        if isinstance(target, PackageGroup):
+            return True
+        return any(label is PUBLIC or self._admits(label, user, ()) for label in target.visibility)
+
+    def _admits(self, entry: Label, user: PackageId, including: tuple[Label, ...]) -> bool:
+        if entry is PRIVATE or entry in including:
+            return False
+        if entry.name in ("__pkg__", "__subpackages__"):
+            return PackageSpec(entry.package_id, recursive=entry.name == "__subpackages__").covers(user)
+        group = self._loader.target(entry)
+        if not isinstance(group, PackageGroup):
+            hint = f'write "{Label(entry.package_id, "__pkg__")}" for a package'
+            raise BuildError(f"{entry} is used as a visibility, but is a {group.kind}, not a package_group", hint=hint)
+        covering = [spec for spec in group.specs if spec.covers(user)]
+        if covering and not any(spec.negated for spec in covering):
+            return True
+        return any(self._admits(included, user, (*including, entry)) for included in group.includes)
+
+
+def check_fit(attribute: Attribute, label: Label, dependency: AnalysedTarget) -> None:
+    """Checks that a dependency is of a kind that the attribute takes."""
+    allowed = attribute.allow_files
+    if not isinstance(dependency.target, Rule):
+        if allowed is False:
+            raise BuildError(f"{label} is a {dependency.target.kind}, where a rule is expected")
+    elif attribute.providers and not any(_provides(dependency, group) for group in attribute.providers):
+        wanted = " or ".join(" and ".join(str(getattr(p, "name", p)) for p in group) for group in attribute.providers)
+        raise BuildError(f"{label} is a {dependency.target.kind}, which does not provide {wanted}")
+    if isinstance(allowed, tuple) and not (attribute.providers and isinstance(dependency.target, Rule)):
+        files = dependency.files.to_list()
+        if files and not any(file.is_directory or file.path.endswith(allowed) for file in files):
+            raise BuildError(f"{label} has no file that ends in {' or '.join(allowed)}")
+    if attribute.single_file and len(dependency.files.to_list()) != 1:
+        raise BuildError(f"{label} must stand for exactly one file")
+    if attribute.executable and not dependency.program and len(dependency.files.to_list()) != 1:
+        raise BuildError(f"{label} is not executable")
+
+
+def _provides(target: AnalysedTarget, group: Sequence[object]) -> bool:
+    return all(p in target.providers or p is DefaultInfo or not isinstance(p, Provider) for p in group)

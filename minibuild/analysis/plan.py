@@ -1,0 +1,41 @@
+"""The plan of a command: everything that execution needs, and nothing of the packages that it came from."""
+
+from __future__ import annotations
+
+from dataclasses import dataclass, field
+from typing import NamedTuple
+
+from minibuild.analysis.actions import File, Invocation, Test
+from minibuild.loading.labels import Label
+from minibuild.starlark import Depset
+
+
+class Goal(NamedTuple):
+    """A target to build."""
+
+    label: Label
+    files: Depset[File]
+    needed: Depset[File]
+    """What else must be made for it to be of use, such as a library's generated dependencies."""
+    invocation: Invocation | None
+    test: Test | None
+    named: bool
+
+
+class Skip(NamedTuple):
+    """A test that a wildcard reached, and that cannot run here."""
+
+    label: Label
+    reason: str
+
+
+@dataclass
+class Plan:
+    workspace_name: str
+    goals: list[Goal] = field(default_factory=list)
+    tests: list[Test] = field(default_factory=list)
+    skipped: list[Skip] = field(default_factory=list)
+    broken_tests: list[Label] = field(default_factory=list)
+    """Tests that could not be analysed, under --keep_going."""
+    wrapper: Invocation | None = None
+    """The target that --run_under names."""

@@ -1,0 +1,67 @@
+"""From a request to a plan: analyses each selected target, and sorts it into build, test, skip or error."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+
+from minibuild.analysis.actions import Invocation, Test
+from minibuild.analysis.analyser import Analyser
+from minibuild.analysis.depsets import EMPTY
+from minibuild.analysis.obstacles import Obstacle
+from minibuild.analysis.plan import Goal, Plan, Skip
+from minibuild.analysis.providers import AnalysedTarget, PyInfo
+from minibuild.analysis.selection import Request, Selected, select_targets
+from minibuild.errors import BuildError
+from minibuild.loading.labels import Label
+from minibuild.loading.patterns import parse_pattern
+from minibuild.loading.targets import Rule
+
+
+def make_plan(request: Request, analyser: Analyser, on_error: Callable[[BuildError], None]) -> Plan:
+    """`on_error` raises the error to stop the command, or returns to keep going."""
+    plan = Plan(analyser.workspace_name)
+    for selected in select_targets(request, analyser.loader, on_error):
+        label = selected.target.label
+        try:
+            _add(plan, selected, analyser.analyse(label))
+        except BuildError as error:
+            if isinstance(error, Obstacle) and not selected.named:
+                if selected.runs:
+                    plan.skipped.append(Skip(label, error.message))
+                continue
+            on_error(error.as_error() if isinstance(error, Obstacle) else error)
+            if selected.runs:
+                plan.broken_tests.append(label)
+    if request.wrapper:
+        plan.wrapper = _wrapper(request.wrapper, request.folder, analyser)
+    return plan
+
+
+def _add(plan: Plan, selected: Selected, analysed: AnalysedTarget) -> None:
+    target = selected.target
+    test = _test(target, analysed) if isinstance(target, Rule) and target.rule_class.test else None
+    if test and selected.runs:
+        plan.tests.append(test)
+    else:
+        python = analysed.providers.get(PyInfo)
+        needed = python.get("transitive_sources") if python else EMPTY
+        plan.goals.append(Goal(target.label, analysed.files, needed, analysed.invocation, test, selected.named))
+
+
+def _test(rule: Rule, analysed: AnalysedTarget) -> Test:
+    assert analysed.invocation
+    tags = (*rule.tags, "local") if rule.get("local") else rule.tags
+    size, timeout, flaky = rule.get("size"), rule.get("timeout"), rule.get("flaky")
+    return Test(rule.label, rule.location, analysed.invocation, size, timeout, flaky, analysed.shard_count, tags)
+
+
+def _wrapper(text: str, folder: str, analyser: Analyser) -> Invocation:
+    pattern = parse_pattern(text, analyser.loader, folder)
+    label = Label(pattern.package, pattern.name)
+    try:
+        invocation = analyser.analyse(label).invocation
+    except Obstacle as obstacle:
+        raise obstacle.as_error() from None
+    if invocation is None:
+        raise BuildError(f"--run_under names {label}, which is not a program")
+    return invocation

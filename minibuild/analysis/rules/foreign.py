@@ -1,0 +1,18 @@
+"""Bazel's rules for other languages. Their targets load, so that Python targets beside them work."""
+
+from __future__ import annotations
+
+from minibuild.analysis.rules.general import DATA
+from minibuild.loading.rule_class import RuleClass
+
+_KINDS = """
+    aar_import android_binary android_library android_local_test
+    cc_binary cc_import cc_library cc_proto_library cc_shared_library cc_static_library cc_test
+    cc_toolchain cc_toolchain_alias cc_toolchain_suite environment environment_group genquery
+    java_binary java_import java_library java_lite_proto_library java_plugin java_proto_library java_runtime java_test
+    java_toolchain objc_import objc_library proto_lang_toolchain proto_library py_proto_library py_runtime
+    toolchain toolchain_type
+"""
+_EDGES = dict.fromkeys(("data", "deps", "hdrs", "srcs", "textual_hdrs"), DATA)
+
+RULES = tuple(RuleClass(kind, None, _EDGES, test=kind.endswith("_test"), open_ended=True) for kind in _KINDS.split())

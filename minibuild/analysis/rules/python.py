@@ -1,0 +1,140 @@
+"""py_library, py_binary and py_test."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+
+from minibuild.analysis.actions import Executable, File, Runtime, Text
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.depsets import union
+from minibuild.analysis.providers import AnalysedTarget, Info, PyInfo, RunEnvironmentInfo
+from minibuild.analysis.rules.general import DATA, ENVIRONMENT, run_environment
+from minibuild.analysis.runfiles import Placement, Runfiles
+from minibuild.cache.digest import hash_value
+from minibuild.errors import BuildError
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute
+from minibuild.loading.rule_class import RuleClass
+from minibuild.python.stub import program_file, stub_script
+from minibuild.starlark import Depset
+
+_SOURCE_ENDINGS = (".py", ".py3")
+
+
+def _library(context: RuleContext) -> AnalysedTarget:
+    sources = context.files("srcs")
+    deps = context.targets("deps")
+    infos = [dep.providers[PyInfo] for dep in deps if PyInfo in dep.providers]
+    info = PyInfo(
+        transitive_sources=union(sources, [info.get("transitive_sources") for info in infos]),
+        imports=union(_import_roots(context), [info.get("imports") for info in infos]),
+    )
+    runfiles = context.runfiles(sources, deps, context.targets("data"))
+    return AnalysedTarget(context.rule, Depset(sources), runfiles, providers={PyInfo: info})
+
+
+def _program(context: RuleContext) -> AnalysedTarget:
+    if context.attr("python_version") == "PY2":
+        raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
+    result = _library(context)
+    sources = result.files.to_list()
+    venv = f"_venvs/{posixpath.basename(context.label.name)}-{hash_value(str(context.label))[:8]}"
+    description = program_file(
+        venv,
+        main=None if context.attr("main_module") else _main(context, sources).runfiles_path,
+        main_module=context.attr("main_module") or None,
+        roots=_search_path(context, result.providers[PyInfo], result.runfiles),
+        sites=[],
+        own_packages=True,
+        harness=context.rule.rule_class.test and context.configuration.test_harness,
+    )
+    name = context.label.name
+    launch_files = (
+        Placement(venv, context.declare_file(f"{name}.venv", Runtime(own_packages=True))),
+        Placement(f"{venv}.json", context.declare_file(f"{name}.venv.json", Text(description))),
+    )
+    create_init = context.attr("legacy_create_init")
+    result.runfiles = replace(
+        result.runfiles,
+        root_symlinks=union(launch_files, [result.runfiles.root_symlinks]),
+        implicit_init=not context.configuration.explicit_init_py if create_init == -1 else bool(create_init),
+    )
+    options = context.attr("interpreter_args")
+    stub = context.declare_file(name, Text(stub_script(venv, options), executable=True))
+    result.files = Depset((stub, *sources))
+    result.program = Executable(stub, result.runfiles, venv=None if options else venv)
+    result.providers[RunEnvironmentInfo] = run_environment(context)
+    return result
+
+
+def _import_roots(context: RuleContext) -> list[str]:
+    """Returns the `imports` of a target, relative to the root of the runfiles."""
+    roots = []
+    for entry in context.attr("imports"):
+        repository = context.label.repo_name or context.analyser.workspace_name
+        root = posixpath.normpath(posixpath.join(repository, context.label.package, entry))
+        if root.startswith(("/", "../")) or root == "..":
+            hint = "write a path that is relative to the package, and stays in the workspace"
+            raise BuildError(f"in attribute 'imports': '{entry}' leads out of the runfiles", hint=hint)
+        roots.append(root)
+    return roots
+
+
+def _search_path(context: RuleContext, info: Info, runfiles: Runfiles) -> list[str]:
+    analyser = context.analyser
+    repositories = sorted(analyser.repositories_in(runfiles.files))
+    return list(dict.fromkeys(["", *info.get("imports").to_list(), analyser.workspace_name, *repositories]))
+
+
+def _main(context: RuleContext, sources: Sequence[File]) -> File:
+    label = context.attr("main")
+    if label in context.labels("srcs") and len(named := context.dependencies[label].files.to_list()) == 1:
+        return named[0]
+    name = label.name if label else f"{context.label.name}.py"
+    found = [file for file in sources if f"/{file.short_path}".endswith(f"/{name}")]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise BuildError(f"the main file '{name}' could be {found[0].short_path} or {found[1].short_path}")
+    hint = "add it to srcs" if label else 'add it to srcs, or name another file with main = "..."'
+    raise BuildError(f"the main file '{name}' is not among srcs", hint=hint)
+
+
+_LIBRARY = {
+    "srcs": Attribute(types.LABEL_LIST, allow_files=_SOURCE_ENDINGS),
+    "deps": Attribute(types.LABEL_LIST, allow_files=_SOURCE_ENDINGS, providers=((PyInfo,),)),
+    "data": DATA,
+    "imports": Attribute(types.STRING_LIST),
+    "srcs_version": Attribute(types.STRING),
+    "strict_deps": Attribute(types.BOOL),
+    # These steer type checkers and Bazel's own bytecode, neither of which a test sees.
+    **dict.fromkeys(("pyi_deps", "pyi_srcs", "namespace_package_files"), Attribute(types.REFERENCE_LIST)),
+    **dict.fromkeys(
+        (
+            "experimental_venvs_site_packages",
+            "precompile",
+            "precompile_invalidation_mode",
+            "precompile_optimize_level",
+            "precompile_source_retention",
+        ),
+        Attribute(types.ANY),
+    ),
+}
+_PROGRAM = {
+    **_LIBRARY,
+    **ENVIRONMENT,
+    "main": Attribute(types.REFERENCE),
+    "main_module": Attribute(types.STRING),
+    "python_version": Attribute(types.STRING),
+    "legacy_create_init": Attribute(types.TRISTATE, -1),
+    "interpreter_args": Attribute(types.STRING_LIST),
+    **dict.fromkeys(("config_settings", "pyc_collection", "stamp"), Attribute(types.ANY)),
+}
+
+RULES = (
+    RuleClass("py_library", _library, _LIBRARY),
+    RuleClass("py_binary", _program, _PROGRAM, executable=True),
+    RuleClass("py_test", _program, _PROGRAM, test=True),
+)

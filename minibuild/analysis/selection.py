@@ -1,0 +1,111 @@
+"""Which targets a command is about: patterns, the `manual` tag, test suites and filters."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Sequence
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from minibuild.errors import BuildError
+from minibuild.loading.labels import Label
+from minibuild.loading.loader import Loader
+from minibuild.loading.patterns import match_patterns
+from minibuild.loading.targets import Rule, Target
+
+
+@dataclass(frozen=True)
+class Request:
+    patterns: tuple[str, ...]
+    folder: str
+    """Where in the workspace the patterns were typed."""
+    run_tests: bool = False
+    tests_only: bool = False
+    build_tag_filters: tuple[str, ...] = ()
+    test_tag_filters: tuple[str, ...] = ()
+    test_size_filters: tuple[str, ...] = ()
+    test_timeout_filters: tuple[str, ...] = ()
+    wrapper: str | None = None
+
+
+class Selected(NamedTuple):
+    target: Target
+    named: bool
+    runs: bool
+    """Whether it is a test that the filters keep."""
+
+
+def is_test(target: Target) -> bool:
+    return isinstance(target, Rule) and target.rule_class.test
+
+
+def select_targets(request: Request, loader: Loader, on_error: Callable[[BuildError], None]) -> list[Selected]:
+    reached: dict[Target, bool] = {}
+    for subtracts, matches in match_patterns(request.patterns, loader, request.folder, on_error):
+        for target, named in matches:
+            if not (named or subtracts) and isinstance(target, Rule) and "manual" in target.tags:
+                continue
+            try:
+                members = list(tests_in(target, loader)) if target.kind == "test_suite" else [target]
+            except BuildError as error:
+                on_error(error)
+                continue
+            for member in members:
+                if subtracts:
+                    reached.pop(member, None)
+                else:
+                    reached[member] = reached.get(member, False) or (named and member is target)
+    selected = []
+    for target, named in reached.items():
+        runs = isinstance(target, Rule) and is_test(target) and _passes_test_filters(target, request)
+        built = not request.tests_only and _passes(_tags(target), request.build_tag_filters)
+        if built or (runs and (request.run_tests or request.tests_only)):
+            selected.append(Selected(target, named, runs and request.run_tests))
+    return selected
+
+
+def tests_in(suite: Target, loader: Loader, within: tuple[Label, ...] = ()) -> Iterator[Rule]:
+    """Yields the tests of a suite. Its tags filter its own tests, and not those of the suites that it lists."""
+    assert isinstance(suite, Rule)
+    if suite.label in within:
+        cycle = " -> ".join(map(str, (*within[within.index(suite.label) :], suite.label)))
+        raise BuildError(f"test suites form a cycle: {cycle}", suite.location)
+    try:
+        members = [loader.target(label) for label in suite.get("tests")]
+    except BuildError as error:
+        error.location = error.location or suite.location
+        raise
+    for member in members or [rule for rule in suite.package.rules if is_test(rule) and "manual" not in rule.tags]:
+        if member.kind == "test_suite":
+            yield from tests_in(member, loader, (*within, suite.label))
+        elif not isinstance(member, Rule) or not is_test(member):
+            problem = f"{suite.label} lists {member.label}, which is a {member.kind}"
+            raise BuildError(problem, suite.location, "a test_suite lists only tests and other suites")
+        elif _has_all(suite.tags, {*member.tags, member.get("size")}):
+            yield member
+
+
+def _tags(target: Target) -> Sequence[str]:
+    return target.tags if isinstance(target, Rule) else ()
+
+
+def _has_all(required: Sequence[str], tags: set[str]) -> bool:
+    return all(
+        tag[1:] not in tags if tag.startswith("-") else tag.removeprefix("+") in tags
+        for tag in required
+        if tag != "manual"
+    )
+
+
+def _passes_test_filters(test: Rule, request: Request) -> bool:
+    return (
+        _passes(test.tags, request.test_tag_filters)
+        and _passes((test.get("size"),), request.test_size_filters)
+        and _passes((test.get("timeout"),), request.test_timeout_filters)
+    )
+
+
+def _passes(words: Sequence[str], filters: Sequence[str]) -> bool:
+    """Whether there is one of the included words, if any are asked for, and none of the excluded ones."""
+    included = [word.removeprefix("+") for word in filters if not word.startswith("-")]
+    excluded = [word[1:] for word in filters if word.startswith("-")]
+    return not any(word in words for word in excluded) and (not included or any(word in words for word in included))
