@@ -15,7 +15,9 @@ from .program import Program, read_json
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Container, Sequence
-    from importlib.machinery import ModuleSpec
+    from importlib.machinery import ModuleSpec, PathFinder
+else:
+    from _frozen_importlib_external import PathFinder  # Already loaded, which `importlib` is not.
 
 # Below this number of roots, Python's own search costs less than setting up ours.
 _MANY_ROOTS = 100
@@ -63,7 +65,8 @@ def activate() -> None:
         known.update(own["excluded"])  # `site` adds no path that it believes to be there already.
         for folder in own["sites"]:
             _add_site(folder, known, own["excluded_hooks"])
-        sys.meta_path.append(_PytestFallback)
+        # Some libraries count on the path finder being the last, so this one stands before it and asks it first.
+        sys.meta_path.insert(sys.meta_path.index(PathFinder), _PytestFallback)
 
 
 def active_program() -> Program | None:
@@ -130,12 +133,10 @@ def _add_lent() -> bool:
 
 
 class _PytestFallback:
-    """The last finder to be asked, so that nothing lent is importable until a test wants pytest and has none."""
+    """Keeps all that is lent out of reach until a test wants pytest and has none."""
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
-        if name not in ("pytest", "_pytest") or not _add_lent():
-            return None
-        from importlib.machinery import PathFinder
-
-        return PathFinder.find_spec(name)
+        if name in ("pytest", "_pytest") and PathFinder.find_spec(name) is None:
+            _add_lent()
+        return None

@@ -1,0 +1,1 @@
+"""From actions to events: keys, staging, the scheduler and the runners."""

@@ -1,0 +1,68 @@
+"""One build action, from the cache or by running it."""
+
+from __future__ import annotations
+
+import math
+import os
+from collections.abc import Mapping
+
+from minibuild.analysis.actions import File, Spawn
+from minibuild.cache.digest import Blob
+from minibuild.errors import BuildError
+from minibuild.execution.commands import HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
+from minibuild.execution.contents import Content, Folder
+from minibuild.execution.events import ActionLog
+from minibuild.execution.needs import needs_of
+from minibuild.execution.verdicts import abnormal_end
+from minibuild.execution.work import Work
+
+
+def start_spawn(work: Work, spawn: Spawn) -> None:
+    work.when_built(spawn.inputs, spawn.location, lambda: _build(work, spawn), lambda: work.spawn_ended(spawn, False))
+
+
+def _build(work: Work, spawn: Spawn) -> None:
+    env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **work.settings.action_env, **spawn.env}
+    outputs = tuple(file.path for file in spawn.outputs)
+    command = Command(spawn.inputs, spawn.argv, env, needs_of(spawn.tags), outputs=outputs)
+    key = work.contents.key(command)
+    if command.needs.cacheable and (stored := work.recall(key)):
+        _accept(work, spawn, stored[0])
+        return
+    title = f"{spawn.mnemonic} {spawn.owner}" + ("" if spawn.mnemonic == "Genrule" else f" {spawn.outputs[0].basename}")
+
+    def finish(outcome: Outcome) -> None:
+        made = {name: blob for name, blob in outcome.files.items() if name.startswith("outputs/")}
+        if os.path.getsize(log := work.cache.store.path(outcome.log)):
+            work.emit(ActionLog(title, log))
+        if problem := abnormal_end(outcome.exit, command) or _missing_output(spawn, made):
+            work.fail(BuildError(f"{title} failed: {problem}", spawn.location))
+            work.spawn_ended(spawn, False)
+            return
+        if command.needs.cacheable and outcome.faithful:
+            work.remember(key, made)
+        _accept(work, spawn, made)
+
+    # Tests wait for build actions, so these go first.
+    work.submit(Job(title, command, is_test=False, expected_seconds=math.inf, finish=finish))
+
+
+def _missing_output(spawn: Spawn, made: Mapping[str, Blob]) -> str | None:
+    missing = [
+        file.short_path for file in spawn.outputs if not file.is_directory and f"outputs/{file.path}" not in made
+    ]
+    return f"it did not make the file {', '.join(missing)}" if missing else None
+
+
+def _accept(work: Work, spawn: Spawn, made: Mapping[str, Blob]) -> None:
+    for file in spawn.outputs:
+        work.contents.set_output(file, _content(file, made))
+    work.spawn_ended(spawn, True)
+
+
+def _content(file: File, made: Mapping[str, Blob]) -> Content:
+    name = f"outputs/{file.path}"
+    if file.is_directory:
+        inside = ((path[len(name) + 1 :], blob) for path, blob in made.items() if path.startswith(name + "/"))
+        return Folder(tuple(sorted(inside)))
+    return made[name]

@@ -1,0 +1,64 @@
+"""The one description of a process to run. It is what a runner is given, and what the cache key is made of."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from typing import NamedTuple
+
+from minibuild.analysis.actions import Inputs
+from minibuild.cache.digest import Blob
+from minibuild.execution.launch import Exit
+from minibuild.execution.needs import Needs
+
+# Folders that only the runner can name. No real argument or variable holds a NUL, so these are safe to replace.
+ROOT = "\0root\0"
+TMP = "\0tmp\0"
+HOME = "\0home\0"
+OUT = "\0out\0"
+PYTHON_BIN = "\0python\0"
+
+SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
+
+
+def fill_in(text: str, folders: Mapping[str, str]) -> str:
+    if "\0" in text:
+        for placeholder, folder in folders.items():
+            text = text.replace(placeholder, folder)
+    return text
+
+
+@dataclass(frozen=True)
+class Command:
+    inputs: Inputs
+    argv: tuple[str, ...]
+    env: Mapping[str, str]
+    needs: Needs
+    cwd: str = "."
+    outputs: tuple[str, ...] = ()
+    """Paths in the tree to bring back. Whatever it writes under OUT comes back too."""
+    folders: tuple[str, ...] = ()
+    """To make under OUT before it starts."""
+    timeout: int | None = None
+    venv: str | None = None
+    """If set, argv starts the Python program of this virtual environment, and a warm interpreter may stand in."""
+
+
+class Outcome(NamedTuple):
+    exit: Exit
+    log: Blob
+    files: Mapping[str, Blob]
+    """What it left under OUT. Its outputs are under `outputs/`."""
+    faithful: bool
+    """False if an input changed between hashing and copying, so that the process did not see what the key says."""
+
+
+@dataclass(frozen=True, eq=False)
+class Job:
+    """A command that waits for its turn."""
+
+    title: str
+    command: Command
+    is_test: bool
+    expected_seconds: float
+    finish: Callable[[Outcome], None]

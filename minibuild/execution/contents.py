@@ -1,0 +1,169 @@
+"""The content of an action's inputs: what they need built, their digest, and the tree that they make."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Iterator, Mapping, Sequence
+from typing import Any, NamedTuple
+
+from minibuild.analysis.actions import File, Inputs, Installation, Source, Spawn, Text
+from minibuild.analysis.depsets import Fold, gather
+from minibuild.analysis.runfiles import Placement
+from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_value
+from minibuild.cache.file_digests import FileDigests
+from minibuild.cache.store import Store
+from minibuild.errors import BuildError
+from minibuild.execution.commands import Command
+from minibuild.execution.machine import Machine
+from minibuild.starlark import Depset
+
+
+class Folder(NamedTuple):
+    files: tuple[tuple[str, Blob], ...]
+    """Sorted by their relative paths."""
+
+
+Content = Blob | Folder | Installation
+Layout = dict[str, Blob | str]
+"""What lies at each path of a tree: a file, or a link to a folder of this machine."""
+
+_KEY_FORMAT = 1
+_NOTHING = Blob(hash_bytes(b""))
+
+
+class Contents:
+    """Each file is looked at once a command. Digests follow the shape of the depsets, so shared parts cost once."""
+
+    def __init__(self, workspace_name: str, store: Store, digests: FileDigests, machine: Machine) -> None:
+        self._workspace_name = workspace_name
+        self._store = store
+        self._digests = digests
+        self._machine = machine
+        self._known: dict[File, Content] = {}
+        self._originals: dict[Blob, str | bytes] = {_NOTHING: b""}
+        """Where to get a blob that the store lacks."""
+        self._digest = Fold(self._digest_node)
+        self._makers = gather(_maker_of)
+
+    def prerequisites(self, inputs: Inputs) -> list[Spawn]:
+        """Returns the actions that must have run before anything else can be asked about these inputs."""
+        return [maker for maker in self._makers_of(inputs) if isinstance(maker, Spawn)]
+
+    def installations(self, inputs: Inputs) -> list[Installation]:
+        return [maker for maker in self._makers_of(inputs) if isinstance(maker, Installation)]
+
+    def set_output(self, file: File, content: Content) -> None:
+        self._known[file] = content
+
+    def of(self, file: File) -> Content:
+        content = self._known.get(file)
+        if content is None:
+            content = self._known[file] = self._find(file)
+        return content
+
+    def digest(self, inputs: Inputs) -> Digest:
+        trees = [(path, runfiles.implicit_init) for path, runfiles in inputs.runfiles]
+        return hash_value((self._workspace_name, trees, [self._digest(depset) for depset in _depsets(inputs)]))
+
+    def key(self, command: Command, *judged_by: object) -> Digest:
+        """Covers all that a command can see. It holds no path of this machine, so checkouts share results."""
+        process = (command.argv, sorted(command.env.items()), command.cwd, command.outputs, command.timeout)
+        surroundings = self._machine.surroundings(command.needs)
+        return hash_value((_KEY_FORMAT, self.digest(command.inputs), process, surroundings, judged_by))
+
+    def layout(self, inputs: Inputs) -> Layout:
+        layout: Layout = {}
+        self._lay(layout, "", {file.path: file for file in inputs.files.to_list()})
+        for path, runfiles in inputs.runfiles:
+            self._lay(layout, f"{path}/" if path else "", runfiles.layout(self._workspace_name))
+        return layout
+
+    def stored(self, blob: Blob) -> Blob:
+        """Makes sure that the store has a blob. Returns another if the user's file changed since it was hashed."""
+        if self._store.has(blob):
+            return blob
+        original = self._originals[blob]
+        if isinstance(original, bytes):
+            return self._store.add_bytes(original, blob.executable)
+        try:
+            return self._store.add_file(original, blob.executable)
+        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
+            if error.filename != original:
+                raise
+            raise _unreadable(original, error.strerror) from None
+
+    def _makers_of(self, inputs: Inputs) -> set[Spawn | Installation]:
+        return {maker for depset in _depsets(inputs) for maker in self._makers(depset)}
+
+    def _lay(self, layout: Layout, prefix: str, files: Mapping[str, File | None]) -> None:
+        for path, file in files.items():
+            content = _NOTHING if file is None else self.of(file)
+            if isinstance(content, Blob):
+                layout[prefix + path] = content
+            elif isinstance(content, Folder):
+                layout.update((f"{prefix}{path}/{name}", blob) for name, blob in content.files)
+            else:
+                layout[prefix + path] = self._machine.install(content).path
+
+    def _find(self, file: File) -> Content:
+        origin = file.origin
+        if isinstance(origin, Source):
+            path = origin.absolute_path
+            try:
+                return (
+                    Folder(tuple(self._walk(path, "", ()))) if file.is_directory else self._source(path, os.stat(path))
+                )
+            except OSError as error:
+                raise _unreadable(error.filename or path, error.strerror) from None
+        if isinstance(origin, Text):
+            data = origin.content.encode(errors="surrogateescape")
+            blob = Blob(hash_bytes(data), origin.executable)
+            self._originals[blob] = data
+            return blob
+        assert isinstance(origin, Installation), f"{file} is used before it is built"
+        return origin
+
+    def _source(self, path: str, status: os.stat_result) -> Blob:
+        if not stat.S_ISREG(status.st_mode):
+            raise _unreadable(path, "it is not a regular file")
+        blob = self._digests.blob(path, status)
+        self._originals.setdefault(blob, path)
+        return blob
+
+    def _walk(self, folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, Blob]]:
+        """Follows links, but not those that loop, dangle, or lead to minibuild's own outputs."""
+        real = os.path.realpath(folder)
+        if real in above:
+            return
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            if entry.is_symlink() and (entry.name.startswith(("minibuild-", "bazel-")) or not os.path.exists(entry)):
+                continue
+            if entry.is_dir():
+                yield from self._walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
+            elif entry.is_file():
+                yield prefix + entry.name, self._source(entry.path, entry.stat())
+
+    def _digest_node(self, elements: Sequence[File | Placement], children: list[Digest]) -> Digest:
+        lines = []
+        for element in elements:
+            file = element if isinstance(element, File) else element.target_file
+            content = self.of(file)
+            identity = content if isinstance(content, Blob | Folder) else self._machine.identity(content)
+            lines.append((element.path, file.runfiles_path, identity))
+        return hash_value((lines, children))
+
+
+def _depsets(inputs: Inputs) -> Iterator[Depset[Any]]:
+    yield inputs.files
+    for _, runfiles in inputs.runfiles:
+        yield from (runfiles.files, runfiles.symlinks, runfiles.root_symlinks)
+
+
+def _maker_of(element: File | Placement) -> tuple[Spawn | Installation, ...]:
+    origin = element.origin if isinstance(element, File) else element.target_file.origin
+    return (origin,) if isinstance(origin, Spawn | Installation) else ()
+
+
+def _unreadable(path: str, reason: str | None) -> BuildError:
+    return BuildError(f"cannot read the input {path}: {reason}")

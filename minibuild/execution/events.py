@@ -1,0 +1,66 @@
+"""What a command tells its reports while it works. Reports consume these, and know nothing else of execution."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from enum import Enum
+from typing import NamedTuple
+
+from minibuild.execution.results import Attempt, TestResult
+from minibuild.loading.labels import Label
+
+
+class Severity(Enum):
+    DEBUG = "DEBUG"
+    INFO = "INFO"
+    WARNING = "WARNING"
+    ERROR = "ERROR"
+
+
+class Notice(NamedTuple):
+    severity: Severity
+    text: str
+
+
+class ExecutionStarted(NamedTuple):
+    test_count: int
+
+
+class JobStarted(NamedTuple):
+    title: str
+
+
+class JobEnded(NamedTuple):
+    title: str
+
+
+class ActionLog(NamedTuple):
+    """A build action printed something."""
+
+    title: str
+    path: str
+
+
+class LogGrew(NamedTuple):
+    """New output of a running test, under --test_output=streamed."""
+
+    data: bytes
+
+
+class AttemptEnded(NamedTuple):
+    label: Label
+    attempt: Attempt
+
+
+class TestEnded(NamedTuple):
+    result: TestResult
+
+
+class ExecutionEnded(NamedTuple):
+    pass
+
+
+Event = (
+    Notice | ExecutionStarted | JobStarted | JobEnded | ActionLog | LogGrew | AttemptEnded | TestEnded | ExecutionEnded
+)
+Emit = Callable[[Event], None]

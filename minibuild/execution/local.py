@@ -1,0 +1,106 @@
+"""Runs a command on this machine: stages its tree, launches it in a sandbox, and stores what it leaves."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import AsyncIterator, Iterator
+from contextlib import asynccontextmanager, nullcontext, suppress
+
+import trio
+
+from minibuild.cache import files
+from minibuild.cache.digest import Blob
+from minibuild.cache.layout import Cache
+from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
+from minibuild.execution.contents import Contents
+from minibuild.execution.events import Emit, LogGrew
+from minibuild.execution.launch import Launch, Mount, Places
+from minibuild.execution.launcher import Launcher
+from minibuild.execution.levels import Level
+from minibuild.execution.machine import Machine
+from minibuild.execution.slots import Slots
+
+_STREAM_INTERVAL = 0.05
+
+
+class LocalRunner:
+    def __init__(self, launcher: Launcher, slots: Slots, machine: Machine, contents: Contents, cache: Cache) -> None:
+        self._launcher = launcher
+        self._slots = slots
+        self._machine = machine
+        self._contents = contents
+        self._cache = cache
+
+    async def run(self, command: Command, stream_to: Emit | None) -> Outcome:
+        level = self._machine.level_for(command.needs)
+        with self._slots.take() as slot:
+            tree = slot.linked_tree if level is Level.NAMESPACES else slot.copied_tree
+            folders = [] if command.cwd == "." else [command.cwd]
+            faithful = tree.update(self._contents.layout(command.inputs), folders)
+            with self._launcher.prepare(level, tree.root, slot.scratch) as box:
+                for folder in command.folders:
+                    os.mkdir(f"{box.places.host_out}/{folder}")
+                async with _streaming(slot.log, stream_to) if stream_to else nullcontext():
+                    exit = await box.run(self._launch(command, box.places, slot.log))
+                left = dict(self._collect(box.places.host_out, ""))
+                return Outcome(exit, self._cache.store.add_file(slot.log), left, faithful)
+
+    def _launch(self, command: Command, places: Places, log: str) -> Launch:
+        machine = self._machine
+        folders = {
+            ROOT: places.root,
+            TMP: places.tmp,
+            HOME: places.home,
+            OUT: places.out,
+            PYTHON_BIN: os.path.dirname(machine.runtime.python),
+        }
+        installed = machine.folders(self._contents.installations(command.inputs))
+        return Launch(
+            argv=[fill_in(word, folders) for word in command.argv],
+            env={name: fill_in(value, folders) for name, value in command.env.items()},
+            cwd=command.cwd,
+            log=log,
+            timeout=command.timeout,
+            network=machine.network_for(command.needs),
+            memory_limit=command.needs.memory_limit,
+            mounts=[*(Mount(folder, folder) for folder in installed), *machine.isolation.mounts],
+            hidden=(machine.workspace, self._cache.folder),
+            outputs=command.outputs,
+            venv=command.venv and fill_in(command.venv, folders),
+        )
+
+    def _collect(self, folder: str, prefix: str) -> Iterator[tuple[str, Blob]]:
+        """Links are left out: from out here they could lead to files that the process itself could not read."""
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            name = prefix + entry.name
+            mode = entry.stat(follow_symlinks=False).st_mode
+            if (stat.S_ISDIR(mode) or stat.S_ISREG(mode)) and not mode & stat.S_IRUSR:
+                os.chmod(entry.path, mode | stat.S_IRWXU)
+            if stat.S_ISDIR(mode):
+                yield from self._collect(entry.path, name + "/")
+            elif stat.S_ISREG(mode):
+                # Bazel makes every output executable, and workspaces rely on that for generated scripts.
+                yield name, self._cache.store.add_file(entry.path, executable=name.startswith("outputs/"))
+
+
+@asynccontextmanager
+async def _streaming(log: str, emit: Emit) -> AsyncIterator[None]:
+    files.write_atomically(log, b"")
+    with open(log, "rb", buffering=0) as file:
+
+        def pass_on() -> None:
+            with suppress(OSError):
+                while data := file.read(1 << 16):
+                    emit(LogGrew(data))
+
+        async def follow() -> None:
+            while True:
+                pass_on()
+                await trio.sleep(_STREAM_INTERVAL)
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(follow)
+            yield
+            nursery.cancel_scope.cancel()
+        pass_on()

@@ -1,0 +1,59 @@
+"""The one entry into trio: owns the launcher, the scheduler and the signals, so that no process outlives it."""
+
+from __future__ import annotations
+
+import signal
+from contextlib import ExitStack
+
+import trio
+
+from minibuild.execution.commands import Job, Outcome
+from minibuild.execution.contract import PYTHON_START
+from minibuild.execution.events import JobEnded, JobStarted
+from minibuild.execution.launcher import open_launcher
+from minibuild.execution.local import LocalRunner
+from minibuild.execution.machine import Machine
+from minibuild.execution.scheduler import Scheduler
+from minibuild.execution.slots import Slots
+from minibuild.execution.work import Work
+
+
+def run_jobs(jobs: list[Job], work: Work, machine: Machine) -> bool:
+    """Runs these jobs and all that follow from them. Returns False if a signal ended that early."""
+    try:
+        with ExitStack() as cleanup:
+            return trio.run(_run, jobs, work, machine, Slots(work.cache, work.contents.stored, cleanup))
+    except BaseException as error:
+        # Nurseries wrap what their tasks raise. The first error is the cause, and any others followed from it.
+        while causes := getattr(error, "exceptions", None):
+            error = causes[0]
+        raise error from None
+
+
+async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> bool:
+    interrupted = False
+    with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
+        # A job can be forked from the server if the variables that Python reads at its start are the same.
+        server_env = {**PYTHON_START, **work.settings.action_env, **work.settings.testing.env}
+        async with open_launcher(machine.runtime.python, server_env) as launcher, trio.open_nursery() as nursery:
+            runner = LocalRunner(launcher, slots, machine, work.contents, work.cache)
+
+            async def run(job: Job) -> Outcome:
+                work.emit(JobStarted(job.title))
+                try:
+                    return await runner.run(
+                        job.command, work.emit if job.is_test and work.settings.stream_output else None
+                    )
+                finally:
+                    work.emit(JobEnded(job.title))
+
+            async def stop_on_signal() -> None:
+                nonlocal interrupted
+                await anext(signals)
+                interrupted = True
+                nursery.cancel_scope.cancel()
+
+            nursery.start_soon(stop_on_signal)
+            await Scheduler(work.settings.resources, work, run).run(jobs)
+            nursery.cancel_scope.cancel()
+    return not interrupted

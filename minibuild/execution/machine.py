@@ -1,0 +1,120 @@
+"""What actions use of this machine without declaring it: the interpreter, its packages, and the sandbox."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from minibuild.analysis.actions import Installation
+from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.layout import Cache
+from minibuild.errors import MachineError
+from minibuild.execution.events import Emit, Notice, Severity
+from minibuild.execution.levels import Level, how_to_strengthen, probe
+from minibuild.execution.needs import Needs
+from minibuild.execution.settings import Isolation
+from minibuild.python.installed import InstalledPackages, installed_packages
+from minibuild.python.interpreter import Interpreter
+from minibuild.python.runtime import Runtime, ensure_runtime, runtime_digest
+
+_PROBE_CONDITIONS = (
+    "/proc/sys/kernel/random/boot_id",
+    "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+    "/proc/sys/kernel/unprivileged_userns_clone",
+    "/proc/sys/user/max_user_namespaces",
+    "/proc/self/attr/current",
+)
+
+
+class Installed(NamedTuple):
+    path: str
+    folders: tuple[str, ...]
+    """What a sandbox must show for it to work."""
+
+
+class Machine:
+    def __init__(
+        self, interpreter: Interpreter, isolation: Isolation, workspace: str, cache: Cache, emit: Emit
+    ) -> None:
+        self.interpreter = interpreter
+        self.isolation = isolation
+        self.workspace = workspace
+        self._cache = cache
+        self._emit = emit
+
+    @cached_property
+    def runtime(self) -> Runtime:
+        return ensure_runtime(self.interpreter, self._packages, self._cache.runtimes)
+
+    @cached_property
+    def level(self) -> Level:
+        """The level of actions that are not tagged to go without a sandbox."""
+        demanded = self.isolation.level
+        if demanded and (refusal := self._refusal(demanded)):
+            hint = how_to_strengthen(refusal) if demanded is Level.NAMESPACES else None
+            raise MachineError(f"--sandbox_level={demanded.value} does not work here: {refusal}", hint=hint)
+        if demanded or not (refusal := self._refusal(Level.NAMESPACES)):
+            return demanded or Level.NAMESPACES
+        level = Level.PROCESS if self._refusal(Level.LANDLOCK) else Level.LANDLOCK
+        advice = how_to_strengthen(refusal)
+        self._emit(Notice(Severity.WARNING, f"using the weaker sandbox level '{level.value}': {refusal}\n  {advice}"))
+        return level
+
+    def level_for(self, needs: Needs) -> Level:
+        return self.level if needs.sandboxed else Level.PROCESS
+
+    def network_for(self, needs: Needs) -> bool:
+        return self.isolation.allow_network if needs.network is None else needs.network
+
+    def surroundings(self, needs: Needs) -> tuple[object, ...]:
+        """The machine's part in the key of an action."""
+        opened = [(mount.target, mount.writable) for mount in self.isolation.mounts]
+        return (self._runtime_digest, self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened)
+
+    def identity(self, installation: Installation) -> Digest:
+        """Names an installation by its content, without setting it up."""
+        return hash_value((self._runtime_digest, self._packages.digest if installation.own_packages else None))
+
+    def install(self, installation: Installation) -> Installed:
+        return Installed(self.runtime.path, self._packages.folders if installation.own_packages else ())
+
+    def folders(self, installations: Iterable[Installation]) -> list[str]:
+        needed = (folder for installation in installations for folder in self.install(installation).folders)
+        return sorted({*self.runtime.folders, *needed})
+
+    def packages_changed(self) -> bool:
+        """Whether the installed packages are no longer those that this command's keys name."""
+        return installed_packages(self.interpreter, self.workspace, self._cache.memos).digest != self._packages.digest
+
+    @cached_property
+    def _packages(self) -> InstalledPackages:
+        return installed_packages(self.interpreter, self.workspace, self._cache.memos)
+
+    @cached_property
+    def _runtime_digest(self) -> Digest:
+        return runtime_digest(self.interpreter)
+
+    def _refusal(self, level: Level) -> str | None:
+        """Probing takes a launch, so its answer is kept until something that can change it does."""
+        if level is Level.PROCESS:
+            return None
+        key = hash_value(("sandbox probe", level.value, self._runtime_digest, os.geteuid(), _probe_conditions()))
+        known: list[str | None] | None = self._cache.memos.read_json(key)
+        if known is None:
+            known = [probe(self.runtime.python, level)]
+            self._cache.memos.write_json(key, known)
+        return known[0]
+
+
+def _probe_conditions() -> list[str]:
+    conditions = []
+    for path in _PROBE_CONDITIONS:
+        with suppress(OSError), open(path) as file:
+            conditions.append(file.read())
+    with suppress(OSError), open("/proc/self/status") as file:
+        conditions += [line for line in file if line.startswith(("Seccomp", "NoNewPrivs", "CapEff"))]
+        conditions += [os.readlink(f"/proc/self/ns/{kind}") for kind in ("user", "mnt")]
+    return conditions

@@ -1,0 +1,78 @@
+"""Decides when each job runs: the longest first, as far as cores, memory and counted resources allow."""
+
+from __future__ import annotations
+
+import bisect
+from collections.abc import Awaitable, Callable, Mapping
+from typing import Protocol
+
+import trio
+
+from minibuild.execution.commands import Job, Outcome
+
+_EVERY_JOB_NEEDS = ("jobs", "cpu")
+_ROUNDING = 1e-9
+
+
+class Source(Protocol):
+    stopped: bool
+
+    def take_jobs(self) -> list[Job]: ...
+
+
+class Scheduler:
+    """A job that does not fit keeps later ones from taking what it lacks, so a wide job is never starved."""
+
+    def __init__(self, capacity: Mapping[str, float], source: Source, run: Callable[[Job], Awaitable[Outcome]]) -> None:
+        self._capacity = capacity
+        self._free = dict(capacity)
+        self._source = source
+        self._run = run
+        self._queue: list[tuple[Job, dict[str, float]]] = []
+
+    async def run(self, jobs: list[Job]) -> None:
+        """Returns when no job is left, or at once when the source has stopped."""
+        async with trio.open_nursery() as nursery:
+            self._dispatch(jobs, nursery)
+
+    def _dispatch(self, jobs: list[Job], nursery: trio.Nursery) -> None:
+        if self._source.stopped:
+            nursery.cancel_scope.cancel()
+            return
+        for job in jobs:
+            bisect.insort(self._queue, (job, self._demand(job)), key=_rank)
+        reserved: set[str] = set()
+        index = 0
+        while index < len(self._queue) and reserved.isdisjoint(_EVERY_JOB_NEEDS):
+            job, demand = self._queue[index]
+            lacking = {name for name, amount in demand.items() if amount > self._free[name] + _ROUNDING}
+            if lacking or not reserved.isdisjoint(demand):
+                reserved |= lacking
+                index += 1
+                continue
+            del self._queue[index]
+            for name, amount in demand.items():
+                self._free[name] -= amount
+            nursery.start_soon(self._run_job, job, demand, nursery)
+
+    async def _run_job(self, job: Job, demand: Mapping[str, float], nursery: trio.Nursery) -> None:
+        job.finish(await self._run(job))
+        for name, amount in demand.items():
+            self._free[name] += amount
+        self._dispatch(self._source.take_jobs(), nursery)
+
+    def _demand(self, job: Job) -> dict[str, float]:
+        """More than there is means all of it. A resource that was never declared counts as one unit."""
+        needs = job.command.needs
+        asked = {**needs.resources, "jobs": self._capacity["jobs"] if needs.exclusive else 1}
+        if job.is_test:
+            asked["test_jobs"] = 1
+        for name in asked:
+            self._free.setdefault(name, 1)
+        return {name: min(amount, self._capacity.get(name, 1)) for name, amount in asked.items()}
+
+
+def _rank(entry: tuple[Job, object]) -> tuple[bool, float]:
+    """Exclusive jobs go last, when waiting for an empty machine costs nothing."""
+    job = entry[0]
+    return job.command.needs.exclusive and job.is_test, -job.expected_seconds

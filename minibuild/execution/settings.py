@@ -1,0 +1,74 @@
+"""The flags that execution depends on."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+
+from minibuild.execution.launch import Mount
+from minibuild.execution.levels import Level
+
+TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}
+
+
+@dataclass(frozen=True)
+class Isolation:
+    level: Level | None = None
+    """None asks for the strongest that works."""
+    allow_network: bool = False
+    mounts: tuple[Mount, ...] = ()
+
+
+@dataclass(frozen=True)
+class PerTarget:
+    """A number that a flag gives to the tests whose labels match. The last entry that matches counts."""
+
+    entries: tuple[tuple[str, int | None], ...] = ()
+    """Each has a comma-separated list of regular expressions, where a leading minus excludes."""
+
+    def of(self, label: str) -> int | None:
+        return next((number for filters, number in reversed(self.entries) if _matches(label, filters)), None)
+
+
+def _matches(label: str, filters: str) -> bool:
+    import re
+
+    expressions = filters.split(",")
+    included = [expression.removeprefix("+") for expression in expressions if not expression.startswith("-")]
+    excluded = [expression[1:] for expression in expressions if expression.startswith("-")]
+    wanted = not included or any(re.search(expression, label) for expression in included)
+    return wanted and not any(re.search(expression, label) for expression in excluded)
+
+
+@dataclass(frozen=True)
+class Testing:
+    args: tuple[str, ...] = ()
+    env: Mapping[str, str] = field(default_factory=dict)
+    filter: str | None = None
+    timeouts: Mapping[str, int] = field(default_factory=lambda: TIMEOUTS)
+    use_cache: bool = True
+    runs: PerTarget = PerTarget()
+    runs_detect_flakes: bool = False
+    attempts: PerTarget = PerTarget()
+    shards: int | None = None
+    """Replaces every test's shard_count. 0 turns sharding off."""
+    check_sharding: bool = True
+    check_cases: bool = True
+    """Whether a failed case fails a test that exited with status 0."""
+    fail_fast: bool = False
+    keep_going: bool = True
+    run_under: str | None = None
+    """The words before the test's own. If the plan has a wrapper, they are that program's arguments."""
+
+
+@dataclass(frozen=True)
+class Settings:
+    resources: Mapping[str, float]
+    """What the scheduler hands out: jobs, test_jobs, cpu, memory in MiB, and those that the user named."""
+    client_env: Mapping[str, str]
+    action_env: Mapping[str, str] = field(default_factory=dict)
+    keep_going: bool = False
+    stream_output: bool = False
+    lay_programs: bool = False
+    """Whether programs get their runfiles under minibuild-bin, which only `build` and `run` pay for."""
+    testing: Testing = Testing()

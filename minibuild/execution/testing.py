@@ -1,0 +1,152 @@
+"""One test target: its shards, runs and attempts, from the cache or by running them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from dataclasses import replace
+from functools import partial
+
+from minibuild.analysis.actions import Test
+from minibuild.analysis.plan import Plan
+from minibuild.cache.digest import Blob, Digest
+from minibuild.execution import contract
+from minibuild.execution.commands import Command, Job, Outcome
+from minibuild.execution.contract import Part
+from minibuild.execution.events import AttemptEnded, TestEnded
+from minibuild.execution.evidence import Case, Evidence, fallback_xml, read_evidence
+from minibuild.execution.results import Attempt, TestResult, Verdict
+from minibuild.execution.verdicts import combine, judge
+from minibuild.execution.work import Work
+from minibuild.loading.labels import join
+
+_LOG = "test.log"
+_FLAKY_ATTEMPTS = 3
+_LOG_BYTES_IN_XML = 64 * 1024
+_GUESSED_SECONDS = {"small": 1, "medium": 10, "large": 100, "enormous": 1000}
+
+
+class TestRun:
+    def __init__(self, work: Work, test: Test, plan: Plan) -> None:
+        self._work = work
+        self._test = test
+        self._plan = plan
+        self._testing = testing = work.settings.testing
+        self._inputs = contract.inputs_of(test, plan)
+        name = str(test.label)
+        self._shards = max(test.shard_count if testing.shards is None else testing.shards, 1)
+        self._runs = testing.runs.of(name) or 1
+        self._allowed_attempts = testing.attempts.of(name) or (_FLAKY_ATTEMPTS if test.flaky else 1)
+        parts = [Part(s, self._shards, r, self._runs) for s in range(self._shards) for r in range(self._runs)]
+        self._attempts: dict[Part, list[Attempt]] = {part: [] for part in parts}
+        self._unfinished = set(parts)
+        self.result: TestResult | None = None
+        work.when_built(self._inputs, test.location, self._start, partial(self._end, Verdict.FAILED_TO_BUILD))
+
+    def abandon(self) -> None:
+        """Gives a result to a test that the command did not finish. One failed shard is enough to fail it."""
+        if self.result is None:
+            ended = [tries[-1].verdict for part, tries in self._attempts.items() if part not in self._unfinished]
+            self._end(next((verdict for verdict in ended if not verdict.is_success), Verdict.NO_STATUS))
+
+    def _start(self) -> None:
+        work = self._work
+        stored, to_run = {}, []
+        for part in self._attempts:
+            command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings)
+            key = work.contents.key(command, self._testing.check_cases, self._testing.check_sharding)
+            if self._testing.use_cache and self._runs == 1 and command.needs.cacheable and (found := work.recall(key)):
+                stored[part] = found
+            else:
+                to_run.append((part, command, key))
+        kept = {join(part.describe("_", "_"), name).partition("/")[0] for part in stored for name in stored[part][0]}
+        work.outputs.clear_logs(self._test.label, kept)
+        for part, (files, details) in stored.items():
+            cases = tuple(Case(*case) for case in details["cases"])
+            evidence = Evidence(cases, details["framework"], details["matched"], details["auto_started"])
+            log = self._publish(part, files)
+            self._add(part, Attempt(self._title(part), Verdict.PASSED, details["seconds"], log, evidence, cached=True))
+        for part, command, key in to_run:
+            self._submit(part, command, key)
+
+    def _submit(self, part: Part, command: Command, key: Digest) -> None:
+        seconds = self._work.history.seconds(self._history_name(part))
+        expected = _GUESSED_SECONDS[self._test.size] if seconds is None else seconds
+        self._work.submit(Job(self._title(part), command, True, expected, partial(self._finish, part, command, key)))
+
+    def _finish(self, part: Part, command: Command, key: Digest, outcome: Outcome) -> None:
+        work, seconds = self._work, outcome.exit.seconds
+        paths = [
+            work.cache.store.path(b) if (b := outcome.files.get(n)) else "" for n in (contract.REPORT, contract.XML)
+        ]
+        evidence = read_evidence(*paths)
+        if not self._testing.check_cases:
+            evidence = replace(evidence, problem=None)
+        verdict, problem = judge(outcome, command, evidence, part.shards > 1 and self._testing.check_sharding)
+        files = self._files_to_keep(outcome, problem)
+        number = len(self._attempts[part]) + 1
+        if verdict is not Verdict.PASSED:
+            # These inputs have now been seen to fail, so an earlier pass no longer speaks for them.
+            work.cache.results.forget(key)
+        elif number == 1 and outcome.faithful and command.needs.cacheable:
+            facts = {name: getattr(evidence, name) for name in ("cases", "framework", "matched", "auto_started")}
+            work.remember(key, files, seconds=seconds, **facts)
+        if not self._testing.filter:
+            work.history.record(self._history_name(part), seconds)
+
+        if verdict is Verdict.PASSED or number == self._allowed_attempts:
+            self._add(part, Attempt(self._title(part), verdict, seconds, self._publish(part, files), evidence, problem))
+            return
+        stem = f"test_attempts/attempt_{number}"
+        log = self._publish(part, {f"{stem}.log": files[_LOG], f"{stem}.xml": files[contract.XML]})
+        self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem), last=False)
+        self._submit(part, command, key)
+
+    def _files_to_keep(self, outcome: Outcome, problem: str | None) -> dict[str, Blob]:
+        """The log comes first."""
+        store = self._work.cache.store
+        kept = (contract.XML, contract.WARNINGS, contract.UNDECLARED_OUTPUTS)
+        files = {_LOG: outcome.log} | {name: b for name, b in outcome.files.items() if name.partition("/")[0] in kept}
+        if contract.XML not in files:
+            with open(store.path(outcome.log), "rb") as log:
+                log.seek(max(os.fstat(log.fileno()).st_size - _LOG_BYTES_IN_XML, 0))
+                tail = log.read().decode(errors="replace")
+            files[contract.XML] = store.add_bytes(
+                fallback_xml(self._test.label.path, outcome.exit.seconds, problem, tail)
+            )
+        return files
+
+    def _publish(self, part: Part, files: Mapping[str, Blob]) -> str:
+        """Returns the path of the first file."""
+        folder = part.describe("_", "_")
+        paths = [self._work.outputs.publish_log(self._test.label, join(folder, n), blob) for n, blob in files.items()]
+        return paths[0]
+
+    def _add(self, part: Part, attempt: Attempt, last: bool = True) -> None:
+        self._attempts[part].append(attempt)
+        self._work.emit(AttemptEnded(self._test.label, attempt))
+        if not last:
+            return
+        self._unfinished.remove(part)
+        testing = self._testing
+        if not (attempt.verdict.is_success or testing.keep_going or testing.runs_detect_flakes):
+            self._work.stopped = True
+        if not self._unfinished:
+            by_part = [[attempt.verdict for attempt in tries] for tries in self._attempts.values()]
+            by_shard = [by_part[start : start + self._runs] for start in range(0, len(by_part), self._runs)]
+            self._end(verdict := combine(by_shard, testing.runs_detect_flakes))
+            self._work.stopped |= not (verdict.is_success or testing.keep_going)
+
+    def _end(self, verdict: Verdict) -> None:
+        if not any(self._attempts.values()):
+            self._work.outputs.clear_logs(self._test.label, ())
+        parts = tuple(tuple(tries) for tries in self._attempts.values() if tries)
+        self.result = TestResult(self._test.label, verdict, parts)
+        self._work.emit(TestEnded(self.result))
+
+    def _title(self, part: Part) -> str:
+        which = part.describe(" ", ", ")
+        return f"{self._test.label} ({which})" if which else str(self._test.label)
+
+    def _history_name(self, part: Part) -> str:
+        return f"{self._test.label} {part.shard}/{part.shards}"

@@ -1,0 +1,129 @@
+"""The work of one command: what waits for which build action, what the cache answers, and what is left to run.
+
+Nothing here blocks or knows of trio. Whatever is ready consults the cache at once, and only a miss becomes a job, so a
+command that is fully cached is over before a scheduler exists.
+"""
+
+from __future__ import annotations
+
+from collections import deque
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass
+from functools import partial
+from typing import Any
+
+from minibuild.analysis.actions import Inputs, Spawn
+from minibuild.cache.digest import Blob, Digest
+from minibuild.cache.history import History
+from minibuild.cache.layout import Cache
+from minibuild.errors import BuildError, Location
+from minibuild.execution.commands import Job
+from minibuild.execution.contents import Contents
+from minibuild.execution.events import Emit, Notice, Severity
+from minibuild.execution.outputs import Outputs
+from minibuild.execution.settings import Settings
+
+
+@dataclass(eq=False)
+class _Waiter:
+    proceed: Callable[[], None]
+    give_up: Callable[[], None]
+    location: Location | None
+    missing: int = 0
+
+
+class Work:
+    def __init__(
+        self,
+        settings: Settings,
+        cache: Cache,
+        contents: Contents,
+        outputs: Outputs,
+        history: History,
+        emit: Emit,
+        start_spawn: Callable[[Work, Spawn], None],
+    ) -> None:
+        self.settings = settings
+        self.cache = cache
+        self.contents = contents
+        self.outputs = outputs
+        self.history = history
+        self.emit = emit
+        self.stopped = False
+        """Set when a failure should end the command, running jobs included."""
+        self.build_failed = False
+        self.new_keys: list[Digest] = []
+        self._start_spawn = start_spawn
+        self._jobs: list[Job] = []
+        self._ready: deque[Callable[[], None]] = deque()
+        """Steps go through this queue, so that a long chain of actions needs no deep stack."""
+        self._waiters: dict[Spawn, list[_Waiter]] = {}
+        self._succeeded: dict[Spawn, bool] = {}
+        self._reported: set[str] = set()
+
+    def when_built(
+        self, inputs: Inputs, location: Location | None, proceed: Callable[[], None], give_up: Callable[[], None]
+    ) -> None:
+        """Calls `proceed` once the inputs exist, or `give_up` if they cannot be made or `proceed` raises an error."""
+        prerequisites = self.contents.prerequisites(inputs)
+        if any(self._succeeded.get(spawn) is False for spawn in prerequisites):
+            self._ready.append(give_up)
+            return
+        unbuilt = sorted((s for s in prerequisites if s not in self._succeeded), key=lambda s: s.outputs[0].path)
+        waiter = _Waiter(proceed, give_up, location, len(unbuilt))
+        for spawn in unbuilt:
+            if spawn not in self._waiters:
+                self._waiters[spawn] = []
+                self._ready.append(partial(self._start_spawn, self, spawn))
+            self._waiters[spawn].append(waiter)
+        if not unbuilt:
+            self._ready.append(partial(self._proceed, waiter))
+
+    def spawn_ended(self, spawn: Spawn, succeeded: bool) -> None:
+        self._succeeded[spawn] = succeeded
+        for waiter in self._waiters.pop(spawn):
+            if waiter.missing > 0:
+                waiter.missing = waiter.missing - 1 if succeeded else -1
+                if waiter.missing <= 0:
+                    self._ready.append(partial(self._proceed, waiter))
+
+    def submit(self, job: Job) -> None:
+        self._jobs.append(job)
+
+    def take_jobs(self) -> list[Job]:
+        """Does all that can be done without running a process, and returns the jobs that this brought up."""
+        while self._ready and not self.stopped:
+            self._ready.popleft()()
+        jobs, self._jobs = self._jobs, []
+        return [] if self.stopped else jobs
+
+    def fail(self, error: BuildError) -> None:
+        if error.message not in self._reported:
+            self._reported.add(error.message)
+            self.emit(Notice(Severity.ERROR, str(error)))
+        self.build_failed = True
+        self.stopped |= not self.settings.keep_going
+
+    def remember(self, key: Digest, files: Mapping[str, Blob], **details: object) -> None:
+        """Stores a result. Its files are in the store already."""
+        self.cache.results.write_json(key, {"files": files, **details})
+        self.new_keys.append(key)
+
+    def recall(self, key: Digest) -> tuple[dict[str, Blob], dict[str, Any]] | None:
+        """Returns the files and details of a stored result, if all of it is still there and sound."""
+        record = self.cache.results.read_json(key)
+        if record is None:
+            return None
+        files = {name: Blob(*blob) for name, blob in record["files"].items()}
+        return (files, record) if all(map(self.cache.store.has, files.values())) else None
+
+    def _proceed(self, waiter: _Waiter) -> None:
+        if waiter.missing < 0:
+            waiter.give_up()
+            return
+        try:
+            waiter.proceed()
+        except BuildError as error:
+            error.location = error.location or waiter.location
+            self.fail(error)
+            waiter.give_up()
