@@ -1,0 +1,32 @@
+"""The commands. Each has a module of its name with a `main`, which is imported only when it is asked for."""
+
+from __future__ import annotations
+
+from typing import NamedTuple
+
+from minibuild.errors import UsageError, did_you_mean
+
+
+class Command(NamedTuple):
+    usage: str
+    purpose: str
+    flag_groups: tuple[str, ...]
+
+
+_BUILDING = ("general", "build", "sandbox", "test")
+
+COMMANDS = {
+    "test": Command("[FLAGS] PATTERN...", "Build and run tests.", _BUILDING),
+    "build": Command("[FLAGS] PATTERN...", "Build targets into minibuild-bin.", _BUILDING),
+    "run": Command("[FLAGS] TARGET [-- ARGUMENT...]", "Build a program and run it, without a sandbox.", _BUILDING),
+    "clean": Command("[--expunge]", "Remove this workspace's outputs and logs.", (*_BUILDING, "clean")),
+    "info": Command("[FLAGS] [KEY...]", "Show the workspace's folders, interpreter and sandbox.", _BUILDING),
+    "version": Command("", "Show minibuild's version.", ("general",)),
+    "help": Command("[COMMAND]", "Show the commands, or the flags of one.", ("general",)),
+}
+
+
+def find_command(name: str) -> Command:
+    if name not in COMMANDS:
+        raise UsageError(f"there is no command '{name}'", hint=did_you_mean(name, COMMANDS) or "see: minibuild help")
+    return COMMANDS[name]

@@ -1,0 +1,127 @@
+"""The table of flags. Parsing, help and the reference in the manual all come from it."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from typing import Any, Generic, TypeVar, overload
+
+from minibuild.cli import values
+from minibuild.cli.values import boolean, choice, tristate, words
+
+T = TypeVar("T")
+U = TypeVar("U")
+
+
+class Flag(Generic[T]):
+    """One row of the table. Read from an `Options`, it gives the flag's value."""
+
+    def __init__(
+        self, group: str, read: Callable[[str], object], default: T, argument: str, help: str, repeats: bool, short: str
+    ) -> None:
+        self.group = group
+        self.read = read
+        self.default = default
+        self.argument = argument
+        """How help shows its value. Empty for a switch, which takes none and has a `no` form."""
+        self.help = help
+        self.repeats = repeats
+        self.short = short
+
+    def __set_name__(self, owner: type, name: str) -> None:
+        self.name = name
+
+    @overload
+    def __get__(self, options: None, owner: type) -> Flag[T]: ...
+    @overload
+    def __get__(self, options: Options, owner: type) -> T: ...
+    def __get__(self, options: Options | None, owner: type) -> Any:
+        return self if options is None else options.given.get(self.name, self.default)
+
+
+class _Group:
+    def __init__(self, name: str) -> None:
+        self._name = name
+
+    def switch(self, default: bool, help: str, short: str = "") -> Flag[bool]:
+        return Flag(self._name, boolean, default, "", help, False, short)
+
+    def auto(self, help: str, short: str = "") -> Flag[bool | None]:
+        return Flag(self._name, tristate, None, "", help, False, short)
+
+    def one(self, argument: str, read: Callable[[str], T], default: U, help: str, short: str = "") -> Flag[T | U]:
+        return Flag(self._name, read, default, argument, help, False, short)
+
+    def of(self, choices: str, help: str, short: str = "") -> Flag[str]:
+        """The first of the choices is the default."""
+        return self.one(choices, choice(*choices.split("|")), choices.partition("|")[0], help, short)
+
+    def many(self, argument: str, read: Callable[[str], T], help: str) -> Flag[tuple[T, ...]]:
+        return Flag(self._name, read, (), argument, help, True, "")
+
+
+_general, _build, _sandbox, _test, _clean = map(_Group, ("general", "build", "sandbox", "test", "clean"))
+_NONE: tuple[str, ...] = ()
+
+
+class Options:
+    """The flags of one command."""
+
+    def __init__(self) -> None:
+        self.given: dict[str, Any] = {}
+
+    python = _general.one("PATH", str, None, "The interpreter: a path, a virtual environment, a command or a version.")
+    color = _general.auto("Colour the output. The default is to do so on a terminal, unless NO_COLOR is set.")
+    curses = _general.auto("Show live progress. The default is to do so on a terminal.")
+
+    target_pattern_file = _build.one("FILE", str, None, "Read the target patterns from this file, one a line.")
+    keep_going = _build.switch(False, "After an error, go on with every target that does not depend on it.", "k")
+    jobs = _build.one("N", values.amount, 0, "How many processes run at once. The default is one a core.", "j")
+    local_resources = _build.many(
+        "NAME=N", values.resource, "How much there is of cpu, of memory (MiB), or of a resource that tags name."
+    )
+    define = _build.many("NAME=VALUE", values.assignment, "Set a Make variable, which config_setting can test.")
+    compilation_mode = _build.of("fastbuild|dbg|opt", "A value for config_setting to test.", "c")
+    platforms = _build.one("LABEL", str, "", "The platform whose constraints hold. The default is this machine.")
+    action_env = _build.many("NAME[=VALUE]", values.variable, "Give build actions and tests a variable.")
+    build_tests_only = _build.switch(False, "Leave out targets that are not tests, and tests that a filter drops.")
+    build_tag_filters = _build.one("TAGS", words, _NONE, "Build only targets with one of these tags and no -tag.")
+    run_under = _build.one("COMMAND", str, None, "Start tests and programs under this command or target.")
+    check_visibility = _build.switch(True, "Refuse dependencies on targets that are not visible.")
+    incompatible_default_to_explicit_init_py = _build.switch(False, "Add no empty __init__.py files to runfiles.")
+    incompatible_disallow_empty_glob = _build.switch(False, "Make a glob that matches nothing an error.")
+    test_harness = _build.switch(
+        True, "Shard, filter, start and check unittest and pytest cases. Without it, only the exit status counts."
+    )
+
+    sandbox_level = _sandbox.of("auto|namespaces|landlock|process", "Demand this level, rather than the strongest.")
+    sandbox_default_allow_network = _sandbox.switch(False, "Open the network to all that is not tagged block-network.")
+    sandbox_add_mount_pair = _sandbox.many("PATH[:TARGET]", values.mount_pair, "Show a path of the host, read-only.")
+    sandbox_writable_path = _sandbox.many("PATH", values.absolute_path, "Show a folder of the host, writable.")
+
+    test_output = _test.of("summary|errors|all|streamed", "Whose logs to print. `streamed` runs one test at a time.")
+    test_summary = _test.of("short|terse|detailed|testcase|none", "How much the closing table says.")
+    test_filter = _test.one("FILTER", str, None, "Run only the cases that match.")
+    test_arg = _test.many("ARGUMENT", str, "Pass an argument to every test.")
+    test_env = _test.many("NAME[=VALUE]", values.variable, "Give tests a variable, by default with your own value.")
+    test_timeout = _test.one("SECONDS", values.timeouts, None, "One timeout, or four for short to eternal.")
+    test_tag_filters = _test.one("TAGS", words, _NONE, "Run only tests with one of these tags and no -tag.")
+    test_size_filters = _test.one(
+        "SIZES", values.filters("small", "medium", "large", "enormous"), _NONE, "The same, by size."
+    )
+    test_timeout_filters = _test.one(
+        "TIMEOUTS", values.filters("short", "moderate", "long", "eternal"), _NONE, "The same, by timeout."
+    )
+    cache_test_results = _test.auto("Take a pass from the cache instead of running the test. On by default.", "t")
+    runs_per_test = _test.many("[REGEX@]N", values.per_target, "Run each test this often, never from the cache.")
+    runs_per_test_detects_flakes = _test.switch(False, "A test whose runs both pass and fail is FLAKY, not FAILED.")
+    flaky_test_attempts = _test.many("[REGEX@]N", values.per_target, "Try a failing test up to this often.")
+    test_sharding_strategy = _test.one("explicit|disabled|forced=N", values.sharding, None, "Override shard_count.")
+    incompatible_check_sharding_support = _test.switch(True, "Fail a sharded test that ignores its shard.")
+    local_test_jobs = _test.one("N", values.amount, 0, "How many tests run at once. The default is --jobs.")
+    test_keep_going = _test.switch(True, "Go on after a test has failed.")
+    test_runner_fail_fast = _test.switch(False, "Ask the test framework to stop at its first failing case.")
+
+    expunge = _clean.switch(False, "Remove the whole cache, which all your workspaces share.")
+
+
+FLAGS: dict[str, Flag[Any]] = {name: flag for name, flag in vars(Options).items() if isinstance(flag, Flag)}

@@ -1,0 +1,64 @@
+"""The program's entry, and the one place where an error becomes a message and an exit code."""
+
+from __future__ import annotations
+
+import gc
+import importlib
+import io
+import os
+import sys
+from collections.abc import Sequence
+
+from minibuild.cli.commands import find_command
+from minibuild.cli.parser import parse
+from minibuild.errors import ExitCode, MachineError, MinibuildError
+from minibuild.report.console import Console
+
+# Nearly all that a command allocates lives to its end, so frequent collections only cost time.
+_ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+
+
+def main(argv: Sequence[str] | None = None) -> int:
+    gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(errors="backslashreplace")
+    console = Console(sys.stdout, sys.stderr, False if os.environ.get("NO_COLOR") else None)
+    try:
+        return _dispatch(list(sys.argv[1:] if argv is None else argv), console)
+    except MinibuildError as error:
+        return _report(error, console)
+    except KeyboardInterrupt:
+        console.message(f"{console.paint('ERROR:', 'red')} Interrupted.")
+        return ExitCode.INTERRUPTED
+    except BrokenPipeError:
+        # The reader has gone. This keeps Python from complaining again when it flushes at exit.
+        for stream in (sys.stdout, sys.stderr):
+            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
+        return ExitCode.INTERRUPTED
+    except OSError as error:
+        return _report(MachineError(": ".join(filter(None, (error.filename, error.strerror))) or str(error)), console)
+    except Exception as error:
+        if os.environ.get("MINIBUILD_TRACEBACK"):
+            raise
+        hint = "this is a bug in minibuild: run again with MINIBUILD_TRACEBACK=1, and report what it prints"
+        _report(MinibuildError(f"internal error: {error!r}", hint=hint), console)
+        return ExitCode.INTERNAL_ERROR
+
+
+def _dispatch(argv: list[str], console: Console) -> int:
+    name, *rest = argv or ["help"]
+    if name in ("-h", "--help", "--version"):
+        name = "version" if name == "--version" else "help"
+    elif {"-h", "--help"} & set(rest[: rest.index("--")] if "--" in rest else rest):
+        name, rest = "help", [name]
+    arguments = parse(name, find_command(name).flag_groups, rest)
+    if arguments.options.color is not None:
+        console.colour = arguments.options.color
+    code: int = importlib.import_module(f"minibuild.cli.commands.{name}").main(arguments, console)
+    return code
+
+
+def _report(error: MinibuildError, console: Console) -> int:
+    console.message(f"{console.paint('ERROR:', 'red')} {error}")
+    return error.exit_code

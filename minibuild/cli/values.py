@@ -1,0 +1,127 @@
+"""Readers for the values of flags. Each raises ValueError with what it expected."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Callable
+
+Reader = Callable[[str], object]
+
+_TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_MACHINE_AMOUNT = re.compile(r"(auto|HOST_CPUS|HOST_RAM)(?:([-*])(\d*\.?\d+))?")
+
+
+def boolean(text: str) -> bool:
+    if text.lower() not in _TRUTH:
+        raise ValueError("true or false")
+    return _TRUTH[text.lower()]
+
+
+def tristate(text: str) -> bool | None:
+    if text.lower() not in ("auto", *_TRUTH):
+        raise ValueError("yes, no or auto")
+    return _TRUTH.get(text.lower())
+
+
+def choice(*words: str) -> Callable[[str], str]:
+    def read(text: str) -> str:
+        if text.lower() not in words:
+            raise ValueError(f"one of {', '.join(words)}")
+        return text.lower()
+
+    return read
+
+
+def words(text: str) -> tuple[str, ...]:
+    return tuple(filter(None, text.split(",")))
+
+
+def filters(*known: str) -> Callable[[str], tuple[str, ...]]:
+    def read(text: str) -> tuple[str, ...]:
+        if any(word.removeprefix("-") not in known for word in words(text.lower())):
+            raise ValueError(f"a list of {', '.join(known)}, where a leading minus excludes")
+        return words(text.lower())
+
+    return read
+
+
+def positive(text: str) -> int:
+    if not text.isdecimal() or int(text) < 1:
+        raise ValueError("a whole number of 1 or more")
+    return int(text)
+
+
+def assignment(text: str) -> tuple[str, str]:
+    name, equals, value = text.partition("=")
+    if not name or not equals:
+        raise ValueError("NAME=value")
+    return name, value
+
+
+def variable(text: str) -> tuple[str, str | None]:
+    """A name alone takes its value from the caller's environment."""
+    name, equals, value = text.partition("=")
+    if not name:
+        raise ValueError("NAME or NAME=value")
+    return name, value if equals else None
+
+
+def host_cpus() -> int:
+    return len(os.sched_getaffinity(0)) if hasattr(os, "sched_getaffinity") else os.cpu_count() or 1
+
+
+def host_memory() -> float:
+    """In MiB."""
+    return os.sysconf("SC_PHYS_PAGES") * os.sysconf("SC_PAGE_SIZE") / 2**20
+
+
+def amount(text: str) -> float:
+    if match := _MACHINE_AMOUNT.fullmatch(text):
+        whole = host_memory() if match[1] == "HOST_RAM" else host_cpus()
+        return max(whole * float(match[3]) if match[2] == "*" else whole - float(match[3] or 0), 1)
+    if not re.fullmatch(r"\d*\.?\d+", text):
+        raise ValueError("a number, or auto, HOST_CPUS or HOST_RAM, optionally followed by -N or *N")
+    return float(text)
+
+
+def resource(text: str) -> tuple[str, float]:
+    name, value = assignment(text)
+    return name, amount(value)
+
+
+def timeouts(text: str) -> tuple[int | None, ...]:
+    """Returns the four of short, moderate, long and eternal. None keeps the default."""
+    parts = text.split(",")
+    if len(parts) not in (1, 4) or not all(re.fullmatch(r"-1|[1-9]\d*", part) for part in parts):
+        raise ValueError("seconds, either one number or four separated by commas")
+    return tuple(None if part == "-1" else int(part) for part in parts) * (4 // len(parts))
+
+
+def per_target(text: str) -> tuple[str, int | None]:
+    expressions, _, number = text.rpartition("@")
+    try:
+        for expression in expressions.split(","):
+            re.compile(expression.lstrip("+-"))
+        return expressions, None if number == "default" else positive(number)
+    except (ValueError, re.error):
+        raise ValueError("a whole number of 1 or more, optionally after REGEX@") from None
+
+
+def sharding(text: str) -> int | None:
+    if text in ("explicit", "disabled"):
+        return None if text == "explicit" else 0
+    if not re.fullmatch(r"forced=[1-9]\d*", text):
+        raise ValueError("explicit, disabled or forced=N")
+    return int(text.removeprefix("forced="))
+
+
+def mount_pair(text: str) -> tuple[str, str]:
+    source, _, target = text.partition(":")
+    return absolute_path(source), absolute_path(target or source)
+
+
+def absolute_path(text: str) -> str:
+    if not os.path.isabs(text):
+        raise ValueError("an absolute path")
+    return text

@@ -1,0 +1,94 @@
+"""The closing table of verdicts, in Bazel's form."""
+
+from __future__ import annotations
+
+from collections import Counter
+from collections.abc import Iterator, Sequence
+
+from minibuild.execution.results import TestResult, Verdict
+from minibuild.report.console import Console
+from minibuild.report.terminal import shorten
+
+_VERDICT_COLUMN = 79
+_COLOURS = {Verdict.PASSED: "green", Verdict.FLAKY: "magenta", Verdict.SKIPPED: "cyan", Verdict.NO_STATUS: "magenta"}
+_MOST_LOGS_SHOWN = 5
+
+
+def print_summary(results: Sequence[TestResult], style: str, filtered: bool, console: Console) -> None:
+    if style == "none":
+        return
+    order = list(Verdict)
+    lines = []
+    for result in sorted(results, key=lambda r: (order.index(r.verdict), not r.cached, r.label)):
+        if style in ("short", "detailed") or not result.verdict.is_success:
+            lines.append(_verdict_line(result, filtered, console))
+            lines += (f"  {line}" for line in _details(result, style == "detailed", console))
+    lines += ["", *_notes(results, style), _totals(results)]
+    console.result("\n".join(lines))
+
+
+def _verdict_line(result: TestResult, filtered: bool, console: Console) -> str:
+    attempts = list(result.attempts)
+    cached = sum(attempt.cached for attempt in attempts)
+    prefix = "(cached) " if result.cached else f"({cached}/{len(attempts)} cached) " if cached else ""
+    failed = sum(not attempt.verdict.is_success for attempt in attempts)
+    suffix = ""
+    if result.verdict is Verdict.FLAKY:
+        suffix = f", failed in {failed} out of {len(attempts)}"
+    elif failed and len(attempts) > 1:
+        suffix = f" in {failed} out of {len(attempts)}"
+    if attempts and result.verdict is not Verdict.NO_STATUS:
+        suffix += f" in {max(attempt.seconds for attempt in attempts):.1f}s"
+    if filtered and result.matched == 0:
+        suffix += " (no case matches the filter)"
+    name, word = f"{result.label} ", result.verdict.value
+    painted = console.paint(word, _COLOURS.get(result.verdict, "red"))
+    return f"{name.ljust(_VERDICT_COLUMN - len(prefix) - len(word))}{prefix}{painted}{suffix}"
+
+
+def _details(result: TestResult, with_cases: bool, console: Console) -> Iterator[str]:
+    times = [attempt.seconds for attempt in result.attempts]
+    if len(times) > 1:
+        mean = sum(times) / len(times)
+        deviation = (sum((seconds - mean) ** 2 for seconds in times) / len(times)) ** 0.5
+        spread = f"max = {max(times):.1f}s, min = {min(times):.1f}s, avg = {mean:.1f}s, dev = {deviation:.1f}s"
+        yield f"Stats over {len(times)} runs: {spread}"
+    if with_cases:
+        for case in (case for part in result.parts for case in part[-1].evidence.cases):
+            colour = {"passed": "green", "failed": "red", "skipped": "cyan"}[case.status]
+            yield f"  {console.paint(case.status.upper().ljust(7), colour)} {case.name} ({case.seconds:.1f}s)"
+    logs = [attempt.log for attempt in result.attempts if not attempt.verdict.is_success]
+    yield from map(shorten, logs[:_MOST_LOGS_SHOWN])
+    if len(logs) > _MOST_LOGS_SHOWN:
+        yield f"and {len(logs) - _MOST_LOGS_SHOWN} more logs"
+
+
+def _notes(results: Sequence[TestResult], style: str) -> Iterator[str]:
+    for reason, count in Counter(result.reason for result in results if result.reason).most_common():
+        yield f"Skipped {_count(count, 'test')}: {reason}"
+    started = sorted(r.label for r in results if any(attempt.evidence.auto_started for attempt in r.attempts))
+    if started:
+        names = ", ".join(map(str, started[:3])) + (f" and {len(started) - 3} more" if len(started) > 3 else "")
+        yield f"Started the cases of {names}: the main file defines tests but never runs them."
+    if style in ("detailed", "testcase"):
+        cases = Counter(c.status for result in results for part in result.parts for c in part[-1].evidence.cases)
+        counts = f"{cases['passed']} passing, {cases['skipped']} skipped and {cases['failed']} failing"
+        yield f"Test cases: finished with {counts} out of {cases.total()} test cases"
+
+
+def _totals(results: Sequence[TestResult]) -> str:
+    verdicts = Counter(result.verdict for result in results)
+    groups = (
+        (verdicts[Verdict.PASSED] + verdicts[Verdict.FLAKY], "test passes", "tests pass"),
+        (verdicts[Verdict.FAILED_TO_BUILD], "fails to build", "fail to build"),
+        (verdicts[Verdict.FAILED] + verdicts[Verdict.TIMEOUT], "fails locally", "fail locally"),
+        (verdicts[Verdict.SKIPPED] + verdicts[Verdict.NO_STATUS], "was skipped", "were skipped"),
+    )
+    *others, last = (f"{count} {one if count == 1 else many}" for count, one, many in groups if count)
+    outcome = f"{', '.join(others)} and {last}" if others else last
+    executed = sum(bool(result.parts) and not result.cached for result in results)
+    return f"Executed {executed} out of {_count(len(results), 'test')}: {outcome}."
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number} {noun}{'' if number == 1 else 's'}"

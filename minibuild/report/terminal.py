@@ -1,0 +1,111 @@
+"""The running account of a command: messages, failures as they happen, logs, and progress."""
+
+from __future__ import annotations
+
+import codecs
+import os
+import time
+from collections import Counter
+from collections.abc import Callable
+
+from minibuild.execution import events
+from minibuild.execution.events import Event, Notice, Severity
+from minibuild.execution.results import Attempt, Verdict
+from minibuild.loading.labels import Label
+from minibuild.report import logs
+from minibuild.report.console import Console
+
+_COLOURS = {Severity.DEBUG: "yellow", Severity.INFO: "green", Severity.WARNING: "magenta", Severity.ERROR: "red"}
+_TAIL_LINES = 20
+_MOST_CASES_SHOWN = 10
+_PLAIN_PROGRESS_SECONDS = 10
+
+
+class Terminal:
+    def __init__(self, console: Console, test_output: str = "summary", live: bool = False) -> None:
+        self.console = console
+        self.advise_on_import: Callable[[str, Label], str | None] = lambda module, test: None
+        self._test_output = test_output
+        self._live = live and test_output != "streamed"
+        self._total = 0
+        self._verdicts: Counter[Verdict] = Counter()
+        self._running: dict[str, float] = {}
+        self._last_progress = time.monotonic()
+        self._explained: set[Label] = set()
+        self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
+
+    def __call__(self, event: Event) -> None:
+        console = self.console
+        match event:
+            case Notice(severity, text):
+                console.message(f"{console.paint(severity.value + ':', _COLOURS[severity])} {text}")
+            case events.ExecutionStarted(test_count):
+                self._total = test_count
+            case events.JobStarted(title):
+                self._running[title] = time.monotonic()
+                self._show_progress()
+            case events.JobEnded(title):
+                self._running.pop(title, None)
+            case events.ActionLog(title, path):
+                self(Notice(Severity.INFO, f"From {title}:"))
+                for chunk in logs.chunks(path):
+                    console.message(chunk, end="")
+            case events.LogGrew(data):
+                console.result(self._decoder.decode(data), end="")
+            case events.AttemptEnded(label, attempt):
+                self._show_attempt(label, attempt)
+            case events.TestEnded(result):
+                self._verdicts[result.verdict] += 1
+            case events.ExecutionEnded():
+                if console.progress:
+                    console.progress.close()
+                    console.progress = None
+
+    def _show_progress(self) -> None:
+        console = self.console
+        if self._live and console.progress is None:
+            from minibuild.report.progress import Progress
+
+            console.progress = Progress(console.err, console.colour, self._total, self._verdicts, self._running)
+        elif not self._live and time.monotonic() - self._last_progress > _PLAIN_PROGRESS_SECONDS:
+            self._last_progress = time.monotonic()
+            console.message(f"[{self._verdicts.total()} / {self._total} tests] running {', '.join(self._running)}")
+
+    def _show_attempt(self, label: Label, attempt: Attempt) -> None:
+        console, failed = self.console, not attempt.verdict.is_success
+        if failed:
+            word = console.paint("TIMEOUT:" if attempt.verdict is Verdict.TIMEOUT else "FAIL:", "red")
+            console.message(f"{word} {attempt.title}: {attempt.problem} (see {shorten(attempt.log)})")
+        if self._test_output == "all" or (
+            (self._test_output == "errors" and failed) or (self._test_output == "streamed" and attempt.cached)
+        ):
+            console.result(f"{'=' * 20} Test output for {attempt.title}:")
+            for chunk in logs.chunks(attempt.log):
+                console.result(chunk, end="")
+            console.result("=" * 80)
+        if failed:
+            self._explain(label, attempt)
+
+    def _explain(self, label: Label, attempt: Attempt) -> None:
+        console = self.console
+        failures = [case for case in attempt.evidence.cases if case.status == "failed"]
+        lines = [
+            f"{console.paint('failed', 'red')} {case.name}: {case.message}" for case in failures[:_MOST_CASES_SHOWN]
+        ]
+        if len(failures) > len(lines):
+            lines.append(f"and {len(failures) - len(lines)} more cases")
+        # When fifty shards fail alike, one log is enough.
+        if label not in self._explained:
+            self._explained.add(label)
+            if self._test_output == "summary":
+                lines += [console.paint("| ", "dim") + line for line in logs.tail(attempt.log, _TAIL_LINES)]
+            advice = (self.advise_on_import(module, label) for module in attempt.evidence.missing_modules)
+            if hint := next(filter(None, advice), None):
+                lines.append(console.paint(hint, "yellow"))
+        if lines:
+            console.message("\n".join(f"  {line}" for line in lines))
+
+
+def shorten(path: str) -> str:
+    """Returns a path as the user would type it from here."""
+    return path.removeprefix(os.getcwd() + "/")
