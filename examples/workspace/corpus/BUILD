@@ -1,0 +1,5 @@
+filegroup(
+    name = "corpus",
+    srcs = glob(["*.txt"]),
+    visibility = ["//app:__pkg__"],
+)

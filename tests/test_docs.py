@@ -1,0 +1,37 @@
+"""The manual agrees with the product. `python tests/test_docs.py` rewrites the generated reference."""
+
+import re
+from pathlib import Path
+
+from minibuild.cli.commands.help import description, spelling
+from minibuild.cli.flags import FLAGS
+
+PROJECT = Path(__file__).resolve().parent.parent
+REFERENCE = PROJECT / "docs/flags.md"
+
+
+def flag_reference():
+    lines = ["# Flags", "", "This page is generated from the table of flags: `python tests/test_docs.py` rewrites it."]
+    for group in dict.fromkeys(flag.group for flag in FLAGS.values()):
+        lines += ["", f"## {group.capitalize()}", "", "| Flag | Meaning |", "|---|---|"]
+        rows = [(f"`{spelling(flag)}`", description(flag)) for flag in FLAGS.values() if flag.group == group]
+        lines += ["| " + " | ".join(cell.replace("|", "\\|") for cell in row) + " |" for row in rows]
+    return "\n".join(lines) + "\n"
+
+
+def test_the_flag_reference_is_current():
+    assert REFERENCE.read_text() == flag_reference()
+
+
+def test_the_readme_links_to_every_page():
+    linked = set(re.findall(r"\]\((docs/[^)#]+)", (PROJECT / "README.md").read_text()))
+    assert linked == {f"docs/{page.name}" for page in (PROJECT / "docs").glob("*.md")}
+
+
+def test_ci_calls_the_test_command_of_the_readme():
+    [command] = [line for line in (PROJECT / "README.md").read_text().splitlines() if "bin/pytest" in line]
+    assert command in (PROJECT / ".ci/run").read_text()
+
+
+if __name__ == "__main__":
+    REFERENCE.write_text(flag_reference())
