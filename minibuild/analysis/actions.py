@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from dataclasses import dataclass
 from typing import TYPE_CHECKING, NamedTuple
 
+from minibuild.analysis.installations import Installation
 from minibuild.errors import Location
 from minibuild.loading.labels import Label
 from minibuild.starlark import Depset, Struct, Value
@@ -75,17 +76,6 @@ class Text(NamedTuple):
     executable: bool = False
 
 
-@dataclass(frozen=True)
-class Runtime:
-    """The virtual environment that a Python program starts from. It is linked into a tree, never copied."""
-
-    own_packages: bool
-    """Whether the packages that are installed in the interpreter are part of it."""
-
-
-Installation = Runtime
-
-
 class Inputs(NamedTuple):
     """The tree that an action runs in."""
 
@@ -109,7 +99,7 @@ class Spawn:
     tags: tuple[str, ...]
 
 
-Origin = Source | Text | Spawn | Runtime
+Origin = Source | Text | Spawn | Installation
 
 
 @dataclass(frozen=True, eq=False)

@@ -14,17 +14,17 @@ from minibuild.analysis.actions import Executable, File, Invocation, Source
 from minibuild.analysis.choices import condition_of, decide
 from minibuild.analysis.configuration import Configuration
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.depsets import gather
 from minibuild.analysis.edges import EdgeError, Edges, check_fit
 from minibuild.analysis.expansion import Expander
-from minibuild.analysis.obstacles import Obstacle
 from minibuild.analysis.platforms import constraints_of
 from minibuild.analysis.providers import AnalysedTarget, RunEnvironmentInfo
+from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.analysis.runfiles import merge_runfiles
 from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.attributes import Role
+from minibuild.loading.attributes import ANY, Role
 from minibuild.loading.labels import DEFAULT_CONDITION, MAIN, Label, PackageId, parse_label
 from minibuild.loading.loader import Loader
+from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.select import Select
 from minibuild.loading.sources import Kind
 from minibuild.loading.targets import OutputFile, Rule, SourceFile
@@ -40,7 +40,8 @@ class Analyser:
         self.configuration = configuration
         self.workspace_name = loader.workspace.name
         self.output_owners: dict[str, Label] = {}
-        self.repositories_in = gather(_repository_of)
+        self.repo_mappings = RepoMappings(loader.workspace)
+        self.repositories_in = self.repo_mappings.repositories_in
         self._edges = Edges(loader, configuration.check_visibility, warn)
         self._results: dict[Label, AnalysedTarget | BuildError] = {}
         self._working: dict[Label, Work] = {}
@@ -90,6 +91,8 @@ class Analyser:
 
     def _work(self, label: Label) -> Work:
         target = self.loader.target(label)
+        if target.label is not label:
+            return (yield target.label)
         if isinstance(target, SourceFile):
             return _file_target(target, self._source(target))
         if isinstance(target, OutputFile):
@@ -111,13 +114,15 @@ class Analyser:
             raise
 
     def _work_on_rule(self, rule: Rule) -> Work:
+        if rule.obstacle:
+            raise rule.obstacle.copy()
         chosen: dict[str, object] = {}
         dependencies: dict[Label, AnalysedTarget] = {}
         attributes = rule.rule_class.attributes
         # Compatibility comes first: the other attributes of an incompatible target may have no value at all.
         for name in sorted(rule.values, key="target_compatible_with".__ne__) if rule.rule_class.implementation else ():
             attribute, value = attributes[name], rule.values[name]
-            if isinstance(value, Select):
+            if isinstance(value, Select) and attribute.type is not ANY:
                 conditions = {}
                 for label in value.conditions():
                     if isinstance(label, Label) and label is not DEFAULT_CONDITION:
@@ -146,6 +151,8 @@ class Analyser:
         absolute = repository.absolute(path)
         kind = repository.sources.kind(absolute)
         if kind is None:
+            if obstacle := target.package.obstacle_for(label.name):
+                raise obstacle.reached_from(label)
             folder, _, name = path.rpartition("/")
             hint = did_you_mean(name, repository.listing(folder)) or did_you_mean(label.name, target.package.targets)
             problem = f"{label} is neither a target nor a file: {repository.shown(path)} does not exist"
@@ -153,12 +160,9 @@ class Analyser:
         return File(label, path, "", self.workspace_name, Source(absolute), kind is not Kind.FILE)
 
 
-def _repository_of(file: File) -> tuple[str, ...]:
-    return (file.owner.repo_name,) if file.short_path[0] == "." and file.owner.repo_name else ()
-
-
 def _in_attribute(error: BuildError, name: str) -> BuildError:
-    error.message = f"in attribute '{name}': {error.message}"
+    if not isinstance(error, Obstacle):
+        error.message = f"in attribute '{name}': {error.message}"
     return error
 
 
@@ -184,10 +188,13 @@ def _implement(context: RuleContext) -> AnalysedTarget:
             raise BuildError(f"no action makes the declared file {file.short_path}")
     result.outputs = context.outputs
     if result.program:
-        result.runfiles = merge_runfiles((result.program.executable,), (result.runfiles,))
+        mapping = context.analyser.repo_mappings.for_program(result.runfiles)
+        result.runfiles = merge_runfiles((result.program.executable,), (result.runfiles, mapping))
         result.program = replace(result.program, runfiles=result.runfiles)
         result.invocation = _invocation(context, result, result.program)
     if rule_class.test:
+        if context.attr("shard_count") < -1:
+            raise BuildError(f"shard_count is {context.attr('shard_count')}, and must not be negative")
         result.shard_count = max(context.attr("shard_count"), 0)
         if result.shard_count > MAX_SHARDS:
             raise BuildError(f"shard_count is {result.shard_count}, and may be at most {MAX_SHARDS}")

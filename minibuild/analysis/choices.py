@@ -9,12 +9,18 @@ from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, Info
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.labels import DEFAULT_CONDITION, Label
+from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.select import Choice, Select
 
 
 def decide(value: Select, attribute: Attribute, conditions: Mapping[Label, AnalysedTarget]) -> object:
     parts: list[Any] = [_choose(part, conditions) if isinstance(part, Choice) else part for part in value.parts]
+    for part in parts:
+        if isinstance(part, Obstacle):
+            raise part.copy()
     if len(parts) == 1 and parts[0] is None:
+        if attribute.mandatory:
+            raise BuildError("the select chose None, but the attribute needs a value")
         return attribute.fallback
     fallback: Any = attribute.fallback
     total, *others = (fallback if part is None else part for part in parts)

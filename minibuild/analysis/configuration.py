@@ -12,12 +12,17 @@ HOST_CPU = {"arm64": "aarch64", "amd64": "x86_64"}.get(os.uname().machine, os.un
 """These two are names of constraints in @platforms."""
 
 _LEGACY_CPU_NAMES = {("linux", "x86_64"): "k8", ("osx", "x86_64"): "darwin_x86_64", ("osx", "aarch64"): "darwin_arm64"}
+_TRUTH_SPELLINGS = (("", "0", "false", "no"), ("1", "true", "yes"))
 
 
 @dataclass(frozen=True)
 class Configuration:
     compilation_mode: str = "fastbuild"
     defines: Mapping[str, str] = field(default_factory=dict)
+    build_settings: tuple[tuple[str, str | None], ...] = ()
+    """The flags that Starlark defines, by their labels as typed. One without a value has None."""
+    foreign_flags: Mapping[str, tuple[str, ...]] = field(default_factory=dict)
+    """The values of Bazel's flags that have no other effect here."""
     platform: str = "@platforms//host"
     check_visibility: bool = True
     explicit_init_py: bool = False
@@ -40,4 +45,7 @@ class Configuration:
             variable, _, wanted = value.partition("=")
             return self.defines.get(variable) == wanted
         known = {"compilation_mode": self.compilation_mode, "cpu": self.cpu, "host_cpu": self.cpu}
-        return known[name] == value if name in known else value.lower() in ("", "0", "false", "no")
+        if name in known:
+            return known[name] == value
+        spellings = next((words for words in _TRUTH_SPELLINGS if value.lower() in words), (value,))
+        return any(given in spellings for given in self.foreign_flags.get(name, ("",)))

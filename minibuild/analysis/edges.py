@@ -48,26 +48,42 @@ class Edges:
     def _is_visible(self, target: Target, user: PackageId) -> bool:
         if isinstance(target, PackageGroup):
             return True
-        return any(label is PUBLIC or self._admits(label, user, ()) for label in target.visibility)
+        return any(label is PUBLIC or self._admits(target, label, user, ()) for label in target.visibility)
 
-    def _admits(self, entry: Label, user: PackageId, including: tuple[Label, ...]) -> bool:
+    def _admits(self, owner: Target, entry: Label, user: PackageId, including: tuple[Label, ...]) -> bool:
+        """A bad entry is reported at `owner`, which lists it, and not at the target that happens to depend on it."""
         if entry is PRIVATE or entry in including:
             return False
         if entry.name in ("__pkg__", "__subpackages__"):
             return PackageSpec(entry.package_id, recursive=entry.name == "__subpackages__").covers(user)
-        group = self._loader.target(entry)
-        if not isinstance(group, PackageGroup):
-            hint = f'write "{Label(entry.package_id, "__pkg__")}" for a package'
-            raise BuildError(f"{entry} is used as a visibility, but is a {group.kind}, not a package_group", hint=hint)
+        group = self._group(owner, entry)
         covering = [spec for spec in group.specs if spec.covers(user)]
         if covering and not any(spec.negated for spec in covering):
             return True
-        return any(self._admits(included, user, (*including, entry)) for included in group.includes)
+        return any(self._admits(group, included, user, (*including, entry)) for included in group.includes)
+
+    def _group(self, owner: Target, entry: Label) -> PackageGroup:
+        if entry.package_id == PUBLIC.package_id:
+            hint = f'write "{PUBLIC}" or "{PRIVATE}"'
+        else:
+            hint = f'write "{Label(entry.package_id, "__pkg__")}" for a package'
+        try:
+            group = self._loader.target(entry)
+            if not isinstance(group, PackageGroup):
+                raise BuildError(f"{entry} is a {group.kind}, not a package_group")
+        except BuildError as error:
+            if error.location:
+                raise
+            problem = f"in the visibility of {owner.label}: {error.message}"
+            raise BuildError(problem, owner.location, error.hint or hint) from None
+        return group
 
 
 def check_fit(attribute: Attribute, label: Label, dependency: AnalysedTarget) -> None:
     """Checks that a dependency is of a kind that the attribute takes."""
     allowed = attribute.allow_files
+    if isinstance(dependency.target, PackageGroup):
+        raise BuildError(f"{label} is a package group, which belongs only in a visibility")
     if not isinstance(dependency.target, Rule):
         if allowed is False:
             raise BuildError(f"{label} is a {dependency.target.kind}, where a rule is expected")

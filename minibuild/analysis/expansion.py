@@ -70,6 +70,8 @@ class Expander:
         if name in self._variables:
             return self._variables[name]()
         value = self._context.configuration.make_variable(name)
+        if value is None and name.removesuffix("s") in self._path_of:
+            raise BuildError(f"$({name}) needs a label", hint=f"write $({name} :target)")
         if value is None:
             hint = did_you_mean(name, self._variables) or f"pass --define={name}=..., or write $$({name}) for the shell"
             raise BuildError(f"$({name}) is not defined", hint=hint)

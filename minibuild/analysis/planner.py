@@ -7,12 +7,12 @@ from collections.abc import Callable
 from minibuild.analysis.actions import Invocation, Test
 from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.depsets import EMPTY
-from minibuild.analysis.obstacles import Obstacle
 from minibuild.analysis.plan import Goal, Plan, Skip
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.analysis.selection import Request, Selected, select_targets
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
+from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.patterns import parse_pattern
 from minibuild.loading.targets import Rule
 

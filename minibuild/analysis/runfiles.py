@@ -53,6 +53,7 @@ class Runfiles(Value):
             tree[inside] = entry.target_file
         if self.implicit_init:
             _add_init_files(tree, workspace_name)
+        # The depsets list a program's own entries after those of the programs in its data, so its own win.
         tree.update((entry.path, entry.target_file) for entry in self.root_symlinks.to_list())
         return tree
 

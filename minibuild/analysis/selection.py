@@ -7,7 +7,6 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from minibuild.errors import BuildError
-from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
 from minibuild.loading.patterns import match_patterns
 from minibuild.loading.targets import Rule, Target
@@ -63,20 +62,37 @@ def select_targets(request: Request, loader: Loader, on_error: Callable[[BuildEr
     return selected
 
 
-def tests_in(suite: Target, loader: Loader, within: tuple[Label, ...] = ()) -> Iterator[Rule]:
-    """Yields the tests of a suite. Its tags filter its own tests, and not those of the suites that it lists."""
+def tests_in(suite: Target, loader: Loader) -> Iterator[Target]:
+    """Yields the tests of a suite and of those that it lists, entering each suite once."""
+    stack = {suite: _members(suite, loader)}
+    finished = set()
+    while stack:
+        current = next(reversed(stack))
+        member = next(stack[current], None)
+        if member is None:
+            finished.add(stack.popitem()[0])
+        elif member in stack:
+            path = [*stack, member]
+            cycle = " -> ".join(str(link.label) for link in path[path.index(member) :])
+            raise BuildError(f"test suites form a cycle: {cycle}", member.location)
+        elif is_test(member):
+            yield member
+        elif member not in finished:
+            stack[member] = _members(member, loader)
+
+
+def _members(suite: Target, loader: Loader) -> Iterator[Target]:
+    """A suite's tags filter its own tests, and not those of the suites that it lists."""
     assert isinstance(suite, Rule)
-    if suite.label in within:
-        cycle = " -> ".join(map(str, (*within[within.index(suite.label) :], suite.label)))
-        raise BuildError(f"test suites form a cycle: {cycle}", suite.location)
     try:
         members = [loader.target(label) for label in suite.get("tests")]
     except BuildError as error:
-        error.location = error.location or suite.location
+        if error.location is None:
+            error.location, error.message = suite.location, f"in test_suite {suite.label}: {error.message}"
         raise
     for member in members or [rule for rule in suite.package.rules if is_test(rule) and "manual" not in rule.tags]:
         if member.kind == "test_suite":
-            yield from tests_in(member, loader, (*within, suite.label))
+            yield member
         elif not isinstance(member, Rule) or not is_test(member):
             problem = f"{suite.label} lists {member.label}, which is a {member.kind}"
             raise BuildError(problem, suite.location, "a test_suite lists only tests and other suites")

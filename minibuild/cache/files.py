@@ -29,10 +29,19 @@ def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
     try:
         with open(create(temporary, mode), "wb") as file:
             file.write(data)
-        os.replace(temporary, path)
+        replace(temporary, path)
     except BaseException:
         remove(temporary)
         raise
+
+
+def replace(temporary: str, path: str) -> None:
+    """Renames a file over whatever is at `path`. In a damaged cache that may be a folder."""
+    try:
+        os.replace(temporary, path)
+    except IsADirectoryError:
+        remove(path)
+        os.replace(temporary, path)
 
 
 def remove(path: str) -> None:

@@ -81,7 +81,7 @@ class Store:
                 os.unlink(temporary)
             else:
                 os.makedirs(os.path.dirname(self.path(blob)), exist_ok=True)
-                os.replace(temporary, self.path(blob))
+                files.replace(temporary, self.path(blob))
         except BaseException:
             files.remove(temporary)
             raise

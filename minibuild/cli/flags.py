@@ -68,8 +68,14 @@ class Options:
 
     def __init__(self) -> None:
         self.given: dict[str, Any] = {}
+        self.build_settings: tuple[tuple[str, str | None], ...] = ()
+        self.foreign: dict[str, tuple[str, ...]] = {}
 
     python = _general.one("PATH", str, None, "The interpreter: a path, a virtual environment, a command or a version.")
+    profile = _general.one("FILE", str, None, "A minibuild.toml to lay over the workspace's own.")
+    override_repository = _general.many("NAME=PATH", values.assignment, "Take a repository from a folder.")
+    override_module = _general.many("NAME=PATH", values.assignment, "Take a module from a folder.")
+    repository_disable_download = _general.switch(False, "Download no archive and clone nothing.")
     color = _general.auto("Colour the output. The default is to do so on a terminal, unless NO_COLOR is set.")
     curses = _general.auto("Show live progress. The default is to do so on a terminal.")
 

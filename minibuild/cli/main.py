@@ -10,7 +10,7 @@ import sys
 from collections.abc import Sequence
 
 from minibuild.cli.commands import find_command
-from minibuild.cli.parser import parse
+from minibuild.cli.parser import HelpWanted, parse
 from minibuild.errors import ExitCode, MachineError, MinibuildError
 from minibuild.report.console import Console
 
@@ -50,9 +50,10 @@ def _dispatch(argv: list[str], console: Console) -> int:
     name, *rest = argv or ["help"]
     if name in ("-h", "--help", "--version"):
         name = "version" if name == "--version" else "help"
-    elif {"-h", "--help"} & set(rest[: rest.index("--")] if "--" in rest else rest):
-        name, rest = "help", [name]
-    arguments = parse(name, find_command(name).flag_groups, rest)
+    try:
+        arguments = parse(name, find_command(name).flag_groups, rest)
+    except HelpWanted:
+        return _dispatch(["help", name], console)
     if arguments.options.color is not None:
         console.colour = arguments.options.color
     code: int = importlib.import_module(f"minibuild.cli.commands.{name}").main(arguments, console)

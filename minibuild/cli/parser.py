@@ -11,6 +11,10 @@ from minibuild.errors import UsageError, did_you_mean
 _SHORT = {flag.short: flag for flag in FLAGS.values() if flag.short}
 
 
+class HelpWanted(Exception):
+    """--help stood where a flag can, and not as the value of another."""
+
+
 class Arguments(NamedTuple):
     options: Options
     words: list[str]
@@ -23,6 +27,8 @@ def parse(command: str, groups: Collection[str], argv: Sequence[str]) -> Argumen
     for word in remaining:
         if word == "--":
             arguments.words.extend(remaining)
+        elif word in ("-h", "--help"):
+            raise HelpWanted
         elif word.startswith("-"):
             flag, text = _read_flag(word, remaining)
             if flag.group not in groups:

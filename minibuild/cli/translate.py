@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import shlex
 from collections.abc import Iterable, Mapping, Sequence
 
 from minibuild.analysis.configuration import Configuration
@@ -35,6 +36,8 @@ def configuration(options: Options) -> Configuration:
     return Configuration(
         compilation_mode=options.compilation_mode,
         defines=dict(options.define),
+        build_settings=options.build_settings,
+        foreign_flags=options.foreign,
         platform=options.platforms or Configuration.platform,
         check_visibility=options.check_visibility,
         explicit_init_py=options.incompatible_default_to_explicit_init_py,
@@ -107,4 +110,10 @@ def _environment(variables: Iterable[tuple[str, str | None]], environ: Mapping[s
 def _run_under(options: Options) -> tuple[str | None, str | None]:
     """Splits the flag into the target that it starts with, if it does, and the rest."""
     first, _, rest = (options.run_under or "").strip().partition(" ")
-    return (first, rest) if first.startswith(("//", "@", ":")) else (None, options.run_under)
+    if not first.startswith(("//", "@", ":")):
+        return None, options.run_under
+    try:
+        shlex.split(rest)
+    except ValueError as error:
+        raise UsageError(f"cannot split --run_under into words: {str(error).lower()}") from None
+    return first, rest

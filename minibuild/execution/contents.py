@@ -5,9 +5,11 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
-from minibuild.analysis.actions import File, Inputs, Installation, Source, Spawn, Text
+from minibuild.analysis.actions import File, Inputs, Source, Spawn, Text
+from minibuild.analysis.installations import Installation
 from minibuild.analysis.depsets import Fold, gather
 from minibuild.analysis.runfiles import Placement
 from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_value
@@ -41,8 +43,8 @@ class Contents:
         self._digests = digests
         self._machine = machine
         self._known: dict[File, Content] = {}
-        self._originals: dict[Blob, str | bytes] = {_NOTHING: b""}
-        """Where to get a blob that the store lacks."""
+        self._originals: dict[Blob, bytes | list[str]] = {_NOTHING: b""}
+        """Where to get a blob that the store lacks: its bytes, or every file that held them."""
         self._digest = Fold(self._digest_node)
         self._makers = gather(_maker_of)
 
@@ -86,12 +88,20 @@ class Contents:
         original = self._originals[blob]
         if isinstance(original, bytes):
             return self._store.add_bytes(original, blob.executable)
+        # An edit to one of several equal files must not reach the tests that read the others.
+        for path in original[:-1]:
+            with suppress(BuildError):
+                if self._copy_in(path, blob.executable) == blob:
+                    return blob
+        return self._copy_in(original[-1], blob.executable)
+
+    def _copy_in(self, path: str, executable: bool) -> Blob:
         try:
-            return self._store.add_file(original, blob.executable)
-        except (FileNotFoundError, IsADirectoryError, PermissionError) as error:
-            if error.filename != original:
+            return self._store.add_file(path, executable)
+        except (FileNotFoundError, NotADirectoryError, IsADirectoryError, PermissionError) as error:
+            if error.filename not in (path, None):
                 raise
-            raise _unreadable(original, error.strerror) from None
+            raise _unreadable(path, error.strerror) from None
 
     def _makers_of(self, inputs: Inputs) -> set[Spawn | Installation]:
         return {maker for depset in _depsets(inputs) for maker in self._makers(depset)}
@@ -128,7 +138,8 @@ class Contents:
         if not stat.S_ISREG(status.st_mode):
             raise _unreadable(path, "it is not a regular file")
         blob = self._digests.blob(path, status)
-        self._originals.setdefault(blob, path)
+        if isinstance(paths := self._originals.setdefault(blob, []), list):
+            paths.append(path)
         return blob
 
     def _walk(self, folder: str, prefix: str, above: tuple[str, ...]) -> Iterator[tuple[str, Blob]]:

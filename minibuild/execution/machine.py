@@ -3,12 +3,12 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from minibuild.analysis.actions import Installation
+from minibuild.analysis.installations import Installation
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
@@ -37,7 +37,14 @@ class Installed(NamedTuple):
 
 class Machine:
     def __init__(
-        self, interpreter: Interpreter, isolation: Isolation, workspace: str, cache: Cache, emit: Emit
+        self,
+        interpreter: Interpreter,
+        isolation: Isolation,
+        workspace: str,
+        cache: Cache,
+        emit: Emit,
+        environ: Mapping[str, str],
+        pinned: bool,
     ) -> None:
         self.interpreter = interpreter
         self.isolation = isolation
@@ -71,7 +78,7 @@ class Machine:
 
     def surroundings(self, needs: Needs) -> tuple[object, ...]:
         """The machine's part in the key of an action."""
-        opened = [(mount.target, mount.writable) for mount in self.isolation.mounts]
+        opened = [tuple(mount) for mount in self.isolation.mounts]
         return (self._runtime_digest, self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened)
 
     def identity(self, installation: Installation) -> Digest:

@@ -51,12 +51,12 @@ class Outputs:
         return root
 
     def clear_logs(self, test: Label, keep: Collection[str]) -> None:
-        """Removes a test's logs, except the entries of its folder that are about to be written anyway."""
+        """Removes a test's logs, except the files that are about to be written anyway."""
         folder = f"{self._cache.testlogs}/{_log_folder(test)}"
         with suppress(FileNotFoundError, NotADirectoryError):
             for name in os.listdir(folder):
-                if name not in keep and _OWN_LOG_ENTRY.fullmatch(name):
-                    files.remove(f"{folder}/{name}")
+                if _OWN_LOG_ENTRY.fullmatch(name):
+                    _prune(folder, name, keep)
 
     def publish_log(self, test: Label, name: str, blob: Blob) -> str:
         """Returns where the user finds it."""
@@ -99,6 +99,18 @@ def _link(workspace: str, name: str, folder: str) -> str:
     except OSError:
         return folder
     return path
+
+
+def _prune(root: str, path: str, keep: Collection[str]) -> None:
+    if path in keep:
+        return
+    whole, prefix = f"{root}/{path}", path + "/"
+    inside = {name for name in keep if name.startswith(prefix)}
+    if inside and stat.S_ISDIR(os.lstat(whole).st_mode):
+        for name in os.listdir(whole):
+            _prune(root, prefix + name, inside)
+    else:
+        files.remove(whole)
 
 
 def _make_folder(path: str) -> None:

@@ -59,7 +59,7 @@ class TestRun:
                 stored[part] = found
             else:
                 to_run.append((part, command, key))
-        kept = {join(part.describe("_", "_"), name).partition("/")[0] for part in stored for name in stored[part][0]}
+        kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part][0]}
         work.outputs.clear_logs(self._test.label, kept)
         for part, (files, details) in stored.items():
             cases = tuple(Case(*case) for case in details["cases"])

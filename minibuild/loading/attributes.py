@@ -9,6 +9,8 @@ from typing import Any
 
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.opaque import MARK, opaque_in
 from minibuild.loading.select import Choice, Select
 from minibuild.starlark import Depset, Value, to_repr, type_name
 
@@ -41,12 +43,14 @@ class AttrType:
         return ()
 
     def _mismatch(self, value: object) -> BuildError:
+        if (unknown := opaque_in(value)) is not None:
+            return unknown.obstacle()
         return BuildError(f"expected {self.name}, but got {to_repr(value)[:80]} ({type_name(value)})")
 
 
 class _Scalar(AttrType):
     def convert(self, value: object, resolve: Resolve) -> object:
-        if type(value) is type(self.empty):
+        if type(value) is type(self.empty) and not (isinstance(value, str) and MARK in value):
             return value
         if self is BOOL and type(value) is int and value in (0, 1):
             return bool(value)
@@ -59,7 +63,7 @@ class _Scalar(AttrType):
 
 class _Label(AttrType):
     def convert(self, value: object, resolve: Resolve) -> object:
-        if isinstance(value, str):
+        if isinstance(value, str) and MARK not in value:
             return resolve(value)
         if isinstance(value, Label):
             return value
@@ -174,13 +178,19 @@ class Attribute(Value):
         """Returns the labels in a converted value, from every branch of its selects."""
         if not isinstance(value, Select):
             return self.type.labels(value)
-        return [label for part in value.alternatives() if part is not None for label in self.type.labels(part)]
+        known = (part for part in value.alternatives() if part is not None and not isinstance(part, Obstacle))
+        return [label for part in known for label in self.type.labels(part)]
 
     def _convert_part(self, part: object, resolve: Resolve) -> object:
         if not isinstance(part, Choice):
             return self.type.convert(part, resolve)
         branches: dict[str | Label, object] = {}
         for condition, value in part.branches.items():
+            if (unknown := opaque_in(condition)) is not None:
+                raise unknown.obstacle()
             label = resolve(condition) if isinstance(condition, str) else condition
-            branches[label] = None if value is None else self.type.convert(value, resolve)
+            try:
+                branches[label] = None if value is None else self.type.convert(value, resolve)
+            except Obstacle as obstacle:
+                branches[label] = obstacle  # It matters only if this branch is chosen.
         return Choice(branches, part.no_match_error)

@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
+
 from minibuild.errors import BuildError, Location
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import PUBLIC, Label, parse_label
+from minibuild.loading.opaque import Opaque
 from minibuild.loading.targets import OutputFile, Package, Rule, SourceFile, Target
 from minibuild.starlark import current_thread
 
@@ -35,9 +38,20 @@ class PackageBuilder:
         for label in rule.labels(Role.OUTPUT):
             if label.package_id != self.package.id:
                 raise BuildError(f"the output {label} of {rule.label} lies in another package")
+            try:
+                self.package.repository.check_border(label)
+            except BuildError as error:
+                error.hint = "a rule's outputs lie in its own package: move the rule, or rename the output"
+                raise
             # A rule may share its name with its one output. The name then means the rule.
             if label is not rule.label:
                 self.add(OutputFile(label, rule))
+
+    def declare_opaque(self, function: Opaque, name: str | None, arguments: Mapping[str, object]) -> None:
+        from minibuild.loading.opaque_rules import declare_opaque_rule
+
+        if name:
+            declare_opaque_rule(self, function, name, arguments)
 
     def export(self, label: Label, visibility: tuple[Label, ...] | None, location: Location) -> None:
         if label.package_id != self.package.id:

@@ -102,8 +102,10 @@ def join(folder: str, name: str) -> str:
 def parse_label(text: str, base: PackageId, mapping: Mapping[str, str]) -> Label:
     """Reads a label written in the package `base`, whose repository knows others by the names in `mapping`."""
     if not text.startswith(("//", "@")):
-        if ":" in text[1:]:
+        if text.count(":") == 1 and not text.startswith((":", "/")):
             raise BuildError(f"invalid label '{text}'", hint=f"a label of another package starts with //: '//{text}'")
+        if text.startswith("/") and ":" in text:
+            raise BuildError(f"invalid label '{text}'", hint=f"an absolute label starts with two slashes: '/{text}'")
         return Label(base, checked_name(text.removeprefix(":"), text))
     repository, rest = split_repository(text, base.repository, mapping)
     if rest is None:
@@ -128,7 +130,10 @@ def split_repository(text: str, current: str, mapping: Mapping[str, str]) -> tup
 
 
 def checked_package(path: str, label: str) -> str:
-    if _BAD_PATH.search(path) or "..." in path.split("/"):
+    if "..." in path.split("/"):
+        hint = "it may only end a pattern, on the command line or in a package_group"
+        raise BuildError(f"invalid label '{label}': '...' is not allowed here", hint=hint)
+    if _BAD_PATH.search(path):
         raise BuildError(f"invalid label '{label}': '{path}' is not the path of a package", hint=_PATH_RULE)
     return path
 

@@ -8,15 +8,24 @@ from typing import NamedTuple, TypeVar
 from minibuild import starlark
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.builder import PackageBuilder
+from minibuild.loading.calls import Unreachable
+from minibuild.loading.extensions import module_extension, tag_class
 from minibuild.loading.labels import Label, PackageId, join, parse_label
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.opaque import PartialModule
 from minibuild.loading.package_functions import PACKAGE_FUNCTIONS
 from minibuild.loading.programs import Programs
-from minibuild.loading.repository import Repository
+from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.select import select
-from minibuild.loading.sources import Kind
+from minibuild.loading.sources import Kind, Sources
+from minibuild.loading.supplies import LoadingSettings
 from minibuild.loading.targets import Package, SourceFile, Target
 from minibuild.loading.workspace import Workspace
-from minibuild.starlark import Dialect, Namespace, Thread, builtin, current_thread
+from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
+from minibuild.starlark import Dialect, Namespace, Thread, Value, builtin, current_thread
+
+BAZEL_VERSION = "7.7.1"
+"""The Bazel whose answers minibuild gives."""
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
@@ -27,44 +36,55 @@ class Vocabulary(NamedTuple):
 
     rules: Mapping[str, object]
     """Global in BUILD files, and members of `native` in .bzl files."""
-    bzl_globals: Mapping[str, object]
+    bzl_globals: Callable[[Loader], Mapping[str, object]]
+    generate: Callable[[Loader, str], Mapping[str, str] | None]
+    """Gives the files of a repository that minibuild writes itself, such as a pip hub."""
+
+
+class Messages(NamedTuple):
+    print: Callable[[Location, str], None]
+    inform: Callable[[str], None]
+    warn: Callable[[Location | None, str], None]
 
 
 class Loader:
     def __init__(
         self,
-        workspace: Workspace,
+        settings: LoadingSettings,
+        sources: Sources,
         programs: Programs,
         vocabulary: Vocabulary,
-        on_print: Callable[[Location, str], None],
-        allow_empty_globs: bool = True,
+        messages: Messages,
     ) -> None:
-        self.workspace = workspace
-        self.on_print = on_print
+        self.on_print = messages.print
+        self.messages = messages
+        self.loads: dict[Label, list[Label]] = {}
+        """For each BUILD and .bzl file that has run, the files that it loads."""
+        self._settings = settings
         self._programs = programs
-        self._allow_empty_globs = allow_empty_globs
+        self._vocabulary = vocabulary
         self._packages: dict[PackageId, Package | BuildError] = {}
         self._modules: dict[Label, Mapping[str, object] | BuildError] = {}
         self._loading: list[Label] = []
         self._homes: dict[str, tuple[PackageId, Repository]] = {}
         """For each file that has run, what its relative labels are relative to."""
 
-        everywhere = {
-            "depset": starlark.depset,
-            "json": starlark.json,
-            "proto": starlark.proto,
-            "select": select,
-        }
+        everywhere = {"depset": starlark.depset, "json": starlark.json, "proto": starlark.proto, "select": select}
         native = {**PACKAGE_FUNCTIONS, **vocabulary.rules}
         self._build_globals = {**everywhere, **native}
         self._bzl_globals = {
             **everywhere,
             "Label": self._label_function(),
-            "native": Namespace("native", native),
+            "module_extension": module_extension,
+            "native": Namespace("native", {**native, **WORKSPACE_FUNCTIONS, "bazel_version": BAZEL_VERSION}),
+            "repository_rule": _repository_rule,
             "struct": starlark.struct,
+            "tag_class": tag_class,
             "visibility": _load_visibility,
-            **vocabulary.bzl_globals,
+            **vocabulary.bzl_globals(self),
         }
+        self.workspace = Workspace(settings, sources, self)
+        self.workspace.open()
 
     @property
     def package_count(self) -> int:
@@ -74,12 +94,19 @@ class Loader:
         return _once(self._packages, package_id, self._run_build_file)
 
     def target(self, label: Label) -> Target:
+        """The result has another label only in a repository whose every label means one target."""
+        if label.repo_name and (sole := self.workspace.repository(label.repo_name).sole_target):
+            label = Label(PackageId(label.repo_name, ""), sole)
         package = self.package(label.package_id)
         target = package.targets.get(label.name)
         if target is None:
+            if obstacle := package.obstacle_for(label.name):
+                raise obstacle.copy()
+            if package.repository.provenance is Provenance.BUNDLED and not package.repository.overlay:
+                raise Obstacle(f"minibuild's @{label.repo_name} lacks {label}")
             raise BuildError(f"there is no target {label} in {package.build_file}", hint=_advice(label, package))
-        if "/" in label.name and isinstance(target, SourceFile):
-            _check_border(label, package.repository, target.location)
+        if isinstance(target, SourceFile):
+            package.repository.check_border(label, target.location)
         return target
 
     def module(self, label: Label) -> Mapping[str, object]:
@@ -89,7 +116,7 @@ class Loader:
             raise BuildError("these files load each other: " + " -> ".join(map(str, cycle)))
         self._loading.append(label)
         try:
-            return _once(self._modules, label, self._run_bzl_file)
+            return _once(self._modules, label, self._load)
         finally:
             self._loading.pop()
 
@@ -98,38 +125,89 @@ class Loader:
         package_id, repository = self._homes[current_thread().innermost_file()]
         return parse_label(text, package_id, repository.mapping)
 
+    def thread(self, context: object) -> Thread:
+        return Thread(context, self.messages.print)
+
+    def inform(self, text: str) -> None:
+        self.messages.inform(text)
+
+    def generate(self, name: str) -> Mapping[str, str] | None:
+        return self._vocabulary.generate(self, name)
+
+    def run_workspace_file(
+        self, repository: Repository, path: str, functions: Mapping[str, object], context: object
+    ) -> None:
+        # What it loads sees only the repositories declared so far, so BUILD files must load those files afresh.
+        outer = self._modules, self._loading
+        self._modules, self._loading = {}, []
+        try:
+            self._run(repository, Label(PackageId(repository.name, ""), path), Dialect.WORKSPACE, functions, context)
+        finally:
+            self._modules, self._loading = outer
+
     def _run_build_file(self, package_id: PackageId) -> Package:
         repository = self.workspace.repository(package_id.repository)
         path = repository.build_file(package_id.path)
         if path is None:
             raise _no_package(package_id, repository)
-        builder = PackageBuilder(Package(package_id, repository, repository.shown(path)), self._allow_empty_globs)
-        self._run(repository, package_id, path, Dialect.BUILD, builder)
+        builder = PackageBuilder(
+            Package(package_id, repository, repository.shown(path)), self._settings.allow_empty_globs
+        )
+        try:
+            self._run(
+                repository, Label(package_id, path.rpartition("/")[2]), Dialect.BUILD, self._build_globals, builder
+            )
+        except Obstacle as obstacle:
+            # Nobody knows which tests the package has, so a wildcard cannot skip them visibly.
+            error = BuildError(obstacle.message, obstacle.location, obstacle.hint)
+            error.stack = obstacle.stack
+            raise error from None
         return builder.finish()
 
-    def _run_bzl_file(self, label: Label) -> Mapping[str, object]:
+    def _load(self, label: Label) -> Mapping[str, object]:
         if not label.name.endswith((".bzl", ".scl")):
             raise BuildError(f"cannot load {label}: only files that end in .bzl or .scl can be loaded")
-        repository = self.workspace.repository(label.repo_name)
+        try:
+            repository = self.workspace.repository_to_load_from(label.repo_name)
+        except Obstacle as obstacle:
+            return PartialModule({}, obstacle.message, str(label))
+        except Unreachable as error:
+            self.messages.warn(error.location, f"{error.message}\n  what is loaded from {label} is opaque")
+            return PartialModule({}, f"@{label.repo_name} could not be fetched", str(label))
+        if repository.constants is not None:
+            return PartialModule(starlark.freeze(dict(repository.constants)), None, str(label))
+        if repository.provenance is Provenance.BUNDLED:
+            known = self._run_bzl_file(label, repository) if repository.is_file(label.path) else {}
+            return PartialModule(known, None, str(label))
         if not repository.is_file(label.path):
             folder, _, name = label.path.rpartition("/")
             problem = f"cannot load {label}: there is no file {repository.shown(label.path)}"
             raise BuildError(problem, hint=did_you_mean(name, repository.listing(folder)))
         if not repository.build_file(label.package):
             raise _no_package(label.package_id, repository)
-        _check_border(label, repository, None)
-        return self._run(repository, label.package_id, label.path, Dialect.BZL, None)
+        repository.check_border(label)
+        try:
+            return self._run_bzl_file(label, repository)
+        except Obstacle as obstacle:
+            if repository.provenance is Provenance.LOCAL:
+                raise
+            return PartialModule({}, obstacle.message, str(label))
+
+    def _run_bzl_file(self, label: Label, repository: Repository) -> Mapping[str, object]:
+        return self._run(repository, label, Dialect.BZL, self._bzl_globals, None)
 
     def _run(
-        self, repository: Repository, home: PackageId, path: str, dialect: Dialect, builder: PackageBuilder | None
+        self, repository: Repository, file: Label, dialect: Dialect, predeclared: Mapping[str, object], context: object
     ) -> dict[str, object]:
-        self._homes[repository.shown(path)] = (home, repository)
-        return starlark.execute(
-            self._programs.get(repository, path, dialect),
-            self._build_globals if builder else self._bzl_globals,
-            Thread(builder, self.on_print),
-            lambda text: self.module(parse_label(text, home, repository.mapping)),
-        )
+        self._homes[repository.shown(file.path)] = (file.package_id, repository)
+        loads = self.loads[file] = []
+
+        def load(text: str) -> Mapping[str, object]:
+            loads.append(parse_label(text, file.package_id, repository.mapping))
+            return self.module(loads[-1])
+
+        program = self._programs.get(repository, file.path, dialect)
+        return starlark.execute(program, predeclared, self.thread(context), load, _export)
 
     def _label_function(self) -> object:
         @builtin(name="Label")
@@ -137,6 +215,19 @@ class Loader:
             return input if isinstance(input, Label) else self.label_in_caller(input)
 
         return label
+
+
+def _export(name: str, value: object) -> None:
+    """Rules, providers and their kin take the name of the first global that holds them."""
+    if isinstance(value, Value) and (export := getattr(value, "export", None)):
+        export(name)
+
+
+@builtin(name="repository_rule")
+def _repository_rule(*positional: object, **named: object) -> object:
+    from minibuild.loading.fetching import repository_rule
+
+    return repository_rule(*positional, **named)
 
 
 @builtin(name="visibility")
@@ -161,6 +252,8 @@ def _once(memo: dict[Key, Result | BuildError], key: Key, compute: Callable[[Key
 
 def _no_package(package_id: PackageId, repository: Repository) -> BuildError:
     parent, _, name = package_id.path.rpartition("/")
+    if repository.provenance is Provenance.BUNDLED and not repository.overlay:
+        return Obstacle(f"minibuild's @{repository.name} lacks {package_id}")
     if repository.is_ignored(package_id.path):
         return BuildError(f"there is no package {package_id}: .bazelignore hides it")
     if not package_id.path or repository.listing(parent).get(name) not in (None, Kind.FILE):
@@ -174,10 +267,3 @@ def _advice(label: Label, package: Package) -> str | None:
     if package.repository.is_file(label.path):
         return f'the file exists, but is not declared: add exports_files(["{label.name}"]) to {package.build_file}'
     return did_you_mean(label.name, package.targets)
-
-
-def _check_border(label: Label, repository: Repository, location: Location | None) -> None:
-    owner = repository.package_of(label.path)
-    if owner is not None and owner != label.package:
-        meant = Label(PackageId(label.repo_name, owner), label.path[len(owner) + 1 :])
-        raise BuildError(f"{label} reaches into the package {meant.package_id}", location, f"write {meant}")

@@ -9,6 +9,7 @@ from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading import attributes as types
 from minibuild.loading import globs
 from minibuild.loading.builder import PackageBuilder, current_builder
+from minibuild.loading.calls import Declarations
 from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
 from minibuild.loading.select import Choice, Select
 from minibuild.loading.targets import PackageGroup, PackageSpec, Rule
@@ -127,12 +128,16 @@ def package_default_visibility() -> list[Label]:
 
 @builtin
 def existing_rule(name: str) -> dict[str, object] | None:
+    if isinstance(context := current_thread().context, Declarations):
+        return _existing_repositories(context).get(name)
     target = current_builder("existing_rule").package.targets.get(name)
     return _describe(target) if isinstance(target, Rule) else None
 
 
 @builtin
 def existing_rules() -> dict[str, dict[str, object]]:
+    if isinstance(context := current_thread().context, Declarations):
+        return _existing_repositories(context)
     return {rule.label.name: _describe(rule) for rule in current_builder("existing_rules").package.rules}
 
 
@@ -151,6 +156,10 @@ PACKAGE_FUNCTIONS: dict[str, object] = {
     "repository_name": repository_name,
     "subpackages": subpackages,
 }
+
+
+def _existing_repositories(declarations: Declarations) -> dict[str, dict[str, object]]:
+    return {name: {**call.attrs, "kind": call.kind} for name, call in declarations.repositories.items()}
 
 
 def _labels(value: object, builder: PackageBuilder) -> tuple[Label, ...]:

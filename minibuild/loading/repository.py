@@ -5,10 +5,11 @@ from __future__ import annotations
 import os
 import posixpath
 from collections.abc import Iterator, Mapping
+from enum import Enum
 from functools import cached_property
 
 from minibuild.errors import BuildError, Location
-from minibuild.loading.labels import MAIN, join
+from minibuild.loading.labels import MAIN, Label, PackageId, join
 from minibuild.loading.sources import Kind, Sources
 
 BUILD_FILES = ("BUILD.bazel", "BUILD")
@@ -16,8 +17,28 @@ _OUTPUT_LINKS = ("bazel-", "minibuild-")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
+class Provenance(Enum):
+    LOCAL = "the user's own files"
+    FETCHED = "someone else's files"
+    BUNDLED = "our stand-in for a repository, which may have only part of it"
+
+
 class Repository:
-    def __init__(self, name: str, root: str, sources: Sources, mapping: Mapping[str, str]) -> None:
+    def __init__(
+        self,
+        name: str,
+        root: str,
+        sources: Sources,
+        mapping: Mapping[str, str],
+        provenance: Provenance = Provenance.LOCAL,
+    ) -> None:
+        self.provenance = provenance
+        self.overlay: Mapping[str, str] = {}
+        """BUILD and .bzl files that are not on the disk, by their paths."""
+        self.constants: Mapping[str, object] | None = None
+        """If set, what every .bzl file of it defines."""
+        self.sole_target: str | None = None
+        """If set, the target of its root package that every label of it means."""
         self.name = name
         self.root = root
         self.sources = sources
@@ -32,12 +53,15 @@ class Repository:
         return path if self.name == MAIN else f"@{self.name}//{path}"
 
     def listing(self, folder: str) -> dict[str, Kind]:
-        return self.sources.listing(self.absolute(folder))
+        listing = self.sources.listing(self.absolute(folder))
+        return listing | self._overlay_listings.get(folder, {}) if self.overlay else listing
 
     def is_file(self, path: str) -> bool:
-        return self.sources.is_file(self.absolute(path))
+        return path in self.overlay or self.sources.is_file(self.absolute(path))
 
     def read(self, path: str) -> bytes:
+        if path in self.overlay:
+            return self.overlay[path].encode(errors="surrogateescape")
         return self.sources.read(self.absolute(path), self.shown(path))
 
     def build_file(self, folder: str) -> str | None:
@@ -55,6 +79,13 @@ class Repository:
             if self.build_file(path):
                 return path
         return None
+
+    def check_border(self, label: Label, location: Location | None = None) -> None:
+        """Checks that the file which a label names does not belong to a package further down."""
+        owner = self.package_of(label.path) if "/" in label.name else None
+        if owner is not None and owner != label.package:
+            meant = Label(PackageId(self.name, owner), label.path[len(owner) + 1 :])
+            raise BuildError(f"{label} reaches into the package {meant.package_id}", location, f"write {meant}")
 
     def is_ignored(self, folder: str) -> bool:
         return bool(self._ignored) and (folder + "/").startswith(self._ignored)
@@ -78,7 +109,7 @@ class Repository:
             listing = self.listing(current)
             if current == folder or not any(mark in listing for mark in _ENVIRONMENT_MARKS):
                 yield current
-                pending += sorted((f for f in self.subfolders(current) if not f.endswith(".git")), reverse=True)
+                pending += sorted(set(self.subfolders(current)) - {join(current, ".git")}, reverse=True)
 
     def _loops(self, link: str) -> bool:
         """Whether following a link leads back to a folder on the way to it."""
@@ -88,6 +119,17 @@ class Repository:
             if (os.path.realpath(self.absolute(link)) + "/").startswith(destination):
                 return True
         return False
+
+    @cached_property
+    def _overlay_listings(self) -> dict[str, dict[str, Kind]]:
+        listings: dict[str, dict[str, Kind]] = {}
+        for path in self.overlay:
+            kind = Kind.FILE
+            while path:
+                path, _, name = path.rpartition("/")
+                listings.setdefault(path, {})[name] = kind
+                kind = Kind.FOLDER
+        return listings
 
     @cached_property
     def _ignored(self) -> tuple[str, ...]:

@@ -10,6 +10,7 @@ from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.builder import current_builder
 from minibuild.loading.labels import Label, checked_name
+from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.targets import TIMEOUT_OF_SIZE, Rule
 from minibuild.starlark import Value, current_thread
 
@@ -90,6 +91,7 @@ class RuleClass(Value):
         if positional:
             raise BuildError(f"{self.name}() takes only named arguments", hint='write name = "..."')
         values = {}
+        obstacle = None
         for name, value in given.items():
             attribute = self.attributes.get(name)
             if attribute is None or name[0] == "_":
@@ -100,12 +102,18 @@ class RuleClass(Value):
             if value is not None:
                 try:
                     values[name] = attribute.convert(value, builder.resolve)
+                except Obstacle as unknown:
+                    obstacle = obstacle or unknown
                 except BuildError as error:
                     error.message = f"in attribute '{name}' of {self.name} {given.get('name')!r}: {error.message}"
                     raise
         for name in self._mandatory:
             if name not in values:
+                if obstacle and name == "name":
+                    raise obstacle
+                if obstacle:
+                    continue
                 raise BuildError(f"{self.name} needs the attribute '{name}'")
         package = builder.package
         label = Label(package.id, checked_name(str(values["name"])))
-        builder.add_rule(Rule(label, package, current_thread().outermost_location(), self, values))
+        builder.add_rule(Rule(label, package, current_thread().outermost_location(), self, values, obstacle))

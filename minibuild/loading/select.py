@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
+from minibuild.loading.opaque import Opaque
 from minibuild.starlark import Value, builtin, equal, reserve, to_repr, type_name
 
 
@@ -78,6 +79,8 @@ def select(x: dict[object, object], no_match_error: str = "") -> Select:
         raise BuildError("select() has no conditions, so it can never match")
     branches: dict[str | Label, object] = {}
     for condition, value in x.items():
+        if isinstance(condition, Opaque):
+            condition = repr(condition)
         if not isinstance(condition, (str, Label)):
             raise BuildError(f"a condition of select() is a label, not a value of type {type_name(condition)}")
         branches[condition] = value

@@ -9,6 +9,7 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minibuild.errors import Location
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import DEFAULT_CONDITION, PRIVATE, Label, PackageId
+from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.repository import Repository
 from minibuild.loading.select import Select
 
@@ -27,6 +28,15 @@ class Package:
     targets: dict[str, Target] = field(default_factory=dict)
     defaults: dict[str, object] = field(default_factory=dict)
     """The values that `package()` gave the attributes of every rule."""
+    opaque_names: dict[str, Obstacle] = field(default_factory=dict)
+    """The names that were given to opaque functions, which may have declared more targets that start the same."""
+
+    def obstacle_for(self, name: str) -> Obstacle | None:
+        """Returns why there is no target or file of this name, if an opaque call may be the reason."""
+        stem = name.lstrip("_").removeprefix("lib")
+        return next(
+            (o for given, o in self.opaque_names.items() if name.startswith(given) or stem.startswith(given)), None
+        )
 
     @property
     def default_visibility(self) -> tuple[Label, ...]:
@@ -46,6 +56,8 @@ class Rule:
     rule_class: RuleClass
     values: dict[str, object]
     """The attributes that the BUILD file set, converted. Selects are still open."""
+    obstacle: Obstacle | None = None
+    """Set if the rule itself, or the value of one of its attributes, is opaque."""
 
     @property
     def kind(self) -> str:

@@ -1,70 +1,276 @@
-"""The workspace: where its root is, what it is called, and which repositories it can name."""
+"""The workspace: what it is called, and where each repository that it names comes from.
+
+A name is looked up in this order: the user's supplies, the bundled rule sets, what MODULE.bazel or WORKSPACE declares,
+and the repositories that minibuild generates, such as pip hubs. A repository that is declared and that none of these
+yields is lacking: its labels are obstacles, and its symbols are opaque.
+"""
 
 from __future__ import annotations
 
 import os
+import re
+from collections.abc import Mapping
+from functools import cached_property
+from typing import Protocol
 
 from minibuild import bundled
-from minibuild.errors import BuildError, did_you_mean
-from minibuild.loading.labels import MAIN
-from minibuild.loading.programs import Programs
-from minibuild.loading.repository import Repository
+from minibuild.errors import BuildError, Location, did_you_mean
+from minibuild.loading.calls import Call, Declarations, Host
+from minibuild.loading.extensions import ModuleExtension
+from minibuild.loading.labels import MAIN, Label
+from minibuild.loading.module_file import ModuleFile, Symbol
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.opaque import Opaque, opaque_in
+from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
-from minibuild.loading.sources import Sources
-from minibuild.starlark import Dialect, Thread, Value, execute
+from minibuild.loading.sources import Kind, Sources
+from minibuild.loading.supplies import LoadingSettings, Supply
+from minibuild.loading.workspace_file import WorkspaceFile
+from minibuild.starlark import Thread
+
+_LOCAL_KINDS = ("local_repository", "new_local_repository")
+_FETCHED_KINDS = ("git_repository", "http_archive", "http_file", "http_jar", "new_git_repository")
+_IMPLICIT = re.compile(r"local_\w+|rules_\w+|remote\w+|(com_google_)?protobuf|bazel_\w+|host_platform")
+"""Bazel declares such repositories by itself."""
+_OTHER_LANGUAGES = re.compile(
+    r"\w*rules_(android|apple|closure|cuda|docker|dotnet|foreign_cc|go|haskell|java|js|jvm_external|k8s|kotlin|nodejs"
+    r"|oci|pkg|proto|proto_grpc|rust|scala|swift|ts|webtesting)|\w*gazelle"
+)
+"""Rule sets that could only be fetched to find that their targets cannot be built."""
+
+
+class Evaluator(Protocol):
+    """What the workspace needs of the loader, which in turn asks it for repositories."""
+
+    def run_workspace_file(
+        self, repository: Repository, path: str, functions: Mapping[str, object], context: object
+    ) -> None: ...
+    def module(self, label: Label) -> Mapping[str, object]: ...
+    def generate(self, name: str) -> Mapping[str, str] | None: ...
+    def thread(self, context: object) -> Thread: ...
+    def inform(self, text: str) -> None: ...
 
 
 class Workspace:
-    def __init__(self, root: str, sources: Sources, programs: Programs) -> None:
+    def __init__(self, settings: LoadingSettings, sources: Sources, evaluator: Evaluator) -> None:
         self.sources = sources
-        self._mapping: dict[str, str] = {}
-        self.main = Repository(MAIN, root, sources, self._mapping)
+        self._settings = settings
+        self._evaluator = evaluator
+        self._main_mapping: dict[str, str] = {}
+        self.main = Repository(MAIN, settings.root, sources, self._main_mapping)
         self._repositories = {MAIN: self.main}
-        self.name = "_main"
+        self._modules: list[ModuleFile] = []
+        self._legacy: WorkspaceFile | None = None
+        self._reading_legacy = False
+        self._fetched_for_legacy = False
+        self._extensions: dict[Symbol, Declarations] = {}
+
+    def open(self) -> None:
+        """Reads the root's own file. Bazel 7 leaves an empty MODULE.bazel beside a WORKSPACE that is still in use."""
+        if self._settings.use_modules and self.main.is_file("MODULE.bazel"):
+            root = ModuleFile(self.main, self._main_mapping, self._evaluator.run_workspace_file)
+            if not root.is_empty or not self._legacy_file:
+                self._modules.append(root)
+        if not self._modules:
+            self._read_legacy()
+
+    @property
+    def uses_modules(self) -> bool:
+        return bool(self._modules)
+
+    @property
+    def name(self) -> str:
         """The folder of the main repository in runfiles trees."""
-        for file in ("MODULE.bazel", *WORKSPACE_FILES):
-            if self.main.is_file(file):
-                declared = _declared_name(self.main, file, programs)
-                self._mapping[declared] = MAIN
-                if file in WORKSPACE_FILES:
-                    self.name = declared or "__main__"
-                break
+        return self._legacy.name if self._legacy and not self._modules else "_main"
+
+    def calls(self, *kinds: str) -> list[Call]:
+        """Returns the calls of some kinds, the root's first."""
+        for name, call in self._modules[0].overrides.items() if self._modules else ():
+            if call.kind in _LOCAL_KINDS:
+                self.repository(name)
+        declarations = [file.declarations for file in (*self._modules, self._legacy) if file]
+        supplied = [
+            Call("distribution", {"name": name, "requirement": supply.distribution}, self.main, supply.location)
+            for name, supply in self._supplies.items()
+            if supply.distribution
+        ]
+        return [call for call in (*supplied, *(c for d in declarations for c in d.calls)) if call.kind in kinds]
+
+    def read_text(self, label: Label) -> tuple[str, str]:
+        """Returns a source file's text, and its name for messages."""
+        repository = self.repository(label.repo_name)
+        shown = repository.shown(label.path)
+        return self.sources.read_text(repository.absolute(label.path), shown), shown
 
     def repository(self, name: str) -> Repository:
         if name not in self._repositories:
-            known = os.listdir(bundled.RULES)
-            if name not in known:
-                raise BuildError(f"there is no repository @{name}", hint=did_you_mean(name, known))
-            self._repositories[name] = Repository(name, f"{bundled.RULES}/{name}", self.sources, {})
+            self._repositories[name] = self._find(name)
         return self._repositories[name]
 
+    def repository_to_load_from(self, name: str) -> Repository:
+        """Like `repository`, but downloads nothing that the .bzl file in question is unlikely to be worth."""
+        if name not in self._repositories and name not in self._supplies and name not in self._bundled:
+            call = self._declaration(name)
+            is_local = call is not None and call.kind in _LOCAL_KINDS
+            if call and not is_local and _OTHER_LANGUAGES.fullmatch(name):
+                raise _lacking(name)
+            if self._reading_legacy and not is_local and not (call and self._fetched_for_legacy):
+                assert self._legacy
+                self._legacy.put_off_loads |= call is not None
+                raise _lacking(name)
+        return self.repository(name)
 
-class _Unread(Value):
-    """Stands for each function and symbol of a workspace file, of which only the workspace's name is read."""
+    @cached_property
+    def _supplies(self) -> dict[str, Supply]:
+        return {self._main_mapping.get(name, name): supply for name, supply in self._settings.supplies.items()}
 
-    type_name = "function"
+    @cached_property
+    def _bundled(self) -> list[str]:
+        return [name for name, kind in self.sources.listing(bundled.RULES).items() if kind is Kind.FOLDER]
 
-    def __init__(self, name: str, names: list[str]) -> None:
-        self._name = name
-        self._names = names
+    @cached_property
+    def _legacy_file(self) -> str | None:
+        files = ("WORKSPACE.bzlmod", *WORKSPACE_FILES) if self._settings.use_modules else WORKSPACE_FILES
+        return next(filter(self.main.is_file, files), None)
 
-    def __call__(self, /, *positional: object, **named: object) -> _Unread:
-        if self._name in ("module", "workspace"):
-            self._names.append(str(named.get("name", "")))
-        return _Unread("", self._names)
+    def _read_legacy(self) -> None:
+        if self._legacy_file:
+            self._legacy = legacy = WorkspaceFile(self.main, self._main_mapping)
+            self._reading_legacy = True
+            try:
+                legacy.read(self._legacy_file, self._evaluator.run_workspace_file)
+            except Obstacle:
+                legacy.declarations.complete = False  # What it declared so far may be all that the request needs.
+            finally:
+                self._reading_legacy = False
 
-    def attribute(self, name: str) -> object:
-        return _Unread("", self._names)
+    def _find(self, name: str) -> Repository:
+        supply = self._supplies.get(name)
+        if supply and supply.path and name not in self._bundled:
+            return self._at(name, _existing(supply.path, supply.location), Provenance.LOCAL)
+        if name in self._bundled and not (supply and supply.constants is not None):
+            return Repository(name, f"{bundled.RULES}/{name}", self.sources, {}, Provenance.BUNDLED)
+        if supply and supply.constants is not None:
+            repository = self._generated(name, {})
+            repository.constants = supply.constants
+            return repository
+        call = None if supply else self._declaration(name)
+        if call and (made := self._make(call)):
+            return made
+        if (files := self._evaluator.generate(name)) is not None:
+            repository = self._generated(name, files)
+            repository.sole_target = "pkg" if supply else None
+            return repository
+        if call is None and (call := self._declaration_by_extension(name)) and (made := self._make(call)):
+            return made
+        if call or any(name in module.dependencies or name in module.extension_of for module in self._modules):
+            raise _lacking(name)
+        if self._read_more_of_legacy():
+            return self._find(name)
+        if _IMPLICIT.fullmatch(name) or (self._legacy and not self._legacy.declarations.complete):
+            raise _lacking(name)
+        known = [*self._bundled, *self._main_mapping, *(self._legacy.declarations.repositories if self._legacy else ())]
+        hint = did_you_mean(name, known) or f"declare it in {'MODULE.bazel' if self._modules else 'WORKSPACE'}"
+        raise BuildError(f"there is no repository @{name}", hint=hint)
+
+    def _read_more_of_legacy(self) -> bool:
+        """A WORKSPACE file is first read without downloads, and beside a MODULE.bazel not at all."""
+        if self._reading_legacy or self._fetched_for_legacy or not self._legacy_file:
+            return False
+        if self._legacy and not self._legacy.put_off_loads:
+            return False
+        self._fetched_for_legacy = self._legacy is not None
+        self._read_legacy()
+        return True
+
+    def _declaration(self, name: str) -> Call | None:
+        tables = [module.overrides for module in self._modules[:1]]
+        tables += [file.declarations.repositories for file in (*self._modules, self._legacy) if file]
+        return next((table[name] for table in tables if name in table), None)
+
+    def _declaration_by_extension(self, name: str) -> Call | None:
+        module = next((module for module in self._modules if name in module.extension_of), None)
+        if module is None:
+            return None
+        symbol = module.extension_of[name]
+        if symbol not in self._extensions:
+            extension = self._load(symbol)
+            if not isinstance(extension, ModuleExtension):
+                return None
+            declarations = Declarations(self.repository(symbol.file.repo_name))
+            context = extension.context(symbol, self._modules, lambda label: self.read_text(label)[0])
+            self._evaluator.thread(declarations).call(extension.implementation, context)
+            self._extensions[symbol] = declarations
+        return self._extensions[symbol].repositories.get(name)
+
+    def _load(self, symbol: Symbol) -> object:
+        try:
+            return self._evaluator.module(symbol.file)[symbol.name]
+        except KeyError:
+            raise BuildError(f"{symbol.file} does not define {symbol.name}") from None
+
+    def _make(self, call: Call) -> Repository | None:
+        """Returns None for a kind of repository that is not made of files from somewhere."""
+        name = str(call.attrs["name"])
+        if isinstance(call.rule, Symbol):
+            declarations = Declarations(call.repository, call.location)
+            self._evaluator.thread(declarations).call(self._load(call.rule), **call.attrs)
+            call = declarations.repositories.get(name, call._replace(rule=None))
+        if isinstance(call.rule, Opaque) or (call.rule is None and call.kind not in _LOCAL_KINDS + _FETCHED_KINDS):
+            return None
+        if (unknown := opaque_in(call.attrs)) is not None:
+            raise unknown.obstacle()
+        if call.rule is None and call.kind in _LOCAL_KINDS:
+            return self._local(name, call)
+        from minibuild.loading.fetching import materialise
+
+        settings = self._settings
+        host = Host(
+            settings.repositories_folder,
+            settings.root,
+            settings.environ,
+            settings.downloads,
+            lambda label: self.repository(label.repo_name).absolute(label.path),
+            lambda path: self.sources.read(path, path),
+            self._evaluator.inform,
+        )
+        return self._at(name, materialise(call, host), Provenance.FETCHED, call)
+
+    def _local(self, name: str, call: Call) -> Repository:
+        path = call.attrs.get("path")
+        if not isinstance(path, str):
+            raise BuildError(f"{call.kind} needs a path, which is a string", call.location)
+        root = _existing(os.path.normpath(os.path.join(self.main.root, path)), call.location)
+        repository = self._at(name, root, Provenance.LOCAL, call)
+        if call.kind == "new_local_repository":
+            file, content = call.attrs.get("build_file"), call.attrs.get("build_file_content")
+            if (file is None) == (content is None):
+                raise BuildError(f"{call.kind} needs either build_file or build_file_content", call.location)
+            text = str(content) if file is None else self.read_text(call.label(file))[0]
+            repository.overlay = {"BUILD.bazel": text}
+        return repository
+
+    def _at(self, name: str, root: str, provenance: Provenance, call: Call | None = None) -> Repository:
+        renamed = call.attrs.get("repo_mapping") if call else None
+        mapping = dict(self._main_mapping)
+        if isinstance(renamed, dict):
+            mapping |= {str(old).lstrip("@"): str(new).lstrip("@") for old, new in renamed.items()}
+        repository = Repository(name, root, self.sources, mapping, provenance)
+        if any(name in module.dependencies for module in self._modules) and repository.is_file("MODULE.bazel"):
+            self._modules.append(ModuleFile(repository, mapping, self._evaluator.run_workspace_file))
+        return repository
+
+    def _generated(self, name: str, files: Mapping[str, str]) -> Repository:
+        repository = Repository(name, f"/dev/null/{name}", self.sources, {}, Provenance.BUNDLED)
+        repository.overlay = files
+        return repository
 
 
-def _declared_name(repository: Repository, file: str, programs: Programs) -> str:
-    names: list[str] = []
+def _existing(folder: str, location: Location) -> str:
+    if not os.path.isdir(folder):
+        raise BuildError(f"the repository's folder {folder} does not exist", location)
+    return folder
 
-    class Symbols(dict[str, object]):
-        def __missing__(self, name: str) -> object:
-            return _Unread(name, names)
 
-    functions = ("module", "workspace", "bazel_dep", "register_toolchains", "use_extension", "use_repo")
-    program = programs.get(repository, file, Dialect.WORKSPACE)
-    execute(program, {name: _Unread(name, names) for name in functions}, Thread(), lambda _: Symbols())
-    return names[0] if names else ""
+def _lacking(name: str) -> Obstacle:
+    return Obstacle(f"minibuild lacks the repository @{name}", hint="minibuild.toml can supply a repository")

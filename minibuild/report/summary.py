@@ -65,7 +65,7 @@ def _details(result: TestResult, with_cases: bool, console: Console) -> Iterator
 
 def _notes(results: Sequence[TestResult], style: str) -> Iterator[str]:
     for reason, count in Counter(result.reason for result in results if result.reason).most_common():
-        yield f"Skipped {_count(count, 'test')}: {reason}"
+        yield f"Skipped {counted(count, 'test')}: {reason}"
     started = sorted(r.label for r in results if any(attempt.evidence.auto_started for attempt in r.attempts))
     if started:
         names = ", ".join(map(str, started[:3])) + (f" and {len(started) - 3} more" if len(started) > 3 else "")
@@ -87,8 +87,8 @@ def _totals(results: Sequence[TestResult]) -> str:
     *others, last = (f"{count} {one if count == 1 else many}" for count, one, many in groups if count)
     outcome = f"{', '.join(others)} and {last}" if others else last
     executed = sum(bool(result.parts) and not result.cached for result in results)
-    return f"Executed {executed} out of {_count(len(results), 'test')}: {outcome}."
+    return f"Executed {executed} out of {counted(len(results), 'test')}: {outcome}."
 
 
-def _count(number: int, noun: str) -> str:
+def counted(number: int, noun: str) -> str:
     return f"{number} {noun}{'' if number == 1 else 's'}"

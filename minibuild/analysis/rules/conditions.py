@@ -23,6 +23,8 @@ def _config_setting(context: RuleContext) -> AnalysedTarget:
     tests: dict[object, bool] = {flag: context.configuration.has_flag(*flag) for flag in flags}
     for constraint in context.targets("constraint_values"):
         tests[constraint.label] = condition_of(constraint).get("holds")
+    for flag in context.targets("flag_values"):
+        raise BuildError(f"in attribute 'flag_values': {flag.label} is a {flag.target.kind}, not a build setting")
     if not tests:
         raise BuildError("it requires nothing", hint="set values, define_values, flag_values or constraint_values")
     condition = ConditionInfo(holds=all(tests.values()), requirements=frozenset(tests))
@@ -61,11 +63,19 @@ RULES = (
             "constraint_values": Attribute(types.LABEL_LIST, configurable=False, providers=((ConstraintValueInfo,),)),
         },
     ),
-    RuleClass("constraint_setting", _constraint_setting, {"default_constraint_value": Attribute(types.REFERENCE)}),
+    RuleClass(
+        "constraint_setting",
+        _constraint_setting,
+        {"default_constraint_value": Attribute(types.REFERENCE, configurable=False)},
+    ),
     RuleClass(
         "constraint_value",
         _constraint_value,
-        {"constraint_setting": Attribute(types.LABEL, mandatory=True, providers=((ConstraintSettingInfo,),))},
+        {
+            "constraint_setting": Attribute(
+                types.LABEL, mandatory=True, configurable=False, providers=((ConstraintSettingInfo,),)
+            )
+        },
     ),
     RuleClass(
         "platform",

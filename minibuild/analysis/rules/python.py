@@ -6,7 +6,8 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from minibuild.analysis.actions import Executable, File, Runtime, Text
+from minibuild.analysis.actions import Executable, File, Text
+from minibuild.analysis.installations import Runtime
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.depsets import union
 from minibuild.analysis.providers import AnalysedTarget, Info, PyInfo, RunEnvironmentInfo

@@ -12,12 +12,17 @@ class Obstacle(BuildError):
         self.path: tuple[Label, ...] = ()
         """From the target that was asked for to the one that has the obstacle."""
 
+    def copy(self) -> Obstacle:
+        return Obstacle(self.message, self.location, self.hint)
+
     def reached_from(self, label: Label) -> Obstacle:
-        further = Obstacle(self.message, self.location, self.hint)
+        further = self.copy()
         further.path = (label, *self.path)
         return further
 
     def as_error(self) -> BuildError:
+        if not self.path:
+            return self
         lines = ["it needs " + " -> ".join(map(str, self.path[1:]))] if len(self.path) > 1 else []
         hint = "\n".join([*lines, self.hint] if self.hint else lines)
         return BuildError(f"{self.path[0]} cannot be built: {self.message}", self.location, hint)

@@ -1,0 +1,73 @@
+"""A workspace as one command sees it: its root, its settings, and its packages when they are first needed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING
+
+from minibuild.cache.layout import Cache, default_folder
+from minibuild.cli.config import read_config
+from minibuild.cli.flags import Options
+from minibuild.errors import Location
+from minibuild.execution.events import Notice, Severity
+from minibuild.loading.root import find_root
+from minibuild.loading.sources import Sources
+from minibuild.loading.supplies import LoadingSettings, Supply
+from minibuild.report.console import Console
+from minibuild.report.terminal import Terminal
+
+if TYPE_CHECKING:
+    from minibuild.loading.loader import Loader
+
+
+class Opened:
+    def __init__(self, options: Options, console: Console, environ: Mapping[str, str]) -> None:
+        self.options = options
+        self.environ = environ
+        self.root = find_root(os.getcwd())
+        self.folder = os.getcwd()[len(self.root) :].lstrip("/")
+        """Where in the workspace the command was typed."""
+        self.cache = Cache(default_folder(environ), self.root)
+        self.config = read_config(self.root, options.profile)
+        self.sources = Sources()
+        live = console.err.isatty() and environ.get("TERM") != "dumb" if options.curses is None else options.curses
+        self.emit = Terminal(console, options.test_output, live)
+        self._warned: set[str] = set()
+
+    @cached_property
+    def loader(self) -> Loader:
+        from minibuild.analysis.vocabulary import VOCABULARY
+        from minibuild.loading.loader import Loader, Messages
+        from minibuild.loading.programs import Programs
+
+        messages = Messages(self._print, self.inform, self.warn)
+        return Loader(self.loading_settings(), self.sources, Programs(self.cache.memos), VOCABULARY, messages)
+
+    def loading_settings(self) -> LoadingSettings:
+        options = self.options
+        supplies = dict(self.config.repositories)
+        for name, path in (*options.override_module, *options.override_repository):
+            supplies[name.lstrip("@")] = Supply(Location("the command line"), os.path.abspath(os.path.expanduser(path)))
+        return LoadingSettings(
+            self.root,
+            self.cache.repositories,
+            self.environ,
+            supplies,
+            downloads=not options.repository_disable_download,
+            use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
+            allow_empty_globs=not options.incompatible_disallow_empty_glob,
+        )
+
+    def inform(self, text: str) -> None:
+        self.emit(Notice(Severity.INFO, text))
+
+    def warn(self, location: Location | None, text: str) -> None:
+        text = f"{location}: {text}" if location else text
+        if text not in self._warned:
+            self._warned.add(text)
+            self.emit(Notice(Severity.WARNING, text))
+
+    def _print(self, location: Location, text: str) -> None:
+        self.emit(Notice(Severity.DEBUG, f"{location}: {text}"))

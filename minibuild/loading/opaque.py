@@ -1,0 +1,105 @@
+"""Stand-ins for the symbols of files that minibuild lacks, so that the rest of a package still loads."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Iterator, Mapping
+from typing import ClassVar, NoReturn, Protocol, runtime_checkable
+
+from minibuild.errors import Location
+from minibuild.loading.obstacles import Obstacle
+from minibuild.starlark import Value, current_thread
+
+MARK = "\ufff9"
+"""Opens the text of an opaque value. A string that was formatted from one is as unknown as the value itself."""
+_MARKED = re.compile(f"{MARK}(.*?)\ufffb")
+
+
+@runtime_checkable
+class Declarer(Protocol):
+    """The context of a file in which a call with a name declares something."""
+
+    def declare_opaque(self, function: Opaque, name: str | None, arguments: Mapping[str, object]) -> None: ...
+
+
+class Opaque(Value):
+    """It can be stored, passed, called, indexed and concatenated. Whatever must know its value meets an obstacle."""
+
+    __slots__ = ("description", "location", "reason")
+    type_name = "opaque"
+    _by_text: ClassVar[dict[str, Opaque]] = {}
+
+    def __init__(self, description: str, location: Location | None = None, reason: str | None = None) -> None:
+        self.description = description
+        self.location = location
+        """Where it was loaded."""
+        self.reason = reason or f"minibuild lacks {description}"
+        """The same for all symbols of a repository, so that a summary can group the tests that it keeps out."""
+
+    def obstacle(self) -> Obstacle:
+        loaded = f", which {self.location} loads," if self.location else ""
+        hint = f"the value of {self.description}{loaded} is needed; minibuild.toml can supply a repository"
+        return Obstacle(self.reason, hint=hint)
+
+    def __call__(self, /, *positional: object, **named: object) -> Opaque:
+        context, name = current_thread().context, named.get("name")
+        if isinstance(context, Declarer):
+            context.declare_opaque(self, name if isinstance(name, str) and MARK not in name else None, named)
+        return self
+
+    def attribute(self, name: str) -> Opaque:
+        return Opaque(f"{self.description}.{name}", self.location, self.reason)
+
+    def __repr__(self) -> str:
+        self._by_text.setdefault(self.description, self)
+        return f"{MARK}{self.description}\ufffb"
+
+    def __eq__(self, other: object) -> bool:
+        return other is self or (other is not None and self._unknown())
+
+    def __hash__(self) -> int:
+        return id(self)
+
+    def _absorb(self, other: object) -> Opaque:
+        return self
+
+    __add__ = __radd__ = __or__ = __ror__ = __mod__ = __rmod__ = __mul__ = __rmul__ = __getitem__ = _absorb
+
+    def _unknown(self, *operands: object) -> NoReturn:
+        raise self.obstacle()
+
+    __bool__ = __contains__ = __iter__ = __len__ = __lt__ = _unknown
+
+
+def opaque_in(value: object) -> Opaque | None:
+    """Returns an opaque value that `value` is, holds, or was formatted from."""
+    if isinstance(value, str):
+        match = _MARKED.search(value)
+        return Opaque._by_text.get(match[1], Opaque(match[1])) if match else None
+    if isinstance(value, dict):
+        value = [*value, *value.values()]
+    if isinstance(value, (list, tuple)):
+        return next((found for element in value if (found := opaque_in(element)) is not None), None)
+    return value if isinstance(value, Opaque) else None
+
+
+class PartialModule(Mapping[str, object]):
+    """A .bzl file of which we have only some symbols, or none. Each of the others is opaque."""
+
+    def __init__(self, known: Mapping[str, object], reason: str | None, file: str) -> None:
+        self._known = known
+        self._reason = reason
+        self._file = file
+
+    def __getitem__(self, name: str) -> object:
+        if name in self._known:
+            return self._known[name]
+        stack = current_thread().stack()
+        reason = self._reason or f"minibuild's {self._file.partition('//')[0]} has no {name}"
+        return Opaque(name, stack[-1].location if stack else None, reason)
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._known)
+
+    def __len__(self) -> int:
+        return len(self._known)

@@ -1,0 +1,41 @@
+"""WORKSPACE: the workspace's name, and the functions that it and its macros declare repositories with."""
+
+from __future__ import annotations
+
+from minibuild.loading.calls import Declarations, declare
+from minibuild.loading.labels import MAIN
+from minibuild.loading.module_file import RunFile, ignore
+from minibuild.loading.repository import Repository
+from minibuild.starlark import Builtin, builtin
+
+
+def _rule(kind: str) -> Builtin:
+    def rule(**attrs: object) -> None:
+        declare(kind, attrs)
+
+    return Builtin(kind, rule)
+
+
+WORKSPACE_FUNCTIONS: dict[str, object] = {
+    **{kind: _rule(kind) for kind in ("local_repository", "new_local_repository")},
+    **{kind: _rule(kind) for kind in ("android_ndk_repository", "android_sdk_repository", "local_config_platform")},
+    **{name: Builtin(name, ignore) for name in ("bind", "register_execution_platforms", "register_toolchains")},
+}
+"""Macros reach these through `native`."""
+
+
+class WorkspaceFile:
+    def __init__(self, main: Repository, mapping: dict[str, str]) -> None:
+        self.name = "__main__"
+        self.declarations = Declarations(main)
+        self.put_off_loads = False
+        """Whether it loaded from a repository that was not fetched for the purpose, and so may declare more."""
+        self._mapping = mapping
+
+    def read(self, path: str, run: RunFile) -> None:
+        @builtin
+        def workspace(name: str, managed_directories: object = None) -> None:
+            self.name = name
+            self._mapping.setdefault(name, MAIN)
+
+        run(self.declarations.repository, path, {**WORKSPACE_FUNCTIONS, "workspace": workspace}, self.declarations)
