@@ -202,9 +202,10 @@ class Loader:
         self._homes[repository.shown(file.path)] = (file.package_id, repository)
         loads = self.loads[file] = []
 
-        def load(text: str) -> Mapping[str, object]:
+        def load(text: str, location: Location) -> Mapping[str, object]:
             loads.append(parse_label(text, file.package_id, repository.mapping))
-            return self.module(loads[-1])
+            module = self.module(loads[-1])
+            return module.loaded_at(location) if isinstance(module, PartialModule) else module
 
         program = self._programs.get(repository, file.path, dialect)
         return starlark.execute(program, predeclared, self.thread(context), load, _export)

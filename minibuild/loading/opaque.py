@@ -86,17 +86,22 @@ def opaque_in(value: object) -> Opaque | None:
 class PartialModule(Mapping[str, object]):
     """A .bzl file of which we have only some symbols, or none. Each of the others is opaque."""
 
-    def __init__(self, known: Mapping[str, object], reason: str | None, file: str) -> None:
+    def __init__(
+        self, known: Mapping[str, object], reason: str | None, file: str, location: Location | None = None
+    ) -> None:
         self._known = known
         self._reason = reason
         self._file = file
+        self._location = location
+
+    def loaded_at(self, location: Location) -> PartialModule:
+        return PartialModule(self._known, self._reason, self._file, location)
 
     def __getitem__(self, name: str) -> object:
         if name in self._known:
             return self._known[name]
-        stack = current_thread().stack()
         reason = self._reason or f"minibuild's {self._file.partition('//')[0]} has no {name}"
-        return Opaque(name, stack[-1].location if stack else None, reason)
+        return Opaque(name, self._location, reason)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._known)

@@ -48,6 +48,10 @@ class Load(NamedTuple):
     """The name here, the name in the loaded file, and the line and column of each symbol."""
 
 
+LoadFile = Callable[[str, Location], Mapping[str, object]]
+"""Takes the label and the place of a load statement, and gives what that file defines."""
+
+
 class Program(NamedTuple):
     """A checked and compiled file."""
 
@@ -88,7 +92,7 @@ def execute(
     program: Program,
     predeclared: Mapping[str, object],
     thread: Thread,
-    load: Callable[[str], Mapping[str, object]],
+    load: LoadFile,
     on_assign: Callable[[str, object], None] | None = None,
 ) -> dict[str, object]:
     """Runs a file and returns the globals that it defines, frozen if it is a .bzl file."""
@@ -118,18 +122,19 @@ def _undefined(program: Program, name: str, predeclared: Mapping[str, object]) -
     return EvalError(f"name '{name}' is not defined", Location(program.filename, *program.needed[name]), hint)
 
 
-def _run(program: Program, scope: dict[str, Any], load: Callable[[str], Mapping[str, object]]) -> None:
+def _run(program: Program, scope: dict[str, Any], load: LoadFile) -> None:
     for step in program.steps:
         if not isinstance(step, Load):
             exec(step, scope)
             continue
+        location = Location(program.filename, step.line, 1)
         try:
-            _bind_loaded(program.filename, step, load(step.label), scope)
+            _bind_loaded(program.filename, step, load(step.label, location), scope)
         except MinibuildError as error:
-            error.location = error.location or Location(program.filename, step.line, 1)
+            error.location = error.location or location
             raise
         except RecursionError:
-            raise EvalError("loads are nested too deeply", Location(program.filename, step.line, 1)) from None
+            raise EvalError("loads are nested too deeply", location) from None
 
 
 def _bind_loaded(filename: str, statement: Load, module: Mapping[str, object], scope: dict[str, Any]) -> None:

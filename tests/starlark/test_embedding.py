@@ -160,7 +160,7 @@ def test_an_error_releases_loops_and_the_recursion_guard():
 
 
 def test_a_failed_load_is_placed_at_its_statement():
-    def load(label):
+    def load(label, location):
         raise EvalError(f"no such file {label}")
 
     assert failure('\nload(":b.bzl", "x")', load=load) == "a.bzl:2:1: no such file :b.bzl"
@@ -170,7 +170,7 @@ def test_assignments_are_announced_and_loads_are_not_exported():
     events = []
     thread = Thread(on_print=lambda location, text: events.append(f"{location}: {text}"))
     source = 'load(":b.bzl", "b")\nx, _y = b, 2\nprint("then", x)\nz = 3'
-    defined = run(source, load=lambda _: {"b": 1}, thread=thread, on_assign=lambda *pair: events.append(pair))
+    defined = run(source, load=lambda *_: {"b": 1}, thread=thread, on_assign=lambda *pair: events.append(pair))
     assert events == [("x", 1), ("_y", 2), "a.bzl:3:6: then 1", ("z", 3)]
     assert defined == {"x": 1, "_y": 2, "z": 3}
 

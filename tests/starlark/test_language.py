@@ -36,7 +36,7 @@ def run(source: str, filename: str) -> dict[str, object]:
     return execute(Program.from_bytes(program.to_bytes()), PREDECLARED, Thread(), load)
 
 
-def load(label: str) -> dict[str, object]:
+def load(label: str, location) -> dict[str, object]:
     name = label.removeprefix("//:")
     return run((CHUNKS / name).read_text("utf-8"), name)
 

@@ -27,7 +27,7 @@ def small_limits(monkeypatch):
 
 def run(source: str) -> dict[str, object]:
     program = compile_file(source.encode(), "a.bzl", Dialect.BZL)
-    return execute(program, LIBRARY, Thread(on_print=lambda *_: None), lambda _: {})
+    return execute(program, LIBRARY, Thread(on_print=lambda *_: None), lambda *_: {})
 
 
 def repeated(start: str, step: str, times: int, end: str = "x") -> str:
