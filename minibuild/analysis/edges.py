@@ -63,10 +63,6 @@ class Edges:
         return any(self._admits(group, included, user, (*including, entry)) for included in group.includes)
 
     def _group(self, owner: Target, entry: Label) -> PackageGroup:
-        if entry.package_id == PUBLIC.package_id:
-            hint = f'write "{PUBLIC}" or "{PRIVATE}"'
-        else:
-            hint = f'write "{Label(entry.package_id, "__pkg__")}" for a package'
         try:
             group = self._loader.target(entry)
             if not isinstance(group, PackageGroup):
@@ -74,8 +70,10 @@ class Edges:
         except BuildError as error:
             if error.location:
                 raise
-            problem = f"in the visibility of {owner.label}: {error.message}"
-            raise BuildError(problem, owner.location, error.hint or hint) from None
+            if entry.package_id == PUBLIC.package_id:
+                error = BuildError(f"there is no {entry}", hint=f'write "{PUBLIC}" or "{PRIVATE}"')
+            hint = error.hint or f'write "{Label(entry.package_id, "__pkg__")}" for a package'
+            raise BuildError(f"in the visibility of {owner.label}: {error.message}", owner.location, hint) from None
         return group
 
 

@@ -12,7 +12,7 @@ from minibuild.analysis.context import RuleContext
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label, parse_label
 
-_REFERENCE = re.compile(r"\$(\([^)]*\)|\{[^}]*\}|.?)", re.DOTALL)
+_REFERENCE = re.compile(r"\$(\([^)]*\)|\{[^}]*\}|\w+|.?)", re.DOTALL)
 _PATH_OF = {
     "execpath": attrgetter("path"),
     "rootpath": attrgetter("short_path"),
@@ -86,7 +86,9 @@ class Expander:
         label = parse_label(argument, package.id, package.repository.mapping)
         files = self._files_of(label)
         if files is None:
-            raise BuildError(f"$({function}) names {label}, which is not a dependency", hint="add it to data or srcs")
+            places = [name for name in ("data", "srcs", "tools") if name in self._context.rule.rule_class.attributes]
+            hint = f"add it to {' or '.join(places)}"
+            raise BuildError(f"$({function}) names {label}, which is not a dependency", hint=hint)
         if not files:
             raise BuildError(f"$({function}) names {label}, which has no files")
         if len(files) > 1 and not function.endswith("s"):

@@ -6,10 +6,10 @@ from collections.abc import Callable, Iterator, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from minibuild.errors import BuildError
+from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.loader import Loader
 from minibuild.loading.patterns import match_patterns
-from minibuild.loading.targets import Rule, Target
+from minibuild.loading.targets import Rule, SourceFile, Target
 
 
 @dataclass(frozen=True)
@@ -93,6 +93,9 @@ def _members(suite: Target, loader: Loader) -> Iterator[Target]:
     for member in members or [rule for rule in suite.package.rules if is_test(rule) and "manual" not in rule.tags]:
         if member.kind == "test_suite":
             yield member
+        elif isinstance(member, SourceFile) and not member.package.repository.is_file(member.label.path):
+            hint = did_you_mean(member.label.name, (rule.label.name for rule in member.package.rules))
+            raise BuildError(f"{suite.label} lists {member.label}, which does not exist", suite.location, hint)
         elif not isinstance(member, Rule) or not is_test(member):
             problem = f"{suite.label} lists {member.label}, which is a {member.kind}"
             raise BuildError(problem, suite.location, "a test_suite lists only tests and other suites")

@@ -1,0 +1,59 @@
+"""Which packages and targets the words of a command line reach."""
+
+import pytest
+
+from tests.loading.mistakes import errors
+
+ANNOUNCE = 'print("SEEN //" + package_name())\nfilegroup(name = "x")'
+TARGETS = """
+    genrule(name = "{0}", outs = ["{0}.out"], cmd = "touch $@")
+    genrule(name = "other", outs = ["other.out"], cmd = "touch $@")
+    genrule(name = "manual", outs = ["manual.out"], cmd = "touch $@", tags = ["manual"])
+"""
+
+
+@pytest.mark.parametrize(
+    ("folder", "patterns", "built"),
+    [
+        (".", "//a @ws//a/b:other @//c:manual", "a/a a/b/other c/manual"),
+        (".", "//a:all c/other.out", "a/a a/other c/other"),
+        (".", "//... -//a/... //a/b -//c:c", "a/b/b c/other"),
+        ("a", "... -:other", "a/a a/b/b a/b/other"),
+        ("a", "b :manual ../c", "a/b/b a/manual c/c"),
+    ],
+)
+def test_patterns_add_and_subtract_in_order(ws, folder, patterns, built):
+    ws.write({f"{package}/BUILD": TARGETS.format(package[-1]) for package in ("a", "a/b", "c")})
+    ws.run("build", "--", *patterns.split(), cwd=folder)
+    outputs = ws.root / "minibuild-bin"
+    assert sorted(str(path.relative_to(outputs).with_suffix("")) for path in outputs.rglob("*.out")) == built.split()
+
+
+def test_a_tree_leaves_out_what_is_not_the_users_source(ws, tmp_path):
+    packages = ["a", "mirror.git", "ignored_not", "ignored/deep", "env/lib", "conda/lib", ".git/x", "../out", "minus"]
+    ws.write({f"{package}/BUILD": ANNOUNCE for package in packages})
+    ws.write({".bazelignore": "# comment\r\n./ignored/\r\n", "env/pyvenv.cfg": "", "conda/conda-meta/history": ""})
+    links = {"bazel-out": tmp_path / "out", "linked": tmp_path / "out", "a/up": "..", "a/self": "self", "a/gone": "no"}
+    for name, destination in links.items():
+        (ws.root / name).symlink_to(destination)
+    assert ws.run("build", "--", "//...", "-//minus/...").seen == ["//a", "//ignored_not", "//linked", "//mirror.git"]
+
+
+def test_bad_patterns(ws):
+    ws.write({"app/BUILD": 'filegroup(name = "server")', "plain/f": "", "hidden/BUILD": "", ".bazelignore": "hidden"})
+    patterns = ["/app", "//...:server", "//app:sever", "//apps", "//plain", "//plain/...", "//hidden"]
+    assert errors(ws.run("build", "-k", *patterns, code=1)) == [
+        "invalid target pattern '/app'\n  an absolute label starts with two slashes: //app",
+        "invalid target pattern '//...:server'\n  after ... may come only :all or :*",
+        "there is no target //app:sever in app/BUILD\n  did you mean 'server'?",
+        "there is no package //apps: no such folder\n  did you mean 'app'?",
+        "there is no package //plain: its folder has no BUILD file\n  create plain/BUILD; it may be empty",
+        "'//plain/...' matches nothing: there is no BUILD file beneath //plain",
+        "there is no package //hidden: .bazelignore hides it",
+    ]
+
+
+@pytest.mark.parametrize("mark", ["MODULE.bazel", "WORKSPACE.bazel", "minibuild.toml"])
+def test_the_nearest_mark_is_the_root(ws, mark):
+    ws.write({f"inner/{mark}": "", "inner/a/BUILD": ANNOUNCE})
+    assert ws.run("build", ":x", cwd="inner/a").seen == ["//a"]
