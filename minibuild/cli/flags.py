@@ -125,6 +125,7 @@ class Options:
     incompatible_check_sharding_support = _test.switch(True, "Fail a sharded test that ignores its shard.")
     local_test_jobs = _test.one("N", values.amount, 0, "How many tests run at once. The default is --jobs.")
     test_keep_going = _test.switch(True, "Go on after a test has failed.")
+    fail_on_skipped = _test.switch(False, "Exit with 3 if a test was skipped because it cannot run here.")
     test_runner_fail_fast = _test.switch(False, "Ask the test framework to stop at its first failing case.")
 
     expunge = _clean.switch(False, "Remove the whole cache, which all your workspaces share.")

@@ -10,7 +10,7 @@ from minibuild.errors import ExitCode
 from minibuild.execution.events import Notice, Severity
 from minibuild.execution.results import Verdict
 from minibuild.report.console import Console
-from minibuild.report.summary import print_summary
+from minibuild.report.summary import counted, print_summary
 
 
 def main(arguments: Arguments, console: Console) -> int:
@@ -24,6 +24,10 @@ def main(arguments: Arguments, console: Console) -> int:
     if code:
         return code
     if any(not result.verdict.is_success and result.verdict is not Verdict.SKIPPED for result in results):
+        return ExitCode.TESTS_FAILED
+    skipped = sum(result.verdict is Verdict.SKIPPED for result in results)
+    if skipped and options.fail_on_skipped:
+        session.emit(Notice(Severity.ERROR, f"Skipped {counted(skipped, 'test')}, which --fail_on_skipped forbids"))
         return ExitCode.TESTS_FAILED
     matched = [result.matched for result in results if result.matched is not None]
     if not results:
