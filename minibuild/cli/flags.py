@@ -59,7 +59,8 @@ class _Group:
         return Flag(self._name, read, (), argument, help, True, "")
 
 
-_general, _build, _sandbox, _test, _clean = map(_Group, ("general", "build", "sandbox", "test", "clean"))
+_general, _build, _sandbox, _test = map(_Group, ("general", "build", "sandbox", "test"))
+_query, _clean = map(_Group, ("query", "clean"))
 _NONE: tuple[str, ...] = ()
 
 
@@ -69,18 +70,25 @@ class Options:
     def __init__(self) -> None:
         self.given: dict[str, Any] = {}
         self.build_settings: tuple[tuple[str, str | None], ...] = ()
+        """Each label as it was written, with its value. None stands for a flag without one."""
         self.foreign: dict[str, tuple[str, ...]] = {}
+        """The values of those flags of Bazel that are not in this table. A config_setting may test them."""
 
     python = _general.one("PATH", str, None, "The interpreter: a path, a virtual environment, a command or a version.")
+    config = _general.many("NAME", str, "Insert the flags of the .bazelrc lines that have this name.")
+    announce_rc = _general.switch(False, "Show which flags come from which file.")
+    enable_platform_specific_config = _general.switch(False, "Insert the config named after the system, such as linux.")
+    flag_alias = _general.many("NAME=LABEL", values.assignment, "Let --NAME stand for a build setting.")
     profile = _general.one("FILE", str, None, "A minibuild.toml to lay over the workspace's own.")
     override_repository = _general.many("NAME=PATH", values.assignment, "Take a repository from a folder.")
     override_module = _general.many("NAME=PATH", values.assignment, "Take a module from a folder.")
     repository_disable_download = _general.switch(False, "Download no archive and clone nothing.")
+    keep_going = _general.switch(False, "After an error, go on with every target that does not depend on it.", "k")
+    incompatible_disallow_empty_glob = _general.switch(False, "Make a glob that matches nothing an error.")
     color = _general.auto("Colour the output. The default is to do so on a terminal, unless NO_COLOR is set.")
     curses = _general.auto("Show live progress. The default is to do so on a terminal.")
 
     target_pattern_file = _build.one("FILE", str, None, "Read the target patterns from this file, one a line.")
-    keep_going = _build.switch(False, "After an error, go on with every target that does not depend on it.", "k")
     jobs = _build.one("N", values.amount, 0, "How many processes run at once. The default is one a core.", "j")
     local_resources = _build.many(
         "NAME=N", values.resource, "How much there is of cpu, of memory (MiB), or of a resource that tags name."
@@ -94,7 +102,6 @@ class Options:
     run_under = _build.one("COMMAND", str, None, "Start tests and programs under this command or target.")
     check_visibility = _build.switch(True, "Refuse dependencies on targets that are not visible.")
     incompatible_default_to_explicit_init_py = _build.switch(False, "Add no empty __init__.py files to runfiles.")
-    incompatible_disallow_empty_glob = _build.switch(False, "Make a glob that matches nothing an error.")
     test_harness = _build.switch(
         True, "Shard, filter, start and check unittest and pytest cases. Without it, only the exit status counts."
     )
@@ -127,6 +134,13 @@ class Options:
     test_keep_going = _test.switch(True, "Go on after a test has failed.")
     fail_on_skipped = _test.switch(False, "Exit with 3 if a test was skipped because it cannot run here.")
     test_runner_fail_fast = _test.switch(False, "Ask the test framework to stop at its first failing case.")
+
+    output = _query.of("label|label_kind|package|location|graph|json|jsonproto|streamed_jsonproto", "What to print.")
+    order_output = _query.of("auto|no|deps|full", "`deps` and `full` put each target before its dependencies.")
+    implicit_deps = _query.switch(True, "Follow the dependencies that a rule has by default.")
+    universe_scope = _query.one("PATTERNS", words, _NONE, "allrdeps searches these and all that they depend on.")
+    infer_universe_scope = _query.switch(False, "Take --universe_scope from the patterns in the expression.")
+    query_file = _query.one("FILE", str, None, "Read the expression from this file.")
 
     expunge = _clean.switch(False, "Remove the whole cache, which all your workspaces share.")
 

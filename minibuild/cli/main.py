@@ -9,8 +9,9 @@ import os
 import sys
 from collections.abc import Sequence
 
-from minibuild.cli.commands import find_command
-from minibuild.cli.parser import HelpWanted, parse
+from minibuild.cli.parser import parse
+from minibuild.cli.spellings import HelpWanted
+from minibuild.cli.startup import split_startup
 from minibuild.errors import ExitCode, MachineError, MinibuildError
 from minibuild.report.console import Console
 
@@ -47,15 +48,20 @@ def main(argv: Sequence[str] | None = None) -> int:
 
 
 def _dispatch(argv: list[str], console: Console) -> int:
+    startup, argv = split_startup(argv)
     name, *rest = argv or ["help"]
     if name in ("-h", "--help", "--version"):
         name = "version" if name == "--version" else "help"
     try:
-        arguments = parse(name, find_command(name).flag_groups, rest)
+        arguments = parse(name, rest, startup, os.environ)
     except HelpWanted:
         return _dispatch(["help", name], console)
     if arguments.options.color is not None:
         console.colour = arguments.options.color
+    for note in arguments.notes:
+        console.message(f"{console.paint('INFO:', 'green')} {note}")
+    for warning in arguments.warnings:
+        console.message(f"{console.paint('WARNING:', 'magenta')} {warning}")
     code: int = importlib.import_module(f"minibuild.cli.commands.{name}").main(arguments, console)
     return code
 

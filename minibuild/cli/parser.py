@@ -1,76 +1,152 @@
-"""Reads the words of a command line, in Bazel's spellings."""
+"""Gives a command its options, from the .bazelrc files, minibuild.toml and the command line."""
 
 from __future__ import annotations
 
-from collections.abc import Collection, Iterator, Sequence
+import os
+import shlex
+from collections.abc import Mapping, Sequence
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from minibuild.cli import bazel_flags, values
+from minibuild.cli.bazel_flags import SYNONYMS, Takes
+from minibuild.cli.commands import find_command
+from minibuild.cli.config import FILE_NAME, read_config
 from minibuild.cli.flags import FLAGS, Flag, Options
-from minibuild.errors import UsageError, did_you_mean
+from minibuild.cli.rc_expansion import Expansion
+from minibuild.cli.rc_files import Line, RcFiles
+from minibuild.cli.spellings import LABEL_STARTS, Given, split_flags
+from minibuild.cli.startup import Startup
+from minibuild.errors import Location, UsageError, did_you_mean
+from minibuild.loading.root import find_root
 
-_SHORT = {flag.short: flag for flag in FLAGS.values() if flag.short}
-
-
-class HelpWanted(Exception):
-    """--help stood where a flag can, and not as the value of another."""
+_SHORT_LIVED = ("incompatible_", "experimental_")
+"""Every release of Bazel adds and drops such flags, so no table can tell a misspelt one from a real one."""
 
 
 class Arguments(NamedTuple):
     options: Options
     words: list[str]
     """Those that are not flags, and all after `--`."""
+    notes: list[str]
+    warnings: list[str]
 
 
-def parse(command: str, groups: Collection[str], argv: Sequence[str]) -> Arguments:
-    arguments = Arguments(Options(), [])
-    remaining = iter(argv)
-    for word in remaining:
-        if word == "--":
-            arguments.words.extend(remaining)
-        elif word in ("-h", "--help"):
-            raise HelpWanted
-        elif word.startswith("-"):
-            flag, text = _read_flag(word, remaining)
-            if flag.group not in groups:
-                raise UsageError(f"--{flag.name} is not a flag of '{command}'", hint=f"see: minibuild help {command}")
-            _assign(arguments.options, flag, text)
-        else:
-            arguments.words.append(word)
+def parse(name: str, argv: Sequence[str], startup: Startup, environ: Mapping[str, str]) -> Arguments:
+    command = find_command(name)
+    typed, words = split_flags(argv)
+    root = _workspace() if command.rc_sections else None
+    files = RcFiles(root)
+    if command.rc_sections:
+        files.read_all(startup, environ)
+    expansion = Expansion(files.lines, command.rc_sections or (name,))
+    flags = expansion.flags(_configured_flags(root, typed), typed)
+    options = _Assignment(name, root).options_from(flags)
+    if "build" not in command.rc_sections or name in ("build", "test", "run"):  # `clean` inherits no targets.
+        words = expansion.words + words
+
+    arguments = Arguments(options, words, [], files.warnings)
+    if options.announce_rc:
+        arguments.notes.extend(map(_announcement, expansion.used))
+    if name in ("build", "test", "run", "query") and (missed := bazel_flags.missed(options.foreign)):
+        arguments.warnings.append(f"ignoring {', '.join(missed)}, which minibuild lacks: Bazel's outcome may differ")
+    _follow_strategies(arguments)
     return arguments
 
 
-def _read_flag(word: str, remaining: Iterator[str]) -> tuple[Flag[Any], str]:
-    spelling, equals, text = word.partition("=")
-    flag, negated = _find(spelling)
-    if negated and (equals or flag.argument):
-        raise UsageError(f"'{word}' is not a form of --{flag.name}")
-    if equals:
-        return flag, text
-    if not flag.argument:
-        return flag, "no" if negated else "yes"
-    value = next(remaining, None)
-    if value is None:
-        raise UsageError(f"{word} needs a value", hint=f"write --{flag.name}={flag.argument}")
-    return flag, value
+def _workspace() -> str | None:
+    """A command that needs one says so itself, after any mistake in its flags has been reported."""
+    with suppress(UsageError):
+        return find_root(os.getcwd())
+    return None
 
 
-def _find(spelling: str) -> tuple[Flag[Any], bool]:
-    name = spelling.removeprefix("--")
-    if name in FLAGS:
-        return FLAGS[name], False
-    if name.startswith("no") and name[2:] in FLAGS:
-        return FLAGS[name[2:]], True
-    if spelling[1:].removesuffix("-") in _SHORT:
-        return _SHORT[spelling[1]], spelling.endswith("-")
-    if spelling.startswith(("-//", "-:", "-@")):
-        raise UsageError(f"'{spelling}' reads as a flag", hint="put -- before patterns that subtract")
-    known = [f"--{prefix}{flag.name}" for flag in FLAGS.values() for prefix in ("", "no")[: 1 if flag.argument else 2]]
-    raise UsageError(f"there is no flag {spelling}", hint=did_you_mean(spelling, known))
+def _configured_flags(root: str | None, typed: Sequence[Given]) -> list[Line]:
+    profile = next((flag.text for flag in reversed(typed) if flag.name == "profile"), None)
+    words = read_config(root, profile).flags if root else ()
+    return [Line("common", None, words, Location(profile or FILE_NAME))] if words else []
 
 
-def _assign(options: Options, flag: Flag[Any], text: str) -> None:
-    try:
-        value = flag.read(text)
-    except ValueError as expected:
-        raise UsageError(f"--{flag.name} takes {expected}, not '{text}'") from None
-    options.given[flag.name] = (*options.given.get(flag.name, ()), value) if flag.repeats else value
+def _announcement(line: Line) -> str:
+    config = "" if line.config is None else f":{line.config}"
+    return f"{line.location}: {line.section}{config} {shlex.join(line.words)}"
+
+
+def _follow_strategies(arguments: Arguments) -> None:
+    """Bazel's strategies choose only what our own flags leave open, so no file can undo a demanded sandbox."""
+    options = arguments.options
+    if options.foreign.get("test_strategy") == ("exclusive",):
+        options.given.setdefault("local_test_jobs", 1)
+    if "sandbox_level" not in options.given and (flag := bazel_flags.flag_against_sandbox(options.foreign)):
+        options.given["sandbox_level"] = "process"
+        arguments.notes.append(f"{flag} turns the sandbox off. --sandbox_level=auto keeps it.")
+
+
+class _Assignment:
+    """Decides what each flag means: one of ours, a build setting, one of Bazel's, or a mistake."""
+
+    def __init__(self, command: str, root: str | None) -> None:
+        self._command = command
+        self._groups = find_command(command).flag_groups
+        self._root = root
+        self._options = Options()
+
+    def options_from(self, flags: Sequence[Given]) -> Options:
+        for given in flags:
+            name, prefix = SYNONYMS.get(given.name, (given.name, ""))
+            text = given.text or ""
+            if name == "profile" and given.location:
+                continue  # In a file this is Bazel's flag, which names a trace to write.
+            if name in FLAGS:
+                self._set_ours(FLAGS[name], prefix + text, given)
+            elif setting := self._as_build_setting(given):
+                self._options.build_settings += (setting,)
+            elif takes := bazel_flags.command_flags().get(name):
+                self._set_foreign(name, takes, text)
+            elif not (given.location and name.removeprefix("no").startswith(_SHORT_LIVED)):
+                raise self._unknown(given)
+        return self._options
+
+    def _set_ours(self, flag: Flag[Any], text: str, given: Given) -> None:
+        if flag.group not in self._groups:
+            if given.location:
+                return  # `common` lines hold the flags of every command.
+            hint = f"see: minibuild help {self._command}"
+            raise UsageError(f"--{given.name} is not a flag of '{self._command}'", hint=hint)
+        is_override = flag.name in ("override_repository", "override_module")
+        try:
+            value: Any = flag.read(text.replace("%workspace%", self._root) if is_override and self._root else text)
+        except ValueError as expected:
+            raise UsageError(f"--{given.name} takes {expected}, not '{given.text}'", given.location) from None
+        if flag.repeats:
+            earlier = self._options.given.get(flag.name, ())
+            withdraws = is_override and not value[1]
+            value = tuple(pair for pair in earlier if pair[0] != value[0]) if withdraws else (*earlier, value)
+        self._options.given[flag.name] = value
+
+    def _as_build_setting(self, given: Given) -> tuple[str, str | None] | None:
+        if given.name.startswith(LABEL_STARTS):
+            return given.name, given.text
+        aliases = dict(self._options.flag_alias)
+        if given.name in aliases:
+            return aliases[given.name], given.text
+        if given.name.startswith("no") and given.name[2:] in aliases and given.text is None:
+            return aliases[given.name[2:]], "false"
+        return None
+
+    def _set_foreign(self, name: str, takes: Takes, text: str) -> None:
+        if takes is Takes.NOTHING:
+            with suppress(ValueError):  # Some switches also take a word, such as `auto`.
+                text = "true" if values.boolean(text) else "false"
+        foreign = self._options.foreign
+        foreign[name] = (*foreign.get(name, ()), text) if takes is Takes.VALUES else (text,)
+
+    def _unknown(self, given: Given) -> UsageError:
+        spelling = f"--{given.name}"
+        if {given.name, given.name.removeprefix("no")} & bazel_flags.startup_options().keys():
+            return UsageError(f"{spelling} is a startup option", given.location, "put it before the command")
+        is_switch = {name: takes is Takes.NOTHING for name, takes in bazel_flags.command_flags().items()}
+        is_switch |= {name: not flag.argument for name, flag in FLAGS.items()}
+        known = [*is_switch, *dict(self._options.flag_alias), *(f"no{name}" for name in is_switch if is_switch[name])]
+        hint = did_you_mean(spelling, (f"--{name}" for name in known))
+        return UsageError(f"there is no flag {spelling}", given.location, hint)

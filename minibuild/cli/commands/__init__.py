@@ -11,16 +11,24 @@ class Command(NamedTuple):
     usage: str
     purpose: str
     flag_groups: tuple[str, ...]
+    rc_sections: tuple[str, ...] = ()
+    """The lines of a .bazelrc that apply after the `common` ones, in order. With none, no file is read."""
 
 
 _BUILDING = ("general", "build", "sandbox", "test")
 
 COMMANDS = {
-    "test": Command("[FLAGS] PATTERN...", "Build and run tests.", _BUILDING),
-    "build": Command("[FLAGS] PATTERN...", "Build targets into minibuild-bin.", _BUILDING),
-    "run": Command("[FLAGS] TARGET [-- ARGUMENT...]", "Build a program and run it, without a sandbox.", _BUILDING),
-    "clean": Command("[--expunge]", "Remove this workspace's outputs and logs.", (*_BUILDING, "clean")),
-    "info": Command("[FLAGS] [KEY...]", "Show the workspace's folders, interpreter and sandbox.", _BUILDING),
+    "test": Command("[FLAGS] PATTERN...", "Build and run tests.", _BUILDING, ("build", "test")),
+    "build": Command("[FLAGS] PATTERN...", "Build targets into minibuild-bin.", _BUILDING, ("build",)),
+    "run": Command(
+        "[FLAGS] TARGET [-- ARGUMENT...]", "Build a program and run it, without a sandbox.", _BUILDING, ("build", "run")
+    ),
+    "clean": Command(
+        "[--expunge]", "Remove this workspace's outputs and logs.", (*_BUILDING, "clean"), ("build", "clean")
+    ),
+    "info": Command(
+        "[FLAGS] [KEY...]", "Show the workspace's folders, interpreter and sandbox.", _BUILDING, ("build", "info")
+    ),
     "version": Command("", "Show minibuild's version.", ("general",)),
     "help": Command("[COMMAND]", "Show the commands, or the flags of one.", ("general",)),
 }

@@ -1,0 +1,101 @@
+"""What minibuild knows of Bazel's flags: their names, which mean one of ours, and which are missed."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping
+from enum import Enum
+from functools import cache
+
+Foreign = Mapping[str, tuple[str, ...]]
+
+
+class Takes(Enum):
+    NOTHING = "switch"
+    VALUE = "value"
+    VALUES = "values"
+
+
+SYNONYMS = {
+    "experimental_repository_disable_download": ("repository_disable_download", ""),
+    "experimental_sandbox_default_allow_network": ("sandbox_default_allow_network", ""),
+    "expunge_async": ("expunge", ""),
+    "host_deps": ("tool_deps", ""),
+    "local_cpu_resources": ("local_resources", "cpu="),
+    "local_extra_resources": ("local_resources", ""),
+    "local_ram_resources": ("local_resources", "memory="),
+}
+"""For each, the flag that it means, and what to put before its value."""
+
+_MISSED = {
+    "analyze": "true",
+    "aspects": "",
+    "build": "true",
+    "build_manual_tests": "false",
+    "check_tests_up_to_date": "false",
+    "check_up_to_date": "false",
+    "collect_code_coverage": "false",
+    "compile_one_dependency": "false",
+    "deleted_packages": "",
+    "inject_repository": "",
+    "modify_execution_info": "",
+    "null": "false",
+    "output_file": "",
+    "output_groups": "",
+    "package_path": "%workspace%",
+    "run_env": "",
+    "sandbox_block_path": "",
+    "script_path": "",
+    "test_lang_filters": "",
+    "tool_deps": "true",
+}
+"""The flags that would change the outcome, each with the value under which minibuild does as Bazel does."""
+
+_UNSANDBOXED = ("local", "standalone")
+_SANDBOXED = ("sandboxed", "linux-sandbox", "darwin-sandbox", "processwrapper-sandbox")
+
+
+def command_flags() -> Mapping[str, Takes]:
+    return _tables()[""]
+
+
+def startup_options() -> Mapping[str, Takes]:
+    return _tables()["startup"]
+
+
+def missed(foreign: Foreign) -> list[str]:
+    """Returns the flags that were given, that matter, and that have no effect here."""
+    return [
+        f"--no{name}" if given[-1] == "false" else f"--{name}"
+        for name, given in foreign.items()
+        if name in _MISSED and given[-1] != _MISSED[name]
+    ]
+
+
+def flag_against_sandbox(foreign: Foreign) -> str | None:
+    """Returns the flag, if any, under which Bazel would run tests without a sandbox.
+
+    --test_strategy=standalone is not one: it is Bazel's default, and leaves the choice to these two.
+    """
+    choices = [("--spawn_strategy=", given) for given in foreign.get("spawn_strategy", ())]
+    for given in foreign.get("strategy", ()):
+        mnemonic, _, strategies = given.rpartition("=")
+        if mnemonic == "TestRunner":
+            choices.append(("--strategy=TestRunner=", strategies))
+    prefix, strategies = choices[-1] if choices else ("", "")
+    # Bazel takes the first that can run the action, and remote or worker strategies never can here.
+    usable = (name for name in strategies.split(",") if name in _UNSANDBOXED + _SANDBOXED)
+    return prefix + strategies if next(usable, None) in _UNSANDBOXED else None
+
+
+@cache
+def _tables() -> dict[str, dict[str, Takes]]:
+    """Read only when a flag is not ours, so that most commands never pay for it."""
+    with open(os.path.join(os.path.dirname(__file__), "bazel_flags.txt"), encoding="ascii") as file:
+        _, *sections = file.read().split("\n[")
+    tables: dict[str, dict[str, Takes]] = {"": {}, "startup": {}}
+    for section in sections:
+        heading, _, names = section.partition("]")
+        table, _, takes = heading.rpartition("-")
+        tables[table].update(dict.fromkeys(names.split(), Takes(takes)))
+    return tables
