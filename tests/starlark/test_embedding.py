@@ -127,7 +127,7 @@ def test_a_builtin_sees_its_own_thread_only():
 
     @builtin
     def nested() -> object:
-        return run(CALLER, "BUILD", lambda _: run(MACRO, probe=probe), Thread("inner"))["x"][0][0]
+        return run(CALLER, "BUILD", lambda *_: run(MACRO, probe=probe), Thread("inner"))["x"][0][0]
 
     assert run("x = nested()", "outer.bzl", nested=nested)["x"] == ("inner", STACK, STACK[0].location, "a.bzl")
     assert current_thread().context is None
@@ -139,7 +139,7 @@ def test_a_host_error_keeps_its_class_and_gains_a_place():
         raise UsageError("no")
 
     with pytest.raises(UsageError) as caught:
-        run(CALLER, "BUILD", lambda _: run(MACRO, probe=probe))
+        run(CALLER, "BUILD", lambda *_: run(MACRO, probe=probe))
     assert (caught.value.location, caught.value.stack) == (STACK[-1].location, STACK)
 
 
