@@ -1,0 +1,41 @@
+"""Repositories whose files come from elsewhere: an archive, a git remote, or a rule written in Starlark.
+
+`recipes` reads a call, `shelf` finds or keeps the folder that it describes, and `making` fills that folder. Only the
+first two are imported when the folder is there already.
+"""
+
+from __future__ import annotations
+
+import errno
+
+from minibuild.errors import BuildError, MachineError, MinibuildError
+from minibuild.loading.calls import Call, Host
+from minibuild.loading.fetching.recipes import read_recipe
+from minibuild.loading.fetching.rule import RepositoryRule, repository_rule
+from minibuild.loading.fetching.shelf import Shelf
+
+__all__ = ["materialise", "repository_rule"]
+
+
+def materialise(call: Call, host: Host) -> str:
+    """Returns the folder of the repository that a call declares, making it if need be."""
+    try:
+        return call.rule.run(call, host) if isinstance(call.rule, RepositoryRule) else _fetch(call, host)
+    except MinibuildError as error:
+        error.location = error.location or call.location
+        raise
+    except OSError as error:
+        kind = MachineError if error.errno in (errno.ENOSPC, errno.EDQUOT, errno.EROFS) else BuildError
+        place = f": {error.filename}" if error.filename else ""
+        raise kind(f"cannot make @{call.attrs['name']}: {error.strerror or error}{place}", call.location) from None
+
+
+def _fetch(call: Call, host: Host) -> str:
+    recipe = read_recipe(call, host)
+
+    def fill(folder: str) -> None:
+        from minibuild.loading.fetching.making import make
+
+        make(recipe, str(call.attrs["name"]), folder, host)
+
+    return Shelf(host.folder).get(recipe.key, fill)

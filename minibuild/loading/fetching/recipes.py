@@ -1,0 +1,199 @@
+"""From the attributes of http_archive and its kin to a recipe: all that decides what a repository holds."""
+
+from __future__ import annotations
+
+from contextlib import suppress
+from typing import Any, NamedTuple
+
+from minibuild.cache.digest import Digest, hash_bytes, hash_value
+from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading.attributes import ANY, BOOL, INT, LABEL, LABEL_LIST, STRING, STRING_DICT, STRING_LIST, AttrType
+from minibuild.loading.calls import Call, Host
+from minibuild.loading.fetching.urls import Credentials, Download, checked_download, is_local, local_path
+from minibuild.loading.labels import Label
+from minibuild.loading.obstacles import Obstacle
+
+_FORMAT = 1
+"""Raise it when the same recipe comes to yield other files."""
+
+COMMON_ATTRIBUTES = ("name", "repo_mapping", "visibility", "tags", "licenses", "testonly", "deprecation", "features")
+_LACKING = ("files", "remote_file_urls", "remote_patches", "sparse_checkout_file", "sparse_checkout_patterns")
+_WITHOUT_EFFECT = (
+    *COMMON_ATTRIBUTES,
+    "canonical_id",
+    "patch_cmds_win",
+    "remote_file_integrity",
+    "remote_patch_strip",
+    "shallow_since",
+    "verbose",
+    "workspace_file",
+    "workspace_file_content",
+)
+_DOWNLOAD: dict[str, AttrType] = {
+    "url": STRING,
+    "urls": STRING_LIST,
+    "sha256": STRING,
+    "integrity": STRING,
+    "netrc": STRING,
+    "auth_patterns": STRING_DICT,
+}
+_TREE: dict[str, AttrType] = {
+    "strip_prefix": STRING,
+    "add_prefix": STRING,
+    "build_file": LABEL,
+    "build_file_content": STRING,
+    "patches": LABEL_LIST,
+    "patch_args": STRING_LIST,
+    "patch_strip": INT,
+    "patch_tool": STRING,
+    "patch_cmds": STRING_LIST,
+    **dict.fromkeys(_LACKING, ANY),
+}
+_GIT: dict[str, AttrType] = {
+    "remote": STRING,
+    "commit": STRING,
+    "tag": STRING,
+    "branch": STRING,
+    "init_submodules": BOOL,
+    "recursive_init_submodules": BOOL,
+}
+_ATTRIBUTES = {
+    "http_archive": _DOWNLOAD | _TREE | {"type": STRING},
+    "http_file": _DOWNLOAD | {"downloaded_file_path": STRING, "executable": BOOL},
+    "http_jar": _DOWNLOAD | {"downloaded_file_name": STRING},
+    "git_repository": _GIT | _TREE,
+    "new_git_repository": _GIT | _TREE,
+}
+
+
+class Archive(NamedTuple):
+    download: Download
+    type: str
+
+
+class SingleFile(NamedTuple):
+    download: Download
+    package: str
+    path: str
+    executable: bool
+
+
+class Checkout(NamedTuple):
+    remote: str
+    revision: str
+    """A commit, or the full name of a ref."""
+    submodules: bool
+    nested_submodules: bool
+
+
+class Patch(NamedTuple):
+    name: str
+    content: bytes
+
+
+class Edits(NamedTuple):
+    """What is done to the files once they are there, in this order."""
+
+    strip_prefix: str = ""
+    add_prefix: str = ""
+    build_file: bytes | None = None
+    patches: tuple[Patch, ...] = ()
+    patch_tool: str = ""
+    patch_args: tuple[str, ...] = ()
+    commands: tuple[str, ...] = ()
+
+
+class Recipe(NamedTuple):
+    source: Archive | SingleFile | Checkout
+    edits: Edits
+    credentials: Credentials = Credentials()
+    local_content: Digest | None = None
+    """An unpinned file of this machine is the user's to change, and a change must not go unseen."""
+
+    @property
+    def key(self) -> Digest:
+        return hash_value((_FORMAT, self.source, self.edits, self.local_content))
+
+
+def read_recipe(call: Call, host: Host) -> Recipe:
+    attrs = _converted(call)
+    edits = _edits(attrs, host) if "patches" in attrs else Edits()
+    if "remote" in attrs:
+        return Recipe(_checkout(attrs), edits)
+    urls = [attrs["url"], *attrs["urls"]] if attrs["url"] else attrs["urls"]
+    download = checked_download(urls, attrs["sha256"], attrs["integrity"])
+    source: Archive | SingleFile
+    if call.kind == "http_archive":
+        source = Archive(download, attrs["type"])
+    elif call.kind == "http_file":
+        source = SingleFile(download, "file", attrs["downloaded_file_path"] or "downloaded", attrs["executable"])
+    else:
+        source = SingleFile(download, "jar", attrs["downloaded_file_name"] or "downloaded.jar", False)
+    credentials = Credentials(attrs["netrc"], tuple(attrs["auth_patterns"].items()))
+    return Recipe(source, edits, credentials, _local_content(download, host))
+
+
+def unknown_attribute(call: Call, name: str, known: list[str]) -> BuildError:
+    return BuildError(f"{call.kind} has no attribute '{name}'", hint=did_you_mean(name, known))
+
+
+def _converted(call: Call) -> dict[str, Any]:
+    types = _ATTRIBUTES[call.kind]
+    attrs: dict[str, Any] = {name: kind.empty for name, kind in types.items()} | {"build_file_content": None}
+    for name, value in call.attrs.items():
+        if name in _WITHOUT_EFFECT:
+            continue
+        if name not in types:
+            raise unknown_attribute(call, name, [*types, *_WITHOUT_EFFECT])
+        if name in _LACKING and value:
+            raise Obstacle(f"minibuild's {call.kind} lacks '{name}'", hint="minibuild.toml can supply the repository")
+        if value is not None:
+            try:
+                attrs[name] = types[name].convert(value, call.label)
+            except BuildError as error:
+                error.message = f"attribute '{name}' of {call.kind}: {error.message}"
+                raise
+            if types[name] in (STRING, STRING_LIST) and "\0" in "".join(map(str, attrs[name])):
+                raise BuildError(f"attribute '{name}' of {call.kind} holds a null character")
+    return attrs
+
+
+def _edits(attrs: dict[str, Any], host: Host) -> Edits:
+    def read(label: Label) -> bytes:
+        path = host.path_of(label)
+        try:
+            return host.read(path)
+        except BuildError as error:
+            raise BuildError(f"{label}: {error.message}") from None
+
+    label, text = attrs["build_file"], attrs["build_file_content"]
+    if label and text:
+        raise BuildError("build_file and build_file_content are both set", hint="keep one of the two")
+    build_file = read(label) if label else None if text is None else text.encode(errors="surrogateescape")
+    arguments = attrs["patch_args"]
+    if not any(argument.startswith(("-p", "--strip")) for argument in arguments):
+        arguments = (f"-p{attrs['patch_strip']}", *arguments)
+    patches = tuple(Patch(str(label), read(label)) for label in attrs["patches"])
+    prefixes = attrs["strip_prefix"], attrs["add_prefix"]
+    return Edits(*prefixes, build_file, patches, attrs["patch_tool"], arguments, attrs["patch_cmds"])
+
+
+def _checkout(attrs: dict[str, Any]) -> Checkout:
+    prefixes = {"commit": "", "tag": "refs/tags/", "branch": "refs/heads/"}
+    revisions = [prefix + attrs[name] for name, prefix in prefixes.items() if attrs[name]]
+    if not attrs["remote"]:
+        raise BuildError("there is no remote to clone", hint="set remote")
+    if len(revisions) != 1:
+        raise BuildError("exactly one of commit, tag and branch must be set")
+    for word in (attrs["remote"], revisions[0]):
+        if word.startswith("-"):
+            raise BuildError("neither a remote nor a commit can start with '-'")
+    nested = attrs["recursive_init_submodules"]
+    return Checkout(attrs["remote"], revisions[0], attrs["init_submodules"] or nested, nested)
+
+
+def _local_content(download: Download, host: Host) -> Digest | None:
+    for url in () if download.checksum else filter(is_local, download.urls):
+        with suppress(BuildError):  # The download reports it, if no other mirror has the file.
+            return hash_bytes(host.read(local_path(url)))
+    return None
