@@ -39,6 +39,7 @@ _MISSED = {
     "deleted_packages": "",
     "inject_repository": "",
     "modify_execution_info": "",
+    "nodep_deps": "true",
     "null": "false",
     "output_file": "",
     "output_groups": "",

@@ -113,7 +113,7 @@ def split_words(line: str) -> list[str]:
     if not any(special in line for special in "'\"\\"):
         return line.partition("#")[0].split()  # Most files then never pay for compiling the expressions.
     words = (match[0] for match in re.finditer(_WORD, line) if not match[0].startswith("#"))
-    return [re.sub(_PIECE, _unquoted, word) for word in words]
+    return [unquoted for word in words if (unquoted := re.sub(_PIECE, _unquoted, word))]
 
 
 def _unquoted(piece: re.Match[str]) -> str:

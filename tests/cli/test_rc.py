@@ -73,7 +73,7 @@ def test_files_as_editors_save_them(read, encoding):
         ("a b#c d", ["a", "b"]),
         ("""a="b c"'#d' # e's""", ["a=b c#d"]),
         (r"""a\ b \#c 'd\'e' "f'g" """, ["a b", "#c", "d'e", "f'g"]),
-        ("'open to the end", ["open to the end"]),
+        ("'' 'open to the end", ["open to the end"]),
     ],
 )
 def test_quoting(line, words):
@@ -120,7 +120,7 @@ def test_strategies_lift_the_sandbox_only_where_bazel_would_and_say_so(read, fla
 @pytest.mark.parametrize(
     ("rc", "line", "message"),
     [
-        ("\nbuild -k \\\n --cxxopts=a", "test", ".bazelrc:2: there is no flag --cxxopts\n  did you mean '--cxxopt'?"),
+        ("#\nbuild -k \\\n --cxxopts=a", "test", ".bazelrc:2: there is no flag --cxxopts\n  did you mean '--cxxopt'?"),
         ("build --copt\nbuild -k", "test", ".bazelrc:1: --copt needs a value\n  write --copt=VALUE"),
         ("test:ci -k", "test --config=cii", "no .bazelrc defines the config 'cii'\n  did you mean 'ci'?"),
         (

@@ -23,6 +23,9 @@ COMMANDS = {
     "run": Command(
         "[FLAGS] TARGET [-- ARGUMENT...]", "Build a program and run it, without a sandbox.", _BUILDING, ("build", "run")
     ),
+    "query": Command(
+        "[FLAGS] EXPRESSION", "Answer a question about the graph of targets.", ("general", "query"), ("query",)
+    ),
     "clean": Command(
         "[--expunge]", "Remove this workspace's outputs and logs.", (*_BUILDING, "clean"), ("build", "clean")
     ),

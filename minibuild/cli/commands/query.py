@@ -1,0 +1,79 @@
+"""`minibuild query`."""
+
+from __future__ import annotations
+
+import os
+
+from minibuild.cli.flags import Options
+from minibuild.cli.opening import Opened
+from minibuild.cli.parser import Arguments
+from minibuild.errors import BuildError, ExitCode, UsageError
+from minibuild.execution.events import Notice, Severity
+from minibuild.loading.labels import Label
+from minibuild.loading.sources import decode_text
+from minibuild.query import walks
+from minibuild.query.evaluator import SIGNATURES, Evaluator
+from minibuild.query.graph import Graph
+from minibuild.query.output import render
+from minibuild.query.syntax import Call, Expression, parse, patterns_in
+from minibuild.report.console import Console
+
+# Bazel's exit codes for this command.
+_PARTIAL_ANSWER = 3
+_NO_ANSWER = 7
+
+
+def main(arguments: Arguments, console: Console) -> int:
+    options = arguments.options
+    expression = parse(_text(arguments), SIGNATURES)
+    opened = Opened(options, console, os.environ)
+    errors: set[str] = set()
+
+    def report(error: BuildError) -> None:
+        if str(error) not in errors:
+            errors.add(str(error))
+            opened.emit(Notice(Severity.ERROR, str(error)))
+
+    def on_error(error: BuildError) -> None:
+        if not options.keep_going:
+            raise error
+        report(error)
+
+    scope = options.universe_scope or (tuple(patterns_in(expression)) if options.infer_universe_scope else ())
+    try:
+        graph = Graph(opened.loader, options.implicit_deps, on_error)
+        answer = Evaluator(graph, opened.folder, scope).evaluate(expression, {})
+        lines = list(render(options.output, _ordered(answer, expression, graph, options), graph))
+    except BuildError as error:
+        report(error)
+        return _NO_ANSWER
+    if lines:
+        console.result("\n".join(lines))
+    if not answer:
+        opened.inform("Empty results")
+    if errors:
+        opened.warn(None, "--keep_going passed over errors, so the answer may be incomplete")
+        return _PARTIAL_ANSWER
+    return ExitCode.SUCCESS
+
+
+def _text(arguments: Arguments) -> str:
+    path = arguments.options.query_file
+    if not path:
+        if not arguments.words:
+            raise UsageError("there is no query to answer", hint="for example: minibuild query 'tests(//...)'")
+        return " ".join(arguments.words)
+    if arguments.words:
+        raise UsageError("a query was given both on the command line and in --query_file")
+    try:
+        with open(path, "rb") as file:
+            return decode_text(file.read())
+    except OSError as error:
+        raise UsageError(f"cannot read --query_file {path}: {error.strerror}") from None
+
+
+def _ordered(answer: set[Label], expression: Expression, graph: Graph, options: Options) -> list[Label]:
+    is_path = isinstance(expression, Call) and expression.function == "somepath"
+    if is_path or options.order_output in ("deps", "full") or options.output == "graph":
+        return walks.users_first(answer, lambda label: graph.edges(graph[label]))
+    return walks.in_order(answer)
