@@ -236,10 +236,12 @@ class RepositoryContext(Value):
         return absolute[len(self._tree.root) + 1 :]
 
     def _bytes(self, path: object) -> bytes:
-        absolute = self.path(path).realpath.text
+        absolute = self.path(path).text
         try:
             if not self._holds(absolute):
                 return self._host.read(absolute)
+            if not self._holds(linked := os.path.realpath(absolute)):
+                return self._host.read(linked)
             with open(absolute, "rb") as file:
                 return file.read()
         except OSError as error:
