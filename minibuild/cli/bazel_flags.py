@@ -36,7 +36,6 @@ _MISSED = {
     "check_up_to_date": "false",
     "collect_code_coverage": "false",
     "compile_one_dependency": "false",
-    "deleted_packages": "",
     "inject_repository": "",
     "modify_execution_info": "",
     "nodep_deps": "true",

@@ -51,7 +51,8 @@ class _ConfigFile:
         try:
             table = tomli.loads(self._text)
         except tomli.TOMLDecodeError as error:
-            hint = "use straight quotes" if re.search("[\u2018\u2019\u201c\u201d]", self._text) else None
+            pasted = re.search("[\u2018\u2019\u201c\u201d\xa0]", self._text)
+            hint = "use straight quotes and plain spaces" if pasted else None
             raise UsageError(error.msg, Location(self._shown, error.lineno, error.colno), hint) from None
         if type(version := table.get("version")) is int and version != FORMAT_VERSION:
             hint = f"this minibuild reads version {FORMAT_VERSION}: upgrade it"

@@ -57,6 +57,7 @@ class Opened:
             supplies,
             downloads=not options.repository_disable_download,
             use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
+            deleted_packages=frozenset(name.strip("/") for names in options.deleted_packages for name in names),
             allow_empty_globs=not options.incompatible_disallow_empty_glob,
         )
 

@@ -50,7 +50,7 @@ class Session(Opened):
         from minibuild.analysis.planner import make_plan
 
         request = translate.request(self.options, patterns, self.folder, run_tests)
-        analyser = Analyser(self.loader, translate.configuration(self.options), self.warn)
+        analyser = Analyser(self.loader, translate.configuration(self.options), self.warn, self.machine.supplier.unpack)
         plan = make_plan(request, analyser, self._on_error)
         targets = counted(len(plan.goals) + len(plan.tests), "target")
         tests = f", {len(plan.tests)} to test" if run_tests else ""

@@ -255,6 +255,8 @@ def _no_package(package_id: PackageId, repository: Repository) -> BuildError:
     parent, _, name = package_id.path.rpartition("/")
     if repository.provenance is Provenance.BUNDLED and not repository.overlay:
         return Obstacle(f"minibuild's @{repository.name} lacks {package_id}")
+    if package_id.path in repository.deleted_packages:
+        return BuildError(f"there is no package {package_id}: --deleted_packages lists it")
     if repository.is_ignored(package_id.path):
         return BuildError(f"there is no package {package_id}: .bazelignore hides it")
     if not package_id.path or repository.listing(parent).get(name) not in (None, Kind.FILE):

@@ -33,6 +33,7 @@ class Repository:
         provenance: Provenance = Provenance.LOCAL,
     ) -> None:
         self.provenance = provenance
+        self.deleted_packages: frozenset[str] = frozenset()
         self.overlay: Mapping[str, str] = {}
         """BUILD and .bzl files that are not on the disk, by their paths."""
         self.constants: Mapping[str, object] | None = None
@@ -68,7 +69,7 @@ class Repository:
         """Returns the path of the file that makes `folder` a package, if one does."""
         listing = self.listing(folder)
         for name in BUILD_FILES:
-            if listing.get(name) is Kind.FILE and not self.is_ignored(folder):
+            if listing.get(name) is Kind.FILE and not self.is_ignored(folder) and folder not in self.deleted_packages:
                 return join(folder, name)
         return None
 

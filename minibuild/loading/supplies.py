@@ -25,4 +25,5 @@ class LoadingSettings(NamedTuple):
     supplies: Mapping[str, Supply] = {}
     downloads: bool = True
     use_modules: bool = True
+    deleted_packages: frozenset[str] = frozenset()
     allow_empty_globs: bool = True

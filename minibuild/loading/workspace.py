@@ -54,10 +54,12 @@ class Evaluator(Protocol):
 class Workspace:
     def __init__(self, settings: LoadingSettings, sources: Sources, evaluator: Evaluator) -> None:
         self.sources = sources
+        self.environ = settings.environ
         self._settings = settings
         self._evaluator = evaluator
         self._main_mapping: dict[str, str] = {}
         self.main = Repository(MAIN, settings.root, sources, self._main_mapping)
+        self.main.deleted_packages = settings.deleted_packages
         self._repositories = {MAIN: self.main}
         self._modules: list[ModuleFile] = []
         self._legacy: WorkspaceFile | None = None

@@ -143,3 +143,8 @@ def test_constants_stand_in_for_a_generated_repository(ws):
 )
 def test_bad_settings_are_located(ws, text, message):
     assert ws.write({"minibuild.toml": text}).error("build", "//...", code=2) == message
+
+
+def test_a_deleted_package_is_a_plain_folder(ws):
+    ws.write({"a/BUILD": 'print("SEEN", glob(["sub/*"]))', "a/sub/BUILD": "fail()"})
+    assert ws.run("build", "//...", "--deleted_packages=x,a/sub").seen == ['["sub/BUILD"]']
