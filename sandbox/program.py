@@ -26,8 +26,17 @@ class Program:
         self.main_module: str | None = fields["main_module"]
         self.roots = [locate(root) for root in dict.fromkeys(fields["roots"])]
         self.sites = [locate(site) for site in dict.fromkeys(fields["sites"])]
+        self.sites += _distributions(venv + ".packages")
         self.own_packages: bool = fields["own_packages"]
         self.harness: bool = fields["harness"]
+
+
+def _distributions(folder: str) -> list[str]:
+    """The folder has a link to each distribution that the program sees. It is absent if there are none."""
+    try:
+        return [f"{folder}/{name}/site-packages" for name in sorted(os.listdir(folder))]
+    except FileNotFoundError:
+        return []
 
 
 class _ScannerOptions:

@@ -38,12 +38,17 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     digests = FileDigests(cache.memos, cache.workspace_key("file digests"))
     history = History(cache.history, cache.workspace_key("durations"))
     contents = Contents(plan.workspace_name, cache.store, digests, machine)
-    work = Work(settings, cache, contents, Outputs(machine.workspace, cache, contents), history, emit, start_spawn)
+    outputs = Outputs(machine.workspace, cache, contents)
+    work = Work(settings, cache, contents, outputs, history, machine.supplier, emit, start_spawn)
     summary = Summary()
     for goal in plan.goals:
         trees = (("", goal.invocation.program.runfiles),) if goal.invocation else ()
         inputs = Inputs(union((), [goal.files, goal.needed]), trees)
-        work.when_built(inputs, None, partial(_publish, goal, plan, work, summary), lambda: None)
+        # The runfiles of every test in a large workspace are millions of files, which nobody asked to see. Nor did
+        # anybody ask to download the distributions of every program.
+        lay = settings.lay_programs and (goal.named or not (goal.test or work.packages_in(inputs)))
+        publish = partial(_publish, goal, lay, plan, work, summary)
+        work.when_built(inputs, None, publish, lambda: None, install=goal.named)
     runs = [TestRun(work, test, plan) for test in plan.tests]
     emit(ExecutionStarted(len(runs)))
     try:
@@ -65,12 +70,11 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     return summary
 
 
-def _publish(goal: Goal, plan: Plan, work: Work, summary: Summary) -> None:
+def _publish(goal: Goal, lay: bool, plan: Plan, work: Work, summary: Summary) -> None:
     generated = [file for file in goal.files.to_list() if not file.is_source]
     if goal.invocation:
         program = goal.invocation.program
-        # The runfiles of every test in a large workspace are millions of files, which nobody asked to see.
-        if work.settings.lay_programs and (goal.named or not goal.test):
+        if lay:
             summary.runfiles[goal.label] = work.outputs.publish_runfiles(program, plan.workspace_name)
         elif program.venv:
             generated = [file for file in generated if file is not program.executable]

@@ -1,18 +1,20 @@
-"""The one entry into trio: owns the launcher, the scheduler and the signals, so that no process outlives it."""
+"""The one entry into trio: owns the launchers, the scheduler and the signals, so that no process outlives it."""
 
 from __future__ import annotations
 
 import signal
-from contextlib import ExitStack
+from contextlib import AsyncExitStack, ExitStack
 
 import trio
 
-from minibuild.execution.commands import Job, Outcome
+from minibuild.analysis.installations import Runtime
+from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import PYTHON_START
 from minibuild.execution.events import JobEnded, JobStarted
 from minibuild.execution.launcher import open_launcher
 from minibuild.execution.local import LocalRunner
 from minibuild.execution.machine import Machine
+from minibuild.execution.pythons import Python, Pythons
 from minibuild.execution.scheduler import Scheduler
 from minibuild.execution.slots import Slots
 from minibuild.execution.work import Work
@@ -35,12 +37,20 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> b
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         # A job can be forked from the server if the variables that Python reads at its start are the same.
         server_env = {**PYTHON_START, **work.settings.action_env, **work.settings.testing.env}
-        async with open_launcher(machine.runtime.python, server_env) as launcher, trio.open_nursery() as nursery:
-            runner = LocalRunner(launcher, slots, machine, work.contents, work.cache)
+        async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
+            runners: dict[Python, LocalRunner] = {}
+
+            async def runner_for(command: Command) -> LocalRunner:
+                python = _python_of(command, machine.pythons)
+                if python not in runners:  # Opening a launcher never yields, so no two tasks open the same one.
+                    launcher = await servers.enter_async_context(open_launcher(python.runtime.python, server_env))
+                    runners[python] = LocalRunner(launcher, slots, machine, work.contents, work.cache)
+                return runners[python]
 
             async def run(job: Job) -> Outcome:
                 work.emit(JobStarted(job.title))
                 try:
+                    runner = await runner_for(job.command)
                     return await runner.run(
                         job.command, work.emit if job.is_test and work.settings.stream_output else None
                     )
@@ -57,3 +67,13 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> b
             await Scheduler(work.settings.resources, work, run).run(jobs)
             nursery.cancel_scope.cancel()
     return not interrupted
+
+
+def _python_of(command: Command, pythons: Pythons) -> Python:
+    """A program can be forked only from a server of its own interpreter."""
+    if command.venv and len(pythons) > 1:
+        for _, runfiles in command.inputs.runfiles:
+            for entry in runfiles.root_symlinks.to_list():
+                if isinstance(origin := entry.target_file.origin, Runtime) and command.venv.endswith(f"/{entry.path}"):
+                    return pythons.serving(origin)
+    return pythons.default

@@ -8,17 +8,18 @@ from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
 
-from minibuild.analysis.installations import Installation
+from minibuild.analysis.installations import Installation, Packages
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.levels import Level, how_to_strengthen, probe
 from minibuild.execution.needs import Needs
+from minibuild.execution.pythons import Pythons
 from minibuild.execution.settings import Isolation
-from minibuild.python.installed import InstalledPackages, installed_packages
+from minibuild.execution.supplier import Supplier
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.runtime import Runtime, ensure_runtime, runtime_digest
+from minibuild.python.runtime import Runtime
 
 _PROBE_CONDITIONS = (
     "/proc/sys/kernel/random/boot_id",
@@ -30,7 +31,8 @@ _PROBE_CONDITIONS = (
 
 
 class Installed(NamedTuple):
-    path: str
+    links: Mapping[str, str]
+    """Where each link leads, by what follows the installation's own path in a tree."""
     folders: tuple[str, ...]
     """What a sandbox must show for it to work."""
 
@@ -49,12 +51,14 @@ class Machine:
         self.interpreter = interpreter
         self.isolation = isolation
         self.workspace = workspace
+        self.pythons = Pythons(interpreter, pinned, workspace, cache, environ, emit)
+        self.supplier = Supplier(self.pythons, cache, environ, emit)
         self._cache = cache
         self._emit = emit
 
-    @cached_property
+    @property
     def runtime(self) -> Runtime:
-        return ensure_runtime(self.interpreter, self._packages, self._cache.runtimes)
+        return self.pythons.default.runtime
 
     @cached_property
     def level(self) -> Level:
@@ -82,11 +86,20 @@ class Machine:
         return (self._runtime_digest, self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened)
 
     def identity(self, installation: Installation) -> Digest:
-        """Names an installation by its content, without setting it up."""
-        return hash_value((self._runtime_digest, self._packages.digest if installation.own_packages else None))
+        """Names an installation by its content."""
+        if isinstance(installation, Packages):
+            found = self.supplier.distributions(installation)
+            return hash_value(sorted((name, distribution.digest) for name, distribution in found.items()))
+        python = self.pythons.serving(installation)
+        return hash_value((python.digest, python.own_packages.digest if installation.own_packages else None))
 
     def install(self, installation: Installation) -> Installed:
-        return Installed(self.runtime.path, self._packages.folders if installation.own_packages else ())
+        if isinstance(installation, Packages):
+            links = {f"/{name}": each.folder for name, each in self.supplier.distributions(installation).items()}
+            return Installed(links, tuple(links.values()))
+        python = self.pythons.serving(installation)
+        own = python.own_packages.folders if installation.own_packages else ()
+        return Installed({"": python.runtime.path}, (*python.runtime.folders, *own))
 
     def folders(self, installations: Iterable[Installation]) -> list[str]:
         needed = (folder for installation in installations for folder in self.install(installation).folders)
@@ -94,15 +107,11 @@ class Machine:
 
     def packages_changed(self) -> bool:
         """Whether the installed packages are no longer those that this command's keys name."""
-        return installed_packages(self.interpreter, self.workspace, self._cache.memos).digest != self._packages.digest
+        return any(python.own_packages_changed() for python in self.pythons) or self.supplier.changed()
 
-    @cached_property
-    def _packages(self) -> InstalledPackages:
-        return installed_packages(self.interpreter, self.workspace, self._cache.memos)
-
-    @cached_property
+    @property
     def _runtime_digest(self) -> Digest:
-        return runtime_digest(self.interpreter)
+        return self.pythons.default.digest
 
     def _refusal(self, level: Level) -> str | None:
         """Probing takes a launch, so its answer is kept until something that can change it does."""

@@ -1,7 +1,7 @@
 """The work of one command: what waits for which build action, what the cache answers, and what is left to run.
 
-Nothing here blocks or knows of trio. Whatever is ready consults the cache at once, and only a miss becomes a job, so a
-command that is fully cached is over before a scheduler exists.
+Nothing here knows of trio. Whatever is ready consults the cache at once, and only a miss becomes a job, so a command
+that is fully cached is over before a scheduler exists. Only installing blocks, and that comes before the first job.
 """
 
 from __future__ import annotations
@@ -13,6 +13,7 @@ from functools import partial
 from typing import Any
 
 from minibuild.analysis.actions import Inputs, Spawn
+from minibuild.analysis.installations import Packages
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
@@ -22,6 +23,7 @@ from minibuild.execution.contents import Contents
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.settings import Settings
+from minibuild.execution.supplier import Supplier
 
 
 @dataclass(eq=False)
@@ -29,6 +31,7 @@ class _Waiter:
     proceed: Callable[[], None]
     give_up: Callable[[], None]
     location: Location | None
+    packages: list[Packages]
     missing: int = 0
 
 
@@ -40,6 +43,7 @@ class Work:
         contents: Contents,
         outputs: Outputs,
         history: History,
+        supplier: Supplier,
         emit: Emit,
         start_spawn: Callable[[Work, Spawn], None],
     ) -> None:
@@ -53,16 +57,24 @@ class Work:
         """Set when a failure should end the command, running jobs included."""
         self.build_failed = False
         self.new_keys: list[Digest] = []
+        self._supplier = supplier
         self._start_spawn = start_spawn
         self._jobs: list[Job] = []
         self._ready: deque[Callable[[], None]] = deque()
         """Steps go through this queue, so that a long chain of actions needs no deep stack."""
         self._waiters: dict[Spawn, list[_Waiter]] = {}
+        self._awaiting_packages: list[_Waiter] = []
+        """These wait until nothing else is ready, so that all their distributions are installed together."""
         self._succeeded: dict[Spawn, bool] = {}
         self._reported: set[str] = set()
 
     def when_built(
-        self, inputs: Inputs, location: Location | None, proceed: Callable[[], None], give_up: Callable[[], None]
+        self,
+        inputs: Inputs,
+        location: Location | None,
+        proceed: Callable[[], None],
+        give_up: Callable[[], None],
+        install: bool = True,
     ) -> None:
         """Calls `proceed` once the inputs exist, or `give_up` if they cannot be made or `proceed` raises an error."""
         prerequisites = self.contents.prerequisites(inputs)
@@ -70,38 +82,41 @@ class Work:
             self._ready.append(give_up)
             return
         unbuilt = sorted((s for s in prerequisites if s not in self._succeeded), key=lambda s: s.outputs[0].path)
-        waiter = _Waiter(proceed, give_up, location, len(unbuilt))
+        packages = self.packages_in(inputs) if install else []
+        waiter = _Waiter(proceed, give_up, location, packages, len(unbuilt) + 1)
         for spawn in unbuilt:
             if spawn not in self._waiters:
                 self._waiters[spawn] = []
                 self._ready.append(partial(self._start_spawn, self, spawn))
             self._waiters[spawn].append(waiter)
-        if not unbuilt:
-            self._ready.append(partial(self._proceed, waiter))
+        if packages:
+            self._awaiting_packages.append(waiter)
+        else:
+            self._arrived(waiter, True)
+
+    def packages_in(self, inputs: Inputs) -> list[Packages]:
+        return [each for each in self.contents.installations(inputs) if isinstance(each, Packages)]
 
     def spawn_ended(self, spawn: Spawn, succeeded: bool) -> None:
         self._succeeded[spawn] = succeeded
         for waiter in self._waiters.pop(spawn):
-            if waiter.missing > 0:
-                waiter.missing = waiter.missing - 1 if succeeded else -1
-                if waiter.missing <= 0:
-                    self._ready.append(partial(self._proceed, waiter))
+            self._arrived(waiter, succeeded)
 
     def submit(self, job: Job) -> None:
         self._jobs.append(job)
 
     def take_jobs(self) -> list[Job]:
         """Does all that can be done without running a process, and returns the jobs that this brought up."""
-        while self._ready and not self.stopped:
-            self._ready.popleft()()
+        while (self._ready or self._awaiting_packages) and not self.stopped:
+            if self._ready:
+                self._ready.popleft()()
+            else:
+                self._install()
         jobs, self._jobs = self._jobs, []
         return [] if self.stopped else jobs
 
     def fail(self, error: BuildError) -> None:
-        if error.message not in self._reported:
-            self._reported.add(error.message)
-            self.emit(Notice(Severity.ERROR, str(error)))
-        self.build_failed = True
+        self._report(error)
         self.stopped |= not self.settings.keep_going
 
     def remember(self, key: Digest, files: Mapping[str, Blob], **details: object) -> None:
@@ -116,6 +131,33 @@ class Work:
             return None
         files = {name: Blob(*blob) for name, blob in record["files"].items()}
         return (files, record) if all(map(self.cache.store.has, files.values())) else None
+
+    def _report(self, error: BuildError) -> None:
+        if error.message not in self._reported:
+            self._reported.add(error.message)
+            self.emit(Notice(Severity.ERROR, str(error)))
+        self.build_failed = True
+
+    def _install(self) -> None:
+        """A distribution that cannot be installed stops only those who need it, even without --keep_going."""
+        waiters, self._awaiting_packages = self._awaiting_packages, []
+        self._supplier.provide(packages for waiter in waiters for packages in waiter.packages)
+        for waiter in waiters:
+            try:
+                for packages in waiter.packages:
+                    self._supplier.distributions(packages)
+            except BuildError as error:
+                self._report(error)
+                self._arrived(waiter, False)
+            else:
+                self._arrived(waiter, True)
+
+    def _arrived(self, waiter: _Waiter, succeeded: bool) -> None:
+        """Notes the end of one thing that it waits for: an action, or the installing of its packages."""
+        if waiter.missing > 0:
+            waiter.missing = waiter.missing - 1 if succeeded else -1
+            if waiter.missing <= 0:
+                self._ready.append(partial(self._proceed, waiter))
 
     def _proceed(self, waiter: _Waiter) -> None:
         if waiter.missing < 0:

@@ -7,10 +7,13 @@ from collections.abc import Sequence
 from dataclasses import replace
 
 from minibuild.analysis.actions import Executable, File, Text
-from minibuild.analysis.installations import Runtime
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.depsets import union
-from minibuild.analysis.providers import AnalysedTarget, Info, PyInfo, RunEnvironmentInfo
+from minibuild.analysis.installations import Packages, Requirement, Runtime
+from minibuild.analysis.pip.attributes import checked_version
+from minibuild.analysis.pip.hubs import hubs_of
+from minibuild.analysis.pip.rules import requested_version
+from minibuild.analysis.providers import AnalysedTarget, PyInfo, RunEnvironmentInfo
 from minibuild.analysis.rules.general import DATA, ENVIRONMENT, run_environment
 from minibuild.analysis.runfiles import Placement, Runfiles
 from minibuild.cache.digest import hash_value
@@ -37,25 +40,28 @@ def _library(context: RuleContext) -> AnalysedTarget:
 
 
 def _program(context: RuleContext) -> AnalysedTarget:
-    if context.attr("python_version") == "PY2":
-        raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
     result = _library(context)
     sources = result.files.to_list()
     venv = f"_venvs/{posixpath.basename(context.label.name)}-{hash_value(str(context.label))[:8]}"
+    roots, requirements = _split_imports(context, result.providers[PyInfo].get("imports"))
+    runtime = _runtime(context, requirements)
     description = program_file(
         venv,
         main=None if context.attr("main_module") else _main(context, sources).runfiles_path,
         main_module=context.attr("main_module") or None,
-        roots=_search_path(context, result.providers[PyInfo], result.runfiles),
+        roots=_search_path(context, roots, result.runfiles),
         sites=[],
-        own_packages=True,
+        own_packages=runtime.own_packages,
         harness=context.rule.rule_class.test and context.configuration.test_harness,
     )
     name = context.label.name
-    launch_files = (
-        Placement(venv, context.declare_file(f"{name}.venv", Runtime(own_packages=True))),
+    launch_files = [
+        Placement(venv, context.declare_file(f"{name}.venv", runtime)),
         Placement(f"{venv}.json", context.declare_file(f"{name}.venv.json", Text(description))),
-    )
+    ]
+    if requirements:
+        packages = context.declare_file(f"{name}.venv.packages", Packages(requirements, runtime))
+        launch_files.append(Placement(f"{venv}.packages", packages))
     create_init = context.attr("legacy_create_init")
     result.runfiles = replace(
         result.runfiles,
@@ -68,6 +74,21 @@ def _program(context: RuleContext) -> AnalysedTarget:
     result.program = Executable(stub, result.runfiles, venv=None if options else venv)
     result.providers[RunEnvironmentInfo] = run_environment(context)
     return result
+
+
+def _split_imports(context: RuleContext, imports: Depset[str]) -> tuple[list[str], tuple[Requirement, ...]]:
+    """Tells the folders of the runfiles from the distributions of hubs."""
+    hubs = hubs_of(context.analyser.loader)
+    behind = {root: hubs.behind(root) for root in imports.to_list()}
+    return [root for root, found in behind.items() if not found], tuple(filter(None, behind.values()))
+
+
+def _runtime(context: RuleContext, requirements: Sequence[Requirement]) -> Runtime:
+    version = context.attr("python_version")
+    if version == "PY2":
+        raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
+    locked = hubs_of(context.analyser.loader).in_root or any(each.hub.resolved for each in requirements)
+    return Runtime(not locked, requested_version(context) if version in ("", "PY3") else checked_version(version))
 
 
 def _import_roots(context: RuleContext) -> list[str]:
@@ -83,10 +104,10 @@ def _import_roots(context: RuleContext) -> list[str]:
     return roots
 
 
-def _search_path(context: RuleContext, info: Info, runfiles: Runfiles) -> list[str]:
+def _search_path(context: RuleContext, roots: Sequence[str], runfiles: Runfiles) -> list[str]:
     analyser = context.analyser
     repositories = sorted(analyser.repositories_in(runfiles.files))
-    return list(dict.fromkeys(["", *info.get("imports").to_list(), analyser.workspace_name, *repositories]))
+    return list(dict.fromkeys(["", *roots, analyser.workspace_name, *repositories]))
 
 
 def _main(context: RuleContext, sources: Sequence[File]) -> File:

@@ -1,0 +1,96 @@
+"""The native rules behind hubs and the bundled Python rule sets. Workspaces do not call them themselves."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+
+from minibuild.analysis.actions import File, Source, Text
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.installations import Packages, Requirement, Runtime
+from minibuild.analysis.pip.attributes import checked_version
+from minibuild.analysis.pip.hubs import hubs_of, import_root
+from minibuild.analysis.pip.versions import ASSUMED_VERSION
+from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, PyInfo
+from minibuild.errors import BuildError
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute
+from minibuild.loading.labels import Label, PackageId
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.rule_class import RuleClass
+from minibuild.starlark import Depset
+
+_VERSION_FLAG = "rules_python//python/config_settings:python_version"
+
+
+def requested_version(context: RuleContext) -> str | None:
+    """The version for programs that name none."""
+    for flag, value in reversed(context.configuration.build_settings):
+        if value and flag.lstrip("@") == _VERSION_FLAG:
+            return checked_version(value)
+    return hubs_of(context.analyser.loader).default_version
+
+
+def _requirement(context: RuleContext) -> tuple[Requirement, Runtime]:
+    hub = hubs_of(context.analyser.loader).find(context.attr("hub"))
+    if hub is None:
+        raise BuildError(f"there is no hub @{context.attr('hub')}")
+    return Requirement(hub, context.attr("distribution")), Runtime(not hub.resolved, requested_version(context))
+
+
+def _package(context: RuleContext) -> AnalysedTarget:
+    """Its one file is for those who name it or have it as data. A program that imports it goes by the PyInfo."""
+    requirement, runtime = _requirement(context)
+    folder = context.declare_file("packages", Packages((requirement,), runtime), is_directory=True)
+    info = PyInfo(imports=Depset([import_root(requirement)]))
+    return AnalysedTarget(context.rule, Depset([folder]), providers={PyInfo: info})
+
+
+def _files(context: RuleContext) -> AnalysedTarget:
+    """`$(rootpaths)` must list these files, so analysis itself has to install them."""
+    requirement, runtime = _requirement(context)
+    analyser = context.analyser
+    spoke = f"{requirement.hub.name}_{requirement.name}" if requirement.hub.resolved else requirement.hub.name
+    owner = Label(PackageId(spoke, ""), context.label.name)
+    try:
+        found = analyser.unpack(requirement, runtime, context.label.name)
+    except BuildError as error:
+        raise Obstacle(error.message, error.location, error.hint) from None
+    files = [File(owner, path, "", analyser.workspace_name, Source(place)) for path, place in found.items()]
+    return AnalysedTarget(context.rule, Depset(files))
+
+
+def _source(context: RuleContext) -> AnalysedTarget:
+    [file] = context.outputs.values()
+    context.produce(file, Text(context.attr("content")))
+    return AnalysedTarget(context.rule, Depset([file]))
+
+
+def _runfiles_library(context: RuleContext) -> AnalysedTarget:
+    """Takes each output from the `bazel-runfiles` package that is installed with minibuild."""
+    spec = find_spec("runfiles")
+    if spec is None or not spec.submodule_search_locations:
+        raise BuildError("the package bazel-runfiles is missing", hint="install minibuild again")
+    for file in context.outputs.values():
+        with open(f"{spec.submodule_search_locations[0]}/{file.basename}", encoding="utf-8") as source:
+            context.produce(file, Text(source.read()))
+    return AnalysedTarget(context.rule, Depset(list(context.outputs.values())))
+
+
+def _version_condition(context: RuleContext) -> AnalysedTarget:
+    parts = context.attr("version").split(".")
+    actual = (requested_version(context) or ASSUMED_VERSION).split(".")
+    tests = frozenset((_VERSION_FLAG, *part) for part in enumerate(parts))
+    condition = ConditionInfo(holds=actual[: len(parts)] == parts, requirements=tests)
+    return AnalysedTarget(context.rule, providers={ConditionInfo: condition})
+
+
+_TEXT = Attribute(types.STRING, mandatory=True)
+_DISTRIBUTION = {"hub": _TEXT, "distribution": _TEXT}
+
+RULES = (
+    RuleClass("pip_package", _package, _DISTRIBUTION),
+    RuleClass("pip_files", _files, _DISTRIBUTION),
+    RuleClass("py_generated_source", _source, {"out": Attribute(types.OUTPUT, mandatory=True), "content": _TEXT}),
+    RuleClass("py_runfiles_sources", _runfiles_library, {"outs": Attribute(types.OUTPUT_LIST)}),
+    RuleClass("py_version_condition", _version_condition, {"version": _TEXT}),
+)

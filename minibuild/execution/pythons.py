@@ -1,0 +1,104 @@
+"""The interpreters of one command: which one serves each requested version, and what goes with it."""
+
+from __future__ import annotations
+
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cached_property
+
+from minibuild.analysis.installations import Runtime
+from minibuild.cache.digest import Digest
+from minibuild.cache.layout import Cache
+from minibuild.execution.events import Emit, Notice, Severity
+from minibuild.python import runtime
+from minibuild.python.installed import InstalledPackages, installed_packages
+from minibuild.python.interpreter import Interpreter, find_version
+from minibuild.python.markers import Markers
+
+_NEARBY = (1, -1, 2, -2)
+
+
+class Python:
+    """One interpreter. Each part is looked at when it is first needed."""
+
+    def __init__(self, interpreter: Interpreter, workspace: str, cache: Cache) -> None:
+        self.interpreter = interpreter
+        self._workspace = workspace
+        self._cache = cache
+
+    @cached_property
+    def runtime(self) -> runtime.Runtime:
+        return runtime.ensure_runtime(self.interpreter, self.own_packages, self._cache.runtimes)
+
+    @cached_property
+    def digest(self) -> Digest:
+        return runtime.runtime_digest(self.interpreter)
+
+    @cached_property
+    def own_packages(self) -> InstalledPackages:
+        return installed_packages(self.interpreter, self._workspace, self._cache.memos)
+
+    @cached_property
+    def markers(self) -> Markers:
+        return Markers(self.interpreter, self._cache.memos)
+
+    def own_packages_changed(self) -> bool:
+        now = installed_packages(self.interpreter, self._workspace, self._cache.memos)
+        return now.digest != self.own_packages.digest
+
+
+class Pythons:
+    def __init__(
+        self, default: Interpreter, pinned: bool, workspace: str, cache: Cache, environ: Mapping[str, str], emit: Emit
+    ) -> None:
+        self.default = Python(default, workspace, cache)
+        self._pinned = pinned
+        self._workspace = workspace
+        self._cache = cache
+        self._environ = environ
+        self._emit = emit
+        self._by_executable = {default.executable: self.default}
+        self._chosen: dict[Runtime, Python] = {}
+        self._said: set[str] = set()
+
+    def __iter__(self) -> Iterator[Python]:
+        return iter(self._by_executable.values())
+
+    def __len__(self) -> int:
+        return len(self._by_executable)
+
+    def serving(self, wanted: Runtime) -> Python:
+        if wanted not in self._chosen:
+            found = self._choose(wanted)
+            python = Python(found, self._workspace, self._cache)
+            self._chosen[wanted] = self._by_executable.setdefault(found.executable, python)
+        return self._chosen[wanted]
+
+    def _choose(self, wanted: Runtime) -> Interpreter:
+        default = self.default.interpreter
+        if wanted.python is None:
+            return default
+        major, minor = map(int, wanted.python.split(".")[:2])
+        versions = [wanted.python, f"{major}.{minor}"]
+        if not wanted.own_packages:  # Then the default has nothing that a closer version lacks.
+            versions += [f"{major}.{minor + step}" for step in _NEARBY]
+        found = (None if self._pinned else self._first_of(versions)) or default
+        if found.version[:2] != (major, minor):
+            why = "" if self._pinned else ", which this machine lacks"
+            text = f"Using Python {_version_of(found)} ({found.executable}) instead of {major}.{minor}{why}."
+            if text not in self._said:
+                self._said.add(text)
+                self._emit(Notice(Severity.INFO if self._pinned else Severity.WARNING, text))
+        return found
+
+    def _first_of(self, versions: Iterable[str]) -> Interpreter | None:
+        default = self.default.interpreter
+        for version in dict.fromkeys(versions):
+            if f"{_version_of(default)}.".startswith(f"{version}."):
+                return default
+            if found := find_version(version, self._environ, self._cache.memos):
+                return found
+        return None
+
+
+def _version_of(interpreter: Interpreter) -> str:
+    return ".".join(map(str, interpreter.version))

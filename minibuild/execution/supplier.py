@@ -1,0 +1,204 @@
+"""Finds the distributions that programs see, and installs those that the cache lacks.
+
+What a distribution requires is known only once it is installed, so installing goes in waves: walk from every program
+as far as the cache reaches, install all that the walks stopped at, and walk again.
+"""
+
+from __future__ import annotations
+
+import os
+import re
+from collections import deque
+from collections.abc import Iterable, Mapping
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from minibuild.analysis.installations import Hub, Packages, Requirement, Runtime
+from minibuild.cache.digest import hash_value
+from minibuild.cache.layout import Cache
+from minibuild.errors import BuildError
+from minibuild.execution.events import Emit, Notice, Severity
+from minibuild.execution.pythons import Python, Pythons
+from minibuild.python.distributions import Distribution, find_intact, folder_for, walk
+from minibuild.python.locks import Lock, Pin, parse_pin
+
+if TYPE_CHECKING:
+    from minibuild.python.installer import Installer
+
+_PARTS = {"data": re.compile(r"(bin|data)/"), "dist_info": re.compile(r"site-packages/[^/]+\.dist-info/")}
+_NAMES_SHOWN = 5
+
+
+class _Order(NamedTuple):
+    """One distribution for one interpreter."""
+
+    folder: str
+    pin: Pin
+    lock: Lock
+    python: Python
+
+
+class Supplier:
+    def __init__(self, pythons: Pythons, cache: Cache, environ: Mapping[str, str], emit: Emit) -> None:
+        self._pythons = pythons
+        self._cache = cache
+        self._environ = environ
+        self._emit = emit
+        self._locks: dict[tuple[Hub, Python], Lock | BuildError] = {}
+        self._orders: dict[tuple[Requirement, Python], _Order | None] = {}
+        self._found: dict[str, Distribution | BuildError | None] = {}
+        """By folder. None stands for one that is yet to be installed."""
+        self._closures: dict[Packages, dict[str, Distribution] | BuildError] = {}
+
+    def provide(self, wanted: Iterable[Packages]) -> None:
+        """Installs all that these need. A failure is kept for those who ask about the packages that it spoils."""
+        pending, announced = list(wanted), False
+        while pending := [packages for packages in pending if packages not in self._closures]:
+            missing: dict[str, _Order] = {}
+            for packages in pending:
+                try:
+                    closure, lacking = self._walk(packages)
+                except BuildError as error:
+                    self._closures[packages] = error
+                    continue
+                missing |= lacking
+                if not lacking:
+                    self._closures[packages] = closure
+            if missing and not announced:
+                announced = True
+                self._announce(missing.values(), ", with dependencies")
+            self._install(list(missing.values()))
+            for python in {self._pythons.serving(packages.runtime) for packages in pending}:
+                python.markers.save()
+
+    def distributions(self, packages: Packages) -> dict[str, Distribution]:
+        """Returns all that a program sees, by name. Of two with one name, it is the nearer to the program."""
+        self.provide([packages])
+        closure = self._closures[packages]
+        if isinstance(closure, BuildError):
+            raise closure
+        return closure
+
+    def unpack(self, requirement: Requirement, runtime: Runtime, part: str) -> dict[str, str]:
+        order = self._order(requirement, self._pythons.serving(runtime))
+        if order is None:
+            return {}
+        if self._installed(order) is None:
+            self._announce([order], "")
+            self._install([order])
+        distribution = self._installed(order)
+        assert distribution
+        if part == "whl":
+            from minibuild.python.installer import repack
+
+            wheel = repack(distribution)
+            return {os.path.basename(wheel): wheel}
+        return {path: entry.path for path, entry in sorted(walk(distribution.folder)) if _PARTS[part].match(path)}
+
+    def changed(self) -> bool:
+        """Whether a distribution is no longer what this command's keys name."""
+        orders = {order.folder: order for order in self._orders.values() if order}
+        return any(
+            isinstance(found, Distribution) and find_intact(folder, orders[folder].python.interpreter) != found
+            for folder, found in self._found.items()
+        )
+
+    def _walk(self, packages: Packages) -> tuple[dict[str, Distribution], dict[str, _Order]]:
+        """Returns what is installed of a program's distributions, and the orders for those that are not."""
+        python = self._pythons.serving(packages.runtime)
+        closure: dict[str, Distribution] = {}
+        lacking = {}
+        queue = deque((requirement, "") for requirement in packages.requirements)
+        seen = set(queue)
+        while queue:
+            requirement, extra = queue.popleft()
+            order = self._order(requirement, python)
+            if order is None:
+                continue
+            distribution = self._installed(order)
+            if distribution is None:
+                lacking[order.folder] = order
+                continue
+            closure.setdefault(requirement.name, distribution)
+            following = [(requirement, locked) for locked in order.pin.extras]
+            for name, extras, marker in distribution.requires:
+                if python.markers.hold(marker, extra, order.pin.location):
+                    following += [(Requirement(requirement.hub, name), each) for each in ("", *extras)]
+            queue.extend(step for step in dict.fromkeys(following) if step not in seen)
+            seen.update(following)
+        return closure, lacking
+
+    def _order(self, requirement: Requirement, python: Python) -> _Order | None:
+        """Returns None if the lock has no such distribution for this interpreter and platform."""
+        key = (requirement, python)
+        if key not in self._orders:
+            lock, order = self._lock(requirement.hub, python), None
+            for pin in lock.pins.get(requirement.name, ()):
+                if order is None and python.markers.hold(pin.marker, "", pin.location):
+                    folder = folder_for(pin, lock.options, python.interpreter, f"{self._cache.root}/distributions")
+                    order = _Order(folder, pin, lock, python)
+            self._orders[key] = order
+        return self._orders[key]
+
+    def _lock(self, hub: Hub, python: Python) -> Lock:
+        if (hub, python) not in self._locks:
+            nearest = min(hub.locks, key=lambda lock: _distance(lock.python, python.interpreter.version))
+            try:
+                self._locks[hub, python] = nearest if hub.resolved else self._resolve(nearest, python)
+            except BuildError as error:
+                self._locks[hub, python] = error
+        lock = self._locks[hub, python]
+        if isinstance(lock, BuildError):
+            raise lock
+        return lock
+
+    def _resolve(self, partial: Lock, python: Python) -> Lock:
+        [[pin]] = partial.pins.values()
+        key = hash_value(("resolution", pin.requirement, pin.extras, python.interpreter.identity))
+        lines = self._cache.history.read_json(key)
+        if lines is None:
+            lines = self._installer.resolve(pin, python.interpreter).splitlines()
+            self._cache.history.write_json(key, lines)
+        lock = Lock()
+        pins = (parse_pin(line, pin.location) for line in lines if line[:1].isalnum())
+        lock.pins = {each.name: [each] for each in pins}
+        return lock
+
+    def _installed(self, order: _Order) -> Distribution | None:
+        if order.folder not in self._found:
+            self._found[order.folder] = find_intact(order.folder, order.python.interpreter)
+        found = self._found[order.folder]
+        if isinstance(found, BuildError):
+            raise found
+        return found
+
+    def _install(self, orders: list[_Order]) -> None:
+        def install(order: _Order) -> None:
+            folder, pin, lock, python = order
+            try:
+                self._found[folder] = installer.install(pin, lock.options, python.interpreter, folder)
+            except BuildError as error:
+                self._found[folder] = error
+
+        if orders:
+            installer = self._installer
+            installer.for_each(install, orders)
+
+    def _announce(self, orders: Iterable[_Order], ending: str) -> None:
+        names = sorted({order.pin.requirement.partition(" ")[0] for order in orders})
+        more = f" and {len(names) - _NAMES_SHOWN} more" if len(names) > _NAMES_SHOWN else ""
+        self._emit(Notice(Severity.INFO, f"Installing {', '.join(names[:_NAMES_SHOWN])}{more}{ending}."))
+
+    @cached_property
+    def _installer(self) -> Installer:
+        from minibuild.python.installer import Installer
+
+        return Installer(self._environ)
+
+
+def _distance(locked: str | None, version: tuple[int, int, int]) -> tuple[int, int, bool]:
+    """Of two locks that are as near, the older wins: its distributions are the likelier to support the interpreter."""
+    if locked is None:
+        return 0, 0, True
+    step = int(locked.split(".")[1]) - version[1]
+    return abs(step), step, locked != ".".join(map(str, version))

@@ -1,0 +1,82 @@
+"""Tells uv where to find distributions: as the workspace says, else as the user's uv or pip settings do."""
+
+from __future__ import annotations
+
+import configparser
+import os
+import re
+from collections.abc import Iterator, Mapping, Sequence
+from urllib.parse import unquote, urlsplit
+
+from minibuild.errors import BuildError
+from minibuild.python.locks import Option
+
+# A workspace that spells out the default index does not mean to keep its users from their mirror.
+_DEFAULT_INDEX = re.compile(r"https://pypi\.(python\.)?org/simple/?")
+_VARIABLES = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "proxy": "ALL_PROXY"}
+_LISTS = ("extra-index-url", "find-links", "trusted-host")
+
+
+def uv_settings(options: Sequence[Option], environ: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
+    """Returns uv's arguments and its environment. Indexes go in the latter, since their URLs may hold passwords."""
+    env, pip = dict(environ), _pip_settings(environ)
+    env |= {variable: pip[name] for name, variable in _VARIABLES.items() if name in pip and variable not in env}
+    env.setdefault("UV_INDEX_STRATEGY", "unsafe-best-match")  # As pip does, which the lock was written for.
+    if "index-url" in pip and "UV_DEFAULT_INDEX" not in env:
+        env.setdefault("UV_INDEX_URL", pip["index-url"])
+
+    inherited = [(name, value) for name in _LISTS for value in pip.get(name, "").split()]
+    if pip.get("no-index", "").lower() in ("1", "on", "true", "yes"):
+        inherited.append(("no-index", ""))
+    arguments = []
+    for name, written in (*options, *inherited):
+        value = re.sub(r"\$\{(\w+)\}", lambda match: environ.get(match[1], match[0]), written)
+        if name == "index-url":
+            if not _DEFAULT_INDEX.fullmatch(value):
+                env.pop("UV_DEFAULT_INDEX", None)
+                env["UV_INDEX_URL"] = value
+        elif name == "extra-index-url":
+            if _is_there(value) and not _DEFAULT_INDEX.fullmatch(value):
+                env["UV_EXTRA_INDEX_URL"] = f"{env.get('UV_EXTRA_INDEX_URL', '')} {value}".strip()
+        elif name == "find-links":
+            if _is_there(value):
+                arguments.append(f"--find-links={value if ':' in value else os.path.abspath(value)}")
+        else:
+            arguments.append(f"--{name}={value}" if value else f"--{name}")
+    return list(dict.fromkeys(arguments)), env
+
+
+def _is_there(place: str) -> bool:
+    """pip passes over a local folder that is missing, and uv would stop at it."""
+    if place.startswith("file:"):
+        return os.path.exists(unquote(urlsplit(place).path))
+    return "://" in place or os.path.exists(place)
+
+
+def _pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
+    parser = configparser.RawConfigParser(strict=False)
+    for path in _pip_files(environ):
+        try:
+            parser.read(path)
+        except (configparser.Error, UnicodeError):
+            raise BuildError(f"pip's settings in {path} are not an INI file") from None
+    found = [item for section in ("global", "install") if section in parser for item in parser.items(section)]
+    found += [(name[4:], value) for name, value in environ.items() if name.startswith("PIP_")]
+    return {name.lower().replace("_", "-"): value for name, value in found if value}
+
+
+def _pip_files(environ: Mapping[str, str]) -> Iterator[str]:
+    """Yields the files that pip reads, the weakest first."""
+    chosen = environ.get("PIP_CONFIG_FILE")
+    if chosen == os.devnull:
+        return
+    yield from (f"{folder}/pip/pip.conf" for folder in (environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"))
+    yield "/etc/pip.conf"
+    if not (chosen and os.path.exists(chosen)):
+        home = environ.get("HOME") or os.path.expanduser("~")
+        yield f"{home}/.pip/pip.conf"
+        yield (environ.get("XDG_CONFIG_HOME") or f"{home}/.config") + "/pip/pip.conf"
+    if active := environ.get("VIRTUAL_ENV"):
+        yield f"{active}/pip.conf"
+    if chosen:
+        yield chosen

@@ -1,0 +1,220 @@
+"""Has uv install one pinned distribution into the cache, or resolve one that no lock pins."""
+
+from __future__ import annotations
+
+import glob
+import os
+import re
+import shutil
+import subprocess
+import threading
+import zipfile
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from email.parser import BytesHeaderParser
+from typing import TypeVar
+
+from packaging.requirements import InvalidRequirement, Requirement
+from uv import find_uv_bin
+
+from minibuild.cache import files
+from minibuild.cache.digest import Digest, hash_bytes, hash_value
+from minibuild.errors import BuildError, MachineError
+from minibuild.python.distributions import SITE, Dependency, Distribution, find_intact, walk, write_receipt
+from minibuild.python.indexes import uv_settings
+from minibuild.python.interpreter import Interpreter
+from minibuild.python.locks import Option, Pin, normalise
+
+Item = TypeVar("Item")
+
+_AT_ONCE = 8
+_LONG_AGO = (1_000_000_000, 1_000_000_000)
+_INSTALLER_NOTES = ("REQUESTED", "direct_url.json", "uv_build.json", "uv_cache.json")
+"""They say where and when it was installed, which must not reach a key."""
+_SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)\n")
+_MAX_LINES_SHOWN = 25
+
+
+class Installer:
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        try:
+            self._program = find_uv_bin()
+        except FileNotFoundError:
+            raise MachineError("the program of the package uv is missing", hint="install minibuild again") from None
+        self._environ = environ
+        self._running: set[subprocess.Popen[str]] = set()
+        self._starting = threading.Lock()
+        self._stopped = False
+
+    def for_each(self, work: Callable[[Item], None], items: Iterable[Item]) -> None:
+        """Works on several at once. If that is interrupted, no process is left running."""
+        with ThreadPoolExecutor(_AT_ONCE) as pool:
+            try:
+                list(pool.map(work, items))
+            except BaseException:
+                with self._starting:
+                    self._stopped = True
+                    for process in list(self._running):
+                        process.kill()
+                raise
+
+    def install(self, pin: Pin, options: Sequence[Option], interpreter: Interpreter, folder: str) -> Distribution:
+        """Other commands see the whole of it or nothing, and wait for one that is already at work on it."""
+        # The lock makes a fixed name safe, and so the next attempt clears whatever a killed one left.
+        draft = folder + ".new"
+        try:
+            with files.locked(folder + ".lock"):
+                if found := find_intact(folder, interpreter):
+                    return found
+                try:
+                    files.remove(draft)
+                    os.mkdir(draft)
+                    made = self._fill(draft, pin, options, interpreter)
+                    files.remove(folder)
+                    os.rename(draft, folder)
+                finally:
+                    files.remove(draft)
+                return made._replace(folder=folder)
+        except OSError as error:
+            raise _failure("install", pin, interpreter, str(error)) from None
+
+    def resolve(self, pin: Pin, interpreter: Interpreter) -> str:
+        """Returns the text of a lock for a requirement and all that it needs."""
+        extras = f"[{','.join(pin.extras)}]" if pin.extras else ""
+        line = re.sub(r"^[\w.-]+", lambda name: name[0] + extras, pin.requirement)
+        return self._uv(
+            ["compile", "-", "--no-header", "--no-annotate", "--no-strip-extras"], line, pin, (), interpreter
+        )
+
+    def _fill(self, draft: str, pin: Pin, options: Sequence[Option], interpreter: Interpreter) -> Distribution:
+        # Links to uv's own cache would let damage to one copy spread to the others.
+        command = ["install", "-r", "-", "--no-deps", "--link-mode=copy", f"--prefix={draft}/data"]
+        line = " ".join([pin.requirement, *(f"--hash={value}" for value in pin.hashes)])
+        self._uv([*command, "--require-hashes"] if pin.hashes else command, line, pin, options, interpreter)
+        _arrange(draft)
+        metadata = _metadata_folder(draft)
+        if metadata is None:
+            raise _failure("install", pin, interpreter, "it has no metadata")
+        _drop_notes(metadata)
+        made = Distribution(draft, _digest(draft), _dependencies(metadata, pin, interpreter))
+        _backdate(draft)  # Before compiling too, since bytecode records the time of its source.
+        # Many distributions hold templates and samples that do not compile, so the status means nothing.
+        compile_all = ["-I", "-S", "-W", "ignore", "-m", "compileall", "-qq", f"{draft}/{SITE}"]
+        self._run([interpreter.base_executable, *compile_all], "", {})
+        _backdate(draft)
+        write_receipt(draft, interpreter, made.digest, made.requires)
+        return made
+
+    def _uv(self, command: list[str], line: str, pin: Pin, options: Sequence[Option], interpreter: Interpreter) -> str:
+        arguments, env = uv_settings(options, self._environ)
+        for name in ("UV_OVERRIDE", "UV_CONSTRAINT", "UV_EXCLUDE", "UV_COMPILE_BYTECODE"):
+            env.pop(name, None)  # The lock alone says what is installed.
+        common = ["--quiet", "--color=never", "--no-python-downloads", f"--python={interpreter.base_executable}"]
+        status, out, err = self._run([self._program, "pip", *command, *common, *arguments], line + "\n", env)
+        if status:
+            raise _failure(command[0].replace("compile", "resolve"), pin, interpreter, err)
+        return out
+
+    def _run(self, argv: list[str], text: str, env: Mapping[str, str]) -> tuple[int, str, str]:
+        pipe = subprocess.PIPE
+        with self._starting:
+            if self._stopped:
+                raise InterruptedError
+            # In a project's folder uv would apply that project's overrides.
+            process = subprocess.Popen(
+                argv, stdin=pipe, stdout=pipe, stderr=pipe, cwd="/", env=env, text=True, errors="replace"
+            )
+            self._running.add(process)
+        with process:
+            out, err = process.communicate(text)
+        self._running.discard(process)
+        if self._stopped:
+            raise InterruptedError
+        return process.returncode, out, err
+
+
+def repack(distribution: Distribution) -> str:
+    """Returns a wheel of a distribution's modules and metadata. uv does not keep the one that it downloaded."""
+    metadata = _metadata_folder(distribution.folder)
+    assert metadata
+    with open(f"{metadata}/WHEEL", "rb") as file:
+        tags = [tag.split("-") for tag in BytesHeaderParser().parse(file).get_all("Tag", ["py3-none-any"])]
+    tag = "-".join(".".join(dict.fromkeys(part)) for part in zip(*tags, strict=False))
+    path = f"{distribution.folder}.wheel/{os.path.basename(metadata).removesuffix('.dist-info')}-{tag}.whl"
+    temporary = files.temporary_beside(path)
+    with open(files.create(temporary), "wb") as output, zipfile.ZipFile(output, "w") as wheel:
+        for name, entry in sorted(walk(f"{distribution.folder}/{SITE}")):
+            if "__pycache__/" not in name:
+                wheel.write(entry.path, name)
+    os.replace(temporary, path)
+    return path
+
+
+def _failure(verb: str, pin: Pin, interpreter: Interpreter, detail: str) -> BuildError:
+    version = "{}.{}".format(*interpreter.version)
+    lines = [line for line in detail.splitlines() if line.strip()]
+    if len(lines) > _MAX_LINES_SHOWN:
+        lines[5 : 6 - _MAX_LINES_SHOWN] = ["..."]
+    return BuildError(f"cannot {verb} {pin.requirement} for Python {version}", pin.location, "\n".join(lines))
+
+
+def _arrange(draft: str) -> None:
+    """Turns the prefix in `data` into rules_python's layout."""
+    os.mkdir(f"{draft}/{SITE}")
+    for site in {os.path.realpath(path) for path in glob.glob(f"{glob.escape(draft)}/data/lib*/*/{SITE}")}:
+        for name in os.listdir(site):
+            shutil.move(f"{site}/{name}", f"{draft}/{SITE}")
+    files.remove(f"{draft}/data/.lock")
+    if os.path.isdir(f"{draft}/data/bin"):
+        os.rename(f"{draft}/data/bin", f"{draft}/bin")
+        for _, entry in walk(f"{draft}/bin"):
+            with open(entry.path, "r+b") as script:
+                content = _SHEBANG.sub(b"#!/usr/bin/env python3\n", script.read())
+                script.seek(0)
+                script.write(content)
+                script.truncate()
+
+
+def _metadata_folder(folder: str) -> str | None:
+    return next(iter(glob.glob(f"{glob.escape(folder)}/{SITE}/*.dist-info")), None)
+
+
+def _drop_notes(metadata: str) -> None:
+    """Also drops what lies outside site-packages from RECORD, whose paths to it no longer hold."""
+    for name in _INSTALLER_NOTES:
+        files.remove(f"{metadata}/{name}")
+    gone = (b"../", *(os.fsencode(f"{os.path.basename(metadata)}/{name},") for name in _INSTALLER_NOTES))
+    with open(f"{metadata}/RECORD", "rb") as record:
+        kept = [line for line in record if not line.startswith(gone)]
+    files.write_atomically(f"{metadata}/RECORD", b"".join(kept))
+
+
+def _dependencies(metadata: str, pin: Pin, interpreter: Interpreter) -> list[Dependency]:
+    with open(f"{metadata}/METADATA", "rb") as file:
+        lines = BytesHeaderParser().parse(file).get_all("Requires-Dist", [])
+    found = []
+    for line in map(str, lines):
+        # Old distributions have versions that `packaging` refuses, such as ">=3.6.*", and we have no use for them.
+        head, separator, marker = " ".join(line.split()).partition(";")
+        try:
+            parsed = Requirement(re.split(r"[(<>=!~@]", head)[0] + separator + marker)
+        except InvalidRequirement:
+            raise _failure("install", pin, interpreter, f"it requires '{line}', which is not valid") from None
+        found.append(
+            Dependency(normalise(parsed.name), sorted(map(normalise, parsed.extras)), str(parsed.marker or ""))
+        )
+    return found
+
+
+def _digest(folder: str) -> Digest:
+    found = []
+    for path, entry in walk(folder):
+        with open(entry.path, "rb") as file:
+            pieces = [hash_bytes(piece) for piece in iter(lambda: file.read(1 << 22), b"")]
+        found.append((path, pieces, bool(entry.stat().st_mode & 0o100)))
+    return hash_value(sorted(found))
+
+
+def _backdate(folder: str) -> None:
+    for _, entry in walk(folder):
+        os.utime(entry.path, _LONG_AGO, follow_symlinks=False)

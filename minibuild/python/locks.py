@@ -1,0 +1,135 @@
+"""Reads requirements files into pins. Every command does, so this is done without importing `packaging`."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Iterable, Iterator
+from typing import NamedTuple
+
+from minibuild.errors import BuildError, Location
+
+Option = tuple[str, str]
+"""One of pip's options by its long name, such as ("index-url", "https://..."). A switch has an empty value."""
+
+_REQUIREMENT = re.compile(
+    r"(?P<name>[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[(?P<extras>[\w\s,.-]*)\])?\s*"
+    r"(?:(?P<url>@\s*\S+?)(?:\s+;|;\s|$)|(?P<versions>\(?(?:[<>=!~]=|[<>])[^;]*)?(?:;|$))\s*(?P<marker>.*)"
+)
+_HASH = re.compile(r"\w+:[0-9a-fA-F]+")
+_SHORT_OPTIONS = {"-c": "constraint", "-e": "editable", "-f": "find-links", "-i": "index-url", "-r": "requirement"}
+_SWITCHES = ("no-index", "pre", "prefer-binary", "require-hashes")
+INDEX_OPTIONS = ("extra-index-url", "find-links", "index-url", "no-binary", "no-index", "only-binary", "trusted-host")
+_OPTIONS_WITHOUT_EFFECT = ("constraint", "pre", "prefer-binary", "require-hashes", "use-feature")
+
+
+class Pin(NamedTuple):
+    """One line of a lock."""
+
+    name: str
+    """Normalised."""
+    requirement: str
+    """What to install, such as "six==1.16.0", without extras or marker."""
+    extras: tuple[str, ...]
+    marker: str
+    hashes: tuple[str, ...]
+    location: Location
+
+
+class LockFile(NamedTuple):
+    text: str
+    shown: str
+    folder: str
+    """What its relative paths start from."""
+
+
+class Lock:
+    def __init__(self, python: str | None = None, options: Iterable[Option] = ()) -> None:
+        self.python = python
+        """The version that it was made for, if that is known."""
+        self.options = list(options)
+        self.pins: dict[str, list[Pin]] = {}
+        """A name has several where markers choose among them."""
+
+    def add(self, file: LockFile, include: Callable[[str], LockFile], within: tuple[LockFile, ...] = ()) -> None:
+        """`include` is given the absolute path of each file that a `-r` names."""
+        for number, line in _logical_lines(file.text):
+            location = Location(file.shown, number, 1)
+            try:
+                if not line.startswith("-"):
+                    pin = parse_pin(line, location)
+                    self.pins.setdefault(pin.name, []).append(pin)
+                    continue
+                for name, value in parse_options(_split(line), file.folder):
+                    if name == "requirement":
+                        included = include(os.path.normpath(os.path.join(file.folder, value)))
+                        if included in (*within, file):
+                            raise BuildError(f"{included.shown} includes itself")
+                        self.add(included, include, (*within, file))
+                    elif name in INDEX_OPTIONS:
+                        self.options.append((name, value))
+                    elif name not in _OPTIONS_WITHOUT_EFFECT:
+                        raise BuildError(f"a lock cannot have the option --{name}")
+            except BuildError as error:
+                error.location = error.location or location
+                raise
+
+
+def normalise(name: str) -> str:
+    """Spells the name of a distribution or an extra as rules_python's labels do."""
+    return re.sub(r"[-_.]+", "_", name.strip()).lower()
+
+
+def parse_pin(line: str, location: Location) -> Pin:
+    text, *rest = re.split(r"\s+(?=--)", line.strip(), maxsplit=1)
+    match = _REQUIREMENT.fullmatch(text)
+    if match is None:
+        raise BuildError(f"'{text}' is not a requirement", location, "write it like name==1.0, or name @ URL")
+    hashes = sorted(value for name, value in parse_options(_split("".join(rest)), "") if name == "hash")
+    for value in hashes:
+        if not _HASH.fullmatch(value):
+            raise BuildError(f"'{value}' is not a hash", location, "write it like --hash=sha256:HEX")
+    source = f" {match['url']}" if match["url"] else "".join((match["versions"] or "").split())
+    extras = tuple(normalise(extra) for extra in (match["extras"] or "").split(",") if extra.strip())
+    return Pin(normalise(match["name"]), match["name"] + source, extras, match["marker"], tuple(hashes), location)
+
+
+def parse_options(words: list[str], folder: str) -> Iterator[Option]:
+    """Reads a command line of pip's. A local `find-links` is taken from `folder`."""
+    pending = words[::-1]
+    while pending:
+        word = pending.pop()
+        if word[:2] in _SHORT_OPTIONS:
+            name, value = _SHORT_OPTIONS[word[:2]], word[2:].removeprefix("=")
+        else:
+            name, _, value = word.lstrip("-").partition("=")
+        if not value and name not in _SWITCHES and pending and not pending[-1].startswith("-"):
+            value = pending.pop()
+        yield (
+            name,
+            os.path.normpath(os.path.join(folder, value)) if name == "find-links" and ":" not in value else value,
+        )
+
+
+def _split(text: str) -> list[str]:
+    if not re.search(r"""["'\\]""", text):
+        return text.split()  # `shlex` would take most of a cached command's time over a lock's hashes.
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise BuildError(f"cannot read these options: {str(error).lower()}") from None
+
+
+def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
+    """Joins continued lines and drops comments. Yields each result with the number of its first line."""
+    first, parts = 0, []
+    for number, line in enumerate([*text.removeprefix("\ufeff").splitlines(), ""], 1):
+        if "#" in line:
+            line = re.sub(r"(^|\s)#.*", "", line)
+        first = first or number
+        parts.append(line.rstrip().removesuffix("\\"))
+        if not line.rstrip().endswith("\\"):
+            if joined := "".join(parts).strip():
+                yield first, joined
+            first, parts = 0, []

@@ -1,0 +1,5 @@
+"""The built-in PyInfo."""
+
+load("//python/private:builtins.bzl", "BuiltinPyInfo")
+
+PyInfo = BuiltinPyInfo
