@@ -76,6 +76,15 @@ class Text(NamedTuple):
     executable: bool = False
 
 
+class Copy(NamedTuple):
+    """The content of another file or folder, perhaps with some text replaced. Making it takes no process."""
+
+    source: File
+    executable: bool = False
+    """If false, it is as executable as its source."""
+    substitutions: tuple[tuple[str, str], ...] = ()
+
+
 class Inputs(NamedTuple):
     """The tree that an action runs in."""
 
@@ -99,7 +108,7 @@ class Spawn:
     tags: tuple[str, ...]
 
 
-Origin = Source | Text | Spawn | Installation
+Origin = Source | Text | Copy | Spawn | Installation
 
 
 @dataclass(frozen=True, eq=False)

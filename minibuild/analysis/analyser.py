@@ -14,17 +14,22 @@ from minibuild.analysis.actions import Executable, File, Invocation, Source
 from minibuild.analysis.choices import condition_of, decide
 from minibuild.analysis.configuration import Configuration
 from minibuild.analysis.context import RuleContext
+from minibuild.analysis.depsets import union
 from minibuild.analysis.edges import EdgeError, Edges, check_fit
 from minibuild.analysis.expansion import Expander
+from minibuild.analysis.installations import Unpack
 from minibuild.analysis.platforms import constraints_of
-from minibuild.analysis.providers import AnalysedTarget, RunEnvironmentInfo
+from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.analysis.runfiles import merge_runfiles
+from minibuild.analysis.settings import Settings
+from minibuild.analysis.starlark_rules.aspects import Aspects
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.attributes import ANY, Role
 from minibuild.loading.labels import DEFAULT_CONDITION, MAIN, Label, PackageId, parse_label
 from minibuild.loading.loader import Loader
 from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.rule_class import SETTING_DEFAULT
 from minibuild.loading.select import Select
 from minibuild.loading.sources import Kind
 from minibuild.loading.targets import OutputFile, Rule, SourceFile
@@ -35,11 +40,18 @@ MAX_SHARDS = 50
 
 
 class Analyser:
-    def __init__(self, loader: Loader, configuration: Configuration, warn: Callable[[Location, str], None]) -> None:
+    def __init__(
+        self, loader: Loader, configuration: Configuration, warn: Callable[[Location, str], None], unpack: Unpack
+    ) -> None:
         self.loader = loader
+        self.unpack = unpack
         self.configuration = configuration
         self.workspace_name = loader.workspace.name
         self.output_owners: dict[str, Label] = {}
+        self.settings = Settings(loader, configuration.build_settings)
+        self.contexts: dict[Label, RuleContext] = {}
+        """What each rule was analysed in, which aspects come back to."""
+        self.aspects = Aspects(self)
         self.repo_mappings = RepoMappings(loader.workspace)
         self.repositories_in = self.repo_mappings.repositories_in
         self._edges = Edges(loader, configuration.check_visibility, warn)
@@ -122,6 +134,9 @@ class Analyser:
         # Compatibility comes first: the other attributes of an incompatible target may have no value at all.
         for name in sorted(rule.values, key="target_compatible_with".__ne__) if rule.rule_class.implementation else ():
             attribute, value = attributes[name], rule.values[name]
+            overridden = name == SETTING_DEFAULT and rule.label in self.settings.given
+            if overridden:
+                value = chosen[name] = self.settings.value(rule)
             if isinstance(value, Select) and attribute.type is not ANY:
                 conditions = {}
                 for label in value.conditions():
@@ -136,14 +151,16 @@ class Analyser:
             for label in attribute.type.labels(value):
                 known = self._results.get(label)
                 dependency = dependencies[label] = known if isinstance(known, AnalysedTarget) else (yield label)
-                self._edges.check_access(rule, label, dependency)
+                if not overridden:
+                    self._edges.check_access(rule, name, label, dependency)
                 try:
                     check_fit(attribute, label, dependency)
                 except BuildError as error:
                     raise _in_attribute(error, name) from None
             if name == "target_compatible_with":
                 _check_compatibility(dependencies.values())
-        return _implement(RuleContext(self, rule, chosen, dependencies))
+        context = self.contexts[rule.label] = RuleContext(self, rule, chosen, dependencies)
+        return _implement(context)
 
     def _source(self, target: SourceFile) -> File:
         label, repository = target.label, target.package.repository
@@ -183,9 +200,11 @@ def _implement(context: RuleContext) -> AnalysedTarget:
     assert isinstance(result, AnalysedTarget)
     if result.target is not context.rule:
         return result  # An alias.
-    for file in context.declared:
-        if file.origin is None:
-            raise BuildError(f"no action makes the declared file {file.short_path}")
+    context.check_actions()
+    validations = [target.validations for target in context.dependencies.values()]
+    if (groups := result.providers.get(OutputGroupInfo)) and "_validation" in groups.values:
+        validations.append(groups.get("_validation"))
+    result.validations = union((), validations)
     result.outputs = context.outputs
     if result.program:
         mapping = context.analyser.repo_mappings.for_program(result.runfiles)

@@ -34,10 +34,9 @@ class Configuration:
     def bin_folder(self) -> str:
         return f"bazel-out/{self.cpu}-{self.compilation_mode}/bin"
 
-    def make_variable(self, name: str) -> str | None:
-        if name in ("BINDIR", "GENDIR"):
-            return self.bin_folder
-        return {"TARGET_CPU": self.cpu, "COMPILATION_MODE": self.compilation_mode, **self.defines}.get(name)
+    def make_variables(self) -> dict[str, str]:
+        folders = dict.fromkeys(("BINDIR", "GENDIR"), self.bin_folder)
+        return {"TARGET_CPU": self.cpu, "COMPILATION_MODE": self.compilation_mode, **self.defines, **folders}
 
     def has_flag(self, name: str, value: str) -> bool:
         """Whether one of Bazel's own flags has a value, as `config_setting(values = ...)` asks."""

@@ -3,20 +3,26 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
+from functools import cached_property
+from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
-from minibuild.analysis.actions import Executable, File, Inputs, Origin, Spawn
-from minibuild.analysis.depsets import union
-from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.actions import Copy, Executable, File, Inputs, Origin, Spawn, Text
+from minibuild.analysis.depsets import Fold, gather, union
+from minibuild.analysis.providers import AnalysedTarget, TemplateVariableInfo
 from minibuild.analysis.runfiles import Runfiles, merge_runfiles
 from minibuild.errors import BuildError
-from minibuild.loading.attributes import Role
+from minibuild.loading.attributes import Attribute, Role
 from minibuild.loading.labels import Label, checked_name, join
 from minibuild.loading.targets import Rule
 from minibuild.starlark import Depset
 
 if TYPE_CHECKING:
     from minibuild.analysis.analyser import Analyser
+
+_LONGEST_INLINE_COMMAND = 32_000
+"""Linux refuses an argument of 128 KiB, and a character may take four bytes."""
 
 
 class RuleContext:
@@ -29,9 +35,23 @@ class RuleContext:
         self.label = rule.label
         self.dependencies = dependencies
         """By the label that the rule wrote, which for an alias is not the target's own."""
-        self.declared: list[File] = []
+        self.declared: dict[str, File] = {}
         self.outputs = {label: self.declare_file(label.name) for label in rule.labels(Role.OUTPUT)}
         self._chosen = chosen
+
+    def for_aspect(self) -> RuleContext:
+        """Returns a context for the same target in which nothing is declared yet."""
+        fresh = copy(self)
+        fresh.declared = {}
+        return fresh
+
+    @cached_property
+    def make_variables(self) -> Mapping[str, str]:
+        variables = self.configuration.make_variables()
+        for toolchain in reversed(self.targets("toolchains")):
+            if info := toolchain.providers.get(TemplateVariableInfo):
+                variables |= info.get("variables")
+        return variables
 
     def attr(self, name: str) -> Any:
         """Returns an attribute's value, with its selects decided."""
@@ -44,15 +64,12 @@ class RuleContext:
         return [self.dependencies[label] for label in self.labels(name)]
 
     def files(self, name: str) -> list[File]:
-        """Returns the files that an attribute's targets stand for, less those of a kind that it does not take."""
-        allowed = self.rule.rule_class.attributes[name].allow_files
-        files = dict.fromkeys(file for target in self.targets(name) for file in target.files.to_list())
-        return [f for f in files if isinstance(allowed, bool) or f.is_directory or f.path.endswith(allowed)]
+        return allowed_files(self.rule.rule_class.attributes[name], self.targets(name))
 
     def all_labels(self) -> Iterator[tuple[str, Label]]:
         """Yields each dependency with the name of its attribute."""
         for name, attribute in self.rule.rule_class.attributes.items():
-            if attribute.type.role is Role.DEPENDENCY:
+            if attribute.type.role is Role.DEPENDENCY and name in self.rule.values:
                 yield from ((name, label) for label in self.labels(name))
 
     def runfiles(
@@ -66,14 +83,24 @@ class RuleContext:
         path = join(self.label.package, checked_name(name))
         analyser = self.analyser
         file = File(self.label, path, self.configuration.bin_folder, analyser.workspace_name, origin, is_directory)
-        owner = analyser.output_owners.setdefault(file.path, self.label)
-        if owner is not self.label:
+        earlier = self.declared.get(file.path)
+        if earlier and origin is None and earlier.is_directory == is_directory:
+            return earlier
+        if owner := analyser.output_owners.get(file.path):
             raise BuildError(f"{owner} also makes the file {file.short_path}", hint="rename one of the two outputs")
-        self.declared.append(file)
+        analyser.output_owners[file.path] = self.label
+        self.declared[file.path] = file
         return file
 
+    def shell_command(self, command: str, script_name: str) -> tuple[list[str], list[File]]:
+        """Returns the words that run a command, and the script that they need if it is too long to be one of them."""
+        if len(command) <= _LONGEST_INLINE_COMMAND:
+            return ["/bin/bash", "-c", command], []
+        script = self.declare_file(script_name, Text(command))
+        return ["/bin/bash", script.path], [script]
+
     def produce(self, file: File, origin: Origin) -> None:
-        if file.owner is not self.label or file.is_source:
+        if self.declared.get(file.path) is not file:
             raise BuildError(f"{file.short_path} cannot be an output, since this rule did not declare it")
         if file.origin is not None:
             raise BuildError(f"two actions make {file.short_path}")
@@ -89,6 +116,8 @@ class RuleContext:
         env: Mapping[str, str] = {},
         tags: Sequence[str] = (),
     ) -> None:
+        if any("\0" in text for text in (*argv, *env, *env.values())) or any("=" in name or not name for name in env):
+            raise BuildError("a command cannot hold a NUL, nor the name of a variable an '='")
         tree = Inputs(
             union([tool.executable for tool in tools], [inputs]),
             tuple((tool.executable.path + ".runfiles", tool.runfiles) for tool in dict.fromkeys(tools)),
@@ -97,3 +126,31 @@ class RuleContext:
         action = Spawn(self.label, self.rule.location, mnemonic, tuple(argv), env, tree, tuple(outputs), all_tags)
         for output in outputs:
             self.produce(output, action)
+
+    def check_actions(self) -> None:
+        """Checks that every declared file can be made. Only files of one target can wait for each other."""
+        for file in self.declared.values():
+            if file.origin is None:
+                raise BuildError(f"no action makes the declared file {file.short_path}")
+        if self.rule.rule_class.home is None and self.analyser.contexts.get(self.label) is self:
+            return  # The built-in rules make no cycles, and looking for one costs a walk of the inputs.
+        own: Fold[File, frozenset[File]] = gather(lambda file: [file] if self.declared.get(file.path) is file else [])
+        needs: dict[File, Iterable[File]] = {}
+        for file in self.declared.values():
+            if isinstance(file.origin, Copy):
+                needs[file] = [file.origin.source]
+            elif isinstance(file.origin, Spawn):
+                needs[file] = own(file.origin.inputs.files)
+        try:
+            TopologicalSorter(needs).prepare()
+        except CycleError as error:
+            raise BuildError(
+                "actions form a cycle: " + " -> ".join(file.short_path for file in error.args[1])
+            ) from None
+
+
+def allowed_files(attribute: Attribute, targets: Iterable[AnalysedTarget]) -> list[File]:
+    """Returns the files that an attribute's targets stand for, less those of a kind that it does not take."""
+    allowed = attribute.allow_files
+    files = dict.fromkeys(file for target in targets for file in target.files.to_list())
+    return [file for file in files if isinstance(allowed, bool) or file.is_directory or file.path.endswith(allowed)]

@@ -9,7 +9,10 @@ from minibuild.errors import BuildError, Location
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.labels import PRIVATE, PUBLIC, Label, PackageId
 from minibuild.loading.loader import Loader
+from minibuild.loading.rule_class import MACRO_HOME
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, Target
+
+_FORWARDERS = ("alias", "label_flag", "label_setting")
 
 
 class EdgeError(BuildError):
@@ -22,11 +25,15 @@ class Edges:
         self._check_visibility = check_visibility
         self._warn = warn
 
-    def check_access(self, rule: Rule, label: Label, dependency: AnalysedTarget) -> None:
+    def check_access(self, rule: Rule, attribute: str, label: Label, dependency: AnalysedTarget) -> None:
         """`label` is what the rule wrote. For an alias, `dependency` is the target that it stands for."""
         named = dependency.target if dependency.target.label is label else self._loader.target(label)
         crosses = label.package_id != rule.label.package_id
-        if crosses and self._check_visibility and not self._is_visible(named, rule.label.package_id):
+        if (
+            crosses
+            and self._check_visibility
+            and not any(self._is_visible(named, p) for p in _viewers(rule, attribute))
+        ):
             same_repository = label.repo_name == rule.label.repo_name
             user = Label(rule.label.package_id, "__pkg__")
             place = Location(named.location.file, named.location.line)
@@ -39,7 +46,7 @@ class Edges:
             owner = target.rule if isinstance(target, OutputFile) else target
             if not isinstance(owner, Rule):
                 continue
-            if owner.get("testonly") and not rule.get("testonly") and rule.kind != "alias":
+            if owner.get("testonly") and not rule.get("testonly") and rule.kind not in _FORWARDERS:
                 hint = f"set testonly = True on {rule.label}, or remove the dependency"
                 raise EdgeError(f"{rule.label} is not testonly, but depends on {label}, which is", hint=hint)
             if crosses and (advice := owner.get("deprecation")) and not rule.get("deprecation"):
@@ -48,7 +55,9 @@ class Edges:
     def _is_visible(self, target: Target, user: PackageId) -> bool:
         if isinstance(target, PackageGroup):
             return True
-        return any(label is PUBLIC or self._admits(target, label, user, ()) for label in target.visibility)
+        return user == target.label.package_id or any(
+            label is PUBLIC or self._admits(target, label, user, ()) for label in target.visibility
+        )
 
     def _admits(self, owner: Target, entry: Label, user: PackageId, including: tuple[Label, ...]) -> bool:
         """A bad entry is reported at `owner`, which lists it, and not at the target that happens to depend on it."""
@@ -77,6 +86,12 @@ class Edges:
         return group
 
 
+def _viewers(rule: Rule, attribute: str) -> list[PackageId]:
+    """Returns the packages that a dependency may be visible to: the target's, and those of the code that named it."""
+    homes = (rule.values.get(MACRO_HOME), rule.rule_class.home if attribute[0] == "_" else None)
+    return [rule.label.package_id, *(home for home in homes if isinstance(home, PackageId))]
+
+
 def check_fit(attribute: Attribute, label: Label, dependency: AnalysedTarget) -> None:
     """Checks that a dependency is of a kind that the attribute takes."""
     allowed = attribute.allow_files
@@ -85,7 +100,11 @@ def check_fit(attribute: Attribute, label: Label, dependency: AnalysedTarget) ->
     if not isinstance(dependency.target, Rule):
         if allowed is False:
             raise BuildError(f"{label} is a {dependency.target.kind}, where a rule is expected")
-    elif attribute.providers and not any(_provides(dependency, group) for group in attribute.providers):
+    elif (
+        attribute.providers
+        and not attribute.aspects
+        and not any(_provides(dependency, group) for group in attribute.providers)
+    ):
         wanted = " or ".join(" and ".join(str(getattr(p, "name", p)) for p in group) for group in attribute.providers)
         raise BuildError(f"{label} is a {dependency.target.kind}, which does not provide {wanted}")
     if isinstance(allowed, tuple) and not (attribute.providers and isinstance(dependency.target, Rule)):

@@ -9,6 +9,7 @@ from operator import attrgetter
 
 from minibuild.analysis.actions import File
 from minibuild.analysis.context import RuleContext
+from minibuild.analysis.providers import AnalysedTarget
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label, parse_label
 
@@ -27,7 +28,10 @@ class Expander:
         context: RuleContext,
         location_means: str = "execpath",
         variables: Mapping[str, Callable[[], str]] = {},
+        targets: Sequence[AnalysedTarget] = (),
     ) -> None:
+        """Labels may name `targets`, besides the rule's own dependencies and outputs."""
+        self._targets = {target.label: target for target in targets}
         self._context = context
         self._path_of = {**_PATH_OF, "location": _PATH_OF[location_means]}
         self._variables = variables
@@ -42,13 +46,8 @@ class Expander:
 
     def words(self, texts: Sequence[str], attribute: str) -> tuple[str, ...]:
         """Expands each text, then splits it as a shell would."""
-        words: list[str] = []
-        for text in texts:
-            try:
-                words += shlex.split(self.expand(text, attribute))
-            except ValueError as error:
-                raise BuildError(f"in attribute '{attribute}': cannot split {text!r}: {str(error).lower()}") from None
-        return tuple(words)
+        place = f"in attribute '{attribute}': "
+        return tuple(word for text in texts for word in split_words(self.expand(text, attribute), place))
 
     def _expand(self, text: str, depth: int) -> str:
         if depth > _MAX_DEPTH:
@@ -69,7 +68,7 @@ class Expander:
             return self.paths(function, argument.strip())
         if name in self._variables:
             return self._variables[name]()
-        value = self._context.configuration.make_variable(name)
+        value = self._context.make_variables.get(name)
         if value is None and name.removesuffix("s") in self._path_of:
             raise BuildError(f"$({name}) needs a label", hint=f"write $({name} :target)")
         if value is None:
@@ -101,9 +100,16 @@ class Expander:
         context = self._context
         if label in context.outputs:
             return [context.outputs[label]]
-        target = context.dependencies.get(label)
+        target = context.dependencies.get(label) or self._targets.get(label)
         if target is None:
             return None
         if target.program and ("srcs", label) not in context.all_labels():
             return [target.program.executable]
         return target.files.to_list()
+
+
+def split_words(text: str, place: str = "") -> list[str]:
+    try:
+        return shlex.split(text)
+    except ValueError as error:
+        raise BuildError(f"{place}cannot split {text!r}: {str(error).lower()}") from None

@@ -6,9 +6,9 @@ from collections.abc import Callable
 
 from minibuild.analysis.actions import Invocation, Test
 from minibuild.analysis.analyser import Analyser
-from minibuild.analysis.depsets import EMPTY
+from minibuild.analysis.depsets import EMPTY, union
 from minibuild.analysis.plan import Goal, Plan, Skip
-from minibuild.analysis.providers import AnalysedTarget, PyInfo
+from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
 from minibuild.analysis.selection import Request, Selected, select_targets
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
@@ -42,15 +42,19 @@ def _add(plan: Plan, selected: Selected, analysed: AnalysedTarget) -> None:
     test = _test(target, analysed) if isinstance(target, Rule) and target.rule_class.test else None
     if test and selected.runs:
         plan.tests.append(test)
+        if analysed.validations:
+            plan.goals.append(Goal(target.label, EMPTY, analysed.validations, None, None, named=False))
     else:
         python = analysed.providers.get(PyInfo)
-        needed = python.get("transitive_sources") if python else EMPTY
+        needed = union((), [analysed.validations, python.get("transitive_sources") if python else EMPTY])
         plan.goals.append(Goal(target.label, analysed.files, needed, analysed.invocation, test, selected.named))
 
 
 def _test(rule: Rule, analysed: AnalysedTarget) -> Test:
     assert analysed.invocation
     tags = (*rule.tags, "local") if rule.get("local") else rule.tags
+    if execution := analysed.providers.get(ExecutionInfo):
+        tags = (*tags, *execution.get("requirements"))
     size, timeout, flaky = rule.get("size"), rule.get("timeout"), rule.get("flaky")
     return Test(rule.label, rule.location, analysed.invocation, size, timeout, flaky, analysed.shard_count, tags)
 

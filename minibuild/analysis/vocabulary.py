@@ -2,26 +2,29 @@
 
 from __future__ import annotations
 
-from minibuild.analysis import pip, providers
+from minibuild.analysis import pip
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS
-from minibuild.analysis.rules import conditions, foreign, general, genrule, python
+from minibuild.analysis.rules import conditions, foreign, general, genrule, python, shell
+from minibuild.analysis.starlark_rules.api import rule_globals
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Loader, Vocabulary
 from minibuild.starlark import Namespace
 
-_PROVIDERS = (providers.DefaultInfo, providers.OutputGroupInfo, providers.PyInfo, providers.RunEnvironmentInfo)
-
 
 def _bzl_globals(loader: Loader) -> dict[str, object]:
     return {
-        **{provider.name: provider for provider in _PROVIDERS},
+        **rule_globals(loader),
         # What the bundled rule sets need and Starlark cannot do.
         "minibuild": Namespace("minibuild", {"declare": declare_builtin, "host_cpu": HOST_CPU, "host_os": HOST_OS}),
     }
 
 
 VOCABULARY = Vocabulary(
-    rules={rule.name: rule for module in (conditions, foreign, general, genrule, pip, python) for rule in module.RULES},
+    rules={
+        rule.name: rule
+        for module in (conditions, foreign, general, genrule, pip, python, shell)
+        for rule in module.RULES
+    },
     bzl_globals=_bzl_globals,
     generate=pip.generate,
 )

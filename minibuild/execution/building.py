@@ -23,7 +23,8 @@ def start_spawn(work: Work, spawn: Spawn) -> None:
 
 def _build(work: Work, spawn: Spawn) -> None:
     env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **work.settings.action_env, **spawn.env}
-    outputs = tuple(file.path for file in spawn.outputs)
+    # The launcher makes the folder of each output, which with a closing slash is the output itself.
+    outputs = tuple(file.path + "/" * file.is_directory for file in spawn.outputs)
     command = Command(spawn.inputs, spawn.argv, env, needs_of(spawn.tags), outputs=outputs)
     key = work.contents.key(command)
     if command.needs.cacheable and (stored := work.recall(key)):

@@ -8,9 +8,9 @@ from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
-from minibuild.analysis.actions import File, Inputs, Source, Spawn, Text
-from minibuild.analysis.installations import Installation
+from minibuild.analysis.actions import Copy, File, Inputs, Source, Spawn, Text
 from minibuild.analysis.depsets import Fold, gather
+from minibuild.analysis.installations import Installation
 from minibuild.analysis.runfiles import Placement
 from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_value
 from minibuild.cache.file_digests import FileDigests
@@ -61,7 +61,13 @@ class Contents:
     def of(self, file: File) -> Content:
         content = self._known.get(file)
         if content is None:
-            content = self._known[file] = self._find(file)
+            copies = []
+            while file not in self._known and isinstance(file.origin, Copy):
+                copies.append((file, file.origin))
+                file = file.origin.source
+            content = self._known[file] = self._known[file] if file in self._known else self._find(file)
+            for file, copy in reversed(copies):
+                content = self._known[file] = self._copied(content, copy)
         return content
 
     def digest(self, inputs: Inputs) -> Digest:
@@ -114,7 +120,7 @@ class Contents:
             elif isinstance(content, Folder):
                 layout.update((f"{prefix}{path}/{name}", blob) for name, blob in content.files)
             else:
-                layout[prefix + path] = self._machine.install(content).path
+                layout.update((prefix + path + name, to) for name, to in self._machine.install(content).links.items())
 
     def _find(self, file: File) -> Content:
         origin = file.origin
@@ -127,12 +133,23 @@ class Contents:
             except OSError as error:
                 raise _unreadable(error.filename or path, error.strerror) from None
         if isinstance(origin, Text):
-            data = origin.content.encode(errors="surrogateescape")
-            blob = Blob(hash_bytes(data), origin.executable)
-            self._originals[blob] = data
-            return blob
+            return self._blob(_encoded(origin.content), origin.executable)
         assert isinstance(origin, Installation), f"{file} is used before it is built"
         return origin
+
+    def _copied(self, content: Content, copy: Copy) -> Content:
+        if not isinstance(content, Blob) or not (copy.substitutions or copy.executable > content.executable):
+            return content
+        with open(self._store.path(self.stored(content)), "rb") as file:
+            data = file.read()
+        for old, new in copy.substitutions:
+            data = data.replace(_encoded(old), _encoded(new))
+        return self._blob(data, copy.executable or content.executable)
+
+    def _blob(self, data: bytes, executable: bool) -> Blob:
+        blob = Blob(hash_bytes(data), executable)
+        self._originals[blob] = data
+        return blob
 
     def _source(self, path: str, status: os.stat_result) -> Blob:
         if not stat.S_ISREG(status.st_mode):
@@ -173,7 +190,13 @@ def _depsets(inputs: Inputs) -> Iterator[Depset[Any]]:
 
 def _maker_of(element: File | Placement) -> tuple[Spawn | Installation, ...]:
     origin = element.origin if isinstance(element, File) else element.target_file.origin
+    while isinstance(origin, Copy):
+        origin = origin.source.origin
     return (origin,) if isinstance(origin, Spawn | Installation) else ()
+
+
+def _encoded(text: str) -> bytes:
+    return text.encode(errors="surrogateescape")
 
 
 def _unreadable(path: str, reason: str | None) -> BuildError:

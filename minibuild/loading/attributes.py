@@ -126,6 +126,8 @@ REFERENCE_LIST = _List("a list of labels", REFERENCE)
 STRING_DICT = _Dict("a dictionary of strings", STRING, STRING)
 STRING_LIST_DICT = _Dict("a dictionary of lists of strings", STRING, STRING_LIST)
 LABEL_KEYED_STRING_DICT = _Dict("a dictionary from labels to strings", LABEL, STRING)
+LABEL_LIST_DICT = _Dict("a dictionary of lists of labels", STRING, LABEL_LIST)
+OUTPUT_DICT = _Dict("a dictionary of file names", STRING, OUTPUT)
 STRING_KEYED_LABEL_DICT = _Dict("a dictionary from strings to labels", STRING, LABEL)
 
 
@@ -137,7 +139,7 @@ class Attribute(Value):
 
     type: AttrType
     default: object = None
-    """Already converted. None stands for the type's empty value."""
+    """Already converted. None stands for the type's empty value. In Starlark it may be a function, or opaque."""
     mandatory: bool = False
     configurable: bool = True
     values: tuple[object, ...] = ()
@@ -149,6 +151,8 @@ class Attribute(Value):
     executable: bool = False
     providers: tuple[tuple[object, ...], ...] = ()
     """A dependency that is a rule must have every provider of one of these groups."""
+    aspects: tuple[object, ...] = ()
+    transition: object = None
 
     @property
     def fallback(self) -> object:

@@ -3,18 +3,24 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 from typing import Any
 
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading import attributes as types
-from minibuild.loading.attributes import Attribute
+from minibuild.loading.attributes import Attribute, AttrType, Resolve
 from minibuild.loading.builder import current_builder
-from minibuild.loading.labels import Label, checked_name
+from minibuild.loading.labels import Label, PackageId, checked_name
 from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.targets import TIMEOUT_OF_SIZE, Rule
 from minibuild.starlark import Value, current_thread
 
-_COMMON = {
+SETTING_DEFAULT = "build_setting_default"
+MACRO_HOME = "_macro_home"
+"""The attribute that holds the package of the symbolic macro that declared a target, whose sight the target shares."""
+
+COMMON = {
+    MACRO_HOME: Attribute(types.ANY),
     "name": Attribute(types.STRING, mandatory=True, configurable=False),
     "visibility": Attribute(types.REFERENCE_LIST, configurable=False),
     "tags": Attribute(types.STRING_LIST, configurable=False),
@@ -55,8 +61,22 @@ _TEST = {
 }
 
 
+@dataclass(frozen=True)
+class BuildSetting(Value):
+    """What makes each target of a rule a setting."""
+
+    type_name = "BuildSetting"
+
+    type: AttrType
+    flag: bool
+    """Whether the command line may set it."""
+    repeatable: bool = False
+
+
 class RuleClass(Value):
     type_name = "rule"
+    home: PackageId | None = None
+    """The package of the .bzl file that defines it. Its private attributes may name what is visible there."""
 
     def __init__(
         self,
@@ -67,6 +87,7 @@ class RuleClass(Value):
         executable: bool = False,
         test: bool = False,
         open_ended: bool = False,
+        build_setting: BuildSetting | None = None,
     ) -> None:
         self.name = name
         self.implementation = implementation
@@ -76,11 +97,15 @@ class RuleClass(Value):
         self.open_ended = open_ended
         """Whether it takes attributes that it does not know, as a rule that cannot be built may."""
         self.attributes = {
-            **_COMMON,
+            **COMMON,
             **(_EXECUTABLE if self.executable else {}),
             **(_TEST if test else {}),
             **attributes,
         }
+        self.build_setting = build_setting
+        if build_setting:
+            default = Attribute(build_setting.type, mandatory=True, configurable=False, allow_files=True)
+            self.attributes[SETTING_DEFAULT] = default
         self._mandatory = [name for name, attribute in self.attributes.items() if attribute.mandatory]
 
     def __repr__(self) -> str:
@@ -116,4 +141,12 @@ class RuleClass(Value):
                 raise BuildError(f"{self.name} needs the attribute '{name}'")
         package = builder.package
         label = Label(package.id, checked_name(str(values["name"])))
-        builder.add_rule(Rule(label, package, current_thread().outermost_location(), self, values, obstacle))
+        rule = Rule(label, package, current_thread().outermost_location(), self, values, obstacle)
+        try:
+            self.complete(rule, builder.resolve)
+        except Obstacle as unknown:
+            rule.obstacle = obstacle or unknown
+        builder.add_rule(rule)
+
+    def complete(self, rule: Rule, resolve: Resolve) -> None:
+        """Adds the values that follow from those that the BUILD file gave. Built-in rules have none."""

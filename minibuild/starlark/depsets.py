@@ -34,6 +34,11 @@ class Depset(Value, Generic[_T_co]):
     def __bool__(self) -> bool:
         return bool(self._sample)
 
+    @property
+    def sample(self) -> _T_co | None:
+        """One element, which tells the type of all."""
+        return self._sample[0] if self._sample else None
+
     @method
     def to_list(self) -> list[_T_co]:
         """Returns each element once.

@@ -123,6 +123,11 @@ class Signature:
 
     def _check(self, parameter: str, wanted: _Type, value: object) -> None:
         if found := wanted.mismatch(value):
+            # The host's stand-in for an unknown value may well be of the right type, and has an error of its own.
+            inside = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else ()
+            for part in (value, *inside):
+                if hasattr(part, "obstacle"):
+                    raise part.obstacle()
             raise EvalError(
                 f"in call to {self._name}(), parameter '{parameter}' got value of type '{found}', "
                 f"want '{wanted.description}'"

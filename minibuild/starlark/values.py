@@ -147,6 +147,16 @@ class Function(Value):
         return function_name(self._compiled.__code__.co_name)
 
     @property
+    def parameters(self) -> list[str]:
+        """The names of those that can be given by position."""
+        code = self._compiled.__code__
+        return list(code.co_varnames[: code.co_argcount])
+
+    @property
+    def required_parameters(self) -> list[str]:
+        return self.parameters[: -len(self._compiled.__defaults__ or ()) or None]
+
+    @property
     def location(self) -> Location:
         code = self._compiled.__code__
         return Location(code.co_filename, code.co_firstlineno)

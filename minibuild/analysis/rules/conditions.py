@@ -1,14 +1,16 @@
-"""What `select` chooses by: config_setting, constraints and platforms."""
+"""What `select` chooses by: config_setting, label flags, constraints and platforms."""
 
 from __future__ import annotations
 
 from minibuild.analysis.choices import condition_of
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, Provider
+from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, FeatureFlagInfo, Provider
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
-from minibuild.loading.rule_class import RuleClass
+from minibuild.loading.labels import Label
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.rule_class import SETTING_DEFAULT, BuildSetting, RuleClass
 from minibuild.loading.targets import Rule
 
 ConstraintSettingInfo = Provider("ConstraintSettingInfo", ("label",))
@@ -23,12 +25,30 @@ def _config_setting(context: RuleContext) -> AnalysedTarget:
     tests: dict[object, bool] = {flag: context.configuration.has_flag(*flag) for flag in flags}
     for constraint in context.targets("constraint_values"):
         tests[constraint.label] = condition_of(constraint).get("holds")
-    for flag in context.targets("flag_values"):
-        raise BuildError(f"in attribute 'flag_values': {flag.label} is a {flag.target.kind}, not a build setting")
+    for label, text in context.attr("flag_values").items():
+        tests[context.dependencies[label].label, text] = _has_value(context, label, text)
     if not tests:
         raise BuildError("it requires nothing", hint="set values, define_values, flag_values or constraint_values")
     condition = ConditionInfo(holds=all(tests.values()), requirements=frozenset(tests))
     return AnalysedTarget(context.rule, providers={ConditionInfo: condition})
+
+
+def _has_value(context: RuleContext, label: Label, text: str) -> bool:
+    flag, settings = context.dependencies[label], context.analyser.settings
+    if computed := flag.providers.get(FeatureFlagInfo):
+        return bool(computed.get("value") == text)
+    # A label_flag is analysed to the target that it names, so it has to be found by the label that was written.
+    is_setting = isinstance(flag.target, Rule) and flag.target.rule_class.build_setting
+    try:
+        return settings.has_value(settings.rule(flag.label if is_setting else label), text, context.rule.package)
+    except BuildError as error:
+        if not isinstance(error, Obstacle):
+            error.message = f"in attribute 'flag_values': {error.message}"
+        raise
+
+
+def _label_setting(context: RuleContext) -> AnalysedTarget:
+    return context.targets(SETTING_DEFAULT)[0]
 
 
 def _constraint_setting(context: RuleContext) -> AnalysedTarget:
@@ -53,6 +73,8 @@ def _nothing(context: RuleContext) -> AnalysedTarget:
 
 
 RULES = (
+    RuleClass("label_flag", _label_setting, {}, build_setting=BuildSetting(types.LABEL, flag=True)),
+    RuleClass("label_setting", _label_setting, {}, build_setting=BuildSetting(types.LABEL, flag=False)),
     RuleClass(
         "config_setting",
         _config_setting,

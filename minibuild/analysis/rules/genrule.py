@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Sequence
 
-from minibuild.analysis.actions import Executable, File, Text
+from minibuild.analysis.actions import Executable, File
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.depsets import union
 from minibuild.analysis.expansion import Expander
@@ -18,9 +18,6 @@ from minibuild.loading.attributes import Attribute
 from minibuild.loading.rule_class import RuleClass
 from minibuild.starlark import Depset
 
-_LONGEST_INLINE_COMMAND = 32_000
-"""Linux refuses an argument of 128 KiB, and a character may take four bytes."""
-
 
 def _genrule(context: RuleContext) -> AnalysedTarget:
     attribute = "cmd_bash" if context.attr("cmd_bash") else "cmd"
@@ -29,12 +26,9 @@ def _genrule(context: RuleContext) -> AnalysedTarget:
     sources, outputs = context.files("srcs"), list(context.outputs.values())
     expander = Expander(context, variables=_variables(context, sources, outputs))
     command = "set -euo pipefail; " + expander.expand(context.attr(attribute), attribute)
-    argv = ["/bin/bash", "-c", command]
-    if len(command) > _LONGEST_INLINE_COMMAND:
-        script = context.declare_file(f"{context.label.name}.genrule_script.sh", Text(command))
-        argv, sources = ["/bin/bash", script.path], [*sources, script]
+    argv, script = context.shell_command(command, f"{context.label.name}.genrule_script.sh")
     tools = context.targets("tools") + context.targets("exec_tools")
-    inputs = union(sources, [tool.files for tool in tools])
+    inputs = union([*sources, *script], [tool.files for tool in tools])
     programs = [tool.program for tool in tools if tool.program]
     context.spawn("Genrule", argv, inputs, programs, outputs, tags=["local"] if context.attr("local") else [])
     result = AnalysedTarget(context.rule, Depset(outputs))

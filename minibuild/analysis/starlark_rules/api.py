@@ -1,0 +1,103 @@
+"""The globals with which .bzl files define rules, and stand-ins for those of Bazel's that minibuild lacks."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+
+from minibuild.analysis import providers
+from minibuild.analysis.providers import Info, Provider
+from minibuild.analysis.rules.conditions import ConstraintSettingInfo, ConstraintValueInfo
+from minibuild.analysis.starlark_rules.attrs import AttrModule
+from minibuild.analysis.starlark_rules.definitions import Definitions
+from minibuild.analysis.starlark_rules.transitions import Unchanged
+from minibuild.loading import attributes as types
+from minibuild.loading.loader import Loader
+from minibuild.loading.opaque import Opaque
+from minibuild.loading.rule_class import BuildSetting
+from minibuild.starlark import Builtin, Function, Namespace, Value, builtin, method
+
+_LACKING = """
+    AnalysisFailureInfo AnalysisTestResultInfo CcInfo CcSharedLibraryHintInfo CcSharedLibraryInfo CcToolchainConfigInfo
+    DebugPackageInfo InstrumentedFilesInfo JavaInfo JavaPluginInfo PackageSpecificationInfo ProguardSpecProvider
+    ProtoInfo PyCcLinkParamsProvider PyRuntimeInfo analysis_test_transition android_common apple_common cc_common
+    configuration_field coverage_common exec_group exec_transition java_common proto_common proto_common_do_not_use
+"""
+_PROVIDERS = (providers.DefaultInfo, providers.OutputGroupInfo, providers.PyInfo, providers.RunEnvironmentInfo)
+_ToolchainInfo = Provider("ToolchainInfo", None)
+
+
+def rule_globals(loader: Loader) -> dict[str, object]:
+    definitions = Definitions(loader)
+    return {
+        **{name: Opaque(name) for name in _LACKING.split()},
+        **{known.name: known for known in _PROVIDERS},
+        **{name: definitions.attribute(name) for name in definitions.attribute_names()},
+        "attr": AttrModule(loader),
+        "config": _Config(),
+        "config_common": _namespace("config_common", "toolchain_type", FeatureFlagInfo=providers.FeatureFlagInfo),
+        "platform_common": _namespace(
+            "platform_common",
+            "PlatformInfo",
+            ConstraintSettingInfo=ConstraintSettingInfo,
+            ConstraintValueInfo=ConstraintValueInfo,
+            TemplateVariableInfo=providers.TemplateVariableInfo,
+            ToolchainInfo=_ToolchainInfo,
+        ),
+        "provider": provider,
+        "testing": _namespace(
+            "testing",
+            "analysis_test",
+            ExecutionInfo=providers.ExecutionInfo,
+            TestEnvironment=providers.RunEnvironmentInfo,
+        ),
+    }
+
+
+def _namespace(name: str, lacking: str, **members: object) -> Namespace:
+    return Namespace(name, {lacking: Opaque(f"{name}.{lacking}"), **members})
+
+
+@builtin
+def provider(
+    doc: str | None = None, *, fields: Sequence[str] | Mapping[str, str] | None = None, init: Function | None = None
+) -> object:
+    made = Provider("", None if fields is None else tuple(fields), init=init)
+    if init is None:
+        return made
+
+    def raw(**values: object) -> Info:
+        return made.instance(values)
+
+    return made, Builtin("raw constructor", raw)
+
+
+class _Config(Value):
+    type_name = "config"
+
+    @method(name="bool")
+    def truth(self, *, flag: bool = False) -> BuildSetting:
+        return BuildSetting(types.BOOL, flag)
+
+    @method(name="int")
+    def integer(self, *, flag: bool = False) -> BuildSetting:
+        return BuildSetting(types.INT, flag)
+
+    @method
+    def string(self, *, flag: bool = False, allow_multiple: bool = False) -> BuildSetting:
+        return BuildSetting(types.STRING, flag, allow_multiple)
+
+    @method
+    def string_list(self, *, flag: bool = False, repeatable: bool = False) -> BuildSetting:
+        return BuildSetting(types.STRING_LIST, flag, repeatable)
+
+    @method(name="exec")
+    def for_tools(self, exec_group: str | None = None) -> Unchanged:
+        return Unchanged()
+
+    @method
+    def target(self) -> Unchanged:
+        return Unchanged()
+
+    @method
+    def none(self) -> Unchanged:
+        return Unchanged()

@@ -1,0 +1,173 @@
+"""`ctx`: a rule's context, as an implementation in Starlark sees it."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable, Mapping, Sequence
+from functools import cached_property
+
+from minibuild.analysis.actions import Executable, File
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.depsets import EMPTY, union
+from minibuild.analysis.expansion import Expander, split_words
+from minibuild.analysis.providers import AnalysedTarget, Info, checked_depset
+from minibuild.analysis.rules.conditions import ConstraintValueInfo
+from minibuild.analysis.runfiles import Placement, Runfiles, merge_runfiles, placed
+from minibuild.analysis.starlark_rules.actions import Actions
+from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views, thawed
+from minibuild.errors import BuildError, Frame
+from minibuild.loading.attributes import Role
+from minibuild.loading.labels import Label, parse_label
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.opaque import Opaque
+from minibuild.starlark import Depset, Struct, Value, method
+
+_LOCATION = re.compile(r"\$\(((?:location|execpath|rootpath|rlocationpath)s?) ([^)]*)\)")
+_RULE_FRAME = "<target>"
+_LACKING = ("aspect_ids", "exec_groups", "fragments", "info_file", "split_attr", "toolchains", "version_file")
+
+
+class Ctx(Value):
+    type_name = "ctx"
+    fields = (
+        *("actions", "attr", "bin_dir", "build_file_path", "configuration", "disabled_features", "executable"),
+        *("features", "file", "files", "genfiles_dir", "label", "outputs", "var", "workspace_name"),
+    )
+
+    def __init__(self, context: RuleContext, views: Views, visited: Views | None = None) -> None:
+        """An aspect's `views` are of its own attributes, and `visited` are those of the target that it visits."""
+        self.context = context
+        self.label = context.label
+        self.attr, self.executable, self.file, self.files = views.attr, views.executable, views.file, views.files
+        self.actions = Actions(context, views.programs)
+        self.bin_dir = self.genfiles_dir = Struct({"path": context.configuration.bin_folder})
+        self.build_file_path = context.rule.package.build_file
+        self.workspace_name = context.analyser.workspace_name
+        self.default_executable: File | None = None
+        """Declared only if the implementation reads `outputs.executable`."""
+        self._views = views
+        self._visited = visited
+
+    def call(self, function: Callable[..., object], *arguments: object) -> object:
+        """Runs an implementation. Its errors lie in a .bzl file, so they must say which target they are about."""
+        rule = self.context.rule
+        try:
+            return self.context.analyser.loader.thread(self).call(function, *arguments)
+        except BuildError as error:
+            # An error that has been to this handler before has the rule's frame at the bottom of its stack.
+            if not isinstance(error, Obstacle) and error.stack and error.stack[0].function != _RULE_FRAME:
+                visitor = "an aspect on " if self._visited else ""
+                error.message = f"in {visitor}{rule.kind} {rule.label}: {error.message}"
+                error.stack = (Frame(_RULE_FRAME, rule.location), *error.stack)
+            raise
+        finally:
+            self.actions.close()
+
+    def attribute(self, name: str) -> object:
+        if name in _LACKING:
+            return Opaque(f"ctx.{name}")
+        if name == "rule" and self._visited:
+            return self._visited
+        if name == "build_setting_value" and self.context.rule.rule_class.build_setting:
+            return thawed(self.context.analyser.settings.value(self.context.rule))
+        return super().attribute(name)
+
+    @property
+    def features(self) -> list[str]:
+        return [feature for feature in self.context.attr("features") if not feature.startswith("-")]
+
+    @property
+    def disabled_features(self) -> list[str]:
+        return [feature[1:] for feature in self.context.attr("features") if feature.startswith("-")]
+
+    @property
+    def configuration(self) -> Struct:
+        folders = {"bin_dir": self.bin_dir, "genfiles_dir": self.bin_dir, "host_path_separator": ":"}
+        return Struct({**folders, "coverage_enabled": False, "default_shell_env": {}, "test_env": {}})
+
+    @property
+    def var(self) -> dict[str, str]:
+        return dict(self.context.make_variables)
+
+    @cached_property
+    def outputs(self) -> Fields:
+        context, rule_class = self.context, self.context.rule.rule_class
+        labels = {name: context.attr(name) for name, a in rule_class.attributes.items() if a.type.role is Role.OUTPUT}
+        labels |= labels.pop(IMPLICIT_OUTPUTS, {})
+
+        def output(name: str) -> object:
+            if name in labels:
+                return thawed(labels[name], context.outputs.__getitem__)
+            self.default_executable = self.actions.declare_file(self.label.name)
+            return self.default_executable
+
+        return Fields([] if self._visited else [*labels, *["executable"] * rule_class.executable], output)
+
+    @method
+    def runfiles(
+        self,
+        files: Sequence[File] = (),
+        transitive_files: Depset[object] | None = None,
+        collect_data: bool = False,
+        collect_default: bool = False,
+        symlinks: Mapping[str, File] | Depset[object] = EMPTY,
+        root_symlinks: Mapping[str, File] | Depset[object] = EMPTY,
+        skip_conflict_checking: bool = False,
+    ) -> Runfiles:
+        own = Runfiles(
+            union(files, [checked_depset(transitive_files or EMPTY, File, "transitive_files")]),
+            _placements(symlinks, "symlinks"),
+            _placements(root_symlinks, "root_symlinks"),
+        )
+        if not (collect_data or collect_default):
+            return own
+        code = self._views.targets("srcs") + self._views.targets("deps")
+        return merge_runfiles((), (self.context.runfiles((), code, self._views.targets("data")), own))
+
+    @method
+    def expand_location(self, input: str, targets: Sequence[AnalysedTarget] = (), short_paths: bool = False) -> str:
+        expander = Expander(self.context, "rootpath" if short_paths else "execpath", targets=targets)
+        return _LOCATION.sub(lambda match: expander.paths(match[1], match[2].strip()), input)
+
+    @method
+    def expand_make_variables(
+        self, attribute_name: str, command: str, additional_substitutions: Mapping[str, str]
+    ) -> str:
+        variables = {name: value.__str__ for name, value in additional_substitutions.items()}
+        return Expander(self.context, variables=variables).expand(command, attribute_name)
+
+    @method
+    def tokenize(self, option: str) -> list[str]:
+        return split_words(option)
+
+    @method
+    def resolve_tools(self, *, tools: Sequence[AnalysedTarget] = ()) -> tuple[Depset[File], list[Executable]]:
+        """The second result is for the `input_manifests` of an action."""
+        return union((), [tool.files for tool in tools]), [tool.program for tool in tools if tool.program]
+
+    @method
+    def package_relative_label(self, input: str | Label) -> Label:
+        package = self.context.rule.package
+        return input if isinstance(input, Label) else parse_label(input, package.id, package.repository.mapping)
+
+    @method
+    def target_platform_has_constraint(self, constraint_value: Info) -> bool:
+        if constraint_value.provider is not ConstraintValueInfo:
+            raise BuildError(f"expected a ConstraintValueInfo, but got a {constraint_value.provider.name}")
+        return constraint_value.get("label") in self.context.analyser.platform_constraints.values()
+
+    @method
+    def coverage_instrumented(self, target: object = None) -> bool:
+        return False
+
+
+def _placements(entries: Mapping[str, File] | Depset[object], parameter: str) -> Depset[Placement]:
+    if isinstance(entries, Depset):
+        placements = checked_depset(entries, Placement, parameter)
+    else:
+        placements = union([placed(path, file) for path, file in entries.items()], ())
+    if parameter == "root_symlinks":
+        for entry in placements.to_list():
+            if entry.path.startswith("../"):
+                raise BuildError(f"'{entry.path}' is not a path inside a runfiles tree")
+    return placements

@@ -1,0 +1,80 @@
+"""Symbolic macros: functions with typed attributes, which declare targets."""
+
+from __future__ import annotations
+
+from collections.abc import Collection, Mapping
+from itertools import islice
+
+from minibuild.analysis.starlark_rules.views import thawed
+from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading.attributes import Attribute
+from minibuild.loading.builder import current_builder
+from minibuild.loading.labels import PRIVATE, Label, PackageId
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.rule_class import COMMON, MACRO_HOME, RuleClass
+from minibuild.loading.targets import Rule
+from minibuild.starlark import Function, Value, freeze, to_repr
+
+
+class Macro(Value):
+    type_name = "macro"
+
+    def __init__(
+        self,
+        function: Function,
+        attributes: Mapping[str, Attribute],
+        inherited: Collection[str],
+        home: PackageId,
+        open_ended: bool,
+    ) -> None:
+        self.name = ""
+        self.attributes = {**attributes, "name": COMMON["name"], "visibility": COMMON["visibility"]}
+        self.open_ended = open_ended
+        self._function = function
+        self._inherited = inherited
+        self._home = home
+
+    def export(self, name: str) -> None:
+        self.name = self.name or name
+
+    def __call__(self, /, *positional: object, **given: object) -> None:
+        builder = current_builder(self.name)
+        if positional:
+            raise BuildError(f"{self.name}() takes only named arguments", hint='write name = "..."')
+        # An inherited attribute that is unset reads None, which the rule that gets it takes to mean the same.
+        values = {name: None if name in self._inherited else a.fallback for name, a in self.attributes.items()}
+        values["visibility"] = builder.package.default_visibility
+        for name, value in given.items():
+            attribute = None if name[0] == "_" else self.attributes.get(name)
+            if attribute is None and not self.open_ended:
+                raise BuildError(f"{self.name} has no attribute '{name}'", hint=did_you_mean(name, self.attributes))
+            if value is not None:
+                try:
+                    values[name] = attribute.convert(value, builder.resolve) if attribute else value
+                except Obstacle:
+                    values[name] = value  # The target that it ends up in has the obstacle.
+                except BuildError as error:
+                    error.message = f"in attribute '{name}' of {self.name} {given.get('name')!r}: {error.message}"
+                    raise
+        for name, attribute in self.attributes.items():
+            if attribute.mandatory and given.get(name) is None:
+                raise BuildError(f"{self.name} needs the attribute '{name}'")
+        if isinstance(visibility := values["visibility"], tuple):
+            caller = Label(builder.package.id, "__pkg__")
+            values["visibility"] = (*(label for label in visibility if label is not PRIVATE), caller)
+
+        targets = builder.package.targets
+        before = len(targets)
+        if (result := self._function(**freeze({name: thawed(value) for name, value in values.items()}))) is not None:
+            raise BuildError(f"the macro {self.name} returned {to_repr(result)[:80]}, and must return None")
+        for target in islice(reversed(targets.values()), len(targets) - before):
+            if isinstance(target, Rule):
+                target.values.setdefault(MACRO_HOME, self._home)
+                target.values.setdefault("visibility", (Label(self._home, "__pkg__"),))
+
+
+def inherited_attributes(source: object) -> dict[str, Attribute]:
+    if isinstance(source, str) and source != "common":
+        raise BuildError(f'inherit_attrs is "{source}", and must be a rule, a macro or "common"')
+    attributes = source.attributes if isinstance(source, RuleClass | Macro) else {} if source is None else COMMON
+    return {name: attribute for name, attribute in attributes.items() if not name.startswith(("_", "generator_"))}

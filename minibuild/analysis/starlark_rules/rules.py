@@ -1,0 +1,164 @@
+"""A rule that is defined in Starlark: how its targets are declared, and how its implementation is called."""
+
+from __future__ import annotations
+
+import posixpath
+import re
+from collections.abc import Callable, Mapping, Sequence
+from typing import Any
+
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.starlark_rules.ctx import Ctx
+from minibuild.analysis.starlark_rules.results import analysed_target, returned_providers
+from minibuild.analysis.starlark_rules.transitions import check_changes_nothing
+from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Views, thawed
+from minibuild.errors import BuildError
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute, Resolve, Role
+from minibuild.loading.labels import Label, PackageId
+from minibuild.loading.opaque import Opaque
+from minibuild.loading.rule_class import BuildSetting, RuleClass
+from minibuild.loading.select import Select
+from minibuild.loading.targets import Rule
+from minibuild.starlark import Function, Value, current_thread, type_name
+
+_PLACEHOLDER = re.compile(r"%\{(\w+)\}")
+
+
+class StarlarkRule(RuleClass):
+    def __init__(
+        self,
+        function: Callable[..., object],
+        attributes: Mapping[str, Attribute],
+        *,
+        home: PackageId,
+        executable: bool,
+        test: bool,
+        build_setting: BuildSetting | None,
+        outputs: Mapping[str, str] | Function | None,
+        provides: Sequence[Sequence[object]],
+        transition: object,
+        initializer: Function | None,
+        unknown: Opaque | None,
+    ) -> None:
+        for name in attributes.keys() & RuleClass("", None, {}, executable=executable, test=test).attributes.keys():
+            raise BuildError(f"the attribute '{name}' is built in, and cannot be defined again")
+        super().__init__(
+            "",
+            self._implement,
+            {**attributes, IMPLICIT_OUTPUTS: Attribute(types.OUTPUT_DICT)} if outputs else attributes,
+            executable=executable,
+            test=test,
+            open_ended=unknown is not None,
+            build_setting=build_setting,
+        )
+        self.home = home
+        self._function = function
+        self._own = attributes
+        self._outputs = outputs
+        self._provides = provides
+        self._transition = transition
+        self._initializer = initializer
+        self._unknown = unknown
+
+    def export(self, name: str) -> None:
+        if not self.name and self.test != name.endswith("_test") and self._unknown is None:
+            raise BuildError(f"'{name}' cannot name this rule: the names of test rules, and no others, end in _test")
+        self.name = self.name or name
+
+    def __call__(self, /, *positional: object, **given: object) -> None:
+        if not self.name:
+            raise BuildError("this rule has no name", hint="assign it to a global of the .bzl file that defines it")
+        if self._initializer and not positional:
+            given |= self._initialized(self._initializer, given)
+        super().__call__(*positional, **given)
+
+    def complete(self, rule: Rule, resolve: Resolve) -> None:
+        """Writes down the defaults that name targets or are computed, and the implicit outputs."""
+        if self._unknown is not None:
+            raise self._unknown.obstacle()
+        unset = {name: attribute for name, attribute in self._own.items() if name not in rule.values}
+        for name, attribute in unset.items():
+            if isinstance(attribute.default, Function):
+                value = _call_with_attributes(attribute.default, rule)
+                rule.values[name] = attribute.type.empty if value is None else attribute.convert(value, resolve)
+            elif attribute.type.role is Role.DEPENDENCY and not isinstance(attribute.default, Opaque | None):
+                rule.values[name] = attribute.default
+        if self._outputs:
+            outputs = self._outputs
+            found = _call_with_attributes(outputs, rule) if isinstance(outputs, Function) else outputs
+            templates: Any = types.STRING_DICT.convert(found, resolve)
+            rule.values[IMPLICIT_OUTPUTS] = {
+                key: resolve(_PLACEHOLDER.sub(lambda match: _placeholder(rule, match[1]), template))
+                for key, template in templates.items()
+            }
+
+    def _initialized(self, initializer: Function, given: Mapping[str, object]) -> dict[str, object]:
+        arguments = {k: v for k, v in given.items() if k == "name" or (k in self._own and v is not None)}
+        changes = initializer(**arguments)
+        if not isinstance(changes, dict | None):
+            raise BuildError(f"the initializer of {self.name} returned a {type_name(changes)}, not a dictionary")
+        for name, value in (changes or {}).items():
+            if name not in self._own and (name, value) != ("name", given.get("name")):
+                raise BuildError(f"the initializer of {self.name} cannot set '{name}'")
+        return changes or {}
+
+    def _implement(self, context: RuleContext) -> AnalysedTarget:
+        aspects = context.analyser.aspects
+        views = Views(self.attributes, context.attr, lambda name, label: aspects.seen_from(context, name, label))
+        used = (
+            attribute
+            for name, attribute in self._own.items()
+            if attribute.transition is not None and context.attr(name)
+        )
+        for transition in (self._transition, *(attribute.transition for attribute in used)):
+            check_changes_nothing(transition, context)
+        ctx = Ctx(context, views)
+        return analysed_target(ctx, returned_providers(ctx.call(self._function, ctx), self._provides))
+
+
+class Subrule(Value):
+    """A function that a rule's implementation calls, and that has private dependencies of its own."""
+
+    type_name = "Subrule"
+
+    def __init__(self, function: Callable[..., object], attributes: Mapping[str, Attribute]) -> None:
+        self._function = function
+        self._attributes = attributes
+
+    def __call__(self, /, *positional: object, **named: object) -> object:
+        ctx = current_thread().context
+        if not isinstance(ctx, Ctx):
+            raise BuildError("a subrule can only be called from the implementation of a rule or an aspect")
+        views = Views.of_defaults(self._attributes, {}, ctx.context.analyser)
+        for name, attribute in self._attributes.items():
+            value = (views.file if attribute.single_file else views.attr).attribute(name)
+            named[name] = value.files_to_run if attribute.executable and isinstance(value, AnalysedTarget) else value
+        return self._function(ctx, *positional, **named)
+
+
+def _call_with_attributes(function: Function, rule: Rule) -> object:
+    """The function's parameters name the attributes that it reads."""
+    return function(*(thawed(_fixed_value(rule, name)) for name in function.parameters))
+
+
+def _placeholder(rule: Rule, name: str) -> str:
+    if name in ("dirname", "basename"):
+        return posixpath.split(rule.label.name)[name == "basename"]
+    value = _fixed_value(rule, name)
+    if isinstance(value, tuple) and len(value) == 1:
+        [value] = value
+    if isinstance(value, Label):
+        return posixpath.splitext(value.name)[0]
+    if not isinstance(value, str):
+        raise BuildError(f"%{{{name}}} in the outputs of {rule.kind} needs one string or label")
+    return value
+
+
+def _fixed_value(rule: Rule, name: str) -> object:
+    if name not in rule.rule_class.attributes:
+        raise BuildError(f"{rule.kind} computes an output or a default from '{name}', which is not an attribute of it")
+    if isinstance(value := rule.get(name), Select):
+        raise BuildError(f"'{name}' cannot be a select, since {rule.kind} computes an output or a default from it")
+    return value

@@ -1,0 +1,125 @@
+"""A target's attributes as an implementation sees them: `attr`, `files`, `file` and `executable`."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Collection, Mapping
+from typing import TYPE_CHECKING, Any
+
+from minibuild.analysis.actions import Executable, File
+from minibuild.analysis.context import allowed_files
+from minibuild.analysis.providers import AnalysedTarget
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute, Role
+from minibuild.loading.labels import Label
+from minibuild.loading.opaque import Opaque
+from minibuild.loading.rule_class import MACRO_HOME
+from minibuild.loading.select import Choice, Select
+from minibuild.starlark import MISSING, Value, freeze
+
+if TYPE_CHECKING:
+    from minibuild.analysis.analyser import Analyser
+
+IMPLICIT_OUTPUTS = "_implicit_outputs"
+"""The attribute in which a target keeps what `rule(outputs = ...)` came to."""
+
+
+class Fields(Value):
+    """A struct whose fields are computed when they are first read. Most never are."""
+
+    type_name = "struct"
+
+    def __init__(self, names: Collection[str], compute: Callable[[str], object]) -> None:
+        self._names = names
+        self._compute = compute
+        self._known: dict[str, object] = {}
+
+    def attribute(self, name: str) -> object:
+        if name not in self._known:
+            if name not in self._names:
+                return MISSING
+            self._known[name] = freeze(self._compute(name))
+        return self._known[name]
+
+    def attribute_names(self) -> list[str]:
+        return sorted(self._names)
+
+
+class Views(Value):
+    """This is also `ctx.rule`, where an aspect finds the attributes of the target that it visits."""
+
+    type_name = "rule_attributes"
+    fields = ("attr", "executable", "file", "files", "kind")
+
+    def __init__(
+        self,
+        attributes: Mapping[str, Attribute],
+        value_of: Callable[[str], Any],
+        target_of: Callable[[str, Label], AnalysedTarget],
+        kind: str = "",
+    ) -> None:
+        """`target_of` takes the name of an attribute and a label in it."""
+        self.kind = kind
+        self._attributes = attributes
+        self._value_of = value_of
+        self._target_of = target_of
+        edges = self._edges = {name: a for name, a in attributes.items() if a.type.role is Role.DEPENDENCY}
+        self.attr = self._fields(attributes.keys() - {IMPLICIT_OUTPUTS, MACRO_HOME}, self._attr)
+        self.files = self._fields(edges, self._files)
+        self.file = self._fields([name for name in edges if edges[name].single_file], self._file)
+        self.executable = self._fields([name for name in edges if edges[name].executable], self._executable)
+
+    @classmethod
+    def of_defaults(cls, attributes: Mapping[str, Attribute], given: Mapping[str, object], analyser: Analyser) -> Views:
+        """For aspects and subrules, whose attributes no BUILD file sets."""
+        return cls(
+            attributes,
+            lambda name: given.get(name, attributes[name].fallback),
+            lambda name, label: analyser.analyse(label),
+        )
+
+    def targets(self, name: str) -> list[AnalysedTarget]:
+        if name not in self._edges or isinstance(value := self._value_of(name), Opaque):
+            return []
+        return [self._target_of(name, label) for label in self._edges[name].type.labels(value)]
+
+    def programs(self) -> dict[File, Executable]:
+        """Tells which runfiles belong to each file of `executable`."""
+        targets = (target for name in self.executable.attribute_names() for target in self.targets(name))
+        return {target.program.executable: target.program for target in targets if target.program}
+
+    def _fields(self, names: Collection[str], compute: Callable[[str], object]) -> Fields:
+        return Fields(names, lambda name: value if isinstance(value := self._value_of(name), Opaque) else compute(name))
+
+    def _attr(self, name: str) -> object:
+        attribute, value = self._attributes[name], self._value_of(name)
+        if attribute.type is types.ANY and isinstance(attribute.default, Opaque):
+            return attribute.default
+        if attribute.type is types.LABEL and attribute.transition is not None:
+            return self.targets(name)  # A transition may split, so Bazel gives a list.
+        if name in self._edges:
+            return thawed(value, lambda label: self._target_of(name, label))
+        return [] if value is None and attribute.type in (types.ANY, types.REFERENCE_LIST) else thawed(value)
+
+    def _files(self, name: str) -> list[File]:
+        return allowed_files(self._edges[name], self.targets(name))
+
+    def _file(self, name: str) -> File | None:
+        return next(iter(self._files(name)), None)
+
+    def _executable(self, name: str) -> File | None:
+        return next((target.program.executable for target in self.targets(name) if target.program), self._file(name))
+
+
+def thawed(value: object, replace: Callable[[Label], object] = lambda label: label) -> object:
+    """Turns the value of an attribute back into Starlark's, with something else for each label if asked."""
+    if isinstance(value, Label):
+        return replace(value)
+    if isinstance(value, Choice):
+        return Choice({key: thawed(branch, replace) for key, branch in value.branches.items()}, value.no_match_error)
+    if isinstance(value, Select):
+        return Select(tuple(thawed(part, replace) for part in value.parts))
+    if isinstance(value, tuple):
+        return [thawed(element, replace) for element in value]
+    if isinstance(value, dict):
+        return {thawed(key, replace): thawed(element, replace) for key, element in value.items()}
+    return value

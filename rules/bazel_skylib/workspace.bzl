@@ -1,0 +1,4 @@
+"""There are no toolchains to register."""
+
+def bazel_skylib_workspace():
+    pass

@@ -1,0 +1,3 @@
+"""The rule is built in."""
+
+sh_binary = native.sh_binary

@@ -1,0 +1,3 @@
+"""The rule is built in."""
+
+sh_library = native.sh_library

@@ -1,0 +1,3 @@
+"""The rule is built in."""
+
+sh_test = native.sh_test
