@@ -107,7 +107,9 @@ def _import_roots(context: RuleContext) -> list[str]:
 def _search_path(context: RuleContext, roots: Sequence[str], runfiles: Runfiles) -> list[str]:
     analyser = context.analyser
     repositories = sorted(analyser.repositories_in(runfiles.files))
-    return list(dict.fromkeys(["", *roots, analyser.workspace_name, *repositories]))
+    path = [*roots, analyser.workspace_name, *repositories]
+    # Bazel gives a module's folder a name that cannot be imported. Ours can be, and must not hide a package in it.
+    return list(dict.fromkeys([*path, ""] if analyser.loader.workspace.uses_modules else ["", *path]))
 
 
 def _main(context: RuleContext, sources: Sequence[File]) -> File:

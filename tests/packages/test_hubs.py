@@ -1,0 +1,213 @@
+"""What a test sees of a hub, when distributions are installed, and what happens when that goes wrong."""
+
+import os
+import shutil
+import sys
+import tarfile
+from pathlib import Path
+
+import pytest
+
+from minibuild.cache.records import Records
+from minibuild.python.interpreter import find_version
+
+
+def build_file(**deps):
+    lines = [f'py_test(name = "{name}", srcs = ["t.py"], main = "t.py", deps = {each})' for name, each in deps.items()]
+    return "\n".join(lines)
+
+
+def installed(ws):
+    folders = Path(ws.env["XDG_CACHE_HOME"]).glob("minibuild/*/distributions/*/")
+    return {folder.name.partition("-")[0]: folder for folder in folders if folder.is_dir()}
+
+
+def test_a_test_sees_what_it_declares_and_what_that_requires(ws, wheels):
+    wheels.add("top", requires=["mid[fast]>=0.1", "win; os_name == 'nt'", "doc; extra == 'doc'", "cli; extra == 'cli'"])
+    wheels.add("mid", requires=["top", "speed; extra == 'fast'", "not-locked"])
+    for name in ("speed", "cli", "other"):
+        wheels.add(name)
+    wheels.add("other", "2")
+    lock = "top[cli]==1\nmid==1\nspeed==1\ncli==1\nwin==1\ndoc==1\nother==9 ; os_name == 'nt'\nother==1\n"
+    program = '\npy_binary(name = "p", srcs = ["t.py"], main = "t.py", deps = ["@pypi//doc"])'
+    ws.write({"lock.txt": lock, "BUILD": build_file(a=["@pypi//top"], b=["@pypi_other//:pkg"], c=[]) + program})
+    result = ws.run("test", "//...", "--test_output=all")
+    assert result.seen == ["//:a cli=1 mid=1 speed=1 top=1", "//:b other=1", "//:c"]
+    assert result.err.count("INFO: Installing") == 1
+    assert sorted(installed(ws)) == ["cli", "mid", "other", "speed", "top"]
+    assert list(installed(ws)["top"].glob("site-packages/__pycache__/top.*.pyc"))
+    ws.run("build", "//...")
+
+    warm = ws.run("test", "//...", env={"PYTHONPROFILEIMPORTTIME": "1"})
+    assert set(warm.verdicts.values()) == {"cached PASSED"}
+    assert " packaging" not in warm.err and " uv\n" not in warm.err
+
+    ws.write({"lock.txt": lock.replace("other==1", "other==2")})
+    assert ws.run("test", "//...").verdicts == {"//:a": "cached PASSED", "//:b": "PASSED", "//:c": "cached PASSED"}
+
+
+def test_namespaces_path_files_and_scripts(ws, wheels):
+    wheels.add("one", files={"space/one.py": "", "one.pth": "inner", "inner/hidden.py": ""})
+    files = {"space/two.py": "def main(): print('from script')", "two-1.data/data/share/x.txt": "x"}
+    wheels.add("two", files=files, scripts="tool = space.two:main")
+    ws.write(
+        {
+            "lock.txt": "one==1\ntwo==1",
+            "BUILD": """
+                load("@pypi//:requirements.bzl", "all_requirements", "data_requirement", "whl_requirement")
+                load("@rules_python//python/entry_points:py_console_script_binary.bzl", "py_console_script_binary")
+                py_console_script_binary(name = "script", pkg = "@pypi//two")
+                genrule(name = "g", outs = ["g.txt"], tools = [":script"], cmd = "$(location :script) > $@")
+                PARTS = [data_requirement("Two"), whl_requirement("two"), "@pypi//two:dist_info"]
+                py_test(
+                    name = "t",
+                    srcs = ["t.py"],
+                    args = ["$(rootpaths %s)" % part for part in PARTS],
+                    data = PARTS + ["g.txt"],
+                    deps = all_requirements + ["@rules_python//python/runfiles"],
+                )
+            """,
+            "t.py": """
+                import os, subprocess, sys, hidden, space.one
+                from python.runfiles import runfiles
+                from rules_python.python.runfiles import runfiles
+                subprocess.run([sys.executable, "-c", "import space.two"], check=True, env={})
+                assert "/site-packages/" in space.one.__file__ and all(map(os.path.isfile, sys.argv[1:]))
+                print("SEEN", open(runfiles.Create().Rlocation("_main/g.txt")).read().strip())
+                print("SEEN", *sys.argv[1:5])
+            """,
+        }
+    )
+    paths = ["bin/tool", "data/share/x.txt", "two-1-py3-none-any.whl", "site-packages/two-1.dist-info/INSTALLER"]
+    seen = ws.run("test", "//:t", "--test_output=all").seen
+    assert seen == [" ".join(f"../pypi_two/{path}" for path in paths), "from script"]
+
+
+def test_what_cannot_be_installed_fails_only_its_tests(ws, wheels):
+    right = wheels.add("good")
+    wheels.add("forged")
+    ws.write(
+        {
+            "lock.txt": f"good==1 \\\n  --hash={right}\nforged==1 --hash={right}\nabsent==1\nodd==1 ; nonsense",
+            "BUILD": build_file(**{name: [f"@pypi//{name}"] for name in ("good", "forged", "absent", "odd")}),
+        }
+    )
+    result = ws.run("test", "//...", code=1)
+    assert result.verdicts == {"//:good": "PASSED"} | dict.fromkeys(
+        ("//:forged", "//:absent", "//:odd"), "FAILED TO BUILD"
+    )
+    assert "ERROR: lock.txt:3:1: cannot install forged==1 for Python" in result.err
+    assert "ERROR: lock.txt:4:1: cannot install absent==1 for Python" in result.err
+    assert "ERROR: lock.txt:5:1: cannot decide the marker 'nonsense'" in result.err
+    assert list(installed(ws)) == ["good"]
+
+
+def test_commands_share_one_installation_and_repair_it(ws, wheels):
+    wheels.add("lib")
+    ws.write({"lock.txt": "lib==1", "BUILD": build_file(t=["@pypi//lib"]), "t.py": "from lib import VERSION"})
+    for process in [ws.start("build", "//:t") for _ in range(3)]:
+        _, err = process.communicate()
+        assert process.returncode == 0, err
+    module = installed(ws)["lib"] / "site-packages/lib.py"
+    module.write_text(module.read_text().lower())
+    assert "Installing lib==1" in ws.run("test", "//:t").err
+    shutil.rmtree(wheels.folder)
+    assert ws.run("test", "//:t", "--nocache_test_results").verdicts == {"//:t": "PASSED"}
+
+
+def test_a_source_distribution_is_built(ws, wheels, tmp_path):
+    wheels.add("src")
+    project = tmp_path / "src-1"
+    project.mkdir()
+    wheel = Path(shutil.move(next(wheels.folder.iterdir()), project)).name
+    (project / "pyproject.toml").write_text('[build-system]\nrequires = []\nbuild-backend = "b"\nbackend-path = ["."]')
+    (project / "b.py").write_text(
+        f"import shutil\ndef build_wheel(to, *_, **__):\n shutil.copy({wheel!r}, to)\n return {wheel!r}"
+    )
+    with tarfile.open(wheels.folder / "src-1.tar.gz", "w:gz") as archive:
+        archive.add(project, "src-1")
+    ws.write({"lock.txt": "src==1", "BUILD": build_file(t=["@pypi//src"])})
+    assert ws.run("test", "//:t", "--test_output=all").seen == ["//:t src=1"]
+
+
+def test_a_workspace_file_and_a_supplied_distribution(ws, wheels):
+    wheels.add("lib")
+    wheels.add("loose", "3", requires=["needed"])
+    wheels.add("needed")
+    (ws.root / "MODULE.bazel").unlink()
+    ws.write(
+        {
+            "WORKSPACE": """
+                load("@rules_python//python:pip.bzl", "pip_parse")
+                pip_parse(name = "deps", requirements_by_platform = {"//:lock.txt": "linux_*", "//:no": "windows_*"})
+                load("@deps//:requirements.bzl", "install_deps")
+                install_deps()
+            """,
+            "minibuild.toml": '[repositories]\nloose_archive = {distribution = "loose"}',
+            "lock.txt": "-r more/lock.txt",
+            "more/lock.txt": "lib==1",
+            "BUILD": build_file(t=["@deps_lib//:pkg", "@loose_archive//any/thing:at_all"]),
+        }
+    )
+    assert ws.run("test", "//:t", "--test_output=all").seen == ["//:t lib=1 loose=3 needed=1"]
+    wheels.add("loose", "4")
+    assert ws.run("test", "//:t").verdicts == {"//:t": "cached PASSED"}
+
+
+def test_each_test_gets_its_version_and_that_lock(ws, wheels, tmp_path):
+    ours = "{}.{}".format(*sys.version_info)
+    others = (f"3.{minor}" for minor in range(9, 15) if minor != sys.version_info.minor)
+    found = next(filter(None, (find_version(v, os.environ, Records(str(tmp_path / "memos"))) for v in others)), None)
+    if found is None:
+        pytest.skip("this machine has only one Python")
+    other = "{}.{}".format(*found.version)
+    ws.env["PATH"] += os.pathsep + os.path.dirname(found.base_executable)
+    wheels.add("lib", ours)
+    wheels.add("lib", other)
+    ws.write(
+        {
+            "MODULE.bazel": f"""
+                python = use_extension("@rules_python//python/extensions:python.bzl", "python")
+                python.toolchain(python_version = "{other}", is_default = True)
+                python.toolchain(python_version = "{ours}")
+                pip = use_extension("@rules_python//python/extensions:pip.bzl", "pip")
+                [pip.parse(hub_name = "pypi", python_version = v, requirements_lock = v) for v in {[ours, other]}]
+            """,
+            ours: f"lib=={ours}",
+            other: f"lib=={other}",
+            "BUILD": f"""
+                load("@python_versions//{ours}:defs.bzl", ours_test = "py_test")
+                LIB = select({{"@rules_python//python/config_settings:is_python_{other}": ["@pypi//lib"]}})
+                py_test(name = "t", srcs = ["t.py"], deps = LIB)
+                ours_test(name = "u", srcs = ["t.py"], main = "t.py", deps = ["@pypi//lib"])
+            """,
+            "t.py": "import sys, lib; print('SEEN', '%d.%d' % sys.version_info[:2], lib.VERSION)",
+        }
+    )
+    assert ws.run("test", "//...", "--test_output=all").seen == sorted([f"{ours} {ours}", f"{other} {other}"])
+    pinned = ws.run("test", "//:t", "--test_output=all", f"--python={ws.env['VIRTUAL_ENV']}")
+    assert pinned.seen == [f"{ours} {ours}"]
+    assert f"instead of {other}." in pinned.err
+
+
+def test_a_missing_version_is_reported_once(ws):
+    rule = 'py_test(name = "{}", srcs = ["t.py"], main = "t.py", python_version = "3.99")\n'
+    ws.write({"BUILD": rule.format("a") + rule.format("b"), "t.py": ""})
+    assert ws.run("test", "//...").err.count("instead of 3.99, which this machine lacks.") == 1
+
+
+def test_aspect_rules_run_pytest(ws):
+    ws.write(
+        {
+            "BUILD": """
+                load("@aspect_rules_py//py:defs.bzl", "py_pytest_main", "py_test")
+                py_pytest_main(name = "__test__")
+                py_test(name = "a", srcs = ["good_test.py", ":__test__"], main = ":__test__.py", deps = [":__test__"])
+                py_test(name = "b", srcs = ["bad_test.py"], pytest_main = True, package_collisions = "warning")
+                py_test(name = "c", srcs = ["good_test.py"], pytest_main = True)
+            """,
+            "good_test.py": "def test_it(): pass",
+            "bad_test.py": "def test_it(): assert False",
+        }
+    )
+    assert ws.run("test", "//...", code=3).verdicts == {"//:a": "PASSED", "//:b": "FAILED", "//:c": "PASSED"}
