@@ -18,6 +18,7 @@ from minibuild.analysis.depsets import union
 from minibuild.analysis.edges import EdgeError, Edges, check_fit
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.installations import Unpack
+from minibuild.analysis.pip.transitions import Transitions
 from minibuild.analysis.platforms import constraints_of
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
@@ -54,10 +55,18 @@ class Analyser:
         self.aspects = Aspects(self)
         self.repo_mappings = RepoMappings(loader.workspace)
         self.repositories_in = self.repo_mappings.repositories_in
+        self._transitions = Transitions(self)
+        self._warn = warn
         self._edges = Edges(loader, configuration.check_visibility, warn)
         self._results: dict[Label, AnalysedTarget | BuildError] = {}
         self._working: dict[Label, Work] = {}
         """The stack of the walk, in order."""
+
+    def under(self, configuration: Configuration) -> Analyser:
+        """Returns an analyser for another configuration of the same command."""
+        other = Analyser(self.loader, configuration, self._warn, self.unpack)
+        other.contexts, other._transitions = self.contexts, self._transitions
+        return other
 
     def analyse(self, root: Label) -> AnalysedTarget:
         floor = len(self._working)
@@ -112,6 +121,8 @@ class Analyser:
             return _file_target(target, outputs[label])
         if not isinstance(target, Rule):
             return AnalysedTarget(target)
+        if (other := self._transitions.analyser_for(target, self)) is not self:
+            return other.analyse(label)
         try:
             return (yield from self._work_on_rule(target))
         except Obstacle as obstacle:

@@ -1,7 +1,7 @@
 """What a program needs of Python itself: folders that are linked into its tree, and never copied.
 
 Analysis names them without knowing the interpreter. Which lock applies, which markers hold and what a distribution
-requires are all settled in execution, so a library is analysed once for every version of Python.
+requires are all settled in execution.
 """
 
 from __future__ import annotations
@@ -31,6 +31,8 @@ class Hub:
     locks: tuple[Lock, ...]
     resolved: bool = True
     """False if its lock has only the one requirement that minibuild.toml gave, and not what that needs."""
+    additions: tuple[tuple[str, str], ...] = ()
+    """Each distribution with the name of a target that the workspace adds to it, and that minibuild lacks."""
 
 
 class Requirement(NamedTuple):

@@ -177,9 +177,10 @@ def test_each_test_gets_its_version_and_that_lock(ws, wheels, tmp_path):
             other: f"lib=={other}",
             "BUILD": f"""
                 load("@python_versions//{ours}:defs.bzl", ours_test = "py_test")
-                LIB = select({{"@rules_python//python/config_settings:is_python_{other}": ["@pypi//lib"]}})
-                py_test(name = "t", srcs = ["t.py"], deps = LIB)
-                ours_test(name = "u", srcs = ["t.py"], main = "t.py", deps = ["@pypi//lib"])
+                LIB = select({{"@rules_python//python/config_settings:is_python_{ours}": ["@pypi//lib"]}})
+                py_library(name = "only_ours", deps = LIB, tags = ["manual"])
+                py_test(name = "t", srcs = ["t.py"], deps = ["@pypi//lib"])
+                ours_test(name = "u", srcs = ["t.py"], main = "t.py", deps = [":only_ours"])
             """,
             "t.py": "import sys, lib; print('SEEN', '%d.%d' % sys.version_info[:2], lib.VERSION)",
         }

@@ -16,7 +16,7 @@ from minibuild.errors import BuildError
 from minibuild.loading.calls import Call
 from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.loader import Loader
-from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, parse_options, parse_pin
+from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, normalise, parse_options, parse_pin
 
 _LOCKED = ("pip.parse", "pip_parse")
 _BY_SYSTEM = {"linux": "requirements_linux", "osx": "requirements_darwin"}
@@ -69,11 +69,19 @@ class Hubs:
             lock, pin = Lock(), parse_pin(attribute(first, "requirement", ""), first.location)
             lock.pins[pin.name] = [pin]
             return Hub(name, (lock,), resolved=False)
+        calls = [call for call in calls if call.repository is first.repository]
         for call in (*calls, *self._workspace.calls("pip.override")):
             for key in ("annotations", "patches", "whl_modifications"):
                 if call.repository is first.repository and call.attrs.get(key) not in (None, [], {}):
                     self._warn(call.location, f"the distributions of @{name} are installed without these {key}")
-        return Hub(name, tuple(self._lock(call) for call in calls if call.repository is first.repository))
+        additions = {
+            (normalise(str(distribution)), str(target))
+            for call in calls
+            for distribution, targets in attribute(call, "extra_hub_aliases", {}).items()
+            if isinstance(targets, list | tuple)
+            for target in targets
+        }
+        return Hub(name, tuple(map(self._lock, calls)), additions=tuple(sorted(additions)))
 
     def _lock(self, call: Call) -> Lock:
         lock = Lock(version_in(call, self._workspace, self._environ), self._options(call))

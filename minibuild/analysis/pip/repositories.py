@@ -11,7 +11,7 @@ from minibuild.loading.workspace import Workspace
 _PACKAGE = """\
 load("@rules_python//python/private:hub.bzl", "distribution_targets")
 
-distribution_targets(hub = "{hub}", distribution = "{name}")
+distribution_targets(hub = "{hub}", distribution = "{name}", additions = {additions})
 """
 
 _REQUIREMENTS = """\
@@ -61,12 +61,17 @@ def hub_files(hub: Hub) -> dict[str, str]:
     return {
         "BUILD": 'exports_files(["requirements.bzl"])',
         "requirements.bzl": _REQUIREMENTS.format(hub=hub.name, names=sorted(set.intersection(*names))),
-        **{f"{name}/BUILD": _PACKAGE.format(hub=hub.name, name=name) for name in set.union(*names)},
+        **{f"{name}/BUILD": _package(hub, name) for name in set.union(*names)},
     }
 
 
 def spoke_files(requirement: Requirement) -> dict[str, str]:
-    return {"BUILD": _PACKAGE.format(hub=requirement.hub.name, name=requirement.name)}
+    return {"BUILD": _package(*requirement)}
+
+
+def _package(hub: Hub, name: str) -> str:
+    additions = [target for distribution, target in hub.additions if distribution == name]
+    return _PACKAGE.format(hub=hub.name, name=name, additions=additions)
 
 
 def toolchain_files(name: str, workspace: Workspace) -> dict[str, str] | None:

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
+from typing import TYPE_CHECKING
 
 from minibuild.analysis.actions import File, Source, Text
 from minibuild.analysis.context import RuleContext
@@ -19,22 +20,27 @@ from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.rule_class import RuleClass
 from minibuild.starlark import Depset
 
-_VERSION_FLAG = "rules_python//python/config_settings:python_version"
+if TYPE_CHECKING:
+    from minibuild.analysis.analyser import Analyser
+
+VERSION_FLAG = "@rules_python//python/config_settings:python_version"
 
 
-def requested_version(context: RuleContext) -> str | None:
+def requested_version(analyser: Analyser) -> str | None:
     """The version for programs that name none."""
-    for flag, value in reversed(context.configuration.build_settings):
-        if value and flag.lstrip("@") == _VERSION_FLAG:
+    for flag, value in reversed(analyser.configuration.build_settings):
+        if value and flag.replace("@@", "@") == VERSION_FLAG:
             return checked_version(value)
-    return hubs_of(context.analyser.loader).default_version
+    return hubs_of(analyser.loader).default_version
 
 
 def _requirement(context: RuleContext) -> tuple[Requirement, Runtime]:
     hub = hubs_of(context.analyser.loader).find(context.attr("hub"))
     if hub is None:
         raise BuildError(f"there is no hub @{context.attr('hub')}")
-    return Requirement(hub, context.attr("distribution")), Runtime(not hub.resolved, requested_version(context))
+    return Requirement(hub, context.attr("distribution")), Runtime(
+        not hub.resolved, requested_version(context.analyser)
+    )
 
 
 def _package(context: RuleContext) -> AnalysedTarget:
@@ -78,8 +84,8 @@ def _runfiles_library(context: RuleContext) -> AnalysedTarget:
 
 def _version_condition(context: RuleContext) -> AnalysedTarget:
     parts = context.attr("version").split(".")
-    actual = (requested_version(context) or ASSUMED_VERSION).split(".")
-    tests = frozenset((_VERSION_FLAG, *part) for part in enumerate(parts))
+    actual = (requested_version(context.analyser) or ASSUMED_VERSION).split(".")
+    tests = frozenset((VERSION_FLAG, *part) for part in enumerate(parts))
     condition = ConditionInfo(holds=actual[: len(parts)] == parts, requirements=tests)
     return AnalysedTarget(context.rule, providers={ConditionInfo: condition})
 

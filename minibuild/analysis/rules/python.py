@@ -88,7 +88,9 @@ def _runtime(context: RuleContext, requirements: Sequence[Requirement]) -> Runti
     if version == "PY2":
         raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
     locked = hubs_of(context.analyser.loader).in_root or any(each.hub.resolved for each in requirements)
-    return Runtime(not locked, requested_version(context) if version in ("", "PY3") else checked_version(version))
+    return Runtime(
+        not locked, requested_version(context.analyser) if version in ("", "PY3") else checked_version(version)
+    )
 
 
 def _import_roots(context: RuleContext) -> list[str]:
