@@ -72,7 +72,7 @@ class Supplier:
                 python.markers.save()
 
     def distributions(self, packages: Packages) -> dict[str, Distribution]:
-        """Returns all that a program sees, by name. Of two with one name, it is the nearer to the program."""
+        """Returns all that a program sees, by their links. Of two with one name, it sees the nearer."""
         self.provide([packages])
         closure = self._closures[packages]
         if isinstance(closure, BuildError):
@@ -107,6 +107,7 @@ class Supplier:
         """Returns what is installed of a program's distributions, and the orders for those that are not."""
         python = self._pythons.serving(packages.runtime)
         closure: dict[str, Distribution] = {}
+        names = set()
         lacking = {}
         queue = deque((requirement, "") for requirement in packages.requirements)
         seen = set(queue)
@@ -119,7 +120,9 @@ class Supplier:
             if distribution is None:
                 lacking[order.folder] = order
                 continue
-            closure.setdefault(requirement.name, distribution)
+            if requirement.name not in names:
+                names.add(requirement.name)
+                closure[_link_name(requirement, order.lock)] = distribution
             following = [(requirement, locked) for locked in order.pin.extras]
             for name, extras, marker in distribution.requires:
                 if python.markers.hold(marker, extra, order.pin.location):
@@ -194,6 +197,12 @@ class Supplier:
         from minibuild.python.installer import Installer
 
         return Installer(self._environ)
+
+
+def _link_name(requirement: Requirement, lock: Lock) -> str:
+    """As rules_python names a distribution's repository, such as "pypi_312_six". Some code looks for that in paths."""
+    version = "".join((lock.python or "").split(".")[:2])
+    return "_".join(filter(None, (requirement.hub.name, version, requirement.name)))
 
 
 def _distance(locked: str | None, version: tuple[int, int, int]) -> tuple[int, int, bool]:

@@ -19,6 +19,7 @@ from minibuild.loading.loader import Loader
 from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, normalise, parse_options, parse_pin
 
 _LOCKED = ("pip.parse", "pip_parse")
+_EDITS = ("annotations", "patches", "whl_modifications")
 _BY_SYSTEM = {"linux": "requirements_linux", "osx": "requirements_darwin"}
 
 
@@ -71,9 +72,9 @@ class Hubs:
             return Hub(name, (lock,), resolved=False)
         calls = [call for call in calls if call.repository is first.repository]
         for call in (*calls, *self._workspace.calls("pip.override")):
-            for key in ("annotations", "patches", "whl_modifications"):
-                if call.repository is first.repository and call.attrs.get(key) not in (None, [], {}):
-                    self._warn(call.location, f"the distributions of @{name} are installed without these {key}")
+            if call.repository is first.repository and any(call.attrs.get(key) not in (None, [], {}) for key in _EDITS):
+                self._warn(call.location, f"minibuild installs the distributions of @{name} without edits or patches")
+                break
         additions = {
             (normalise(str(distribution)), str(target))
             for call in calls
