@@ -18,7 +18,8 @@ ENVIRONMENT = {"env": Attribute(types.STRING_DICT), "env_inherit": Attribute(typ
 
 def run_environment(context: RuleContext) -> Info:
     """Reads the attributes of `ENVIRONMENT`."""
-    environment = {name: Expander(context).expand(value, "env") for name, value in context.attr("env").items()}
+    expander = Expander(context, location_means="rootpath")
+    environment = {name: expander.expand(value, "env") for name, value in context.attr("env").items()}
     return RunEnvironmentInfo(environment=environment, inherited_environment=context.attr("env_inherit"))
 
 
