@@ -144,3 +144,5 @@ class Test:
     flaky: bool
     shard_count: int
     tags: tuple[str, ...]
+    named: bool
+    """Whether a pattern named this very test, rather than a wildcard or a suite reaching it."""

@@ -29,11 +29,7 @@ class Edges:
         """`label` is what the rule wrote. For an alias, `dependency` is the target that it stands for."""
         named = dependency.target if dependency.target.label is label else self._loader.target(label)
         crosses = label.package_id != rule.label.package_id
-        if (
-            crosses
-            and self._check_visibility
-            and not any(self._is_visible(named, p) for p in _viewers(rule, attribute))
-        ):
+        if crosses and self._check_visibility and not any(self.is_visible(named, p) for p in _viewers(rule, attribute)):
             same_repository = label.repo_name == rule.label.repo_name
             user = Label(rule.label.package_id, "__pkg__")
             place = Location(named.location.file, named.location.line)
@@ -52,7 +48,7 @@ class Edges:
             if crosses and (advice := owner.get("deprecation")) and not rule.get("deprecation"):
                 self._warn(rule.location, f"{rule.label} depends on {label}, which is deprecated: {advice}")
 
-    def _is_visible(self, target: Target, user: PackageId) -> bool:
+    def is_visible(self, target: Target, user: PackageId) -> bool:
         if isinstance(target, PackageGroup):
             return True
         return user == target.label.package_id or any(

@@ -39,7 +39,7 @@ def make_plan(request: Request, analyser: Analyser, on_error: Callable[[BuildErr
 
 def _add(plan: Plan, selected: Selected, analysed: AnalysedTarget) -> None:
     target = selected.target
-    test = _test(target, analysed) if isinstance(target, Rule) and target.rule_class.test else None
+    test = _test(target, analysed, selected.named) if isinstance(target, Rule) and target.rule_class.test else None
     if test and selected.runs:
         plan.tests.append(test)
         if analysed.validations:
@@ -50,13 +50,13 @@ def _add(plan: Plan, selected: Selected, analysed: AnalysedTarget) -> None:
         plan.goals.append(Goal(target.label, analysed.files, needed, analysed.invocation, test, selected.named))
 
 
-def _test(rule: Rule, analysed: AnalysedTarget) -> Test:
+def _test(rule: Rule, analysed: AnalysedTarget, named: bool) -> Test:
     assert analysed.invocation
     tags = (*rule.tags, "local") if rule.get("local") else rule.tags
     if execution := analysed.providers.get(ExecutionInfo):
         tags = (*tags, *execution.get("requirements"))
     size, timeout, flaky = rule.get("size"), rule.get("timeout"), rule.get("flaky")
-    return Test(rule.label, rule.location, analysed.invocation, size, timeout, flaky, analysed.shard_count, tags)
+    return Test(rule.label, rule.location, analysed.invocation, size, timeout, flaky, analysed.shard_count, tags, named)
 
 
 def _wrapper(text: str, folder: str, analyser: Analyser) -> Invocation:

@@ -7,13 +7,14 @@ import re
 from collections.abc import Mapping
 from typing import Any, NamedTuple
 
+from minibuild.cli import values
 from minibuild.errors import Location, UsageError, did_you_mean
 from minibuild.loading.sources import decode_text
 from minibuild.loading.supplies import Supply
 
 FILE_NAME = "minibuild.toml"
 FORMAT_VERSION = 1
-_SETTINGS = {"version": int, "python": str, "flags": list, "repositories": dict}
+_SETTINGS = {"version": int, "python": str, "flags": list, "local_devices": str, "repositories": dict}
 _SUPPLIES = {"path": str, "distribution": str, "constants": dict}
 _TYPE_NAMES = {int: "a number", str: "a string", list: "a list", dict: "a table"}
 
@@ -22,6 +23,7 @@ class Config(NamedTuple):
     python: str | None = None
     flags: tuple[str, ...] = ()
     repositories: Mapping[str, Supply] = {}
+    local_devices: Mapping[str, int] | None = None
 
 
 def read_config(workspace: str, profile: str | None = None) -> Config:
@@ -32,7 +34,12 @@ def read_config(workspace: str, profile: str | None = None) -> Config:
         return own
     path = os.path.abspath(os.path.expanduser(profile))
     over = _ConfigFile(f"{path}/{FILE_NAME}" if os.path.isdir(path) else path, profile).read()
-    return Config(over.python or own.python, own.flags + over.flags, {**own.repositories, **over.repositories})
+    return Config(
+        over.python or own.python,
+        own.flags + over.flags,
+        {**own.repositories, **over.repositories},
+        own.local_devices if over.local_devices is None else over.local_devices,
+    )
 
 
 class _ConfigFile:
@@ -67,7 +74,11 @@ class _ConfigFile:
         supplies = {
             name.lstrip("@"): self._supply(name, entry) for name, entry in table.get("repositories", {}).items()
         }
-        return Config(python, flags, supplies)
+        try:
+            devices = values.inventory(table["local_devices"]) if "local_devices" in table else None
+        except ValueError as expected:
+            raise UsageError(f"'local_devices' must be {expected}", self._locate("local_devices")) from None
+        return Config(python, flags, supplies, devices)
 
     def _supply(self, name: str, entry: object) -> Supply:
         location = self._locate(name)

@@ -60,7 +60,7 @@ class _Group:
 
 
 _general, _build, _sandbox, _test = map(_Group, ("general", "build", "sandbox", "test"))
-_query, _clean = map(_Group, ("query", "clean"))
+_device, _query, _clean = map(_Group, ("device", "query", "clean"))
 _NONE: tuple[str, ...] = ()
 
 
@@ -111,6 +111,12 @@ class Options:
     sandbox_default_allow_network = _sandbox.switch(False, "Open the network to all that is not tagged block-network.")
     sandbox_add_mount_pair = _sandbox.many("PATH[:TARGET]", values.mount_pair, "Show a path of the host, read-only.")
     sandbox_writable_path = _sandbox.many("PATH", values.absolute_path, "Show a folder of the host, writable.")
+
+    device = _device.one("KINDS", values.device_kinds, _NONE, "Run only tests for these of cpu, cuda and tpu.")
+    local_devices = _device.one(
+        "KIND:N,...|none", values.inventory, None, "Declare the devices, instead of detecting them."
+    )
+    tests_per_device = _device.one("N", values.positive, 1, "How many tests share one CUDA device.")
 
     test_output = _test.of("summary|errors|all|streamed", "Whose logs to print. `streamed` runs one test at a time.")
     test_summary = _test.of("short|terse|detailed|testcase|none", "How much the closing table says.")

@@ -5,13 +5,15 @@ from __future__ import annotations
 import os
 import time
 from collections.abc import Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from minibuild.cli import translate
 from minibuild.cli.flags import Options
 from minibuild.cli.opening import Opened
 from minibuild.errors import BuildError, ExitCode
+from minibuild.execution.devices.admission import admit
+from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import Notice, Severity
 from minibuild.execution.executor import Summary, execute
 from minibuild.execution.machine import Machine
@@ -41,8 +43,9 @@ class Session(Opened):
     @cached_property
     def machine(self) -> Machine:
         isolation, pinned = translate.isolation(self.options), bool(self.options.python or self.config.python)
+        devices = Inventory(translate.devices(self.options, self.config), self.environ, partial(self.warn, None))
         return Machine(
-            self.interpreter, isolation, self.root, self.cache, self.emit, pinned=pinned, environ=self.environ
+            self.interpreter, isolation, devices, self.root, self.cache, self.emit, pinned=pinned, environ=self.environ
         )
 
     def plan(self, patterns: Sequence[str], run_tests: bool = False) -> Plan:
@@ -52,6 +55,8 @@ class Session(Opened):
         request = translate.request(self.options, patterns, self.folder, run_tests)
         analyser = Analyser(self.loader, translate.configuration(self.options), self.warn, self.machine.supplier.unpack)
         plan = make_plan(request, analyser, self._on_error)
+        if run_tests:
+            admit(plan, self.machine.devices, self._on_error)
         targets = counted(len(plan.goals) + len(plan.tests), "target")
         tests = f", {len(plan.tests)} to test" if run_tests else ""
         self.inform(f"Analysed {targets}{tests} ({counted(self.loader.package_count, 'package')} loaded).")

@@ -10,8 +10,10 @@ from collections.abc import Iterable, Mapping, Sequence
 from minibuild.analysis.configuration import Configuration
 from minibuild.analysis.selection import Request
 from minibuild.cli import values
+from minibuild.cli.config import Config
 from minibuild.cli.flags import Options
 from minibuild.errors import UsageError
+from minibuild.execution.devices.inventory import DeviceSettings
 from minibuild.execution.launch import Mount
 from minibuild.execution.levels import Level
 from minibuild.execution.settings import TIMEOUTS, Isolation, PerTarget, Settings, Testing
@@ -53,6 +55,11 @@ def isolation(options: Options) -> Isolation:
             raise UsageError(f"cannot show {mount.source} in the sandbox: it does not exist")
     level = None if options.sandbox_level == "auto" else Level(options.sandbox_level)
     return Isolation(level, options.sandbox_default_allow_network, tuple(mounts))
+
+
+def devices(options: Options, config: Config) -> DeviceSettings:
+    declared = config.local_devices if options.local_devices is None else options.local_devices
+    return DeviceSettings(declared, options.device, options.tests_per_device)
 
 
 def settings(options: Options, environ: Mapping[str, str], lay_programs: bool) -> Settings:

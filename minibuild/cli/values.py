@@ -116,6 +116,24 @@ def sharding(text: str) -> int | None:
     return int(text.removeprefix("forced="))
 
 
+def device_kinds(text: str) -> tuple[str, ...]:
+    from minibuild.execution.devices.kinds import KINDS
+
+    if not words(text) or not all(word in KINDS for word in words(text.lower())):
+        raise ValueError(f"a list of {', '.join(KINDS)}")
+    return words(text.lower())
+
+
+def inventory(text: str) -> dict[str, int]:
+    from minibuild.execution.devices.kinds import ACCELERATORS
+
+    names = [kind.name for kind in ACCELERATORS]
+    entries = [] if text.lower() == "none" else [entry.strip().partition(":") for entry in text.lower().split(",")]
+    if not all(name in names and re.fullmatch("[0-9]{1,3}", count) for name, _, count in entries):
+        raise ValueError(f"none, or a list such as {','.join(f'{name}:2' for name in names)}")
+    return {name: int(count) for name, _, count in entries}
+
+
 def mount_pair(text: str) -> tuple[str, str]:
     source, _, target = text.partition(":")
     return absolute_path(source), absolute_path(target or source)

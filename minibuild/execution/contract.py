@@ -9,7 +9,8 @@ from minibuild.analysis.actions import Inputs, Invocation, Test
 from minibuild.analysis.depsets import EMPTY
 from minibuild.analysis.plan import Plan
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, SYSTEM_PATH, TMP, Command
-from minibuild.execution.needs import needs_of
+from minibuild.execution.devices.inventory import Inventory
+from minibuild.execution.needs import needs_of_test
 from minibuild.execution.settings import Settings, Testing
 
 # Some libraries find their data by this ending. The name is the same for every test, so that trees differ little.
@@ -49,10 +50,11 @@ def inputs_of(test: Test, plan: Plan) -> Inputs:
     return Inputs(EMPTY, ((RUNFILES, runfiles.merge(plan.wrapper.program.runfiles) if plan.wrapper else runfiles),))
 
 
-def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Settings) -> Command:
+def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Settings, devices: Inventory) -> Command:
     testing, invocation = settings.testing, test.invocation
     runfiles = f"{ROOT}/{RUNFILES}"
     venv = f"{runfiles}/{invocation.program.venv}" if invocation.program.venv else None
+    needs = needs_of_test(test.tags)
     env = {
         "HOME": HOME,
         **PYTHON_START,
@@ -62,10 +64,12 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
         "PATH": f"{f'{venv}/bin' if venv else PYTHON_BIN}:{SYSTEM_PATH}",
         "TZ": "UTC",
         "USER": "minibuild",
+        **devices.default_variables(needs.device),
         **settings.action_env,
         **invocation.env,
         **{name: settings.client_env[name] for name in invocation.env_inherit if name in settings.client_env},
         **testing.env,
+        **devices.fixed_variables(needs.device),
         **variables_of(test, runfiles, plan.workspace_name, testing),
         **_variables_of_part(part, testing.env.get("TEST_RANDOM_SEED")),
     }
@@ -75,7 +79,7 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
         inputs,
         wrapped,
         env,
-        needs_of(test.tags),
+        needs,
         cwd=f"{RUNFILES}/{plan.workspace_name}",
         folders=(UNDECLARED_OUTPUTS, _ANNOTATIONS),
         timeout=testing.timeouts[test.timeout],

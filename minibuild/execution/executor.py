@@ -49,7 +49,7 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
         lay = settings.lay_programs and (goal.named or not (goal.test or work.packages_in(inputs)))
         publish = partial(_publish, goal, lay, plan, work, summary)
         work.when_built(inputs, None, publish, lambda: None, install=goal.named)
-    runs = [TestRun(work, test, plan) for test in plan.tests]
+    runs = [TestRun(work, test, plan, machine.devices) for test in plan.tests]
     emit(ExecutionStarted(len(runs)))
     try:
         if jobs := work.take_jobs():

@@ -46,6 +46,8 @@ class Launch:
     mounts: Sequence[Mount] = ()
     hidden: Sequence[str] = ()
     """Host folders that stay out of sight even inside a system folder or a mount, except for mounts inside them."""
+    locks: Sequence[int] = ()
+    """Descriptors that stay open until the last process has ended, even if minibuild dies. No process sees them."""
     outputs: Sequence[str] = ()
     """Paths in the tree. Their folders exist at the start, and those made lie in `<host_out>/outputs` at the end."""
     venv: str | None = None

@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import socket
-from collections.abc import AsyncIterator, Iterator, Mapping
+import struct
+from collections.abc import AsyncIterator, Iterator, Mapping, Sequence
 from contextlib import asynccontextmanager, contextmanager, suppress
 from dataclasses import dataclass
 
@@ -54,7 +55,7 @@ class Launcher:
         request = self._server.encode(box.level, box.tree, box.scratch, box.places, launch)
         try:
             with trio.socket.from_stdlib_socket(await self._take_supervisor(box.level, launch.network)) as connection:
-                outcome = self._server.decode(await _exchange(connection, request))
+                outcome = self._server.decode(await _exchange(connection, request, launch.locks))
         except OSError as error:
             outcome = error.strerror or str(error)
         if isinstance(outcome, str):
@@ -96,12 +97,15 @@ class Box:
         return await self._launcher._run(self, launch)
 
 
-async def _exchange(connection: trio.socket.SocketType, request: bytes) -> bytes:
+async def _exchange(connection: trio.socket.SocketType, request: bytes, locks: Sequence[int]) -> bytes:
     """Sends the request, and returns all that the supervisor says before it hangs up."""
     try:
         # A supervisor that fails early replies without reading.
         with suppress(ConnectionError):
             unsent = memoryview(request)
+            if locks:
+                attached = (socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack(f"{len(locks)}i", *locks))
+                unsent = unsent[await connection.sendmsg([unsent], [attached]) :]
             while unsent:
                 unsent = unsent[await connection.send(unsent) :]
         return await _read_to_end(connection)

@@ -14,6 +14,7 @@ from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
 from minibuild.execution.contents import Contents
+from minibuild.execution.devices.leases import Lease
 from minibuild.execution.events import Emit, LogGrew
 from minibuild.execution.launch import Launch, Mount, Places
 from minibuild.execution.launcher import Launcher
@@ -32,7 +33,7 @@ class LocalRunner:
         self._contents = contents
         self._cache = cache
 
-    async def run(self, command: Command, stream_to: Emit | None) -> Outcome:
+    async def run(self, command: Command, lease: Lease | None, stream_to: Emit | None) -> Outcome:
         level = self._machine.level_for(command.needs)
         with self._slots.take() as slot:
             tree = slot.linked_tree if level is Level.NAMESPACES else slot.copied_tree
@@ -42,11 +43,11 @@ class LocalRunner:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
                 async with _streaming(slot.log, stream_to) if stream_to else nullcontext():
-                    exit = await box.run(self._launch(command, box.places, slot.log))
+                    exit = await box.run(self._launch(command, lease, box.places, slot.log))
                 left = dict(self._collect(box.places.host_out, ""))
                 return Outcome(exit, self._cache.store.add_file(slot.log), left, faithful)
 
-    def _launch(self, command: Command, places: Places, log: str) -> Launch:
+    def _launch(self, command: Command, lease: Lease | None, places: Places, log: str) -> Launch:
         machine = self._machine
         folders = {
             ROOT: places.root,
@@ -56,16 +57,23 @@ class LocalRunner:
             PYTHON_BIN: os.path.dirname(machine.runtime.python),
         }
         installed = machine.folders(self._contents.installations(command.inputs))
+        env = {**command.env, **lease.variables} if lease else command.env
+        device = command.needs.device
         return Launch(
             argv=[fill_in(word, folders) for word in command.argv],
-            env={name: fill_in(value, folders) for name, value in command.env.items()},
+            env={name: fill_in(value, folders) for name, value in env.items()},
             cwd=command.cwd,
             log=log,
             timeout=command.timeout,
             network=machine.network_for(command.needs),
             memory_limit=command.needs.memory_limit,
-            mounts=[*(Mount(folder, folder) for folder in installed), *machine.isolation.mounts],
-            hidden=(machine.workspace, self._cache.folder),
+            mounts=[
+                *(Mount(folder, folder) for folder in installed),
+                *machine.devices.mounts(device),
+                *machine.isolation.mounts,
+            ],
+            hidden=(machine.workspace, self._cache.folder, *machine.devices.hidden(device)),
+            locks=lease.descriptors if lease else (),
             outputs=command.outputs,
             venv=command.venv and fill_in(command.venv, folders),
         )

@@ -10,7 +10,9 @@ import trio
 from minibuild.analysis.installations import Runtime
 from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import PYTHON_START
-from minibuild.execution.events import JobEnded, JobStarted
+from minibuild.execution.devices.leases import Lease, Leases
+from minibuild.execution.devices.locks import LockFolder
+from minibuild.execution.events import JobEnded, JobStarted, Notice, Severity
 from minibuild.execution.launcher import open_launcher
 from minibuild.execution.local import LocalRunner
 from minibuild.execution.machine import Machine
@@ -47,15 +49,18 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> b
                     runners[python] = LocalRunner(launcher, slots, machine, work.contents, work.cache)
                 return runners[python]
 
-            async def run(job: Job) -> Outcome:
+            async def run(job: Job, lease: Lease | None) -> Outcome:
                 work.emit(JobStarted(job.title))
                 try:
                     runner = await runner_for(job.command)
                     return await runner.run(
-                        job.command, work.emit if job.is_test and work.settings.stream_output else None
+                        job.command, lease, work.emit if job.is_test and work.settings.stream_output else None
                     )
                 finally:
                     work.emit(JobEnded(job.title))
+
+            def inform(text: str) -> None:
+                work.emit(Notice(Severity.INFO, text))
 
             async def stop_on_signal() -> None:
                 nonlocal interrupted
@@ -64,7 +69,8 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> b
                 nursery.cancel_scope.cancel()
 
             nursery.start_soon(stop_on_signal)
-            await Scheduler(work.settings.resources, work, run).run(jobs)
+            leases = Leases(machine.devices, LockFolder(work.settings.client_env), inform)
+            await Scheduler(work.settings.resources, work, run, leases).run(jobs)
             nursery.cancel_scope.cancel()
     return not interrupted
 

@@ -1,4 +1,4 @@
-"""What actions use of this machine without declaring it: the interpreter, its packages, and the sandbox."""
+"""What actions use of this machine without declaring it: the interpreter, its packages, the sandbox and devices."""
 
 from __future__ import annotations
 
@@ -12,6 +12,7 @@ from minibuild.analysis.installations import Installation, Packages
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
+from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.levels import Level, how_to_strengthen, probe
 from minibuild.execution.needs import Needs
@@ -42,6 +43,7 @@ class Machine:
         self,
         interpreter: Interpreter,
         isolation: Isolation,
+        devices: Inventory,
         workspace: str,
         cache: Cache,
         emit: Emit,
@@ -50,6 +52,7 @@ class Machine:
     ) -> None:
         self.interpreter = interpreter
         self.isolation = isolation
+        self.devices = devices
         self.workspace = workspace
         self.pythons = Pythons(interpreter, pinned, workspace, cache, environ, emit)
         self.supplier = Supplier(self.pythons, cache, environ, emit)
@@ -83,7 +86,8 @@ class Machine:
     def surroundings(self, needs: Needs) -> tuple[object, ...]:
         """The machine's part in the key of an action."""
         opened = [tuple(mount) for mount in self.isolation.mounts]
-        return (self._runtime_digest, self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened)
+        sandbox = (self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened)
+        return (self._runtime_digest, sandbox, self.devices.identity(needs.device))
 
     def identity(self, installation: Installation) -> Digest:
         """Names an installation by its content."""

@@ -7,6 +7,7 @@ from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
 from minibuild.errors import BuildError
+from minibuild.execution.devices.kinds import Need, need_of
 
 _AMOUNT = r"(\d+(?:\.\d+)?)"
 _CPU = re.compile(rf"cpu:{_AMOUNT}")
@@ -29,6 +30,12 @@ class Needs(NamedTuple):
     cacheable: bool
     memory_limit: int | None
     """In bytes."""
+    device: Need = Need()
+
+
+def needs_of_test(tags: Sequence[str]) -> Needs:
+    """Only tests get devices. Macros also hand their tags to build actions, which have no use for one."""
+    return needs_of(tags)._replace(device=need_of(tags))
 
 
 def needs_of(tags: Sequence[str]) -> Needs:

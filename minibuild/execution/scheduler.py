@@ -1,4 +1,4 @@
-"""Decides when each job runs: the longest first, as far as cores, memory and counted resources allow."""
+"""Decides when each job runs: the longest first, as far as cores, memory, counted resources and devices allow."""
 
 from __future__ import annotations
 
@@ -9,6 +9,8 @@ from typing import Protocol
 import trio
 
 from minibuild.execution.commands import Job, Outcome
+from minibuild.execution.devices.kinds import CPU
+from minibuild.execution.devices.leases import POLL_SECONDS, Lease, Leases
 
 _EVERY_JOB_NEEDS = ("jobs", "cpu")
 _ROUNDING = 1e-9
@@ -23,17 +25,28 @@ class Source(Protocol):
 class Scheduler:
     """A job that does not fit keeps later ones from taking what it lacks, so a wide job is never starved."""
 
-    def __init__(self, capacity: Mapping[str, float], source: Source, run: Callable[[Job], Awaitable[Outcome]]) -> None:
+    def __init__(
+        self,
+        capacity: Mapping[str, float],
+        source: Source,
+        run: Callable[[Job, Lease | None], Awaitable[Outcome]],
+        leases: Leases,
+    ) -> None:
         self._capacity = capacity
         self._free = dict(capacity)
         self._source = source
         self._run = run
+        self._leases = leases
+        self._polling = False
         self._queue: list[tuple[Job, dict[str, float]]] = []
 
     async def run(self, jobs: list[Job]) -> None:
         """Returns when no job is left, or at once when the source has stopped."""
-        async with trio.open_nursery() as nursery:
-            self._dispatch(jobs, nursery)
+        try:
+            async with trio.open_nursery() as nursery:
+                self._dispatch(jobs, nursery)
+        finally:
+            self._leases.close()
 
     def _dispatch(self, jobs: list[Job], nursery: trio.Nursery) -> None:
         if self._source.stopped:
@@ -42,21 +55,43 @@ class Scheduler:
         for job in jobs:
             bisect.insort(self._queue, (job, self._demand(job)), key=_rank)
         reserved: set[str] = set()
+        awaited = set()
         index = 0
         while index < len(self._queue) and reserved.isdisjoint(_EVERY_JOB_NEEDS):
             job, demand = self._queue[index]
             lacking = {name for name, amount in demand.items() if amount > self._free[name] + _ROUNDING}
-            if lacking or not reserved.isdisjoint(demand):
-                reserved |= lacking
+            need, lease = job.command.needs.device, None
+            if need.kind in awaited or lacking or not reserved.isdisjoint(demand):
+                # A job behind one that waits for a device must not keep the cores from those that can run.
+                reserved |= set() if need.kind in awaited else lacking
+                index += 1
+                continue
+            if need.kind != CPU.name and not (
+                lease := self._leases.try_to_lease(need, job, job.title, trio.current_time())
+            ):
+                awaited.add(need.kind)
                 index += 1
                 continue
             del self._queue[index]
             for name, amount in demand.items():
                 self._free[name] -= amount
-            nursery.start_soon(self._run_job, job, demand, nursery)
+            nursery.start_soon(self._run_job, job, demand, lease, nursery)
+        if awaited and not self._polling:
+            self._polling = True
+            nursery.start_soon(self._poll, nursery)
 
-    async def _run_job(self, job: Job, demand: Mapping[str, float], nursery: trio.Nursery) -> None:
-        job.finish(await self._run(job))
+    async def _poll(self, nursery: trio.Nursery) -> None:
+        await trio.sleep(POLL_SECONDS)
+        self._polling = False
+        self._dispatch([], nursery)
+
+    async def _run_job(self, job: Job, demand: Mapping[str, float], lease: Lease | None, nursery: trio.Nursery) -> None:
+        try:
+            outcome = await self._run(job, lease)
+        finally:
+            if lease:
+                self._leases.release(lease)
+        job.finish(outcome)
         for name, amount in demand.items():
             self._free[name] += amount
         self._dispatch(self._source.take_jobs(), nursery)

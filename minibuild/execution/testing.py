@@ -13,6 +13,7 @@ from minibuild.cache.digest import Blob, Digest
 from minibuild.execution import contract
 from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import Part
+from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import AttemptEnded, TestEnded
 from minibuild.execution.evidence import Case, Evidence, fallback_xml, read_evidence
 from minibuild.execution.results import Attempt, TestResult, Verdict
@@ -27,10 +28,11 @@ _GUESSED_SECONDS = {"small": 1, "medium": 10, "large": 100, "enormous": 1000}
 
 
 class TestRun:
-    def __init__(self, work: Work, test: Test, plan: Plan) -> None:
+    def __init__(self, work: Work, test: Test, plan: Plan, devices: Inventory) -> None:
         self._work = work
         self._test = test
         self._plan = plan
+        self._devices = devices
         self._testing = testing = work.settings.testing
         self._inputs = contract.inputs_of(test, plan)
         name = str(test.label)
@@ -53,7 +55,7 @@ class TestRun:
         work = self._work
         stored, to_run = {}, []
         for part in self._attempts:
-            command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings)
+            command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
             key = work.contents.key(command, self._testing.check_cases, self._testing.check_sharding)
             if self._testing.use_cache and self._runs == 1 and command.needs.cacheable and (found := work.recall(key)):
                 stored[part] = found

@@ -114,7 +114,7 @@ class Evaluator:
         edges = Edges(loader, True, loader.messages.warn)
         packages = {user.package_id for user in users}
         for target in self._targets(labels):
-            if all(edges._is_visible(target, package) for package in packages - {target.label.package_id}):
+            if all(edges.is_visible(target, package) for package in packages - {target.label.package_id}):
                 yield target.label
 
     def loadfiles(self, labels: Labels) -> Labels:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import _socket
 import marshal
 import os
 from dataclasses import dataclass
@@ -9,6 +10,7 @@ from dataclasses import dataclass
 # The two ends may be different versions of Python. All of them read this version of the format.
 _MARSHAL_VERSION = 2
 _LENGTH_SIZE = 8
+_MOST_LOCKS = 253  # Linux sends no more descriptors in one message.
 
 
 class SetupError(Exception):
@@ -27,6 +29,8 @@ class Request:
     outputs: list[str]
     timeout: float | None
     memory_limit: int | None
+    locks: list[int]
+    """Open files that the supervisor keeps until it ends, and so until every process of the program has."""
 
     # On the host.
     log: str
@@ -45,7 +49,12 @@ class Request:
 
 def receive(connection: int) -> Request | None:
     """Waits for the request. Returns None if minibuild hangs up instead."""
-    header = _read(connection, _LENGTH_SIZE)
+    handle = _socket.socket(fileno=connection)
+    try:
+        # The header is too short to arrive in parts.
+        header, attachments, _, _ = handle.recvmsg(_LENGTH_SIZE, _socket.CMSG_SPACE(4 * _MOST_LOCKS))
+    finally:
+        handle.detach()
     body = header and _read(connection, int.from_bytes(header, "big"))
     if not body:
         return None
@@ -53,7 +62,7 @@ def receive(connection: int) -> Request | None:
     # Text arrives as bytes, since the two ends may disagree on the encoding of file names.
     for name, value in fields.items():
         fields[name] = _decode(value)
-    return Request(**fields)
+    return Request(locks=[lock for _, _, data in attachments for lock in memoryview(data).cast("i")], **fields)
 
 
 def reply(connection: int, **fields: object) -> None:

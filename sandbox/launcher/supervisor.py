@@ -33,8 +33,8 @@ def supervise(connection: int, isolation: Isolation) -> Request:
         started = time.monotonic()
         main = os.fork()
         if not main:
-            os.close(connection)
-            os.close(failures)
+            for descriptor in (connection, failures, *request.locks):
+                os.close(descriptor)
             _settle_program(request, isolation, log, report_failure)
             return request
         os.close(report_failure)

@@ -8,6 +8,9 @@ import trio
 from trio.testing import MockClock
 
 from minibuild.execution.commands import Job
+from minibuild.execution.devices.inventory import DeviceSettings, Inventory
+from minibuild.execution.devices.leases import Leases
+from minibuild.execution.devices.locks import LockFolder
 from minibuild.execution.needs import needs_of
 from minibuild.execution.scheduler import Scheduler
 
@@ -38,7 +41,7 @@ class Simulation:
         jobs, self.new = self.new, []
         return jobs
 
-    async def execute(self, job):
+    async def execute(self, job, lease):
         self.running.append(job)
         self.started.append((trio.current_time(), job))
         needs = [other.command.needs for other in self.running]
@@ -55,7 +58,8 @@ class Simulation:
 
     def run(self, fertility=0):
         self.fertility = fertility
-        trio.run(Scheduler(self.capacity, self, self.execute).run, self.take_jobs(), clock=MockClock(0, 0))
+        leases = Leases(Inventory(DeviceSettings({}), {}, print), LockFolder({}), print)
+        trio.run(Scheduler(self.capacity, self, self.execute, leases).run, self.take_jobs(), clock=MockClock(0, 0))
 
 
 def test_every_job_ends_once_within_capacity_and_exclusive_ones_run_alone():

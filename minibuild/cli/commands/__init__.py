@@ -15,7 +15,7 @@ class Command(NamedTuple):
     """The lines of a .bazelrc that apply after the `common` ones, in order. With none, no file is read."""
 
 
-_BUILDING = ("general", "build", "sandbox", "test")
+_BUILDING = ("general", "build", "sandbox", "device", "test")
 
 COMMANDS = {
     "test": Command("[FLAGS] PATTERN...", "Build and run tests.", _BUILDING, ("build", "test")),
@@ -32,6 +32,7 @@ COMMANDS = {
     "info": Command(
         "[FLAGS] [KEY...]", "Show the workspace's folders, interpreter and sandbox.", _BUILDING, ("build", "info")
     ),
+    "devices": Command("[FLAGS]", "Show this machine's devices, and who holds them.", _BUILDING, ("build", "test")),
     "version": Command("", "Show minibuild's version.", ("general",)),
     "help": Command("[COMMAND]", "Show the commands, or the flags of one.", ("general",)),
 }

@@ -1,0 +1,58 @@
+"""The interface of one kind of device. A new kind is a module that implements it, and a line in `kinds.py`."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping, Sequence
+from typing import NamedTuple
+
+from minibuild.execution.launch import Mount
+
+UNKNOWN = "unknown"
+
+
+class Device(NamedTuple):
+    id: str
+    """What its kind's runtime calls it. It is in no key."""
+    model: str = UNKNOWN
+    driver: str = UNKNOWN
+    memory: int | None = None
+    """In MiB."""
+    uuid: str = ""
+    chosen_as: str = ""
+    """Set if the caller chose it by its UUID, which the test is then given too."""
+
+
+class ProbeError(Exception):
+    """Detection went wrong, as opposed to finding nothing. The message is for the user."""
+
+
+class NoProbe(ProbeError):
+    """The means of detection is not installed, as on most machines without such devices."""
+
+
+class Kind:
+    """This base is the CPU: no tag asks for it, and it has nothing to detect, lease or mount."""
+
+    name = "cpu"
+    tags: tuple[str, ...] = ()
+    """Each asks for one slot."""
+    counted_tags: tuple[str, ...] = ()
+    """Each, followed by `:N`, asks for N whole devices."""
+    visibility_variable = ""
+    """Lists the devices that a process may use."""
+    shareable = False
+    when_absent: Mapping[str, str] = {}
+    """What the tests of every other kind are told, so that they do not go looking for this one."""
+    driver_folders: tuple[str, ...] = ()
+    """Folders of this kind alone, which the tests of every other kind do not see."""
+
+    def detect(self, environ: Mapping[str, str]) -> list[Device]:
+        """Returns all that the machine has, without using the network. Raises ProbeError."""
+        return []
+
+    def variables(self, devices: Sequence[Device], sharers: int, environ: Mapping[str, str]) -> dict[str, str]:
+        """Returns the defaults for a test that runs on one of `devices`, with `sharers` tests on it in all."""
+        return {}
+
+    def mounts(self, environ: Mapping[str, str]) -> list[Mount]:
+        return []

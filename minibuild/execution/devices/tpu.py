@@ -1,0 +1,50 @@
+"""Google's TPU chips, as the PCI bus shows them."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Mapping, Sequence
+
+from minibuild.execution.devices.host import device_mounts, entries, host_path
+from minibuild.execution.devices.kind import UNKNOWN, Device, Kind
+from minibuild.execution.launch import Mount
+
+_GOOGLE = "0x1ae0"
+# Google's virtual network and disk controllers have the same vendor, so the device's id must match too.
+_MODELS = {"0x0027": "v3", "0x005e": "v4", "0x0062": "v5p", "0x0063": "v5e", "0x006f": "v6e", "0x0076": "7x"}
+
+
+class Tpu(Kind):
+    name = "tpu"
+    tags = ("jax_test_tpu", "requires-tpu", "tpu")
+    counted_tags = ("requires-tpu",)
+    visibility_variable = "TPU_VISIBLE_CHIPS"
+    when_absent: Mapping[str, str] = {"TPU_SKIP_MDS_QUERY": "1"}
+
+    def detect(self, environ: Mapping[str, str]) -> list[Device]:
+        bus = host_path("/sys/bus/pci/devices", environ)
+        folders = [f"{bus}/{name}" for name in entries(bus) if _read(f"{bus}/{name}/vendor") == _GOOGLE]
+        chips = [(folder, _MODELS[model]) for folder in folders if (model := _read(f"{folder}/device")) in _MODELS]
+        return [Device(str(index), f"TPU {model}", _driver(folder)) for index, (folder, model) in enumerate(chips)]
+
+    def variables(self, devices: Sequence[Device], sharers: int, environ: Mapping[str, str]) -> dict[str, str]:
+        topology = {n: value for n, value in environ.items() if n.startswith("TPU_") and n != self.visibility_variable}
+        return {**topology, "ALLOW_MULTIPLE_LIBTPU_LOAD": "true"}
+
+    def mounts(self, environ: Mapping[str, str]) -> list[Mount]:
+        return device_mounts(("accel", "vfio"), (), environ)
+
+
+def _driver(folder: str) -> str:
+    """This is the kernel's part. The rest is libtpu, which is one of the test's packages."""
+    if not os.path.islink(f"{folder}/driver"):
+        return UNKNOWN
+    return f"{os.path.basename(os.readlink(f'{folder}/driver'))} {_read(f'{folder}/driver/module/version')}".strip()
+
+
+def _read(path: str) -> str:
+    try:
+        with open(path, errors="replace") as file:
+            return file.read(100).strip()
+    except OSError:
+        return ""
