@@ -7,7 +7,7 @@ from typing import Any, Generic, TypeVar
 
 from minibuild.errors import did_you_mean
 from minibuild.starlark.equality import to_key
-from minibuild.starlark.errors import EvalError, type_name
+from minibuild.starlark.errors import EvalError, refuse_unknown, type_name
 from minibuild.starlark.printing import to_repr
 from minibuild.starlark.thread import spend
 from minibuild.starlark.values import Value, builtin, method
@@ -97,5 +97,6 @@ def depset(
     if len(set(map(type, samples))) > 1:
         first, *others = dict.fromkeys(map(type_name, samples))
         if others:
+            refuse_unknown(samples)
             raise EvalError(f"cannot add an item of type '{others[0]}' to a depset of '{first}'")
     return result

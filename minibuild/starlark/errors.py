@@ -2,6 +2,8 @@
 
 from __future__ import annotations
 
+from collections.abc import Iterable
+
 from minibuild.errors import BuildError
 
 
@@ -22,6 +24,13 @@ def class_name(cls: type) -> str:
 def type_name(value: object) -> str:
     """Returns what `type(value)` gives in Starlark."""
     return getattr(value, "type_name", None) or class_name(type(value))
+
+
+def refuse_unknown(values: Iterable[object]) -> None:
+    """Call it before a type error. The host's stand-in for an unknown value may be of any type, and has its own."""
+    for value in values:
+        if hasattr(value, "obstacle"):
+            raise value.obstacle()
 
 
 def counted(number: int, noun: str) -> str:

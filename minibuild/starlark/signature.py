@@ -9,7 +9,7 @@ from types import FunctionType, NoneType, UnionType
 from typing import Any
 
 from minibuild.errors import did_you_mean
-from minibuild.starlark.errors import EvalError, class_name, counted, type_name
+from minibuild.starlark.errors import EvalError, class_name, counted, refuse_unknown, type_name
 from minibuild.starlark.thread import spend
 
 _HAS_VARARGS, _HAS_KWARGS = 0x04, 0x08
@@ -123,11 +123,8 @@ class Signature:
 
     def _check(self, parameter: str, wanted: _Type, value: object) -> None:
         if found := wanted.mismatch(value):
-            # The host's stand-in for an unknown value may well be of the right type, and has an error of its own.
             inside = value.values() if isinstance(value, dict) else value if isinstance(value, (list, tuple)) else ()
-            for part in (value, *inside):
-                if hasattr(part, "obstacle"):
-                    raise part.obstacle()
+            refuse_unknown((value, *inside))
             raise EvalError(
                 f"in call to {self._name}(), parameter '{parameter}' got value of type '{found}', "
                 f"want '{wanted.description}'"

@@ -81,7 +81,7 @@ RULES = (
         {
             "values": Attribute(types.STRING_DICT, configurable=False),
             "define_values": Attribute(types.STRING_DICT, configurable=False),
-            "flag_values": Attribute(types.LABEL_KEYED_STRING_DICT, configurable=False),
+            "flag_values": Attribute(types.LABEL_KEYED_STRING_DICT, configurable=False, allow_files=True),
             "constraint_values": Attribute(types.LABEL_LIST, configurable=False, providers=((ConstraintValueInfo,),)),
         },
     ),

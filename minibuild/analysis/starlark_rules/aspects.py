@@ -1,6 +1,6 @@
 """Aspects: functions that visit the targets beneath a dependency, and add providers to what its user sees.
 
-An aspect is applied when a rule first looks at the dependency. All that lies beneath is analysed by then, so the
+An aspect is applied just before the rule that asks for it runs. All that lies beneath is analysed by then, so the
 walk needs nothing of the analyser's but the context that each target was analysed in.
 """
 

@@ -11,7 +11,7 @@ from minibuild.analysis.starlark_rules.aspects import Aspect
 from minibuild.analysis.starlark_rules.transitions import checked_transition
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading import attributes as types
-from minibuild.loading.attributes import Attribute, AttrType
+from minibuild.loading.attributes import Attribute, AttrType, Role
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.starlark import MISSING, Function, Value, builtin, type_name
@@ -137,4 +137,15 @@ def checked_attributes(attrs: Mapping[str, object] | Opaque | None) -> dict[str,
             raise BuildError(problem, hint="call a function of attr, such as attr.string()")
         if name not in _OBSOLETE:
             checked[name] = attribute
+    return checked
+
+
+def implicit_attributes(attrs: Mapping[str, object] | Opaque | None) -> dict[str, Attribute]:
+    """Reads the `attrs` of an aspect or a subrule, which no BUILD file sets."""
+    checked = checked_attributes(attrs)
+    for name, attribute in checked.items():
+        if isinstance(attribute.default, Function):
+            raise BuildError(f"the default of '{name}' cannot be computed, since it is not an attribute of a rule")
+        if attribute.type.role is not Role.NONE and name[0] != "_":
+            raise BuildError(f"the attribute '{name}' holds labels, so it must be private", hint=f"name it '_{name}'")
     return checked

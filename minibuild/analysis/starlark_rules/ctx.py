@@ -24,7 +24,8 @@ from minibuild.starlark import Depset, Struct, Value, method
 
 _LOCATION = re.compile(r"\$\(((?:location|execpath|rootpath|rlocationpath)s?) ([^)]*)\)")
 _RULE_FRAME = "<target>"
-_LACKING = ("aspect_ids", "exec_groups", "fragments", "info_file", "split_attr", "toolchains", "version_file")
+_LACKING = "aspect_ids exec_groups fragments info_file resolve_command split_attr toolchains version_file"
+_LACKING_FIELDS = frozenset(_LACKING.split())
 
 
 class Ctx(Value):
@@ -64,7 +65,7 @@ class Ctx(Value):
             self.actions.close()
 
     def attribute(self, name: str) -> object:
-        if name in _LACKING:
+        if name in _LACKING_FIELDS:
             return Opaque(f"ctx.{name}")
         if name == "rule" and self._visited:
             return self._visited

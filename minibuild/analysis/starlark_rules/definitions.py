@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from minibuild.analysis.starlark_rules.aspects import Aspect
-from minibuild.analysis.starlark_rules.attrs import checked_attributes, provider_groups
+from minibuild.analysis.starlark_rules.attrs import checked_attributes, implicit_attributes, provider_groups
 from minibuild.analysis.starlark_rules.macros import Macro, inherited_attributes
 from minibuild.analysis.starlark_rules.rules import StarlarkRule, Subrule
 from minibuild.analysis.starlark_rules.transitions import Transition, checked_transition
@@ -103,7 +103,7 @@ class Definitions(Value):
         return Aspect(
             implementation,
             tuple(attr_aspects),
-            checked_attributes(attrs),
+            implicit_attributes(attrs),
             provider_groups(required_providers),
             provider_groups(provides),
             tuple(required for required in requires if isinstance(required, Aspect)),
@@ -135,7 +135,7 @@ class Definitions(Value):
         fragments: object = None,
         subrules: object = None,
     ) -> Subrule:
-        return Subrule(implementation, checked_attributes(attrs))
+        return Subrule(implementation, implicit_attributes(attrs))
 
     @method
     def transition(

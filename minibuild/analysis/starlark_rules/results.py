@@ -10,8 +10,9 @@ from minibuild.analysis.providers import AnalysedTarget, DefaultInfo, Info, Prov
 from minibuild.analysis.runfiles import merge_runfiles
 from minibuild.analysis.starlark_rules.ctx import Ctx
 from minibuild.errors import BuildError
+from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import Opaque
-from minibuild.starlark import freeze, type_name
+from minibuild.starlark import Struct, freeze, type_name
 
 
 def returned_providers(returned: object, promised: Sequence[Sequence[object]]) -> dict[Provider, Info]:
@@ -22,6 +23,8 @@ def returned_providers(returned: object, promised: Sequence[Sequence[object]]) -
         if isinstance(value, Info):
             if providers.setdefault(value.provider, freeze(value)) is not value:
                 raise BuildError(f"the implementation returned {value.provider.name} twice")
+        elif value is returned and isinstance(value, Struct):
+            raise Obstacle("minibuild lacks rules that return a struct", hint="return a list of providers")
         elif not isinstance(value, Opaque):
             hint = "return a list of providers, such as [DefaultInfo(files = ...)]"
             raise BuildError(f"the implementation returned a value of type {type_name(value)}", hint=hint)

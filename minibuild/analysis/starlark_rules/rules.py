@@ -42,8 +42,9 @@ class StarlarkRule(RuleClass):
         initializer: Function | None,
         unknown: Opaque | None,
     ) -> None:
-        for name in attributes.keys() & RuleClass("", None, {}, executable=executable, test=test).attributes.keys():
-            raise BuildError(f"the attribute '{name}' is built in, and cannot be defined again")
+        for name, built_in in RuleClass("", None, {}, executable=executable, test=test).attributes.items():
+            if name in attributes and built_in.type is not types.ANY:
+                raise BuildError(f"the attribute '{name}' is built in, and cannot be defined again")
         super().__init__(
             "",
             self._implement,
@@ -114,6 +115,9 @@ class StarlarkRule(RuleClass):
         )
         for transition in (self._transition, *(attribute.transition for attribute in used)):
             check_changes_nothing(transition, context)
+        for name, attribute in self._own.items():
+            if attribute.aspects:
+                views.targets(name)  # An aspect may be there only to fail, so it runs even if nobody reads its result.
         ctx = Ctx(context, views)
         return analysed_target(ctx, returned_providers(ctx.call(self._function, ctx), self._provides))
 
