@@ -6,8 +6,8 @@ requires are all settled in execution.
 
 from __future__ import annotations
 
-from collections.abc import Callable
-from dataclasses import dataclass
+from collections.abc import Callable, Mapping
+from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from minibuild.python.locks import Lock
@@ -23,6 +23,15 @@ class Runtime:
     """The version that the workspace or the target asks for."""
 
 
+class Additions(NamedTuple):
+    """What an annotation adds to a distribution's own repository."""
+
+    build_content: str
+    copies: tuple[tuple[str, str, bool], ...]
+    """Each a label, the path of its copy, and whether that is executable."""
+    data: tuple[str, ...]
+
+
 @dataclass(frozen=True, eq=False)
 class Hub:
     """The distributions of one repository, with a lock for each version of Python that it was declared for."""
@@ -31,8 +40,10 @@ class Hub:
     locks: tuple[Lock, ...]
     resolved: bool = True
     """False if its lock has only the one requirement that minibuild.toml gave, and not what that needs."""
-    additions: tuple[tuple[str, str], ...] = ()
-    """Each distribution with the name of a target that the workspace adds to it, and that minibuild lacks."""
+    additions: Mapping[str, Additions] = field(default_factory=dict)
+    """Has every annotated distribution."""
+    aliases: tuple[tuple[str, str], ...] = ()
+    """Each distribution with the name of an added target that the hub shows too."""
 
 
 class Requirement(NamedTuple):
@@ -51,4 +62,4 @@ class Packages:
 Installation = Runtime | Packages
 
 Unpack = Callable[[Requirement, Runtime, str], dict[str, str]]
-"""Installs a distribution now, and maps the paths of its "data", "dist_info" or "whl" to the files on this machine."""
+"""Installs a distribution now, and maps the paths of its "pkg", "data", "dist_info", "whl" or "all" to real ones."""

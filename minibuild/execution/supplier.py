@@ -19,13 +19,20 @@ from minibuild.cache.layout import Cache
 from minibuild.errors import BuildError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.pythons import Python, Pythons
+from minibuild.loading.globs import matches
 from minibuild.python.distributions import Distribution, find_intact, folder_for, walk
+from minibuild.python.edits import Editor, Edits, WheelPatch
 from minibuild.python.locks import Lock, Pin, parse_pin
 
 if TYPE_CHECKING:
     from minibuild.python.installer import Installer
 
-_PARTS = {"data": re.compile(r"(bin|data)/"), "dist_info": re.compile(r"site-packages/[^/]+\.dist-info/")}
+_PARTS = {
+    "all": re.compile(r"(bin|data|site-packages)/(?!(.*/)?__pycache__/)"),
+    "data": re.compile(r"(bin|data)/"),
+    "dist_info": re.compile(r"site-packages/[^/]+\.dist-info/"),
+    "pkg": re.compile(r"site-packages/(?!(.*/)?__pycache__/)"),
+}
 _NAMES_SHOWN = 5
 
 
@@ -35,6 +42,7 @@ class _Order(NamedTuple):
     folder: str
     pin: Pin
     lock: Lock
+    edits: Edits
     python: Python
 
 
@@ -45,7 +53,7 @@ class Supplier:
         self._environ = environ
         self._emit = emit
         self._locks: dict[tuple[Hub, Python], Lock | BuildError] = {}
-        self._orders: dict[tuple[Requirement, Python], _Order | None] = {}
+        self._orders: dict[tuple[Requirement, Python, bool], _Order | None] = {}
         self._found: dict[str, Distribution | BuildError | None] = {}
         """By folder. None stands for one that is yet to be installed."""
         self._closures: dict[Packages, dict[str, Distribution] | BuildError] = {}
@@ -80,7 +88,8 @@ class Supplier:
         return closure
 
     def unpack(self, requirement: Requirement, runtime: Runtime, part: str) -> dict[str, str]:
-        order = self._order(requirement, self._pythons.serving(runtime))
+        # As in rules_python, exclusions are about the library alone.
+        order = self._order(requirement, self._pythons.serving(runtime), whole=part != "pkg")
         if order is None:
             return {}
         if self._installed(order) is None:
@@ -131,15 +140,18 @@ class Supplier:
             seen.update(following)
         return closure, lacking
 
-    def _order(self, requirement: Requirement, python: Python) -> _Order | None:
+    def _order(self, requirement: Requirement, python: Python, whole: bool = False) -> _Order | None:
         """Returns None if the lock has no such distribution for this interpreter and platform."""
-        key = (requirement, python)
+        key = (requirement, python, whole)
         if key not in self._orders:
             lock, order = self._lock(requirement.hub, python), None
+            edits = lock.edits.get(requirement.name, Edits())
+            edits = Edits(edits.patches) if whole else edits
             for pin in lock.pins.get(requirement.name, ()):
                 if order is None and python.markers.hold(pin.marker, "", pin.location):
-                    folder = folder_for(pin, lock.options, python.interpreter, f"{self._cache.root}/distributions")
-                    order = _Order(folder, pin, lock, python)
+                    root = f"{self._cache.root}/distributions"
+                    folder = folder_for(pin, lock.options, edits, python.interpreter, root)
+                    order = _Order(folder, pin, lock, edits, python)
             self._orders[key] = order
         return self._orders[key]
 
@@ -177,9 +189,9 @@ class Supplier:
 
     def _install(self, orders: list[_Order]) -> None:
         def install(order: _Order) -> None:
-            folder, pin, lock, python = order
+            folder, pin, lock, edits, python = order
             try:
-                self._found[folder] = installer.install(pin, lock.options, python.interpreter, folder)
+                self._found[folder] = installer.install(pin, lock.options, edits, python.interpreter, folder)
             except BuildError as error:
                 self._found[folder] = error
 
@@ -196,7 +208,13 @@ class Supplier:
     def _installer(self) -> Installer:
         from minibuild.python.installer import Installer
 
-        return Installer(self._environ)
+        return Installer(self._environ, Editor(self._patch, matches))
+
+    def _patch(self, patch: WheelPatch, folder: str) -> None:
+        from minibuild.loading.fetching.patches import apply_patch
+        from minibuild.loading.fetching.recipes import Patch
+
+        apply_patch(Patch(patch.name, patch.for_installed_files()), folder, [f"-p{patch.strip}"], self._environ)
 
 
 def _link_name(requirement: Requirement, lock: Lock) -> str:

@@ -14,6 +14,7 @@ from typing import NamedTuple
 
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
+from minibuild.python.edits import Edits
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.locks import Option, Pin
 from minibuild.python.stamps import stamp
@@ -38,10 +39,11 @@ class Distribution(NamedTuple):
     requires: list[Dependency]
 
 
-def folder_for(pin: Pin, options: Sequence[Option], interpreter: Interpreter, root: str) -> str:
+def folder_for(pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, root: str) -> str:
     # Without hashes, only its index tells one project's "tools==1.0" from another's.
     source = pin.hashes or (list(options), stamp(pin.requirement.partition("file://")[2]))
-    return f"{root}/{pin.name}-{hash_value((_FORMAT, pin.requirement, source, interpreter.identity))[:20]}"
+    key = (_FORMAT, pin.requirement, source, interpreter.identity)
+    return f"{root}/{pin.name}-{hash_value((*key, edits.digest()) if any(edits) else key)[:20]}"
 
 
 def find_intact(folder: str, interpreter: Interpreter) -> Distribution | None:

@@ -21,6 +21,7 @@ from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.errors import BuildError, MachineError
 from minibuild.python.distributions import SITE, Dependency, Distribution, find_intact, walk, write_receipt
+from minibuild.python.edits import Editor, Edits, rewrite_record
 from minibuild.python.indexes import uv_settings
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.locks import Option, Pin, normalise
@@ -36,12 +37,13 @@ _MAX_LINES_SHOWN = 25
 
 
 class Installer:
-    def __init__(self, environ: Mapping[str, str]) -> None:
+    def __init__(self, environ: Mapping[str, str], editor: Editor) -> None:
         try:
             self._program = find_uv_bin()
         except FileNotFoundError:
             raise MachineError("the program of the package uv is missing", hint="install minibuild again") from None
         self._environ = environ
+        self._editor = editor
         self._running: set[subprocess.Popen[str]] = set()
         self._starting = threading.Lock()
         self._stopped = False
@@ -58,7 +60,9 @@ class Installer:
                         process.kill()
                 raise
 
-    def install(self, pin: Pin, options: Sequence[Option], interpreter: Interpreter, folder: str) -> Distribution:
+    def install(
+        self, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, folder: str
+    ) -> Distribution:
         """Other commands see the whole of it or nothing, and wait for one that is already at work on it."""
         # The lock makes a fixed name safe, and so the next attempt clears whatever a killed one left.
         draft = folder + ".new"
@@ -69,7 +73,7 @@ class Installer:
                 try:
                     files.remove(draft)
                     os.mkdir(draft)
-                    made = self._fill(draft, pin, options, interpreter)
+                    made = self._fill(draft, pin, options, edits, interpreter)
                     files.remove(folder)
                     os.rename(draft, folder)
                 finally:
@@ -86,7 +90,9 @@ class Installer:
             ["compile", "-", "--no-header", "--no-annotate", "--no-strip-extras"], line, pin, (), interpreter
         )
 
-    def _fill(self, draft: str, pin: Pin, options: Sequence[Option], interpreter: Interpreter) -> Distribution:
+    def _fill(
+        self, draft: str, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter
+    ) -> Distribution:
         # Links to uv's own cache would let damage to one copy spread to the others.
         command = ["install", "-r", "-", "--no-deps", "--link-mode=copy", f"--prefix={draft}/data"]
         line = " ".join([pin.requirement, *(f"--hash={value}" for value in pin.hashes)])
@@ -96,7 +102,18 @@ class Installer:
         if metadata is None:
             raise _failure("install", pin, interpreter, "it has no metadata")
         _drop_notes(metadata)
-        made = Distribution(draft, _digest(draft), _dependencies(metadata, pin, interpreter))
+        try:
+            for patch in [patch for patch in edits.patches if patch.fits(metadata)]:
+                self._editor.patch(patch, f"{draft}/{SITE}")
+            # A patch may change what it requires, and an exclusion may remove the file that says so.
+            requires = _dependencies(metadata, pin, interpreter)
+            if any(edits):
+                rewrite_record(metadata, self._prune(draft, edits))
+        except BuildError as error:
+            if error.location:
+                raise
+            raise _failure("install", pin, interpreter, f"{error.message}\n{error.hint or ''}") from None
+        made = Distribution(draft, _digest(draft), requires)
         _backdate(draft)  # Before compiling too, since bytecode records the time of its source.
         # Many distributions hold templates and samples that do not compile, so the status means nothing.
         compile_all = ["-I", "-S", "-W", "ignore", "-m", "compileall", "-qq", f"{draft}/{SITE}"]
@@ -104,6 +121,20 @@ class Installer:
         _backdate(draft)
         write_receipt(draft, interpreter, made.digest, made.requires)
         return made
+
+    def _prune(self, draft: str, edits: Edits) -> list[str]:
+        """Removes the excluded files of site-packages, and returns the others."""
+        kept = []
+        for path, entry in walk(f"{draft}/{SITE}"):
+            if any(self._editor.matches(f"{SITE}/{path}", pattern) for pattern in edits.excludes_for(path)):
+                os.unlink(entry.path)
+            else:
+                kept.append(path)
+        # An emptied folder would still import, as a namespace package.
+        for folder, _, _ in os.walk(f"{draft}/{SITE}", topdown=False):
+            if folder != f"{draft}/{SITE}" and not os.listdir(folder):
+                os.rmdir(folder)
+        return kept
 
     def _uv(self, command: list[str], line: str, pin: Pin, options: Sequence[Option], interpreter: Interpreter) -> str:
         arguments, env = uv_settings(options, self._environ)

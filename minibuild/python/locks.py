@@ -9,6 +9,7 @@ from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
 from minibuild.errors import BuildError, Location
+from minibuild.python.edits import Edits
 
 Option = tuple[str, str]
 """One of pip's options by its long name, such as ("index-url", "https://..."). A switch has an empty value."""
@@ -51,6 +52,8 @@ class Lock:
         self.options = list(options)
         self.pins: dict[str, list[Pin]] = {}
         """A name has several where markers choose among them."""
+        self.edits: dict[str, Edits] = {}
+        """What the workspace changes about some of them."""
 
     def add(self, file: LockFile, include: Callable[[str], LockFile], within: tuple[LockFile, ...] = ()) -> None:
         """`include` is given the absolute path of each file that a `-r` names."""

@@ -4,6 +4,9 @@ import os
 import shutil
 import sys
 import tarfile
+import threading
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -212,3 +215,49 @@ def test_aspect_rules_run_pytest(ws):
         }
     )
     assert ws.run("test", "//...", code=3).verdicts == {"//:a": "PASSED", "//:b": "FAILED", "//:c": "PASSED"}
+
+
+def test_installing_during_analysis_fails_loudly_and_heeds_markers(ws, wheels):
+    ws.write(
+        {
+            "lock.txt": "absent==1\nwin==1 ; os_name == 'nt'",
+            "a/BUILD": 'filegroup(name = "a", srcs = ["@pypi//absent:whl"])',
+            "b/BUILD": 'filegroup(name = "b", srcs = ["@pypi//win:whl", "@pypi//win:data", "@pypi//win"])',
+        }
+    )
+    assert "cannot install absent==1" in ws.run("build", "//a/...", code=1).err
+    assert "Installing" not in ws.run("build", "//b").err
+
+
+def test_an_index_over_http(ws, wheels, tmp_path):
+    checksum = wheels.add("lib")
+    (tmp_path / "index").mkdir()
+    wheels.folder.rename(tmp_path / "index/lib")  # The server's listing of a folder is a valid page of an index.
+    del ws.env["PIP_NO_INDEX"], ws.env["PIP_FIND_LINKS"]
+    handler = partial(SimpleHTTPRequestHandler, directory=tmp_path / "index")
+    with ThreadingHTTPServer(("127.0.0.1", 0), handler) as server:
+        threading.Thread(target=server.serve_forever, daemon=True).start()
+        try:
+            lock = f"--index-url http://127.0.0.1:{server.server_port}\nlib==1 --hash={checksum}"
+            ws.write({"lock.txt": lock, "BUILD": build_file(t=["@pypi//lib"])})
+            assert ws.run("test", "//:t", "--test_output=all").seen == ["//:t lib=1"]
+        finally:
+            server.shutdown()
+
+
+def test_a_workspace_file_registers_a_version(ws):
+    (ws.root / "MODULE.bazel").unlink(missing_ok=True)
+    ws.write(
+        {
+            "WORKSPACE": """
+                load("@rules_python//python:repositories.bzl", "py_repositories", "python_register_toolchains")
+                py_repositories()
+                python_register_toolchains(name = "python_new", python_version = "3.99")
+            """,
+            "BUILD": 'py_test(name = "t", srcs = ["t.py"], imports = ["/absolute"])',
+            "t.py": "import sys; assert '/absolute' not in sys.path",
+        }
+    )
+    err = ws.run("test", "//:t").err
+    assert "instead of 3.99, which this machine lacks." in err
+    assert "in attribute 'imports' of //:t: ignoring the absolute path '/absolute'" in err

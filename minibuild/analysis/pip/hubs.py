@@ -9,7 +9,8 @@ from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS
-from minibuild.analysis.installations import Hub, Requirement
+from minibuild.analysis.installations import Additions, Hub, Requirement
+from minibuild.analysis.pip.annotations import additions_of, annotations_in, edits_of, patched_names
 from minibuild.analysis.pip.attributes import attribute
 from minibuild.analysis.pip.versions import default_version, version_in
 from minibuild.errors import BuildError
@@ -19,7 +20,6 @@ from minibuild.loading.loader import Loader
 from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, normalise, parse_options, parse_pin
 
 _LOCKED = ("pip.parse", "pip_parse")
-_EDITS = ("annotations", "patches", "whl_modifications")
 _BY_SYSTEM = {"linux": "requirements_linux", "osx": "requirements_darwin"}
 
 
@@ -27,7 +27,6 @@ class Hubs:
     def __init__(self, loader: Loader) -> None:
         self._workspace = loader.workspace
         self._environ = loader.workspace.environ
-        self._warn = loader.messages.warn
         self._known: dict[str, Hub] = {}
 
     @cached_property
@@ -71,18 +70,22 @@ class Hubs:
             lock.pins[pin.name] = [pin]
             return Hub(name, (lock,), resolved=False)
         calls = [call for call in calls if call.repository is first.repository]
-        for call in (*calls, *self._workspace.calls("pip.override")):
-            if call.repository is first.repository and any(call.attrs.get(key) not in (None, [], {}) for key in _EDITS):
-                self._warn(call.location, f"minibuild installs the distributions of @{name} without edits or patches")
-                break
-        additions = {
+        locks = tuple(map(self._lock, calls))
+        additions: dict[str, Additions] = {}
+        for call, lock in zip(calls, locks, strict=True):
+            annotations = annotations_in(call, self._workspace)
+            for edited in sorted(lock.pins.keys() & {*annotations, *patched_names(self._workspace)}):
+                lock.edits[edited] = edits_of(edited, annotations.get(edited), self._workspace)
+                if edited in annotations and edited not in additions:
+                    additions[edited] = additions_of(annotations[edited], self._workspace)
+        aliases = {
             (normalise(str(distribution)), str(target))
             for call in calls
             for distribution, targets in attribute(call, "extra_hub_aliases", {}).items()
             if isinstance(targets, list | tuple)
             for target in targets
         }
-        return Hub(name, tuple(map(self._lock, calls)), additions=tuple(sorted(additions)))
+        return Hub(name, locks, additions=additions, aliases=tuple(sorted(aliases)))
 
     def _lock(self, call: Call) -> Lock:
         lock = Lock(version_in(call, self._workspace, self._environ), self._options(call))

@@ -11,8 +11,23 @@ from minibuild.loading.workspace import Workspace
 _PACKAGE = """\
 load("@rules_python//python/private:hub.bzl", "distribution_targets")
 
-distribution_targets(hub = "{hub}", distribution = "{name}", additions = {additions})
+distribution_targets(hub = "{hub}", distribution = "{name}")
 """
+
+_ANNOTATED = """\
+load("@rules_python//python/private:annotated.bzl", "annotated_targets", "installed_glob")
+
+package(default_visibility = ["//visibility:public"])
+
+annotated_targets(hub = "{hub}", distribution = "{name}", copies = {copies}, data = {data})
+
+glob = installed_glob(hub = "{hub}", distribution = "{name}")
+
+{content}
+"""
+
+_ALIAS = 'alias(name = "{}", actual = "@{}//:{}", visibility = ["//visibility:public"])\n'
+_TARGETS = ("pkg", "data", "dist_info", "whl")
 
 _REQUIREMENTS = """\
 load("@rules_python//python/private:hub.bzl", "hub_functions")
@@ -66,12 +81,20 @@ def hub_files(hub: Hub) -> dict[str, str]:
 
 
 def spoke_files(requirement: Requirement) -> dict[str, str]:
-    return {"BUILD": _package(*requirement)}
+    hub, name = requirement
+    if name not in hub.additions:
+        return {"BUILD": _PACKAGE.format(hub=hub.name, name=name)}
+    content, copies, data = hub.additions[name]
+    return {"BUILD": _ANNOTATED.format(hub=hub.name, name=name, copies=list(copies), data=list(data), content=content)}
 
 
 def _package(hub: Hub, name: str) -> str:
-    additions = [target for distribution, target in hub.additions if distribution == name]
-    return _PACKAGE.format(hub=hub.name, name=name, additions=additions)
+    """An annotated distribution's targets are in its own repository, since that is where its added files belong."""
+    if name not in hub.additions:
+        return _PACKAGE.format(hub=hub.name, name=name)
+    added = [target for distribution, target in hub.aliases if distribution == name]
+    actual = {name: "pkg", **{target: target for target in (*_TARGETS, *added)}}
+    return "".join(_ALIAS.format(alias, f"{hub.name}_{name}", target) for alias, target in actual.items())
 
 
 def toolchain_files(name: str, workspace: Workspace) -> dict[str, str] | None:

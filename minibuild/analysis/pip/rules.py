@@ -15,8 +15,8 @@ from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, PyInfo
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
+from minibuild.loading.globs import matches
 from minibuild.loading.labels import Label, PackageId
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.rule_class import RuleClass
 from minibuild.starlark import Depset
 
@@ -51,18 +51,42 @@ def _package(context: RuleContext) -> AnalysedTarget:
     return AnalysedTarget(context.rule, Depset([folder]), providers={PyInfo: info})
 
 
+def _annotated_package(context: RuleContext) -> AnalysedTarget:
+    """Its files are in the runfiles too, beside the added ones, where code that was written for Bazel looks."""
+    files = _installed_files(context, "pkg")
+    runfiles = context.runfiles(files.values(), (), context.targets("data"))
+    info = PyInfo(imports=Depset([import_root(_requirement(context)[0])]))
+    sources = [file for path, file in files.items() if path.endswith(".py")]
+    return AnalysedTarget(context.rule, Depset(sources), runfiles, providers={PyInfo: info})
+
+
 def _files(context: RuleContext) -> AnalysedTarget:
+    return AnalysedTarget(context.rule, Depset(list(_installed_files(context, context.label.name).values())))
+
+
+def _glob(context: RuleContext) -> AnalysedTarget:
+    def among(name: str, path: str) -> bool:
+        return any(matches(path, pattern) for pattern in context.attr(name))
+
+    files = _installed_files(context, "all")
+    if any("/" not in pattern.removeprefix("**/") for pattern in context.attr("include")):
+        files |= _installed_files(context, "whl")  # Packing it is slow, and it lies at the top.
+    found = [file for path, file in files.items() if among("include", path) and not among("exclude", path)]
+    return AnalysedTarget(context.rule, Depset(found))
+
+
+def _installed_files(context: RuleContext, part: str) -> dict[str, File]:
     """`$(rootpaths)` must list these files, so analysis itself has to install them."""
     requirement, runtime = _requirement(context)
     analyser = context.analyser
     spoke = f"{requirement.hub.name}_{requirement.name}" if requirement.hub.resolved else requirement.hub.name
     owner = Label(PackageId(spoke, ""), context.label.name)
     try:
-        found = analyser.unpack(requirement, runtime, context.label.name)
+        found = analyser.unpack(requirement, runtime, part)
     except BuildError as error:
-        raise Obstacle(error.message, error.location, error.hint) from None
-    files = [File(owner, path, "", analyser.workspace_name, Source(place)) for path, place in found.items()]
-    return AnalysedTarget(context.rule, Depset(files))
+        # The supplier keeps its error for all who ask, so analysis gets one of its own to add to.
+        raise BuildError(error.message, error.location, error.hint) from None
+    return {path: File(owner, path, "", analyser.workspace_name, Source(place)) for path, place in found.items()}
 
 
 def _source(context: RuleContext) -> AnalysedTarget:
@@ -92,9 +116,13 @@ def _version_condition(context: RuleContext) -> AnalysedTarget:
 
 _TEXT = Attribute(types.STRING, mandatory=True)
 _DISTRIBUTION = {"hub": _TEXT, "distribution": _TEXT}
+_PATTERNS = dict.fromkeys(("include", "exclude"), Attribute(types.STRING_LIST))
+_DATA = Attribute(types.LABEL_LIST, allow_files=True)
 
 RULES = (
     RuleClass("pip_package", _package, _DISTRIBUTION),
+    RuleClass("pip_annotated_package", _annotated_package, {**_DISTRIBUTION, "data": _DATA}),
+    RuleClass("pip_glob", _glob, {**_DISTRIBUTION, **_PATTERNS}),
     RuleClass("pip_files", _files, _DISTRIBUTION),
     RuleClass("py_generated_source", _source, {"out": Attribute(types.OUTPUT, mandatory=True), "content": _TEXT}),
     RuleClass("py_runfiles_sources", _runfiles_library, {"outs": Attribute(types.OUTPUT_LIST)}),

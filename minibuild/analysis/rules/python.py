@@ -97,9 +97,13 @@ def _import_roots(context: RuleContext) -> list[str]:
     """Returns the `imports` of a target, relative to the root of the runfiles."""
     roots = []
     for entry in context.attr("imports"):
+        if entry.startswith("/"):
+            warning = f"in attribute 'imports' of {context.label}: ignoring the absolute path '{entry}'"
+            context.analyser.loader.messages.warn(context.rule.location, warning)
+            continue
         repository = context.label.repo_name or context.analyser.workspace_name
         root = posixpath.normpath(posixpath.join(repository, context.label.package, entry))
-        if root.startswith(("/", "../")) or root == "..":
+        if root.startswith("../") or root == "..":
             hint = "write a path that is relative to the package, and stays in the workspace"
             raise BuildError(f"in attribute 'imports': '{entry}' leads out of the runfiles", hint=hint)
         roots.append(root)

@@ -1,19 +1,13 @@
 """What the files that minibuild writes for a hub are made of."""
 
-# There is no such file, so this symbol is opaque, and what it declares cannot be built.
-load("//python/private:whl_mods.bzl", "whl_modifications")
-
 _PARTS = ["data", "dist_info", "whl"]
 _PUBLIC = ["//visibility:public"]
 
-def distribution_targets(hub, distribution, additions):
+def distribution_targets(hub, distribution):
     """Declares the targets of `@hub//distribution`, or of the repository `@hub_distribution`."""
     native.pip_package(name = "pkg", hub = hub, distribution = distribution, visibility = _PUBLIC)
     for part in _PARTS:
         native.pip_files(name = part, hub = hub, distribution = distribution, visibility = _PUBLIC)
-    for name in additions:
-        if not native.existing_rule(name):
-            whl_modifications(name = name, visibility = _PUBLIC)
     short = native.package_name() or native.repo_name()
     if short not in ["pkg"] + _PARTS:
         native.alias(name = short, actual = ":pkg", visibility = _PUBLIC)
