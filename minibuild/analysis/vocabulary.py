@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from minibuild.analysis import pip
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS
-from minibuild.analysis.rules import conditions, foreign, general, genrule, python, shell
+from minibuild.analysis.rules import aspect_python, conditions, foreign, general, genrule, python, shell
 from minibuild.analysis.starlark_rules.api import rule_globals
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Loader, Vocabulary
@@ -12,11 +12,9 @@ from minibuild.starlark import Namespace
 
 
 def _bzl_globals(loader: Loader) -> dict[str, object]:
-    return {
-        **rule_globals(loader),
-        # What the bundled rule sets need and Starlark cannot do.
-        "minibuild": Namespace("minibuild", {"declare": declare_builtin, "host_cpu": HOST_CPU, "host_os": HOST_OS}),
-    }
+    # What the bundled rule sets need and Starlark cannot do.
+    own = {"any_sources": aspect_python.RULES, "declare": declare_builtin, "host_cpu": HOST_CPU, "host_os": HOST_OS}
+    return {**rule_globals(loader), "minibuild": Namespace("minibuild", own)}
 
 
 VOCABULARY = Vocabulary(

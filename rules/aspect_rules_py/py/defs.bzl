@@ -39,14 +39,14 @@ def _program(rule, name, srcs, main, interpreter_options = None, **kwargs):
     rule(name = name, srcs = srcs, main = main, **(defaults | _attributes(kwargs)))
 
 def py_library(name, **kwargs):
-    native.py_library(name = name, **_attributes(kwargs))
+    minibuild.any_sources.py_library(name = name, **_attributes(kwargs))
 
 def py_binary(name, srcs = [], main = None, **kwargs):
-    _program(native.py_binary, name, srcs, main, **kwargs)
+    _program(minibuild.any_sources.py_binary, name, srcs, main, **kwargs)
 
 def py_test(name, srcs = [], main = None, pytest_main = False, **kwargs):
     if not pytest_main:
-        _program(native.py_test, name, srcs, main, **kwargs)
+        _program(minibuild.any_sources.py_test, name, srcs, main, **kwargs)
     elif main:
         fail("set either main or pytest_main, not both")
     else:
@@ -55,7 +55,7 @@ def py_test(name, srcs = [], main = None, pytest_main = False, **kwargs):
 def py_pytest_test(name, srcs = [], pytest_args = [], chdir = None, **kwargs):
     """A test that has pytest collect the Python files in its runfiles."""
     main = _write_pytest_main(name + ".pytest_main", pytest_args, chdir)
-    _program(native.py_test, name, srcs + [main], main, **kwargs)
+    _program(minibuild.any_sources.py_test, name, srcs + [main], main, **kwargs)
 
 def py_pytest_main(name, py_library = py_library, args = [], chdir = None, testonly = True, **kwargs):
     """A library whose one file starts pytest. A test names that file as its main."""

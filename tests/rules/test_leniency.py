@@ -1,0 +1,24 @@
+"""What Bazel and its rule sets let pass, and real workspaces rely on."""
+
+
+def test_aspect_rules_take_any_file_as_a_source_and_a_script_needs_no_first_line(ws):
+    ws.write(
+        {
+            "a/BUILD": """
+                load("@aspect_rules_py//py:defs.bzl", "py_library", "py_test")
+                filegroup(name = "group", srcs = ["grouped.yaml"])
+                py_library(name = "lib", srcs = [":group", "named.json"])
+                py_test(name = "t", srcs = ["t.py"], deps = [":lib"],
+                        env = {"MADE": "$(location :made)"}, data = [":made"])
+                genrule(name = "made", outs = ["made.sh"], cmd = "echo echo SEEN shell > $@")
+                sh_test(name = "s", srcs = [":made"])
+            """,
+            "a/grouped.yaml": "one",
+            "a/named.json": "two",
+            "a/t.py": """
+                import os
+                print("SEEN", open("a/grouped.yaml").read(), open("a/named.json").read(), os.environ["MADE"])
+            """,
+        }
+    )
+    assert ws.run("test", "//...", "--test_output=all").seen == ["one two a/made.sh", "shell"]
