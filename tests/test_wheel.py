@@ -32,6 +32,7 @@ def test_the_wheel_runs_the_example(ws, tmp_path):
         assert done.returncode == 0, done.stdout + done.stderr
         return done.stdout
 
-    assert "Executed 5 out of 5 tests: 5 tests pass." in minibuild("test", "//...")
-    assert "Executed 0 out of 5 tests: 5 tests pass." in minibuild("test", "//...")
+    for executed in (7, 0):
+        summary = f"Executed {executed} out of 10 tests: 7 tests pass and 3 were skipped."
+        assert summary in minibuild("test", "//...", "--local_devices=none")
     assert minibuild("run", "//app:finder", "--", "blue", "light") == "sky\n"

@@ -1,5 +1,8 @@
 filegroup(
     name = "corpus",
     srcs = glob(["*.txt"]),
-    visibility = ["//app:__pkg__"],
+    visibility = [
+        "//app:__pkg__",
+        "//search/similarity:__pkg__",
+    ],
 )

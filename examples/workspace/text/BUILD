@@ -14,7 +14,7 @@ py_library(
         "stop_words.py",
         "terms.py",
     ],
-    visibility = ["//search:__pkg__"],
+    visibility = ["//search:__subpackages__"],
 )
 
 py_test(

@@ -1,0 +1,36 @@
+"""TensorFlow's test macros, for workspaces that want its vocabulary without its tree."""
+
+load("//tensorflow/private:benchmark.bzl", _tf_py_logged_benchmark = "tf_py_logged_benchmark")
+load("//tensorflow/private:check_deps.bzl", _check_deps = "check_deps")
+load(
+    "//tensorflow/private:device_tests.bzl",
+    _cuda_py_benchmark_test = "cuda_py_benchmark_test",
+    _cuda_py_test = "cuda_py_test",
+    _distribute_py_test = "distribute_py_test",
+    _tf_xla_py_test = "tf_xla_py_test",
+    _tpu_py_test = "tpu_py_test",
+)
+load("//tensorflow/private:extension.bzl", _tf_python_pybind_extension = "tf_python_pybind_extension")
+load("//tensorflow/private:python.bzl", _py_binary = "py_binary", _py_library = "py_library", _py_test = "py_test")
+
+check_deps = _check_deps
+cuda_py_benchmark_test = _cuda_py_benchmark_test
+cuda_py_test = _cuda_py_test
+distribute_py_test = _distribute_py_test
+py_binary = _py_binary
+py_library = _py_library
+py_test = _py_test
+tf_py_logged_benchmark = _tf_py_logged_benchmark
+tf_py_test = _py_test
+tf_python_pybind_extension = _tf_python_pybind_extension
+tf_xla_py_test = _tf_xla_py_test
+tpu_py_test = _tpu_py_test
+
+# In open-source TensorFlow too, a strict macro is the plain one under another name.
+cuda_py_strict_test = _cuda_py_test
+tf_py_strict_test = _py_test
+tf_xla_py_strict_test = _tf_xla_py_test
+tpu_py_strict_test = _tpu_py_test
+
+def tf_additional_rpc_deps():
+    return []
