@@ -10,6 +10,7 @@ import os
 import site
 import sys
 
+from . import bytecode
 from .program import Program, read_json
 
 TYPE_CHECKING = False
@@ -48,6 +49,7 @@ def activate() -> None:
     if _active is not None or not os.path.exists(sys.prefix + ".json"):
         return
     _active = program = Program(sys.prefix)
+    bytecode.install(program)
 
     sys.path += program.roots
     if len(program.roots) >= _MANY_ROOTS:

@@ -6,7 +6,7 @@ import builtins
 import os
 import sys
 
-from . import imports
+from . import bytecode, imports
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -58,9 +58,7 @@ def _run(args: list[str]) -> None:
             # This is what `python -m` calls. `run_module` would restore `__main__` before exit handlers ran.
             runpy._run_module_as_main(program.main_module)  # type: ignore[attr-defined]
         else:
-            with open(program.main, "rb") as file:
-                code = compile(file.read(), program.main, "exec", dont_inherit=True)
-            exec(code, namespace)
+            exec(bytecode.code_of_main(program.main), namespace)
 
     try:
         if program.harness:

@@ -23,6 +23,11 @@ def create(path: str, mode: int = 0o644) -> int:
         return os.open(path, flags, mode)
 
 
+def read(path: str) -> bytes:
+    with open(path, "rb", buffering=0) as file:
+        return file.readall()
+
+
 def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
     """Readers see the old content or the new, never a part."""
     temporary = temporary_beside(path)

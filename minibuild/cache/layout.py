@@ -35,6 +35,7 @@ class Cache:
         """Whatever only saves time: compiled Starlark, file digests, what probes found."""
         self.history = Records(f"{self.root}/history")
         self.runtimes = f"{self.root}/runtimes"
+        self.bytecode = f"{self.root}/bytecode"
         self.repositories = f"{self.root}/repositories"
         self.output_base = f"{self.root}/workspaces/{hash_value(workspace)[:16]}"
         self.bin = f"{self.output_base}/bin"

@@ -12,6 +12,7 @@ import trio
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
+from minibuild.execution import bytecode
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
 from minibuild.execution.contents import Contents
 from minibuild.execution.devices.leases import Lease
@@ -38,16 +39,24 @@ class LocalRunner:
         with self._slots.take() as slot:
             tree = slot.linked_tree if level is Level.NAMESPACES else slot.copied_tree
             folders = [] if command.cwd == "." else [command.cwd]
-            faithful = tree.update(self._contents.layout(command.inputs), folders)
+            layout = self._contents.layout(command.inputs)
+            faithful = tree.update(layout, folders)
+            programs = bytecode.programs_of(command, self._machine.pythons)
+            compiled = slot.compilers.folders(programs)
+            await slot.compilers.compile_foreseen(command, programs, tree.root, layout)
             with self._launcher.prepare(level, tree.root, slot.scratch) as box:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
                 async with _streaming(slot.log, stream_to) if stream_to else nullcontext():
-                    exit = await box.run(self._launch(command, lease, box.places, slot.log))
+                    exit = await box.run(self._launch(command, lease, box.places, slot.log, compiled))
+                wishes = bytecode.take_wishes(box.places.host_out)
                 left = dict(self._collect(box.places.host_out, ""))
-                return Outcome(exit, self._cache.store.add_file(slot.log), left, faithful)
+                log = self._cache.store.add_file(slot.log)
+            if wishes:
+                await slot.compilers.compile_missed(wishes, programs, box.places.root, layout)
+            return Outcome(exit, log, left, faithful)
 
-    def _launch(self, command: Command, lease: Lease | None, places: Places, log: str) -> Launch:
+    def _launch(self, command: Command, lease: Lease | None, places: Places, log: str, compiled: list[str]) -> Launch:
         machine = self._machine
         folders = {
             ROOT: places.root,
@@ -58,6 +67,8 @@ class LocalRunner:
         }
         installed = machine.folders(self._contents.installations(command.inputs))
         env = {**command.env, **lease.variables} if lease else command.env
+        if compiled:
+            env = {**env, bytecode.WISH_LIST_VARIABLE: f"{OUT}/{bytecode.WISH_LIST}"}
         device = command.needs.device
         return Launch(
             argv=[fill_in(word, folders) for word in command.argv],
@@ -68,7 +79,7 @@ class LocalRunner:
             network=machine.network_for(command.needs),
             memory_limit=command.needs.memory_limit,
             mounts=[
-                *(Mount(folder, folder) for folder in installed),
+                *(Mount(folder, folder) for folder in (*installed, *compiled)),
                 *machine.devices.mounts(device),
                 *machine.isolation.mounts,
             ],

@@ -11,6 +11,7 @@ from contextlib import ExitStack, contextmanager
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
+from minibuild.execution.bytecode import Compilers
 from minibuild.execution.trees import Tree
 
 
@@ -18,6 +19,7 @@ class Slot:
     def __init__(self, folder: str, cache: Cache, stored: Callable[[Blob], Blob]) -> None:
         self.linked_tree = Tree(f"{folder}/links", cache.store, stored, linked=True)
         self.copied_tree = Tree(f"{folder}/copies", cache.store, stored, linked=False)
+        self.compilers = Compilers(cache)
         self.log = f"{folder}/log"
         self.scratch = f"{folder}/scratch"
         files.remove(self.scratch)  # A killed command may have left it full.
@@ -53,4 +55,6 @@ class Slots:
                 os.close(lock)
             else:
                 self._cleanup.callback(os.close, lock)
-                return Slot(folder, self._cache, self._stored)
+                slot = Slot(folder, self._cache, self._stored)
+                self._cleanup.callback(slot.compilers.close)
+                return slot

@@ -4,6 +4,7 @@
     pyvenv.cfg
     start.py                    runs the program
     packages.json               where the interpreter's own packages are
+    bytecode                    where the cache keeps this interpreter's bytecode
     lib/pythonX.Y/site-packages/
         _minibuild/             the `sandbox` folder, compiled
         _minibuild.pth          gives each interpreter its program's imports
@@ -136,6 +137,7 @@ def _build(root: str, recipe: _Recipe, packages: str, linked: list[str]) -> None
         "pyvenv.cfg": settings,
         "start.py": _START,
         "packages.json": packages,
+        "bytecode": f"../../bytecode/{interpreter.identity}",
         f"{site}/_minibuild.pth": _PATH_FILE,
     }
     for name, content in (sources | {name: os.fsencode(text) for name, text in texts.items()}).items():
