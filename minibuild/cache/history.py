@@ -1,9 +1,17 @@
-"""How long each test took when it last ran, so that the longest can start first."""
+"""How long tests and their cases took when they last ran, to start the longest first and to balance shards."""
 
 from __future__ import annotations
 
-from minibuild.cache.digest import Digest
+from typing import NamedTuple
+
+from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.records import Records
+
+
+class ShardTimes(NamedTuple):
+    split: str
+    cases: dict[str, float]
+    """Seconds by the tag of each case that ran."""
 
 
 class History:
@@ -18,6 +26,14 @@ class History:
 
     def record(self, name: str, seconds: float) -> None:
         self._new[name] = round(seconds, 3)
+
+    def shard_times(self, name: str) -> ShardTimes | None:
+        """Each shard has a record of its own, which a command that does not run it never reads."""
+        stored = self._records.read_json(hash_value((self._key, name)))
+        return ShardTimes(*stored) if stored else None
+
+    def record_shard_times(self, name: str, times: ShardTimes) -> None:
+        self._records.write_json(hash_value((self._key, name)), times)
 
     def save(self) -> None:
         """Adds to what is stored now, which another command may have written since this one began."""

@@ -1,16 +1,14 @@
 """Reads what a test process left behind to show which cases ran: the harness's report, and JUnit XML.
 
 The test could write to both files and could die at any byte, so nothing here trusts their kind, size or content.
-`sandbox/harness/journal.py` defines the report's records.
+`sandbox/harness/journal.py` defines the report's records. A fully cached command imports this module, so it imports
+little.
 """
 
 from __future__ import annotations
 
-import math
 import os
-import re
 import stat
-from dataclasses import dataclass, field
 from typing import BinaryIO, Literal, NamedTuple
 
 Status = Literal["passed", "failed", "skipped"]
@@ -20,6 +18,7 @@ _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "skipped
 _LONGEST_RECORD = 128 * 1024
 _LONGEST_MESSAGE = 300
 _MOST_CASES = 500_000
+_TAG_LENGTH = 8
 _XML_CHUNK = 1024 * 1024
 _LARGEST_XML = 256 * _XML_CHUNK
 
@@ -33,8 +32,7 @@ class Case(NamedTuple):
     line: int | None = None
 
 
-@dataclass(frozen=True)
-class Evidence:
+class Evidence(NamedTuple):
     cases: tuple[Case, ...] = ()
     framework: str | None = None
     """The first that ran of "unittest", "absltest" and "pytest"."""
@@ -45,6 +43,8 @@ class Evidence:
     """Candidates for the imports that failed, the most specific first."""
     problem: str | None = None
     """Why the run is a failure even if its exit status is 0."""
+    timings: tuple[tuple[str, float], ...] = ()
+    """The tag and the seconds of each case, if the harness chose the cases of this shard."""
 
 
 def read_evidence(report: str, xml: str) -> Evidence:
@@ -76,6 +76,7 @@ def read_evidence(report: str, xml: str) -> Evidence:
         auto_started=found.auto_started,
         missing_modules=tuple(found.missing_modules),
         problem=problem,
+        timings=tuple(found.timings.items()),
     )
 
 
@@ -95,6 +96,8 @@ def fallback_xml(name: str, seconds: float, failure: str | None, log: str) -> by
 
 
 def _escape(text: str) -> str:
+    import re
+
     text = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", lambda match: ascii(match[0])[1:-1], text)
     return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
 
@@ -107,13 +110,13 @@ def _open(path: str) -> BinaryIO | None:
         return None
 
 
-@dataclass
 class _Cases:
     """Counts every case, but keeps a bounded number, with room reserved for failures."""
 
-    kept: list[Case] = field(default_factory=list)
-    total: int = 0
-    failed: int = 0
+    def __init__(self) -> None:
+        self.kept: list[Case] = []
+        self.total = 0
+        self.failed = 0
 
     def add(self, case: Case) -> None:
         self.total += 1
@@ -122,19 +125,20 @@ class _Cases:
             self.kept.append(case)
 
 
-@dataclass
 class _Report:
-    cases: _Cases = field(default_factory=_Cases)
-    framework: str | None = None
-    matched: int = 0
-    auto_started: bool = False
-    missing_modules: dict[str, None] = field(default_factory=dict)
-    xml_size: int | None = None
-    unfinished: bool = False
-    running_case: str | None = None
-    empty: bool = False
-    stated_problem: str | None = None
-    damaged: bool = False
+    def __init__(self) -> None:
+        self.cases = _Cases()
+        self.framework: str | None = None
+        self.matched = 0
+        self.auto_started = False
+        self.missing_modules: dict[str, None] = {}
+        self.timings: dict[str, float] = {}
+        self.xml_size: int | None = None
+        self.unfinished = False
+        self.running_case: str | None = None
+        self.empty = False
+        self.stated_problem: str | None = None
+        self.damaged = False
 
     def read(self, file: BinaryIO) -> None:
         try:
@@ -156,6 +160,9 @@ class _Report:
                 self.cases.add(
                     Case(name, _STATUSES[status], _non_negative(seconds), message, file or None, _line(line))
                 )
+            case ["took", tag, seconds] if len(tag) == _TAG_LENGTH and tag.isascii() and tag.isalnum():
+                if len(self.timings) < _MOST_CASES:
+                    self.timings[tag] = self.timings.get(tag, 0.0) + _non_negative(seconds)
             case ["begin", framework]:
                 self.framework = self.framework or framework
                 self.unfinished = True
@@ -253,7 +260,7 @@ def _non_negative(text: str) -> float:
         value = float(text)
     except ValueError:
         return 0.0
-    return value if math.isfinite(value) and value > 0 else 0.0
+    return value if 0 < value < float("inf") else 0.0
 
 
 def _line(text: str) -> int | None:

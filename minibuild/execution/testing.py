@@ -6,11 +6,14 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
+from typing import Any
 
 from minibuild.analysis.actions import Test
 from minibuild.analysis.plan import Plan
 from minibuild.cache.digest import Blob, Digest
-from minibuild.execution import contract
+from minibuild.cache.history import ShardTimes
+from minibuild.execution import balancing, contract
+from minibuild.execution.balancing import IN_TURN, Split
 from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import Part
 from minibuild.execution.devices.inventory import Inventory
@@ -25,6 +28,8 @@ _LOG = "test.log"
 _FLAKY_ATTEMPTS = 3
 _LOG_BYTES_IN_XML = 64 * 1024
 _GUESSED_SECONDS = {"small": 1, "medium": 10, "large": 100, "enormous": 1000}
+
+_Stored = tuple[dict[str, Blob], dict[str, Any]]
 
 
 class TestRun:
@@ -42,8 +47,19 @@ class TestRun:
         parts = [Part(s, self._shards, r, self._runs) for s in range(self._shards) for r in range(self._runs)]
         self._attempts: dict[Part, list[Attempt]] = {part: [] for part in parts}
         self._unfinished = set(parts)
+        self._keys: dict[Part, Digest] = {}
+        self._split = IN_TURN
+        self._reusable = False
+        self._published: list[str] = []
         self.result: TestResult | None = None
         work.when_built(self._inputs, test.location, self._start, partial(self._end, Verdict.FAILED_TO_BUILD))
+
+    @property
+    def products(self) -> list[str] | None:
+        """The logs and stored results of a pass that the next command would take from the cache."""
+        if not (self._reusable and self.result and self.result.verdict is Verdict.PASSED):
+            return None
+        return [*self._published, *map(self._work.cache.results.path, self._keys.values())]
 
     def abandon(self) -> None:
         """Gives a result to a test that the command did not finish. One failed shard is enough to fail it."""
@@ -53,14 +69,16 @@ class TestRun:
 
     def _start(self) -> None:
         work = self._work
-        stored, to_run = {}, []
+        stored, commands = {}, {}
         for part in self._attempts:
             command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
             key = work.contents.key(command, self._testing.check_cases, self._testing.check_sharding)
-            if self._testing.use_cache and self._runs == 1 and command.needs.cacheable and (found := work.recall(key)):
+            commands[part], self._keys[part] = command, key
+            self._reusable = self._testing.use_cache and self._runs == 1 and command.needs.cacheable
+            if self._reusable and (found := work.recall(key)):
                 stored[part] = found
-            else:
-                to_run.append((part, command, key))
+        if self._shards > 1:
+            stored = self._choose_split(stored)
         kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part][0]}
         work.outputs.clear_logs(self._test.label, kept)
         for part, (files, details) in stored.items():
@@ -68,33 +86,44 @@ class TestRun:
             evidence = Evidence(cases, details["framework"], details["matched"], details["auto_started"])
             log = self._publish(part, files)
             self._add(part, Attempt(self._title(part), Verdict.PASSED, details["seconds"], log, evidence, cached=True))
-        for part, command, key in to_run:
-            self._submit(part, command, key)
+        for part, command in commands.items():
+            if part not in stored:
+                env = {**command.env, balancing.VARIABLE: self._split}
+                self._submit(part, replace(command, env=env) if self._split else command)
 
-    def _submit(self, part: Part, command: Command, key: Digest) -> None:
+    def _choose_split(self, stored: dict[Part, _Stored]) -> dict[Part, _Stored]:
+        """Returns the stored shards that ran under the chosen split."""
+        if stored:
+            self._split, parts = balancing.reusable({part: _split_of(found) for part, found in stored.items()})
+            return {part: stored[part] for part in parts}
+        if not self._testing.filter:  # A split that is even for all cases may put all that match in one shard.
+            names = [self._history_name(Part(shard, self._shards)) for shard in range(self._shards)]
+            self._split = balancing.balance([self._work.history.shard_times(name) for name in names])
+        return {}
+
+    def _submit(self, part: Part, command: Command) -> None:
         seconds = self._work.history.seconds(self._history_name(part))
         expected = _GUESSED_SECONDS[self._test.size] if seconds is None else seconds
-        self._work.submit(Job(self._title(part), command, True, expected, partial(self._finish, part, command, key)))
+        self._work.submit(Job(self._title(part), command, True, expected, partial(self._finish, part, command)))
 
-    def _finish(self, part: Part, command: Command, key: Digest, outcome: Outcome) -> None:
+    def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
         work, seconds = self._work, outcome.exit.seconds
         paths = [
             work.cache.store.path(b) if (b := outcome.files.get(n)) else "" for n in (contract.REPORT, contract.XML)
         ]
         evidence = read_evidence(*paths)
         if not self._testing.check_cases:
-            evidence = replace(evidence, problem=None)
+            evidence = evidence._replace(problem=None)
         verdict, problem = judge(outcome, command, evidence, part.shards > 1 and self._testing.check_sharding)
         files = self._files_to_keep(outcome, problem)
         number = len(self._attempts[part]) + 1
         if verdict is not Verdict.PASSED:
-            # These inputs have now been seen to fail, so an earlier pass no longer speaks for them.
-            work.cache.results.forget(key)
+            self._withdraw_passes(part)
         elif number == 1 and outcome.faithful and command.needs.cacheable:
             facts = {name: getattr(evidence, name) for name in ("cases", "framework", "matched", "auto_started")}
-            work.remember(key, files, seconds=seconds, **facts)
+            work.remember(self._keys[part], files, seconds=seconds, split=self._split, **facts)
         if not self._testing.filter:
-            work.history.record(self._history_name(part), seconds)
+            self._record_times(part, seconds, evidence, verdict)
 
         if verdict is Verdict.PASSED or number == self._allowed_attempts:
             self._add(part, Attempt(self._title(part), verdict, seconds, self._publish(part, files), evidence, problem))
@@ -102,7 +131,23 @@ class TestRun:
         stem = f"test_attempts/attempt_{number}"
         log = self._publish(part, {f"{stem}.log": files[_LOG], f"{stem}.xml": files[contract.XML]})
         self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem), last=False)
-        self._submit(part, command, key)
+        self._submit(part, command)
+
+    def _withdraw_passes(self, failed: Part) -> None:
+        """These inputs have now been seen to fail, so no earlier pass of the same cases speaks for them.
+
+        Under another split, any shard may have held those cases.
+        """
+        for part, key in self._keys.items():
+            if part == failed or ((found := self._work.recall(key)) and _split_of(found) != self._split):
+                self._work.cache.results.forget(key)
+
+    def _record_times(self, part: Part, seconds: float, evidence: Evidence, verdict: Verdict) -> None:
+        history, name = self._work.history, self._history_name(part)
+        history.record(name, seconds)
+        # An empty shard is news. One that died before its first case is not.
+        if evidence.timings or (part.shards > 1 and evidence.framework and verdict is Verdict.PASSED):
+            history.record_shard_times(name, ShardTimes(self._split, dict(evidence.timings)))
 
     def _files_to_keep(self, outcome: Outcome, problem: str | None) -> dict[str, Blob]:
         """The log comes first."""
@@ -122,11 +167,12 @@ class TestRun:
         """Returns the path of the first file."""
         folder = part.describe("_", "_")
         paths = [self._work.outputs.publish_log(self._test.label, join(folder, n), blob) for n, blob in files.items()]
+        self._published += paths
         return paths[0]
 
     def _add(self, part: Part, attempt: Attempt, last: bool = True) -> None:
         self._attempts[part].append(attempt)
-        self._work.emit(AttemptEnded(self._test.label, attempt))
+        self._work.emit(AttemptEnded(str(self._test.label), attempt))
         if not last:
             return
         self._unfinished.remove(part)
@@ -143,7 +189,7 @@ class TestRun:
         if not any(self._attempts.values()):
             self._work.outputs.clear_logs(self._test.label, ())
         parts = tuple(tuple(tries) for tries in self._attempts.values() if tries)
-        self.result = TestResult(self._test.label, verdict, parts)
+        self.result = TestResult(str(self._test.label), verdict, parts)
         self._work.emit(TestEnded(self.result))
 
     def _title(self, part: Part) -> str:
@@ -152,3 +198,7 @@ class TestRun:
 
     def _history_name(self, part: Part) -> str:
         return f"{self._test.label} {part.shard}/{part.shards}"
+
+
+def _split_of(stored: _Stored) -> Split:
+    return Split(stored[1].get("split", IN_TURN))

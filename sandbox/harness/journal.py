@@ -9,6 +9,7 @@ run that never finished. A record is a line of tab-separated UTF-8 fields:
     matched COUNT                                       cases that the filter kept, before sharding
     start NAME                                          a case began
     case NAME STATUS SECONDS MESSAGE FILE LINE          a case ended
+    took TAG SECONDS                                    its time, under the tag that a split can pin it by
     missing MODULE                                      a candidate for an import that failed
     empty                                               the framework found no cases, and calls that a failure
     problem TEXT                                        a failure that belongs to no case

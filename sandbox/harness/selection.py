@@ -11,8 +11,11 @@ if TYPE_CHECKING:
     Key = Tuple[str, str]
 
 
-def assign_shards(keys: Iterable[Key], total: int) -> dict[Key, int]:
-    """Deals the cases out in turn. Each shard computes this alone, so it depends on nothing but the set of keys.
+def assign_shards(keys: Iterable[Key], total: int, split: str = "") -> dict[Key, int]:
+    """Puts the cases that `split` pins where it says, and deals out the others in turn.
+
+    Each shard computes this alone, so it depends on nothing but the set of keys and the split, which
+    `minibuild.execution.balancing` writes.
 
     Cases with equal keys cannot be told apart, and stay together. A function's place does not depend on how many
     parameters the others have, so one with random parameters cannot displace them.
@@ -22,11 +25,19 @@ def assign_shards(keys: Iterable[Key], total: int) -> dict[Key, int]:
         variants.setdefault(function, []).append(variant)
     # Not always from shard 0, or a file that starts many small runs would load that shard with them all.
     first = sum(map(ord, min(variants, default="")))
+    pins = {tag: shard for shard, tags in enumerate(split.split(",")) for tag in tags.split()}
     return {
-        (function, variant): shard % total
+        (function, variant): pins.get(tag_of((function, variant)), shard) % total
         for place, function in enumerate(variants, first)
         for shard, variant in enumerate(variants[function], place)
     }
+
+
+def tag_of(key: Key) -> str:
+    """A short name for a case. Two cases with one tag only share a shard."""
+    from binascii import crc32
+
+    return f"{crc32(ascii(key).encode()):08x}"
 
 
 class Filter:

@@ -8,7 +8,7 @@ import sys
 from . import junit
 from .journal import Journal
 from .outcome import Failure, Outcome
-from .selection import Filter, assign_shards
+from .selection import Filter, assign_shards, tag_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -30,6 +30,7 @@ class Session:
         self.filter_text = variables.get("TESTBRIDGE_TEST_ONLY", "").strip()
         self.total_shards = int(variables.get("TEST_TOTAL_SHARDS") or 1)
         self._shard = int(variables.get("TEST_SHARD_INDEX") or 0)
+        self._split = os.environ.pop("MINIBUILD_SHARD_SPLIT", "")
         self._status_file = variables.get("TEST_SHARD_STATUS_FILE")
         self._xml_file = variables.get("XML_OUTPUT_FILE")
         self._suite = variables.get("TEST_BINARY", "test")
@@ -41,6 +42,7 @@ class Session:
         self._framework: str | None = None
         self._running = False
         self._sharding_is_ours: bool | None = None
+        self._tags: dict[str, str] = {}  # By name, for the cases that fell to this shard.
         self._outcomes: list[Outcome] = []
         self._problem: str | None = None
         self._xml_existed = False
@@ -92,8 +94,9 @@ class Session:
         self.matched = sum(keep)
         self.note("matched", self.matched)
         if self._claim_sharding(sharded) and not sharded:
-            shards = assign_shards((key for key, kept in zip(keys, keep) if kept), self.total_shards)
+            shards = assign_shards((key for key, kept in zip(keys, keep) if kept), self.total_shards, self._split)
             keep = [kept and shards[key] == self._shard for key, kept in zip(keys, keep)]
+            self._tags = {name: tag_of(key) for name, key, kept in zip(names, keys, keep) if kept}
         return keep
 
     def may_be_empty(self, collected: int) -> bool:
@@ -116,6 +119,8 @@ class Session:
         first = outcome.failures[0] if outcome.failures else Failure("", "")
         seconds = f"{outcome.seconds:.6f}"
         self.note("case", outcome.qualified_name, outcome.status, seconds, first.message, first.file, first.line)
+        if outcome.qualified_name in self._tags:
+            self.note("took", self._tags[outcome.qualified_name], seconds)
 
     def has_failures(self) -> bool:
         return any(outcome.failures for outcome in self._outcomes)
