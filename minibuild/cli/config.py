@@ -14,7 +14,7 @@ from minibuild.loading.supplies import Supply
 
 FILE_NAME = "minibuild.toml"
 FORMAT_VERSION = 1
-_SETTINGS = {"version": int, "python": str, "flags": list, "local_devices": str, "repositories": dict}
+_SETTINGS = {"version": int, "python": str, "flags": list, "local_devices": str, "repositories": dict, "preload": list}
 _SUPPLIES = {"path": str, "distribution": str, "constants": dict}
 _TYPE_NAMES = {int: "a number", str: "a string", list: "a list", dict: "a table"}
 
@@ -24,6 +24,7 @@ class Config(NamedTuple):
     flags: tuple[str, ...] = ()
     repositories: Mapping[str, Supply] = {}
     local_devices: Mapping[str, int] | None = None
+    preload: tuple[str, ...] = ()
 
 
 def read_config(workspace: str, profile: str | None = None) -> Config:
@@ -39,6 +40,7 @@ def read_config(workspace: str, profile: str | None = None) -> Config:
         own.flags + over.flags,
         {**own.repositories, **over.repositories},
         own.local_devices if over.local_devices is None else over.local_devices,
+        tuple(dict.fromkeys(own.preload + over.preload)),
     )
 
 
@@ -78,7 +80,11 @@ class _ConfigFile:
             devices = values.inventory(table["local_devices"]) if "local_devices" in table else None
         except ValueError as expected:
             raise UsageError(f"'local_devices' must be {expected}", self._locate("local_devices")) from None
-        return Config(python, flags, supplies, devices)
+        preload = tuple(table.get("preload", ()))
+        if not all(isinstance(name, str) and all(map(str.isidentifier, name.split("."))) for name in preload):
+            hint = 'write the names that follow `import`, as in preload = ["jax", "scipy.linalg"]'
+            raise UsageError("'preload' must be a list of module names", self._locate("preload"), hint)
+        return Config(python, flags, supplies, devices, preload)
 
     def _supply(self, name: str, entry: object) -> Supply:
         location = self._locate(name)

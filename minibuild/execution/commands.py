@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from minibuild.analysis.actions import Inputs
 from minibuild.cache.digest import Blob
-from minibuild.execution.launch import Exit
+from minibuild.execution.launch import Exit, Preload
 from minibuild.execution.needs import Needs
 
 # Folders that only the runner can name. No real argument or variable holds a NUL, so these are safe to replace.
@@ -42,6 +42,8 @@ class Command:
     timeout: int | None = None
     venv: str | None = None
     """If set, argv starts the Python program of this virtual environment, and a warm interpreter may stand in."""
+    preload: Preload | None = None
+    """What that interpreter may have imported. `Preloads` narrows it to what the program declares."""
 
 
 class Outcome(NamedTuple):

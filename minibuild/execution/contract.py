@@ -10,6 +10,7 @@ from minibuild.analysis.depsets import EMPTY
 from minibuild.analysis.plan import Plan
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, SYSTEM_PATH, TMP, Command
 from minibuild.execution.devices.inventory import Inventory
+from minibuild.execution.launch import Preload
 from minibuild.execution.needs import needs_of_test
 from minibuild.execution.settings import Settings, Testing
 
@@ -45,6 +46,11 @@ class Part(NamedTuple):
         )
 
 
+def server_variables(settings: Settings) -> dict[str, str]:
+    """A job can be forked from the server if the variables that Python reads at its start are the same as these."""
+    return {**PYTHON_START, **settings.action_env, **settings.testing.env}
+
+
 def inputs_of(test: Test, plan: Plan) -> Inputs:
     runfiles = test.invocation.program.runfiles
     return Inputs(EMPTY, ((RUNFILES, runfiles.merge(plan.wrapper.program.runfiles) if plan.wrapper else runfiles),))
@@ -75,6 +81,7 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
     }
     argv = (f"{runfiles}/{invocation.program.executable.runfiles_path}", *invocation.args, *testing.args)
     wrapped = wrap(argv, testing.run_under, plan.wrapper, runfiles)
+    forked = venv is not None and wrapped is argv and testing.fork and "no-fork" not in test.tags
     return Command(
         inputs,
         wrapped,
@@ -83,7 +90,8 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
         cwd=f"{RUNFILES}/{plan.workspace_name}",
         folders=(UNDECLARED_OUTPUTS, _ANNOTATIONS),
         timeout=testing.timeouts[test.timeout],
-        venv=venv if wrapped is argv else None,
+        venv=venv if forked else None,
+        preload=Preload(testing.preload) if forked and testing.preload else None,
     )
 
 

@@ -2,13 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
 import marshal
 import os
+import signal
 import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager
+from contextlib import contextmanager, suppress
 
 from minibuild.cache import files
 from minibuild.errors import MachineError
@@ -34,7 +36,7 @@ _SHORT_FOLDERS = ("/var/tmp", "/tmp")
 class ForkServer:
     """The server's process. It ends, with all that it started, when we hang up or die."""
 
-    def __init__(self, python: str, env: Mapping[str, str]) -> None:
+    def __init__(self, python: str, env: Mapping[str, str], preloading: bool = False) -> None:
         self._start_variables = _start_variables(env)
         self._real_paths: dict[str, str] = {}
         # Forks inherit the server's sys.stdout, so it must be made for what a log is: a regular file.
@@ -43,7 +45,7 @@ class ForkServer:
         with theirs:
             try:
                 self.process = subprocess.Popen(
-                    [python, "-m", "_minibuild.launcher", str(theirs.fileno())],
+                    [python, "-m", "_minibuild.launcher", str(theirs.fileno()), *["preload"] * preloading],
                     env=env,
                     # The working folder leads sys.path, and this one holds no modules.
                     cwd=os.path.dirname(python),
@@ -65,6 +67,12 @@ class ForkServer:
     def hang_up(self) -> None:
         self._control.close()
         self._output.close()
+
+    def kill(self) -> None:
+        """For a server that runs no program. Its group holds whatever an import has started."""
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
 
     def connect(self, level: Level, network: bool) -> socket.socket:
         """Orders a supervisor, and returns the connection to it. Raises BlockingIOError if too many orders wait."""
@@ -93,6 +101,8 @@ class ForkServer:
             "argv": argv,
             "env": env,
             "venv": venv,
+            "sites": list(launch.preload.sites) if launch.preload else [],
+            "excluded": list(launch.preload.excluded) if launch.preload else [],
             "cwd": launch.cwd,
             "outputs": list(launch.outputs),
             "timeout": launch.timeout,
@@ -126,6 +136,32 @@ class ForkServer:
             except OSError as error:
                 raise MachineError(f"cannot mount {mount.source} in the sandbox: {error.strerror}") from None
         return self._real_paths[mount.source], os.path.normpath(mount.target), mount.writable
+
+
+_early: dict[tuple[str, frozenset[tuple[str, str]]], ForkServer] = {}
+
+
+def start_early(python: str, env: Mapping[str, str]) -> None:
+    """Lets a server warm up while the caller does something else. Asking twice starts one."""
+    key = (python, frozenset(env.items()))
+    if key not in _early:
+        # The launch that needs this interpreter reports what is wrong with it.
+        with suppress(MachineError):
+            _early[key] = ForkServer(python, env)
+
+
+def adopt_or_start(python: str, env: Mapping[str, str]) -> ForkServer:
+    return _early.pop((python, frozenset(env.items())), None) or ForkServer(python, env)
+
+
+@atexit.register
+def end_unused() -> None:
+    """Ends the early servers that nobody adopted. Call it before an exec, which runs no exit handlers."""
+    while _early:
+        server = _early.popitem()[1]
+        server.kill()
+        server.hang_up()
+        server.process.wait()
 
 
 @contextmanager

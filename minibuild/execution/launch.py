@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Mapping, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
 
@@ -15,8 +14,7 @@ class Mount(NamedTuple):
     writable: bool = False
 
 
-@dataclass(frozen=True)
-class Places:
+class Places(NamedTuple):
     """The folders of one run, as the process sees them."""
 
     root: str
@@ -30,8 +28,17 @@ class Places:
     """`out`, as minibuild sees it."""
 
 
-@dataclass(frozen=True)
-class Launch:
+class Preload(NamedTuple):
+    """Modules for a server to import before it forks."""
+
+    modules: tuple[str, ...]
+    sites: tuple[str, ...] = ()
+    """The real folders of the program's packages, in the order of its `sys.path`."""
+    excluded: tuple[str, ...] = ()
+    """The `.pth` files of those folders that are not run, and the paths that they may not add."""
+
+
+class Launch(NamedTuple):
     argv: Sequence[str]
     """The first is absolute, relative to `cwd`, or found on the PATH of `env`."""
     env: Mapping[str, str]
@@ -52,10 +59,10 @@ class Launch:
     """Paths in the tree. Their folders exist at the start, and those made lie in `<host_out>/outputs` at the end."""
     venv: str | None = None
     """If set, runs `<venv>/start.py` with `argv[1:]`, by forking a warm interpreter where that is the same."""
+    preload: Preload | None = None
 
 
-@dataclass(frozen=True)
-class Exit:
+class Exit(NamedTuple):
     status: int
     """Negative for a signal."""
     timed_out: bool

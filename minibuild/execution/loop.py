@@ -4,18 +4,20 @@ from __future__ import annotations
 
 import signal
 from contextlib import AsyncExitStack, ExitStack
+from functools import cache
 
 import trio
 
 from minibuild.analysis.installations import Runtime
 from minibuild.execution.commands import Command, Job, Outcome
-from minibuild.execution.contract import PYTHON_START
+from minibuild.execution.contract import server_variables
 from minibuild.execution.devices.leases import Lease, Leases
 from minibuild.execution.devices.locks import LockFolder
 from minibuild.execution.events import JobEnded, JobStarted, Notice, Severity
 from minibuild.execution.launcher import open_launcher
 from minibuild.execution.local import LocalRunner
 from minibuild.execution.machine import Machine
+from minibuild.execution.preloads import Preloads
 from minibuild.execution.pythons import Python, Pythons
 from minibuild.execution.scheduler import Scheduler
 from minibuild.execution.slots import Slots
@@ -36,16 +38,21 @@ def run_jobs(jobs: list[Job], work: Work, machine: Machine) -> bool:
 
 async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> bool:
     interrupted = False
+
+    @cache  # Each is said once.
+    def warn(text: str) -> None:
+        work.emit(Notice(Severity.WARNING, text))
+
+    preloads = Preloads(work.settings.testing.preload, machine, work.cache.store, warn)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
-        # A job can be forked from the server if the variables that Python reads at its start are the same.
-        server_env = {**PYTHON_START, **work.settings.action_env, **work.settings.testing.env}
         async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
             runners: dict[Python, LocalRunner] = {}
 
             async def runner_for(command: Command) -> LocalRunner:
                 python = _python_of(command, machine.pythons)
                 if python not in runners:  # Opening a launcher never yields, so no two tasks open the same one.
-                    launcher = await servers.enter_async_context(open_launcher(python.runtime.python, server_env))
+                    opening = open_launcher(python.runtime.python, server_variables(work.settings), warn)
+                    launcher = await servers.enter_async_context(opening)
                     runners[python] = LocalRunner(launcher, slots, machine, work.contents, work.cache)
                 return runners[python]
 
@@ -53,9 +60,8 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> b
                 work.emit(JobStarted(job.title))
                 try:
                     runner = await runner_for(job.command)
-                    return await runner.run(
-                        job.command, lease, work.emit if job.is_test and work.settings.stream_output else None
-                    )
+                    stream_to = work.emit if job.is_test and work.settings.stream_output else None
+                    return await preloads.run(job.command, lambda command: runner.run(command, lease, stream_to))
                 finally:
                     work.emit(JobEnded(job.title))
 

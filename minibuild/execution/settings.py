@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from typing import NamedTuple
 
 from minibuild.execution.launch import Mount
 from minibuild.execution.levels import Level
@@ -11,16 +11,14 @@ from minibuild.execution.levels import Level
 TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}
 
 
-@dataclass(frozen=True)
-class Isolation:
+class Isolation(NamedTuple):
     level: Level | None = None
     """None asks for the strongest that works."""
     allow_network: bool = False
     mounts: tuple[Mount, ...] = ()
 
 
-@dataclass(frozen=True)
-class PerTarget:
+class PerTarget(NamedTuple):
     """A number that a flag gives to the tests whose labels match. The last entry that matches counts."""
 
     entries: tuple[tuple[str, int | None], ...] = ()
@@ -40,12 +38,11 @@ def _matches(label: str, filters: str) -> bool:
     return wanted and not any(re.search(expression, label) for expression in excluded)
 
 
-@dataclass(frozen=True)
-class Testing:
+class Testing(NamedTuple):
     args: tuple[str, ...] = ()
-    env: Mapping[str, str] = field(default_factory=dict)
+    env: Mapping[str, str] = {}
     filter: str | None = None
-    timeouts: Mapping[str, int] = field(default_factory=lambda: TIMEOUTS)
+    timeouts: Mapping[str, int] = TIMEOUTS
     use_cache: bool = True
     runs: PerTarget = PerTarget()
     runs_detect_flakes: bool = False
@@ -59,14 +56,16 @@ class Testing:
     keep_going: bool = True
     run_under: str | None = None
     """The words before the test's own. If the plan has a wrapper, they are that program's arguments."""
+    fork: bool = True
+    preload: tuple[str, ...] = ()
+    """The modules that forked tests may find imported."""
 
 
-@dataclass(frozen=True)
-class Settings:
+class Settings(NamedTuple):
     resources: Mapping[str, float]
     """What the scheduler hands out: jobs, test_jobs, cpu, memory in MiB, and those that the user named."""
     client_env: Mapping[str, str]
-    action_env: Mapping[str, str] = field(default_factory=dict)
+    action_env: Mapping[str, str] = {}
     keep_going: bool = False
     stream_output: bool = False
     lay_programs: bool = False

@@ -12,10 +12,16 @@ preloaded = set(sys.modules) - {__package__}
 
 from .server import serve  # noqa: E402
 
+preload = None
+if "preload" in sys.argv:
+    from . import preloading
+
+    preload = preloading.preload
+
 # A test that imports one of the launcher's modules must get what a fresh interpreter would find under that name.
 for name in set(sys.modules) - preloaded:
     del sys.modules[name]
 
 # Only a forked program gets past this call. It runs from here, the bottom of the stack, and so ends as a script does.
-venv, args = serve(int(sys.argv[1]))
+venv, args = serve(int(sys.argv[1]), preload)
 start.enter(venv, args)

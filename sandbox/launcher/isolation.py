@@ -3,9 +3,14 @@
 from __future__ import annotations
 
 import os
+from contextlib import contextmanager
 
-from . import linux
+from . import linux, protocol
 from .protocol import Request
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 
 class Isolation:
@@ -42,6 +47,14 @@ class Isolation:
         linux.set_capabilities(effective=kept, permitted=kept)
         # Otherwise root would get them all back from the next exec.
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
+
+    @contextmanager
+    def visit(self, connection: int) -> Iterator[Request]:
+        """Instead of the steps above: puts the server itself in the sandbox of one request, for the block."""
+        request = protocol.receive(connection) or os._exit(0)
+        os.chdir(os.path.join(request.root, request.cwd))
+        yield request
+        os.chdir("/")
 
     def close(self) -> None:
         """Runs in the program's process, for every level that the server has used: closes the server's descriptors."""

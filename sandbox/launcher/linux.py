@@ -73,6 +73,14 @@ def unshare(flags: int) -> None:
     _call("create namespaces", "unshare", flags)
 
 
+def enter_mounts(namespace: int) -> None:
+    _call("return to the host's files", "setns", namespace, CLONE_NEWNS)
+
+
+def flush_c_streams() -> None:
+    _libc.fflush(None)
+
+
 def set_hostname(name: str) -> None:
     _call("set the host name", "sethostname", name, len(name))
 

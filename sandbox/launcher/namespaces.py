@@ -5,10 +5,15 @@ from __future__ import annotations
 import _socket
 import os
 import signal
+from contextlib import contextmanager, suppress
 
-from . import linux, rootfs, system
+from . import linux, protocol, rootfs, system
 from .isolation import Isolation
 from .protocol import Request, SetupError
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Iterator
 
 # Not zero, or exec would grant every capability in the namespace, and file modes would not bind.
 _USER_ID = 1000
@@ -26,6 +31,7 @@ class Namespaces(Isolation):
         super().__init__(network)
         if not linux.AVAILABLE:
             raise SetupError("namespaces need Linux")
+        self._as_root = os.geteuid() == 0
         self._system = system.readable()
         self._etc = {"/etc/hosts": _HOSTS, "/etc/nsswitch.conf": _NAME_SERVICES}
         for path in ("/etc/hosts", *system.RESOLVER_FILES) if network else ():
@@ -34,6 +40,10 @@ class Namespaces(Isolation):
                     self._etc[path] = self._etc.get(path, b"") + file.read()
 
     def prepare(self, connection: int) -> None:
+        self._unshare(connection)
+        self._enter_root()
+
+    def _unshare(self, connection: int) -> None:
         user, group = os.geteuid(), os.getegid()
         linux.unshare(_NAMESPACES | (0 if self.network else linux.CLONE_NEWNET))
         _write("/proc/self/setgroups", b"deny")
@@ -45,7 +55,9 @@ class Namespaces(Isolation):
             handle = _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)
             linux.raise_loopback(handle.fileno())
             handle.close()
-        rootfs.begin(self._system, as_root=user == 0)
+
+    def _enter_root(self) -> None:
+        rootfs.begin(self._system, self._as_root)
         for path, content in self._etc.items():
             _write(path, content)
 
@@ -67,13 +79,31 @@ class Namespaces(Isolation):
         linux.set_capabilities(effective=0, permitted=0)
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
 
+    @contextmanager
+    def visit(self, connection: int) -> Iterator[Request]:
+        """Only the files of the host come back. The namespaces of later programs lie inside those made here."""
+        self._unshare(connection)
+        host = os.open("/proc/self/ns/mnt", os.O_RDONLY)
+        linux.unshare(linux.CLONE_NEWNS)
+        self._enter_root()
+        request = protocol.receive(connection) or os._exit(0)
+        self.furnish(request)
+        os.chdir(os.path.join(request.root, request.cwd))
+        held = linux.capabilities()
+        linux.set_capabilities(effective=0, permitted=held)
+        yield request
+        linux.set_capabilities(effective=held, permitted=held)
+        linux.enter_mounts(host)
+        os.close(host)
+
 
 def _become_init(connection: int) -> None:
     """Returns in a child, since only children enter a new PID namespace. Its death ends all that runs in there."""
     init = os.fork()
     if init:
         os.close(connection)
-        os.waitpid(init, 0)
+        with suppress(ChildProcessError):  # The server ignores SIGCHLD, and then this wait ends with an error.
+            os.waitpid(init, 0)
         os._exit(0)
     linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
 

@@ -5,7 +5,6 @@ from __future__ import annotations
 import _socket
 import marshal
 import os
-from dataclasses import dataclass
 
 # The two ends may be different versions of Python. All of them read this version of the format.
 _MARSHAL_VERSION = 2
@@ -17,14 +16,19 @@ class SetupError(Exception):
     """The sandbox could not be made. The message is for the user."""
 
 
-@dataclass(frozen=True)
 class Request:
-    """One program to run. Host paths have no links in them."""
+    """One program to run. Host paths have no links in them. Importing `dataclasses` would slow the server's start."""
+
+    def __init__(self, **fields: object) -> None:
+        vars(self).update(fields)
 
     argv: list[str]
     env: dict[str, str]
     venv: str | None
     """If set, the program is forked into this environment, and `argv` holds only its arguments."""
+    sites: list[str]
+    """For a request to preload the modules in `argv`: the folders of packages, and what they may not add."""
+    excluded: list[str]
     cwd: str
     outputs: list[str]
     timeout: float | None

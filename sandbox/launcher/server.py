@@ -15,16 +15,29 @@ from .landlock import Landlock
 from .namespaces import Namespaces
 from .supervisor import supervise
 
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable
+
+    from .inheritance import Inheritance
+
 # An order is one byte, sent with the connection: the level's initial, in capitals if the network stays open.
 _LEVELS = {b"n": Namespaces, b"l": Landlock, b"p": Isolation}
 _DESCRIPTOR_SIZE = 4
 
 
-def serve(descriptor: int) -> tuple[str, list[str]]:
+def serve(descriptor: int, preload: Callable[[int, Isolation], Inheritance] | None) -> tuple[str, list[str]]:
     """Serves until minibuild hangs up. Returns only in a forked program, with its environment and arguments."""
     _forget_inheritance()
+    os.set_inheritable(descriptor, False)
     control = _socket.socket(fileno=descriptor)
     isolations: dict[bytes, Isolation] = {}
+    inheritance = None
+    if preload:
+        order, connection = _next_order(control)
+        isolations[order] = _LEVELS[order.lower()](network=order.isupper())
+        inheritance = preload(connection, isolations[order])
+        _take_signals()
     # The collector writes to every object that it visits, which would copy the server's pages into each fork.
     gc.freeze()
     while True:
@@ -44,6 +57,8 @@ def serve(descriptor: int) -> tuple[str, list[str]]:
     request = supervise(connection, isolations[order])
     for isolation in isolations.values():
         isolation.close()
+    if inheritance:
+        inheritance.take_up(request)
     assert request.venv is not None
     return request.venv, request.argv
 
@@ -67,6 +82,10 @@ def _forget_inheritance() -> None:
     for number in signal.valid_signals():
         if signal.getsignal(number) == signal.SIG_IGN and number not in program.IGNORED_BY_PYTHON:
             signal.signal(number, signal.SIG_DFL)
+    _take_signals()
+
+
+def _take_signals() -> None:
     # PID 1 gets only the signals that it handles, so without a handler no test can interrupt its supervisor.
     signal.signal(signal.SIGINT, signal.SIG_DFL)
     signal.signal(signal.SIGCHLD, signal.SIG_IGN)

@@ -9,6 +9,7 @@ from pathlib import Path
 import pytest
 import trio
 
+from minibuild.execution import forkserver
 from minibuild.execution.launcher import open_launcher
 
 PORTRAIT = """
@@ -57,6 +58,35 @@ ENDING = """
     sys.exit(3)
 """
 
+# Each prints and ends in the same way, forked or fresh.
+BEHAVIOURS = {
+    "message": "raise SystemExit('why')",
+    "wide status": "raise SystemExit(256 + 7)",
+    "exception": "import atexit; atexit.register(print, 'handler'); raise KeyError(1)",
+    "syntax": "def",
+    "hard exit": "import atexit, os; atexit.register(print, 'no'); print('lost'); os._exit(4)",
+    "failing handler": "import atexit, os; atexit.register(os._exit, 5)",
+    "unflushable": "import os; print('lost'); os.close(1)",
+    "interrupt": "import signal; signal.raise_signal(signal.SIGINT)",
+    "terminated": "import os; os.kill(os.getpid(), 15)",
+    "alarm": "import signal as s; s.signal(s.SIGALRM, lambda *_: exit(6)); s.setitimer(0, 0.01); s.pause()",
+    "daemon": "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start(); print(t.active_count())",
+    "unclosed": "file = open(1, 'w', closefd=False); file.write('flushed at the end')",
+    "children": "import os; os.fork() or os._exit(9); print(os.wait()[1]); os.wait()",
+    "input": "import sys; print(repr(sys.stdin.read()))",
+    "main": "import __main__, pickle\nclass A: pass\nprint(__main__.A, __file__, __spec__, pickle.dumps(A()))",
+    "seeded": "import random; random.seed(1); print(random.random(), hash('a'))",
+    "multiprocessing": """
+        import multiprocessing
+        def square(number):
+            return number * number
+        if __name__ == "__main__":
+            for method in multiprocessing.get_all_start_methods():
+                with multiprocessing.get_context(method).Pool(1) as pool:
+                    print(method, pool.map(square, [2, 3]), flush=True)
+    """,
+}
+
 FRESH = ["venv/bin/python3", "venv/start.py"]
 
 
@@ -97,6 +127,33 @@ def test_a_fork_is_like_a_fresh_interpreter(rig):
 @pytest.mark.parametrize("python", sorted(installed_versions()), ids=lambda path: path.parents[1].name)
 def test_the_oldest_and_the_newest_version(make_rig, python):
     check_fork_is_like_fresh(make_rig(python=str(python)))
+
+
+@pytest.mark.parametrize("source", BEHAVIOURS.values(), ids=BEHAVIOURS)
+def test_a_fork_behaves_as_a_fresh_interpreter(make_rig, source):
+    rig = make_rig()
+    rig.env["PYTHONHASHSEED"] = "0"
+    rig.stage(source)
+
+    async def main():
+        async with open_launcher(rig.python, rig.env) as launcher:
+            forked = await rig.launch(launcher, timeout=60)
+            fresh = await rig.launch(launcher, [f"{forked.places.root}/{word}" for word in FRESH], timeout=60)
+            assert (forked.exit.status, forked.log) == (fresh.exit.status, fresh.log)
+            assert not forked.exit.timed_out
+
+    trio.run(main)
+
+
+def test_an_early_server_is_adopted_or_ended(make_rig):
+    rig = make_rig()
+    for env in (rig.env, rig.env, {"UNUSED": "1"}):
+        forkserver.start_early(rig.python, env)
+    used, unused = (server.process for server in forkserver._early.values())
+    assert rig.output("print(1)") == "1\n"
+    assert (used.returncode, unused.poll()) == (0, None)
+    forkserver.end_unused()
+    assert unused.returncode is not None
 
 
 def test_variables_read_at_start_get_a_fresh_interpreter(make_rig):
