@@ -67,8 +67,9 @@ def activate() -> None:
         known.update(own["excluded"])  # `site` adds no path that it believes to be there already.
         for folder in own["sites"]:
             _add_site(folder, known, own["excluded_hooks"])
-        # Some libraries count on the path finder being the last, so this one stands before it and asks it first.
-        sys.meta_path.insert(sys.meta_path.index(PathFinder), _PytestFallback)
+    # Some libraries count on the path finder being the last, so these stand before it and ask it themselves.
+    place = sys.meta_path.index(PathFinder)
+    sys.meta_path[place:place] = [_OwnTestPackage, _PytestFallback] if program.own_packages else [_OwnTestPackage]
 
 
 def active_program() -> Program | None:
@@ -132,6 +133,20 @@ def _add_lent() -> bool:
     if lent not in sys.path:
         sys.path.append(lent)
     return True
+
+
+class _OwnTestPackage:
+    """`test` is a common name for a folder, and also that of CPython's own tests, which Bazel's Pythons leave out."""
+
+    @staticmethod
+    def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
+        if name != "test":
+            return None
+        spec = PathFinder.find_spec(name, [entry for entry in sys.path if entry not in _STANDARD_PATH])
+        if spec and spec.submodule_search_locations:
+            # A namespace package would otherwise look for its folders again, on the whole path.
+            spec.submodule_search_locations = list(spec.submodule_search_locations)
+        return spec
 
 
 class _PytestFallback:

@@ -22,3 +22,11 @@ def test_aspect_rules_take_any_file_as_a_source_and_a_script_needs_no_first_line
         }
     )
     assert ws.run("test", "//...", "--test_output=all").seen == ["one two a/made.sh", "shell"]
+
+
+def test_a_package_named_test_is_not_hidden_by_that_of_cpython(ws):
+    rules = """
+        [py_test(name = "t%d" % n, srcs = ["t.py", "helper.py"], main = "t.py", legacy_create_init = n) for n in [0, 1]]
+    """
+    ws.write({"test/BUILD": rules, "test/helper.py": "", "test/t.py": "import test.helper"})
+    assert ws.run("test", "//...").verdicts == {"//test:t0": "PASSED", "//test:t1": "PASSED"}
