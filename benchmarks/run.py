@@ -1,0 +1,167 @@
+"""Times the installed wheel beside Bazel, pytest and bare interpreters, and prints the manual's tables."""
+
+from __future__ import annotations
+
+import argparse
+import itertools
+import os
+import platform
+import shutil
+import statistics
+import tempfile
+import time
+from collections.abc import Callable
+from pathlib import Path
+
+from contenders import Bazel, Measurement, Minibuild, make_environment, run_bare, run_pytest
+from workspaces import SHAPES, generate, generate_jax
+
+REPEATS = 5
+AGAIN = ("test", "//...", "--nocache_test_results")
+QUERY = ("query", "tests(//...)")
+SETTLING_SECONDS = 2.5
+"""Both tools distrust the stat of a file that is younger, as a checkout seldom is."""
+
+_edits = itertools.count()
+
+
+def row(*cells: object) -> None:
+    print("| " + " | ".join(map(str, cells)) + " |", flush=True)
+
+
+def compare(scenario: str, ours: float, peer: str, theirs: float | None, goal: float | None = None) -> None:
+    figures = ("", "", "") if theirs is None else (peer, f"{theirs:.2f} s", f"{ours / theirs:.2f}")
+    row(scenario, f"{ours:.2f} s", *figures, goal or "")
+
+
+def expect(measurement: Measurement, executed: int) -> Measurement:
+    """A time counts only if the tool did the work that the scenario is about."""
+    if f"Executed {executed} out of" not in measurement.output:
+        raise SystemExit(f"expected {executed} tests to run:\n{measurement.output[-2000:]}")
+    return measurement
+
+
+def median(run: Callable[[], Measurement], executed: int, edited: Path | None = None) -> float:
+    times = []
+    for _ in range(REPEATS):
+        if edited:
+            edited.write_text(f"{edited.read_text()}EDIT_{next(_edits)} = True\n")
+        times.append(expect(run(), executed).seconds)
+    return statistics.median(times)
+
+
+def time_tool(tool: Minibuild | Bazel, workspace: Path, tests: list[Path]) -> tuple[dict[str, float], float]:
+    """Returns the time of each scenario, and the peak memory."""
+    warm = ("test", "//...", Bazel.WARM) if isinstance(tool, Bazel) else ("test", "//...")
+
+    def run() -> Measurement:
+        return tool.run(workspace, *warm)
+
+    time.sleep(SETTLING_SECONDS)
+    tool.forget(workspace)
+    query = tool.run(workspace, *QUERY)
+    tool.forget(workspace)
+    first = expect(tool.run(workspace, "test", "//..."), len(tests))
+    again = expect(tool.run(workspace, *AGAIN), len(tests))
+    run()
+    run()
+    times = {
+        "First run, nothing cached": first.seconds,
+        "Run every test again": again.seconds,
+        "Nothing changed": median(run, 0),
+        "One file edited, one test runs": median(run, 1, tests[-1]),
+        "One BUILD file edited": median(run, 0, tests[-1].parent / "BUILD"),
+        "A macro that every package loads edited": median(run, 0, workspace / "tools/defs.bzl"),
+        "`query 'tests(//...)'`, cold": query.seconds,
+    }
+    tool.forget(workspace)
+    return times, max(first.megabytes, again.megabytes)
+
+
+class Benchmark:
+    def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
+        self.options = options
+        self.scratch = scratch
+        self.python = make_environment(scratch / "tests")
+        self.minibuild = Minibuild(scratch, self.python)
+        self.bazel = Bazel(options.bazel.resolve(), self.python) if options.bazel else None
+
+    def generated(self, name: str) -> None:
+        workspace = self.scratch / name
+        tests = generate(workspace, SHAPES[name], self.options.layers, self.options.seed)
+        ours, megabytes = time_tool(self.minibuild, workspace, tests)
+        theirs = time_tool(self.bazel, workspace, tests)[0] if self.bazel else {}
+        for (scenario, seconds), goal in zip(ours.items(), (0.25, 0.2, 0.33, 0.5, None, None, 0.33), strict=True):
+            compare(f"{name}: {scenario}", seconds, "Bazel", theirs.get(scenario), goal)
+        # These two write bytecode into the workspace, so they come last. The first pass warms it for both.
+        with_pytest = make_environment(self.scratch / f"pytest-{name}", "pytest", "pytest-xdist")
+        run_pytest(with_pytest, workspace)
+        again = f"{name}: Run every test again", ours["Run every test again"]
+        compare(*again, "bare", run_bare(self.python, workspace, tests), 0.6)
+        compare(*again, "`pytest -n2`", run_pytest(with_pytest, workspace))
+        row(f"{name}: Peak memory", f"{megabytes:.0f} MB", "", "", "", "300 MB")
+
+    def abseil(self, checkout: Path) -> None:
+        workspace = shutil.copytree(
+            checkout, self.scratch / "abseil", ignore=shutil.ignore_patterns(".git", "minibuild-*")
+        )
+        self.minibuild.run(workspace, "test", "//...")
+        ours, theirs = self.minibuild.run(workspace, *AGAIN).seconds, None
+        if self.bazel:
+            # One of its tests fails under Bazel as root, after doing all its work.
+            self.bazel.run(workspace, "build", "//...")
+            theirs = self.bazel.run(workspace, *AGAIN, codes=(0, 3)).seconds
+            self.bazel.forget(workspace)
+        compare("abseil-py: Run every test again", ours, "Bazel", theirs, 0.6)
+
+    def jax(self, python: Path) -> None:
+        workspace = self.scratch / "jax"
+        generate_jax(workspace)
+        times = []
+        for settings in ('preload = ["jax"]\n', ""):
+            (workspace / "minibuild.toml").write_text(settings)
+            runs = [self.minibuild.run(workspace, *AGAIN, f"--python={python.absolute()}") for _ in range(2)]
+            times.append(expect(runs[-1], 1).seconds)
+        compare("16 shards that import jax, preloaded", times[0], "not preloaded", times[1], 0.35)
+
+    def growth(self) -> None:
+        print()
+        row("Workspace", "`build //...`, nothing cached", "Peak memory", "Nothing changed", "Peak memory")
+        row(*["---"] * 5)
+        for name in ("large", "huge"):
+            workspace = self.scratch / f"growth-{name}"
+            generate(workspace, SHAPES[name], self.options.layers, self.options.seed)
+            time.sleep(SETTLING_SECONDS)
+            self.minibuild.forget(workspace)
+            runs = [self.minibuild.run(workspace, "build", "//...") for _ in range(3)]
+            row(name, *(text for run in runs[::2] for text in (f"{run.seconds:.2f} s", f"{run.megabytes:.0f} MB")))
+
+
+def main() -> None:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("--bazel", type=Path, help="the Bazel to compare with")
+    parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=["small", "large"])
+    parser.add_argument("--abseil", type=Path, help="a checkout of abseil-py")
+    parser.add_argument("--jax", type=Path, help="an interpreter that has jax")
+    parser.add_argument("--growth", action="store_true", help="also compare large with ten times large")
+    parser.add_argument("--layers", type=int, default=4, help="how deep imports go")
+    parser.add_argument("--seed", type=int, default=1)
+    options = parser.parse_args()
+    print(f"{platform.platform()}, {os.cpu_count()} cores, Python {platform.python_version()}\n")
+    row("Scenario", "minibuild", "Peer", "Its time", "Ratio", "Goal")
+    row(*["---"] * 6)
+    # Bazel's sandbox hides /tmp, where the tests' interpreter would then be out of reach.
+    with tempfile.TemporaryDirectory(prefix="minibuild-benchmark-", dir="/var/tmp") as scratch:
+        benchmark = Benchmark(options, Path(scratch))
+        for name in options.shapes:
+            benchmark.generated(name)
+        if options.abseil:
+            benchmark.abseil(options.abseil)
+        if options.jax:
+            benchmark.jax(options.jax)
+        if options.growth:
+            benchmark.growth()
+
+
+if __name__ == "__main__":
+    main()

@@ -1,0 +1,109 @@
+"""Generates the seeded workspaces that the benchmark times."""
+
+from __future__ import annotations
+
+import random
+from dataclasses import dataclass
+from pathlib import Path
+
+FUNCTIONS = 40
+IMPORTS = 3
+
+MACROS = '''\
+"""Every package loads these."""
+
+load("@rules_python//python:defs.bzl", "py_library", "py_test")
+
+def library(name, deps = []):
+    py_library(name = name, srcs = [name + ".py"], deps = deps, visibility = ["//visibility:public"])
+
+def unit_test(name, deps):
+    py_test(name = name, srcs = [name + ".py"], deps = deps, size = "small")
+'''
+
+TEST = """\
+import unittest
+
+from {package} import {library}
+
+
+class Test(unittest.TestCase):
+    def test_it(self):
+        self.assertEqual({library}.f1(1), 1)
+
+
+if __name__ == "__main__":
+    unittest.main()
+"""
+
+
+@dataclass(frozen=True)
+class Shape:
+    name: str
+    packages: int
+    libraries: int
+    tests: int
+
+
+SHAPES = {
+    shape.name: shape
+    for shape in (
+        Shape("tiny", 4, 8, 4),
+        Shape("small", 40, 400, 200),
+        Shape("large", 500, 10_000, 1_000),
+        Shape("huge", 5_000, 100_000, 10_000),
+    )
+}
+
+
+def generate(root: Path, shape: Shape, layers: int, seed: int) -> list[Path]:
+    """Returns the test files. A library imports three from the layer below, so `layers` bounds what a test loads."""
+    chance = random.Random(seed)
+    _write(root / "WORKSPACE", 'workspace(name = "bench")\n')
+    _write(root / "tools/BUILD", "")
+    _write(root / "tools/defs.bzl", MACROS)
+    per_package = shape.libraries // shape.packages
+    per_layer = max(shape.packages // layers, 1)
+    tests = []
+    for number in range(shape.packages):
+        package = f"p{number}"
+        layer = number // per_layer
+        below = range((layer - 1) * per_layer * per_package, layer * per_layer * per_package) if layer else range(0)
+        rules = ['load("//tools:defs.bzl", "library", "unit_test")']
+        for index in range(per_package):
+            used = [divmod(n, per_package) for n in sorted(chance.sample(below, min(IMPORTS, len(below))))]
+            rules.append(f'library(name = "lib{index}", deps = {[f"//p{p}:lib{n}" for p, n in used]})')
+            _write(root / package / f"lib{index}.py", _library(f"{package}.lib{index}", used))
+        for index in range(shape.tests // shape.packages):
+            name, library = f"{package}_{index}_test", f"lib{chance.randrange(per_package)}"
+            rules.append(f'unit_test(name = "{name}", deps = [":{library}"])')
+            tests.append(root / package / f"{name}.py")
+            _write(tests[-1], TEST.format(package=package, library=library))
+        _write(root / package / "BUILD", "\n\n".join(rules) + "\n")
+    return tests
+
+
+def generate_jax(root: Path) -> None:
+    """Sixteen shards, each of which imports jax and does one small sum."""
+    _write(root / "WORKSPACE", "")
+    _write(root / "BUILD", 'py_test(name = "sums_test", srcs = ["sums_test.py"], shard_count = 16)\n')
+    cases = "".join(
+        f"\n    def test_{n}(self):\n        self.assertEqual(int(jax.numpy.arange({n}).sum()), {sum(range(n))})\n"
+        for n in range(1, 17)
+    )
+    header = "import unittest\n\nimport jax\n\n\nclass Test(unittest.TestCase):"
+    _write(root / "sums_test.py", f'{header}{cases}\n\nif __name__ == "__main__":\n    unittest.main()\n')
+
+
+def _library(name: str, used: list[tuple[int, int]]) -> str:
+    """The name keeps libraries distinct, so that no cache can share one among several."""
+    imports = "".join(f"import p{package}.lib{index}\n" for package, index in used)
+    functions = "".join(
+        f"\n\ndef f{n}(x):\n    if x > {n}:\n        return x - {n}\n    return x * {n}\n" for n in range(FUNCTIONS)
+    )
+    return f'"""{name}"""\n\n{imports}{functions}'
+
+
+def _write(path: Path, text: str) -> None:
+    path.parent.mkdir(parents=True, exist_ok=True)
+    path.write_text(text)
