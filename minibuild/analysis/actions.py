@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minibuild.analysis.installations import Installation
 from minibuild.errors import Location
@@ -92,6 +92,12 @@ class Inputs(NamedTuple):
     """Each lies at its `path`."""
     runfiles: tuple[tuple[str, Runfiles], ...] = ()
     """Each tree lies beneath the path beside it."""
+
+    def depsets(self) -> Iterator[Depset[Any]]:
+        """Yields all that it is made of: depsets of files, and of placements."""
+        yield self.files
+        for _, runfiles in self.runfiles:
+            yield from (runfiles.files, runfiles.symlinks, runfiles.root_symlinks)
 
 
 @dataclass(frozen=True, eq=False)

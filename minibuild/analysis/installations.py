@@ -7,14 +7,12 @@ requires are all settled in execution.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from minibuild.python.locks import Lock
 
 
-@dataclass(frozen=True)
-class Runtime:
+class Runtime(NamedTuple):
     """The virtual environment that a Python program starts from."""
 
     own_packages: bool
@@ -32,18 +30,25 @@ class Additions(NamedTuple):
     data: tuple[str, ...]
 
 
-@dataclass(frozen=True, eq=False)
 class Hub:
     """The distributions of one repository, with a lock for each version of Python that it was declared for."""
 
-    name: str
-    locks: tuple[Lock, ...]
-    resolved: bool = True
-    """False if its lock has only the one requirement that minibuild.toml gave, and not what that needs."""
-    additions: Mapping[str, Additions] = field(default_factory=dict)
-    """Has every annotated distribution."""
-    aliases: tuple[tuple[str, str], ...] = ()
-    """Each distribution with the name of an added target that the hub shows too."""
+    def __init__(
+        self,
+        name: str,
+        locks: tuple[Lock, ...],
+        resolved: bool = True,
+        additions: Mapping[str, Additions] = {},
+        aliases: tuple[tuple[str, str], ...] = (),
+    ) -> None:
+        self.name = name
+        self.locks = locks
+        self.resolved = resolved
+        """False if its lock has only the one requirement that minibuild.toml gave, and not what that needs."""
+        self.additions = additions
+        """Has every annotated distribution."""
+        self.aliases = aliases
+        """Each distribution with the name of an added target that the hub shows too."""
 
 
 class Requirement(NamedTuple):
@@ -51,8 +56,7 @@ class Requirement(NamedTuple):
     name: str
 
 
-@dataclass(frozen=True)
-class Packages:
+class Packages(NamedTuple):
     """Some distributions and all that they require: a folder with a link to each."""
 
     requirements: tuple[Requirement, ...]

@@ -5,7 +5,8 @@ from __future__ import annotations
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
-from minibuild.analysis.actions import File, Invocation, Test
+from minibuild.analysis.actions import File, Inputs, Invocation, Test
+from minibuild.analysis.depsets import EMPTY, union
 from minibuild.loading.labels import Label
 from minibuild.starlark import Depset
 
@@ -20,6 +21,11 @@ class Goal(NamedTuple):
     invocation: Invocation | None
     test: Test | None
     named: bool
+
+    @property
+    def inputs(self) -> Inputs:
+        trees = (("", self.invocation.program.runfiles),) if self.invocation else ()
+        return Inputs(union((), [self.files, self.needed]), trees)
 
 
 class Skip(NamedTuple):
@@ -39,3 +45,12 @@ class Plan:
     """Tests that could not be analysed, under --keep_going."""
     wrapper: Invocation | None = None
     """The target that --run_under names."""
+
+    def targets(self) -> dict[Label, tuple[bool, bool, list[Inputs]]]:
+        """Returns for each target whether it was named, whether it runs as a test, and all that it is made from."""
+        found = {goal.label: (goal.named, False, [goal.inputs]) for goal in self.goals}
+        for test in self.tests:
+            programs = [invocation.program for invocation in (test.invocation, self.wrapper) if invocation]
+            own = Inputs(EMPTY, tuple(("", program.runfiles) for program in programs))
+            found[test.label] = (test.named, True, [own, *(found[test.label][2] if test.label in found else ())])
+        return found

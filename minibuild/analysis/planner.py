@@ -2,14 +2,14 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from minibuild.analysis.actions import Invocation, Test
 from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.depsets import EMPTY, union
 from minibuild.analysis.plan import Goal, Plan, Skip
 from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
-from minibuild.analysis.selection import Request, Selected, select_targets
+from minibuild.analysis.selection import Request, Selected
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
 from minibuild.loading.obstacles import Obstacle
@@ -17,10 +17,12 @@ from minibuild.loading.patterns import parse_pattern
 from minibuild.loading.targets import Rule
 
 
-def make_plan(request: Request, analyser: Analyser, on_error: Callable[[BuildError], None]) -> Plan:
+def make_plan(
+    request: Request, targets: Sequence[Selected], analyser: Analyser, on_error: Callable[[BuildError], None]
+) -> Plan:
     """`on_error` raises the error to stop the command, or returns to keep going."""
     plan = Plan(analyser.workspace_name)
-    for selected in select_targets(request, analyser.loader, on_error):
+    for selected in targets:
         label = selected.target.label
         try:
             _add(plan, selected, analyser.analyse(label))

@@ -8,13 +8,13 @@ from contextlib import suppress
 
 from minibuild.analysis.selection import is_test
 from minibuild.errors import BuildError
-from minibuild.loading.labels import MAIN, Label, PackageId, join
+from minibuild.loading.labels import MAIN, PackageId, join
 from minibuild.loading.loader import Loader
 from minibuild.loading.select import Select
 from minibuild.loading.targets import Rule
 
 
-def advise_on_import(module: str, test: Label, loader: Loader) -> str | None:
+def advise_on_import(module: str, test: str, loader: Loader) -> str | None:
     """Reads only the packages that hold a file of the module's name."""
     unlisted = None
     for path, root in _files_for(module, loader):

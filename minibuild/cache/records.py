@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import json
+import marshal
+import sys
 from typing import Any
 
 from minibuild.cache import files
@@ -19,7 +21,7 @@ class Records:
 
     def read(self, key: Digest) -> bytes | None:
         try:
-            with open(self._path(key), "rb", buffering=0) as file:
+            with open(self.path(key), "rb", buffering=0) as file:
                 data = file.readall()
         except OSError:
             return None
@@ -27,7 +29,7 @@ class Records:
         return payload if data[:_CHECKSUM_LENGTH] == _checksum(key, payload) else None
 
     def write(self, key: Digest, payload: bytes) -> None:
-        files.write_atomically(self._path(key), _checksum(key, payload) + payload)
+        files.write_atomically(self.path(key), _checksum(key, payload) + payload)
 
     def read_json(self, key: Digest) -> Any:
         """Returns None for a miss."""
@@ -37,11 +39,23 @@ class Records:
     def write_json(self, key: Digest, value: object) -> None:
         self.write(key, json.dumps(value, separators=(",", ":")).encode())
 
-    def forget(self, key: Digest) -> None:
-        files.remove(self._path(key))
+    def read_marshalled(self, key: Digest) -> Any:
+        """For memos that are large and read at every start. Each version of Python keeps its own."""
+        payload = self.read(_for_this_python(key))
+        return None if payload is None else marshal.loads(payload)
 
-    def _path(self, key: Digest) -> str:
+    def write_marshalled(self, key: Digest, value: Any) -> None:
+        self.write(_for_this_python(key), marshal.dumps(value))
+
+    def forget(self, key: Digest) -> None:
+        files.remove(self.path(key))
+
+    def path(self, key: Digest) -> str:
         return f"{self._folder}/{key[:2]}/{key[2:]}"
+
+
+def _for_this_python(key: Digest) -> Digest:
+    return hash_bytes(f"{key} {sys.implementation.cache_tag}".encode())
 
 
 def _checksum(key: Digest, payload: bytes) -> bytes:

@@ -3,13 +3,14 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING
 
 from minibuild.cache.layout import Cache, default_folder
 from minibuild.cli.config import read_config
 from minibuild.cli.flags import Options
+from minibuild.cli.watched import WatchedEnviron
 from minibuild.errors import Location
 from minibuild.execution.events import Notice, Severity
 from minibuild.loading.root import find_root
@@ -25,7 +26,7 @@ if TYPE_CHECKING:
 class Opened:
     def __init__(self, options: Options, console: Console, environ: Mapping[str, str]) -> None:
         self.options = options
-        self.environ = environ
+        self.environ = WatchedEnviron(environ)
         self.root = find_root(os.getcwd())
         self.folder = os.getcwd()[len(self.root) :].lstrip("/")
         """Where in the workspace the command was typed."""
@@ -34,6 +35,9 @@ class Opened:
         self.sources = Sources()
         live = console.err.isatty() and environ.get("TERM") != "dumb" if options.curses is None else options.curses
         self.emit = Terminal(console, options.test_output, live)
+        self.notices: list[tuple[str, str]] = []
+        """What loading and analysis have said, with its severity."""
+        self.replaying = False
         self._warned: set[str] = set()
 
     @cached_property
@@ -68,7 +72,21 @@ class Opened:
         text = f"{location}: {text}" if location else text
         if text not in self._warned:
             self._warned.add(text)
-            self.emit(Notice(Severity.WARNING, text))
+            self._note(Severity.WARNING, text)
+
+    def replay(self, notices: Iterable[tuple[str, str]]) -> None:
+        """Says what a whole plan said before. The part of it that is made again then says nothing twice."""
+        self.replaying = True
+        for severity, text in notices:
+            if Severity(severity) is Severity.WARNING:
+                self.warn(None, text)
+            else:
+                self._note(Severity(severity), text)
 
     def _print(self, location: Location, text: str) -> None:
-        self.emit(Notice(Severity.DEBUG, f"{location}: {text}"))
+        if not self.replaying:
+            self._note(Severity.DEBUG, f"{location}: {text}")
+
+    def _note(self, severity: Severity, text: str) -> None:
+        self.notices.append((severity.value, text))
+        self.emit(Notice(severity, text))

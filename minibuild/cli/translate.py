@@ -3,26 +3,20 @@
 from __future__ import annotations
 
 import math
-import os
 import shlex
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Iterable, Mapping
 
 from minibuild.analysis.configuration import Configuration
 from minibuild.analysis.selection import Request
 from minibuild.cli import values
-from minibuild.cli.config import Config
 from minibuild.cli.flags import Options
 from minibuild.errors import UsageError
-from minibuild.execution.devices.inventory import DeviceSettings
-from minibuild.execution.launch import Mount
-from minibuild.execution.levels import Level
-from minibuild.execution.settings import TIMEOUTS, Isolation, PerTarget, Settings, Testing
-from minibuild.loading.sources import decode_text
+from minibuild.execution.settings import TIMEOUTS, PerTarget, Settings, Testing
 
 
-def request(options: Options, words: Sequence[str], folder: str, run_tests: bool) -> Request:
+def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool) -> Request:
     return Request(
-        patterns=_patterns(options, words),
+        patterns=patterns,
         folder=folder,
         run_tests=run_tests,
         tests_only=options.build_tests_only,
@@ -47,22 +41,9 @@ def configuration(options: Options) -> Configuration:
     )
 
 
-def isolation(options: Options) -> Isolation:
-    mounts = [Mount(source, target) for source, target in options.sandbox_add_mount_pair]
-    mounts += [Mount(path, path, writable=True) for path in options.sandbox_writable_path]
-    for mount in mounts:
-        if not os.path.exists(mount.source):
-            raise UsageError(f"cannot show {mount.source} in the sandbox: it does not exist")
-    level = None if options.sandbox_level == "auto" else Level(options.sandbox_level)
-    return Isolation(level, options.sandbox_default_allow_network, tuple(mounts))
-
-
-def devices(options: Options, config: Config) -> DeviceSettings:
-    declared = config.local_devices if options.local_devices is None else options.local_devices
-    return DeviceSettings(declared, options.device, options.tests_per_device)
-
-
-def settings(options: Options, environ: Mapping[str, str], lay_programs: bool) -> Settings:
+def settings(
+    options: Options, environ: Mapping[str, str], lay_programs: bool, preload: tuple[str, ...] = ()
+) -> Settings:
     streamed = options.test_output == "streamed"
     resources = {"cpu": values.host_cpus(), "memory": values.host_memory(), **dict(options.local_resources)}
     jobs = max(math.floor(options.jobs or resources["cpu"]), 1)
@@ -83,6 +64,8 @@ def settings(options: Options, environ: Mapping[str, str], lay_programs: bool) -
         fail_fast=options.test_runner_fail_fast,
         keep_going=options.test_keep_going,
         run_under=_run_under(options)[1],
+        fork=options.fork_tests,
+        preload=preload,
     )
     return Settings(
         resources={**resources, "jobs": jobs, "test_jobs": test_jobs},
@@ -93,20 +76,6 @@ def settings(options: Options, environ: Mapping[str, str], lay_programs: bool) -
         lay_programs=lay_programs,
         testing=testing,
     )
-
-
-def _patterns(options: Options, words: Sequence[str]) -> tuple[str, ...]:
-    path = options.target_pattern_file
-    if not path:
-        return tuple(words)
-    if words:
-        raise UsageError("targets were given both on the command line and in --target_pattern_file")
-    try:
-        with open(path, "rb") as file:
-            lines = decode_text(file.read()).split("\n")
-    except OSError as error:
-        raise UsageError(f"cannot read --target_pattern_file {path}: {error.strerror}") from None
-    return tuple(pattern for line in lines if (pattern := line.partition("#")[0].strip()))
 
 
 def _environment(variables: Iterable[tuple[str, str | None]], environ: Mapping[str, str]) -> dict[str, str]:

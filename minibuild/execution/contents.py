@@ -6,7 +6,7 @@ import os
 import stat
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from minibuild.analysis.actions import Copy, File, Inputs, Source, Spawn, Text
 from minibuild.analysis.depsets import Fold, gather
@@ -18,7 +18,6 @@ from minibuild.cache.store import Store
 from minibuild.errors import BuildError
 from minibuild.execution.commands import Command
 from minibuild.execution.machine import Machine
-from minibuild.starlark import Depset
 
 
 class Folder(NamedTuple):
@@ -39,6 +38,8 @@ class Contents:
 
     def __init__(self, workspace_name: str, store: Store, digests: FileDigests, machine: Machine) -> None:
         self._workspace_name = workspace_name
+        self.faithful = True
+        """False once a file has turned out to differ from what was hashed."""
         self._store = store
         self._digests = digests
         self._machine = machine
@@ -72,12 +73,12 @@ class Contents:
 
     def digest(self, inputs: Inputs) -> Digest:
         trees = [(path, runfiles.implicit_init) for path, runfiles in inputs.runfiles]
-        return hash_value((self._workspace_name, trees, [self._digest(depset) for depset in _depsets(inputs)]))
+        return hash_value((self._workspace_name, trees, [self._digest(depset) for depset in inputs.depsets()]))
 
     def key(self, command: Command, *judged_by: object) -> Digest:
         """Covers all that a command can see. It holds no path of this machine, so checkouts share results."""
         process = (command.argv, sorted(command.env.items()), command.cwd, command.outputs, command.timeout)
-        surroundings = self._machine.surroundings(command.needs)
+        surroundings = (self._machine.surroundings(command.needs), command.venv is not None, command.preload)
         return hash_value((_KEY_FORMAT, self.digest(command.inputs), process, surroundings, judged_by))
 
     def layout(self, inputs: Inputs) -> Layout:
@@ -99,7 +100,9 @@ class Contents:
             with suppress(BuildError):
                 if self._copy_in(path, blob.executable) == blob:
                     return blob
-        return self._copy_in(original[-1], blob.executable)
+        copied = self._copy_in(original[-1], blob.executable)
+        self.faithful &= copied == blob
+        return copied
 
     def _copy_in(self, path: str, executable: bool) -> Blob:
         try:
@@ -110,7 +113,7 @@ class Contents:
             raise _unreadable(path, error.strerror) from None
 
     def _makers_of(self, inputs: Inputs) -> set[Spawn | Installation]:
-        return {maker for depset in _depsets(inputs) for maker in self._makers(depset)}
+        return {maker for depset in inputs.depsets() for maker in self._makers(depset)}
 
     def _lay(self, layout: Layout, prefix: str, files: Mapping[str, File | None]) -> None:
         for path, file in files.items():
@@ -180,12 +183,6 @@ class Contents:
             identity = content if isinstance(content, Blob | Folder) else self._machine.identity(content)
             lines.append((element.path, file.runfiles_path, identity))
         return hash_value((lines, children))
-
-
-def _depsets(inputs: Inputs) -> Iterator[Depset[Any]]:
-    yield inputs.files
-    for _, runfiles in inputs.runfiles:
-        yield from (runfiles.files, runfiles.symlinks, runfiles.root_symlinks)
 
 
 def _maker_of(element: File | Placement) -> tuple[Spawn | Installation, ...]:

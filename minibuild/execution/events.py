@@ -7,7 +7,6 @@ from enum import Enum
 from typing import NamedTuple
 
 from minibuild.execution.results import Attempt, TestResult
-from minibuild.loading.labels import Label
 
 
 class Severity(Enum):
@@ -48,7 +47,7 @@ class LogGrew(NamedTuple):
 
 
 class AttemptEnded(NamedTuple):
-    label: Label
+    label: str
     attempt: Attempt
 
 

@@ -9,6 +9,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from minibuild.analysis.installations import Installation, Packages
+from minibuild.analysis.installations import Runtime as WantedRuntime
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
@@ -18,7 +19,7 @@ from minibuild.execution.levels import Level, how_to_strengthen, probe
 from minibuild.execution.needs import Needs
 from minibuild.execution.pythons import Pythons
 from minibuild.execution.settings import Isolation
-from minibuild.execution.supplier import Supplier
+from minibuild.execution.supplier import Question, Supplier
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.runtime import Runtime
 
@@ -108,6 +109,27 @@ class Machine:
     def folders(self, installations: Iterable[Installation]) -> list[str]:
         needed = (folder for installation in installations for folder in self.install(installation).folders)
         return sorted({*self.runtime.folders, *needed})
+
+    def facts(self) -> dict[Question, object]:
+        """Returns what this command has found out about the machine, for a later one to ask again."""
+        questions: list[Question] = [("python",)]
+        questions += [("level",)] if "level" in vars(self) else []
+        questions += [("runtime", runtime.own_packages, runtime.python) for runtime in self.pythons.requested]
+        questions += [("devices", kind) for kind in self.devices.probed]
+        return {question: self.answer(question) for question in questions} | self.supplier.facts()
+
+    def answer(self, question: Question) -> object:
+        match question:
+            case ("python",):
+                return self._runtime_digest
+            case ("level",):
+                return self.level.value
+            case ("runtime", bool(own_packages), str() | None as version):
+                wanted = WantedRuntime(own_packages, version)
+                return self.pythons.serving(wanted).interpreter.executable, self.identity(wanted)
+            case ("devices", str(kind)):
+                return self.devices.description(kind)
+        return self.supplier.answer(question)
 
     def packages_changed(self) -> bool:
         """Whether the installed packages are no longer those that this command's keys name."""

@@ -66,6 +66,10 @@ class Pythons:
     def __len__(self) -> int:
         return len(self._by_executable)
 
+    @property
+    def requested(self) -> list[Runtime]:
+        return list(self._chosen)
+
     def serving(self, wanted: Runtime) -> Python:
         if wanted not in self._chosen:
             found = self._choose(wanted)

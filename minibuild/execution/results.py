@@ -2,13 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
-from dataclasses import dataclass
+from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
+from minibuild.cache.digest import Blob
 from minibuild.execution.evidence import Evidence
-from minibuild.loading.labels import Label
 
 
 class Verdict(Enum):
@@ -40,9 +39,8 @@ class Attempt(NamedTuple):
     cached: bool = False
 
 
-@dataclass(frozen=True)
-class TestResult:
-    label: Label
+class TestResult(NamedTuple):
+    label: str
     verdict: Verdict
     parts: tuple[tuple[Attempt, ...], ...] = ()
     """The attempts at each shard of each run that ended."""
@@ -62,3 +60,21 @@ class TestResult:
         """How often a case matched the filter, or None if no test framework ran."""
         counts = [attempt.evidence.matched for attempt in self.attempts if attempt.evidence.matched is not None]
         return sum(counts) if counts else None
+
+
+class Summary(NamedTuple):
+    """What became of a plan. Targets go by their labels."""
+
+    tests: list[TestResult]
+    built: Mapping[str, list[str]] | None = None
+    """The generated files of each goal that was built, if every goal was planned."""
+    runfiles: Mapping[str, str] = {}
+    """The runfiles folder of each program that was laid out."""
+    products: Mapping[str, list[str] | None] = {}
+    """For each target that had work of its own, the files that show it done. None if it is to be done every time."""
+    sources: Mapping[str, tuple[int, Blob]] = {}
+    """The user's files as they were hashed, each with its settled signature."""
+    faithful: bool = True
+    """False if one of them changed before it was copied."""
+    build_failed: bool = False
+    interrupted: bool = False

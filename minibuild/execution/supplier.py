@@ -19,13 +19,16 @@ from minibuild.cache.layout import Cache
 from minibuild.errors import BuildError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.pythons import Python, Pythons
-from minibuild.loading.globs import matches
 from minibuild.python.distributions import Distribution, find_intact, folder_for, walk
 from minibuild.python.edits import Editor, Edits, WheelPatch
 from minibuild.python.locks import Lock, Pin, parse_pin
+from minibuild.python.stamps import stamp
 
 if TYPE_CHECKING:
     from minibuild.python.installer import Installer
+
+Question = tuple[object, ...]
+"""Names one fact about the machine."""
 
 _PARTS = {
     "all": re.compile(r"(bin|data|site-packages)/(?!(.*/)?__pycache__/)"),
@@ -104,12 +107,35 @@ class Supplier:
             return {os.path.basename(wheel): wheel}
         return {path: entry.path for path, entry in sorted(walk(distribution.folder)) if _PARTS[part].match(path)}
 
+    def facts(self) -> dict[Question, object]:
+        """Returns what vouches for each distribution in use: its own files, and the local wheel that it came from."""
+        facts: dict[Question, object] = {}
+        for order in filter(None, self._orders.values()):
+            if isinstance(found := self._found.get(order.folder), Distribution):
+                facts["distribution", order.folder, order.python.interpreter.executable] = found.digest
+            if wheel := order.pin.requirement.partition("file://")[2]:
+                facts["wheel", wheel] = stamp(wheel)
+        return facts
+
+    def answer(self, question: Question) -> object:
+        match question:
+            case ("wheel", str(path)):
+                return stamp(path)
+            case ("distribution", str(folder), executable):
+                pythons = [python for python in self._pythons if python.interpreter.executable == executable]
+                found = find_intact(folder, pythons[0].interpreter) if pythons else None
+                if found:
+                    self._found[folder] = found
+                    return found.digest
+        return None
+
     def changed(self) -> bool:
         """Whether a distribution is no longer what this command's keys name."""
         orders = {order.folder: order for order in self._orders.values() if order}
         return any(
-            isinstance(found, Distribution) and find_intact(folder, orders[folder].python.interpreter) != found
-            for folder, found in self._found.items()
+            isinstance(found := self._found.get(folder), Distribution)
+            and find_intact(folder, order.python.interpreter) != found
+            for folder, order in orders.items()
         )
 
     def _walk(self, packages: Packages) -> tuple[dict[str, Distribution], dict[str, _Order]]:
@@ -206,6 +232,7 @@ class Supplier:
 
     @cached_property
     def _installer(self) -> Installer:
+        from minibuild.loading.globs import matches
         from minibuild.python.installer import Installer
 
         return Installer(self._environ, Editor(self._patch, matches))

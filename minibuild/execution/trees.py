@@ -12,6 +12,31 @@ from minibuild.cache.store import Store
 from minibuild.execution.contents import Layout
 
 
+class SpareFolders:
+    """Empty folders, set aside for reuse. A rename takes a tenth of the time of freeing a folder's block on disk."""
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+        self._count = 0
+        files.remove(place)
+
+    def make(self, path: str) -> None:
+        if self._count:
+            self._count -= 1
+            os.rename(f"{self._place}/{self._count}", path)
+        else:
+            os.mkdir(path)
+
+    def remove(self, path: str) -> None:
+        """The folder must be empty, and no process may ever have been able to change it."""
+        try:
+            os.rename(path, f"{self._place}/{self._count}")
+        except FileNotFoundError:
+            os.mkdir(self._place)
+            os.rename(path, f"{self._place}/{self._count}")
+        self._count += 1
+
+
 class Tree:
     """Holds hard links into the store where a sandbox keeps processes from writing to it, and else copies."""
 
@@ -20,28 +45,33 @@ class Tree:
         self._store = store
         self._stored = stored
         self._linked = linked
+        spares = SpareFolders(f"{root}.spare") if linked else None
+        self._make_folder: Callable[[str], None] = spares.make if spares else os.mkdir
+        self._remove_folder: Callable[[str], None] = spares.remove if spares else os.rmdir
         self._laid: Layout | None = None
         """What the disk holds, when that is known without looking."""
         self._folders: set[str] = set()
-        self._copies: dict[str, tuple[Blob, str]] = {}
+        self._copies: dict[str, tuple[Blob, int]] = {}
 
     def update(self, layout: Layout, empty_folders: Iterable[str] = ()) -> bool:
         """Returns whether every file is as asked. One is not if the user changed it a moment ago."""
         folders = _with_ancestors({path.rpartition("/")[0] for path in layout}.union(empty_folders))
         # A program may have the name of a folder beside it. Other files need the folder.
-        wanted = {path: entry for path, entry in layout.items() if path not in folders}
+        wanted = dict(layout)
+        for path in wanted.keys() & folders:
+            del wanted[path]
         laid = self._survey(wanted) if self._laid is None else self._laid
         self._laid = None
         root = self.root
-        for path, _ in laid.items() - wanted.items():
+        for path in [path for path, entry in laid.items() if wanted.get(path) != entry]:
             os.unlink(f"{root}/{path}")
         for folder in sorted(self._folders - folders, reverse=True):
-            os.rmdir(f"{root}/{folder}")
+            self._remove_folder(f"{root}/{folder}")
         for folder in sorted(folders - self._folders):
-            os.mkdir(f"{root}/{folder}")
+            self._make_folder(f"{root}/{folder}")
         self._folders = folders
         faithful = True
-        for path, entry in wanted.items() - laid.items():
+        for path, entry in [(path, entry) for path, entry in wanted.items() if laid.get(path) != entry]:
             if isinstance(entry, str):
                 os.symlink(entry, f"{root}/{path}")
             else:

@@ -172,6 +172,7 @@ class Loader:
         except Obstacle as obstacle:
             return PartialModule({}, obstacle.message, str(label))
         except Unreachable as error:
+            self.workspace.sources.incomplete = True
             self.messages.warn(error.location, f"{error.message}\n  what is loaded from {label} is opaque")
             return PartialModule({}, f"@{label.repo_name} could not be fetched", str(label))
         if repository.constants is not None:

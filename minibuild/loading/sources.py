@@ -5,7 +5,14 @@ from __future__ import annotations
 import os
 from enum import Enum
 
+from minibuild.cache.digest import hash_bytes, hash_value
+from minibuild.cache.file_digests import NO_SIGNATURE, settled_signature, signature_of
 from minibuild.errors import BuildError, Location
+
+Seen = dict[str, tuple[int, str]]
+"""For each path, its settled signature and the digest of its content or its listing."""
+
+_OWN_LINKS = ("minibuild-bin", "minibuild-testlogs")
 
 
 class Kind(Enum):
@@ -18,13 +25,40 @@ class Sources:
     """Reads each folder once a command, which gives all of loading one view of the tree."""
 
     def __init__(self) -> None:
+        self.incomplete = False
+        """Set when loading has depended on something that is not observed here, such as a failed download."""
         self._listings: dict[str, dict[str, Kind]] = {}
+        self._folders: Seen = {}
+        self._files: Seen = {}
+
+    def observations(self) -> tuple[Seen, Seen]:
+        """Returns the folders and the files that were read."""
+        return self._folders, self._files
+
+    def confirm(self, observations: tuple[Seen, Seen]) -> tuple[Seen, Seen] | None:
+        """Returns an earlier command's observations with today's signatures, or None if any content differs."""
+        fresh = Sources()
+        folders, files = observations
+        try:
+            for path in (path for path, known in folders.items() if signature_of(path) != known[0]):
+                fresh.listing(path)
+                if fresh._folders[path][1] != folders[path][1]:
+                    return None
+            for path in (path for path, known in files.items() if signature_of(path) != known[0]):
+                fresh.read(path, path)
+                if fresh._files[path][1] != files[path][1]:
+                    return None
+        except BuildError:
+            return None
+        return folders | fresh._folders, files | fresh._files
 
     def listing(self, folder: str) -> dict[str, Kind]:
         """Returns a folder's entries, without dangling links and special files. A missing folder is empty."""
         listing = self._listings.get(folder)
         if listing is None:
-            listing = self._listings[folder] = _scan(folder)
+            current, listing = _scan(folder)
+            self._listings[folder] = listing
+            self._folders[folder] = (current, hash_value(sorted((name, kind.value) for name, kind in listing.items())))
         return listing
 
     def kind(self, path: str) -> Kind | None:
@@ -37,9 +71,12 @@ class Sources:
     def read(self, path: str, shown_as: str) -> bytes:
         try:
             with open(path, "rb") as file:
-                return file.read()
+                current, data = settled_signature(os.fstat(file.fileno())), file.read()
         except OSError as error:
             raise BuildError(f"cannot read this file: {error.strerror}", Location(shown_as)) from None
+        digest = hash_bytes(data)
+        self.incomplete |= self._files.setdefault(path, (current, digest))[1] != digest
+        return data
 
     def read_text(self, path: str, shown_as: str) -> str:
         """Reads a text file as any common editor saves it, and ends its lines with a bare newline."""
@@ -54,12 +91,17 @@ def decode_text(data: bytes) -> str:
     return text.replace("\r\n", "\n").replace("\r", "\n")
 
 
-def _scan(folder: str) -> dict[str, Kind]:
+def _scan(folder: str) -> tuple[int, dict[str, Kind]]:
     try:
-        with os.scandir(folder) as entries:
-            return {entry.name: kind for entry in entries if (kind := _kind(entry))}
+        current = settled_signature(os.stat(folder))
+        with os.scandir(folder) as scan:
+            entries = [entry for entry in scan if not (entry.name in _OWN_LINKS and entry.is_symlink())]
+        # What a link leads to can change without any change to its folder.
+        if any(entry.is_symlink() for entry in entries):
+            current = NO_SIGNATURE
+        return current, {entry.name: kind for entry in entries if (kind := _kind(entry))}
     except (FileNotFoundError, NotADirectoryError):
-        return {}
+        return NO_SIGNATURE, {}
     except OSError as error:
         hint = "list the folder in .bazelignore if it is no part of the build"
         raise BuildError(f"cannot list {folder}: {error.strerror}", hint=hint) from None

@@ -30,6 +30,7 @@ from minibuild.starlark import Thread
 
 _LOCAL_KINDS = ("local_repository", "new_local_repository")
 _FETCHED_KINDS = ("git_repository", "http_archive", "http_file", "http_jar", "new_git_repository")
+_PINS = ("commit", "integrity", "sha256")
 _IMPLICIT = re.compile(r"local_\w+|rules_\w+|remote\w+|(com_google_)?protobuf|bazel_\w+|host_platform")
 """Bazel declares such repositories by itself."""
 _OTHER_LANGUAGES = re.compile(
@@ -226,6 +227,8 @@ class Workspace:
             return self._local(name, call)
         from minibuild.loading.fetching import materialise
 
+        # A repository rule can ask whether any path exists, and a download may come out differently next time.
+        self.sources.incomplete |= call.rule is not None or not any(map(call.attrs.get, _PINS))
         settings = self._settings
         host = Host(
             settings.repositories_folder,

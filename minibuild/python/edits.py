@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import hashlib
 import os
 import re
 from collections.abc import Callable
@@ -65,6 +64,7 @@ def rewrite_record(metadata: str, paths: list[str]) -> None:
     """Makes RECORD tell of the files as they now are, unless it was itself excluded."""
     import base64
     import csv
+    import hashlib
 
     site, own = os.path.dirname(metadata), f"{os.path.basename(metadata)}/RECORD"
     if own not in paths:

@@ -19,7 +19,7 @@ def print_summary(results: Sequence[TestResult], style: str, filtered: bool, con
         return
     order = list(Verdict)
     lines = []
-    for result in sorted(results, key=lambda r: (order.index(r.verdict), not r.cached, r.label)):
+    for result in sorted(results, key=lambda r: (order.index(r.verdict), not r.cached, r.label.partition(":"))):
         if style in ("short", "detailed") or not result.verdict.is_success:
             lines.append(_verdict_line(result, filtered, console))
             lines += (f"  {line}" for line in _details(result, style == "detailed", console))

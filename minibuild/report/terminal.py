@@ -11,7 +11,6 @@ from collections.abc import Callable
 from minibuild.execution import events
 from minibuild.execution.events import Event, Notice, Severity
 from minibuild.execution.results import Attempt, Verdict
-from minibuild.loading.labels import Label
 from minibuild.report import logs
 from minibuild.report.console import Console
 
@@ -24,14 +23,14 @@ _PLAIN_PROGRESS_SECONDS = 10
 class Terminal:
     def __init__(self, console: Console, test_output: str = "summary", live: bool = False) -> None:
         self.console = console
-        self.advise_on_import: Callable[[str, Label], str | None] = lambda module, test: None
+        self.advise_on_import: Callable[[str, str], str | None] = lambda module, test: None
         self._test_output = test_output
         self._live = live and test_output != "streamed"
         self._total = 0
         self._verdicts: Counter[Verdict] = Counter()
         self._running: dict[str, float] = {}
         self._last_progress = time.monotonic()
-        self._explained: set[Label] = set()
+        self._explained: set[str] = set()
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def __call__(self, event: Event) -> None:
@@ -71,7 +70,7 @@ class Terminal:
             self._last_progress = time.monotonic()
             console.message(f"[{self._verdicts.total()} / {self._total} tests] running {', '.join(self._running)}")
 
-    def _show_attempt(self, label: Label, attempt: Attempt) -> None:
+    def _show_attempt(self, label: str, attempt: Attempt) -> None:
         console, failed = self.console, not attempt.verdict.is_success
         if failed:
             word = console.paint("TIMEOUT:" if attempt.verdict is Verdict.TIMEOUT else "FAIL:", "red")
@@ -86,7 +85,7 @@ class Terminal:
         if failed:
             self._explain(label, attempt)
 
-    def _explain(self, label: Label, attempt: Attempt) -> None:
+    def _explain(self, label: str, attempt: Attempt) -> None:
         console = self.console
         failures = [case for case in attempt.evidence.cases if case.status == "failed"]
         lines = [

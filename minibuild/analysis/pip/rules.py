@@ -101,8 +101,8 @@ def _runfiles_library(context: RuleContext) -> AnalysedTarget:
     if spec is None or not spec.submodule_search_locations:
         raise BuildError("the package bazel-runfiles is missing", hint="install minibuild again")
     for file in context.outputs.values():
-        with open(f"{spec.submodule_search_locations[0]}/{file.basename}", encoding="utf-8") as source:
-            context.produce(file, Text(source.read()))
+        path = f"{spec.submodule_search_locations[0]}/{file.basename}"
+        context.produce(file, Text(context.analyser.loader.workspace.sources.read_text(path, path)))
     return AnalysedTarget(context.rule, Depset(list(context.outputs.values())))
 
 

@@ -12,9 +12,8 @@ from minibuild.report.terminal import shorten
 
 def main(arguments: Arguments, console: Console) -> int:
     session = Session(arguments.options, console, os.environ)
-    plan = session.plan(arguments.words)
-    summary = session.execute(plan, lay_programs=True)
-    if len(plan.goals) == 1:
+    summary = session.carry_out(arguments.words, run_tests=False)
+    if summary.built and len(summary.built) == 1 and not summary.build_failed:
         for label, paths in summary.built.items():
             console.message(f"Target {label} up-to-date{':' if paths else ' (nothing to build)'}")
             for path in paths:

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from minibuild.cli import translate, values
+from minibuild.cli import hardware, values
 from minibuild.cli.config import Config, read_config
 from minibuild.cli.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
@@ -23,7 +23,7 @@ def main(arguments: Arguments, console: Console) -> int:
         root = find_root(os.getcwd())
     config = read_config(root, arguments.options.profile) if root else Config()
     # The reason why a probe failed is part of the answer, and needs no warning besides.
-    inventory = Inventory(translate.devices(arguments.options, config), os.environ, lambda problem: None)
+    inventory = Inventory(hardware.devices(arguments.options, config), os.environ, lambda problem: None)
     locks = LockFolder(os.environ)
     console.result(f"cpu: {values.host_cpus()} cores")
     for kind in (kind.name for kind in ACCELERATORS):

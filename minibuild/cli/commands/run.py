@@ -23,14 +23,15 @@ def main(arguments: Arguments, console: Console) -> int:
         raise UsageError("name the target to run", hint="minibuild run //pkg:program -- ARGUMENT...")
     pattern, *words = arguments.words
     session = Session(arguments.options, console, os.environ)
-    plan = session.plan([pattern])
+    plan = session.plan((pattern,))
+    session.describe(len(plan.goals), None)
     goal, invocation = _the_program(plan, pattern)
     plan.goals = [goal]
     summary = session.execute(plan, lay_programs=True)
     if code := session.conclude_build(summary):
         return code
 
-    runfiles = summary.runfiles[goal.label]
+    runfiles = summary.runfiles[str(goal.label)]
     folder = f"{runfiles}/{plan.workspace_name}"
     testing = translate.settings(arguments.options, os.environ, lay_programs=True).testing
     env = {name: value for name, value in os.environ.items() if not name.startswith("RUNFILES_")}

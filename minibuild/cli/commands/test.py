@@ -16,7 +16,7 @@ from minibuild.report.summary import counted, print_summary
 def main(arguments: Arguments, console: Console) -> int:
     options = arguments.options
     session = Session(options, console, os.environ)
-    summary = session.execute(session.plan(arguments.words, run_tests=True))
+    summary = session.carry_out(arguments.words, run_tests=True)
     code = session.conclude_build(summary)
     results = summary.tests
     if results:

@@ -54,14 +54,14 @@ class Cuda(Kind):
 
 
 def _ask(arguments: Sequence[str], environ: Mapping[str, str]) -> list[str]:
-    import shutil
+    folders = [*os.get_exec_path(environ), f"{_CONTAINER_DRIVER}/bin"]
+    program = next((path for folder in folders if os.access(path := f"{folder}/nvidia-smi", os.X_OK)), None)
+    if program is None:
+        raise NoProbe("nvidia-smi is not on PATH")
     import signal
     import subprocess
     import tempfile
 
-    program = shutil.which("nvidia-smi", path=f"{environ.get('PATH', os.defpath)}:{_CONTAINER_DRIVER}/bin")
-    if program is None:
-        raise NoProbe("nvidia-smi is not on PATH")
     seconds = _PROBE_SECONDS
     with suppress(KeyError, ValueError):
         seconds = float(environ["MINIBUILD_PROBE_SECONDS"])

@@ -41,6 +41,15 @@ class Inventory:
             self._stocks[kind] = self._take_stock(KINDS[kind])
         return self._stocks[kind]
 
+    @property
+    def probed(self) -> list[str]:
+        return list(self._stocks)
+
+    def description(self, kind: str) -> str:
+        """Differs whenever anything that a test of this kind gets, or is refused for, does."""
+        devices, absence = self.stock(kind)
+        return repr((devices, self.default_variables(Need(kind)) if devices else absence))
+
     def slots(self, kind: str) -> int:
         return self._settings.tests_per_device if KINDS[kind].shareable else 1
 

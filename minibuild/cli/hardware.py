@@ -1,0 +1,28 @@
+"""Turns flags into what the machine is told about its sandbox and its devices."""
+
+from __future__ import annotations
+
+import os
+
+from minibuild.cli.config import Config
+from minibuild.cli.flags import Options
+from minibuild.errors import UsageError
+from minibuild.execution.devices.inventory import DeviceSettings
+from minibuild.execution.launch import Mount
+from minibuild.execution.levels import Level
+from minibuild.execution.settings import Isolation
+
+
+def isolation(options: Options) -> Isolation:
+    mounts = [Mount(source, target) for source, target in options.sandbox_add_mount_pair]
+    mounts += [Mount(path, path, writable=True) for path in options.sandbox_writable_path]
+    for mount in mounts:
+        if not os.path.exists(mount.source):
+            raise UsageError(f"cannot show {mount.source} in the sandbox: it does not exist")
+    level = None if options.sandbox_level == "auto" else Level(options.sandbox_level)
+    return Isolation(level, options.sandbox_default_allow_network, tuple(mounts))
+
+
+def devices(options: Options, config: Config) -> DeviceSettings:
+    declared = config.local_devices if options.local_devices is None else options.local_devices
+    return DeviceSettings(declared, options.device, options.tests_per_device)
