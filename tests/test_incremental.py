@@ -2,9 +2,9 @@
 
 Each step makes one edit, since a second would hide a first that went unnoticed. An edit puts a word in one place, and
 the tests print every such word and fail on a bad one. Every kind of edit comes once before any comes again, so
-17 edits cover them all. The default run makes 8. For a longer one:
+18 edits cover them all. The default run makes 8. For a longer one:
 
-    INCREMENTAL_EDITS=34 INCREMENTAL_SEEDS=10 pytest tests/test_incremental.py
+    INCREMENTAL_EDITS=36 INCREMENTAL_SEEDS=10 pytest tests/test_incremental.py
 """
 
 import dataclasses
