@@ -32,7 +32,7 @@ _CHECKSUM_SIZE = 8
 _TIME_OF_INPUTS = 1_262_304_000
 
 _pythons_get_code = SourceFileLoader.get_code
-_pythons_source_to_code: Callable[..., CodeType] = SourceFileLoader.source_to_code
+_pythons_source_to_code = SourceFileLoader.source_to_code
 
 
 def _find_folder() -> str:
@@ -73,6 +73,8 @@ def install(program: Program) -> None:
     global _runfiles, _venv, _wish_list
     if not FOLDER or sys.flags.optimize or "no_debug_ranges" in sys._xoptions or "PYTHONNODEBUGRANGES" in os.environ:
         return
+    if SourceFileLoader.get_code is not _pythons_get_code:
+        return  # A preloaded module has put its own there.
     _wish_list = os.environ.get("MINIBUILD_UNCOMPILED")
     if _wish_list is None and _is_published(program.runfiles):
         return  # Nobody compiles for a program that the user starts, so Python's own cache serves it better.
@@ -87,8 +89,11 @@ def install(program: Program) -> None:
 def code_of_main(path: str) -> CodeType:
     with FileIO(path) as file:
         source = file.readall()
-    if _runfiles:
-        return _code_of(SourceFileLoader("__main__", path), source, path)
+    return _code_of(source, path, _compile_main) if _runfiles else _compile_main(source, path)
+
+
+def _compile_main(source: bytes, path: str) -> CodeType:
+    """The loader would do the same, but outside an import its frames show above a syntax error."""
     return compile(source, path, "exec", dont_inherit=True)
 
 
@@ -108,16 +113,16 @@ def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
             except OSError:
                 source = None
             if source is not None:
-                return _code_of(self, source, path)
+                return _code_of(source, path, self.source_to_code)
     return _pythons_get_code(self, fullname)
 
 
-def _code_of(loader: SourceFileLoader, source: bytes, path: str) -> CodeType:
+def _code_of(source: bytes, path: str, to_code: Callable[[bytes, str], CodeType]) -> CodeType:
     body = read_entry(source)
     if body is None:
         _wish_for(path)
     if not body:
-        compiled = _pythons_source_to_code(loader, source, path)
+        compiled = to_code(source, path)
         try:
             # Marshalling can change the order of a constant set, which must not depend on what is cached.
             body = marshal.dumps(compiled)

@@ -10,7 +10,7 @@ from contextlib import contextmanager, suppress
 
 def temporary_beside(path: str) -> str:
     """Returns an unused name in the folder of `path`, so that renaming it to `path` is atomic."""
-    return os.path.join(os.path.dirname(path), f".tmp-{os.urandom(8).hex()}")
+    return f"{path[: path.rfind('/') + 1]}.tmp-{os.urandom(8).hex()}"
 
 
 def create(path: str, mode: int = 0o644) -> int:
@@ -28,12 +28,21 @@ def read(path: str) -> bytes:
         return file.readall()
 
 
+def write_all(descriptor: int, data: bytes) -> None:
+    unwritten = memoryview(data)
+    while unwritten:
+        unwritten = unwritten[os.write(descriptor, unwritten) :]
+
+
 def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
     """Readers see the old content or the new, never a part."""
     temporary = temporary_beside(path)
     try:
-        with open(create(temporary, mode), "wb") as file:
-            file.write(data)
+        descriptor = create(temporary, mode)
+        try:
+            write_all(descriptor, data)
+        finally:
+            os.close(descriptor)
         replace(temporary, path)
     except BaseException:
         remove(temporary)
@@ -55,8 +64,12 @@ def remove(path: str) -> None:
         if not stat.S_ISDIR(os.lstat(path).st_mode):
             os.unlink(path)
             return
-        folders = [path]
+        folders, emptied = [path], []
         for folder in folders:
+            with suppress(OSError):  # Most are empty, and this is one call instead of seven.
+                os.rmdir(folder)
+                continue
+            emptied.append(folder)
             if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
                 os.chmod(folder, 0o700)
             with os.scandir(folder) as entries:
@@ -65,7 +78,7 @@ def remove(path: str) -> None:
                         folders.append(entry.path)
                     else:
                         os.unlink(entry.path)
-        for folder in reversed(folders):
+        for folder in reversed(emptied):
             os.rmdir(folder)
 
 

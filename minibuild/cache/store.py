@@ -13,6 +13,9 @@ from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_file
 FIXED_TIME_NS = 1_262_304_000 * 10**9
 """Stored files date from 2010, so that no test sees when its inputs were written. Zip refuses years before 1980."""
 
+_SMALL = 1 << 16
+"""A shorter file is hashed in memory first, so that nothing is written for content that the store has."""
+
 
 class Store:
     """Holds read-only copies, never links to the user's files. A blob is hashed before a command first trusts it."""
@@ -43,14 +46,18 @@ class Store:
             return blob
 
         def write(descriptor: int) -> Digest:
-            with open(descriptor, "wb", closefd=False) as file:
-                file.write(data)
+            files.write_all(descriptor, data)
             return blob.digest
 
-        return self._add(write, executable)
+        return self._add(write, executable, known_missing=True)
 
     def add_file(self, path: str, executable: bool = False) -> Blob:
         """Copies a file in. The result names the bytes that were copied, even if the file changed meanwhile."""
+        with open(path, "rb", buffering=0) as file:
+            start = file.read(_SMALL)
+            is_whole = not file.read(1)
+        if is_whole:
+            return self.add_bytes(start, executable)
         return self._add(lambda descriptor: hash_file(path, copy_to=descriptor), executable)
 
     def link(self, blob: Blob, destination: str) -> None:
@@ -71,17 +78,16 @@ class Store:
         finally:
             os.close(descriptor)
 
-    def _add(self, write: Callable[[int], Digest], executable: bool) -> Blob:
+    def _add(self, write: Callable[[int], Digest], executable: bool, known_missing: bool = False) -> Blob:
         temporary = files.temporary_beside(self._folder + "/")
         descriptor = files.create(temporary)
         try:
             blob = Blob(write(descriptor), executable)
             _seal(descriptor, executable)
-            if self.has(blob):
+            if not known_missing and self.has(blob):
                 os.unlink(temporary)
             else:
-                os.makedirs(os.path.dirname(self.path(blob)), exist_ok=True)
-                files.replace(temporary, self.path(blob))
+                self._move_in(temporary, self.path(blob))
         except BaseException:
             files.remove(temporary)
             raise
@@ -89,6 +95,13 @@ class Store:
             os.close(descriptor)
         self._sound.add(blob)
         return blob
+
+    def _move_in(self, temporary: str, path: str) -> None:
+        try:
+            files.replace(temporary, path)
+        except (FileNotFoundError, NotADirectoryError):
+            os.makedirs(os.path.dirname(path), exist_ok=True)
+            files.replace(temporary, path)
 
 
 def _mode(executable: bool) -> int:

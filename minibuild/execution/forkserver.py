@@ -11,6 +11,7 @@ import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
 from contextlib import contextmanager, suppress
+from functools import cache
 
 from minibuild.cache import files
 from minibuild.errors import MachineError
@@ -31,6 +32,9 @@ _SCRATCH = "/minibuild/run"
 
 # A socket's path has room for about 100 bytes. /var/tmp comes first because /tmp is often in memory.
 _SHORT_FOLDERS = ("/var/tmp", "/tmp")
+
+real_path = cache(os.path.realpath)
+"""For the few paths that every launch of a command repeats."""
 
 
 class ForkServer:
@@ -107,10 +111,10 @@ class ForkServer:
             "outputs": list(launch.outputs),
             "timeout": launch.timeout,
             "memory_limit": launch.memory_limit,
-            "log": os.path.realpath(launch.log),
+            "log": real_path(launch.log),
             "tree": tree,
             "scratch": scratch,
-            "hidden": [os.path.realpath(folder) for folder in launch.hidden],
+            "hidden": [real_path(folder) for folder in launch.hidden],
             "mounts": [self._resolve(mount) for mount in launch.mounts],
             "root": places.root,
             "tmp": places.tmp,

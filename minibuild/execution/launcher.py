@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from functools import partial
@@ -10,7 +9,7 @@ from typing import NamedTuple
 
 from minibuild.errors import MachineError
 from minibuild.execution.channel import Channel
-from minibuild.execution.forkserver import adopt_or_start, make_places
+from minibuild.execution.forkserver import adopt_or_start, make_places, real_path
 from minibuild.execution.launch import Exit, Launch, Mount, Places
 from minibuild.execution.levels import Level
 from minibuild.execution.warm import WarmServers
@@ -44,7 +43,7 @@ class Launcher:
 
         Namespaces never change `tree`. The weaker levels work in it, so it must share no files with the store.
         """
-        tree, scratch = os.path.realpath(tree), os.path.realpath(scratch)
+        tree, scratch = real_path(tree), real_path(scratch)
         with make_places(level, tree, scratch) as places:
             yield Box(self, level, tree, scratch, places)
 

@@ -52,6 +52,7 @@ class LocalRunner:
                 wishes = bytecode.take_wishes(box.places.host_out)
                 left = dict(self._collect(box.places.host_out, ""))
                 log = self._cache.store.add_file(slot.log)
+                slot.clear()
             if wishes:
                 await slot.compilers.compile_missed(wishes, programs, box.places.root, layout)
             return Outcome(exit, log, left, faithful)
@@ -86,6 +87,7 @@ class LocalRunner:
             hidden=(machine.workspace, self._cache.folder, *machine.devices.hidden(device)),
             locks=lease.descriptors if lease else (),
             outputs=command.outputs,
+            preload=command.preload,
             venv=command.venv and fill_in(command.venv, folders),
         )
 

@@ -6,6 +6,7 @@ import fcntl
 import itertools
 import os
 from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
 from contextlib import ExitStack, contextmanager
 
 from minibuild.cache import files
@@ -22,8 +23,26 @@ class Slot:
         self.compilers = Compilers(cache)
         self.log = f"{folder}/log"
         self.scratch = f"{folder}/scratch"
-        files.remove(self.scratch)  # A killed command may have left it full.
+        self._trash = f"{folder}/trash"
+        self._remover = ThreadPoolExecutor(1)
+        self._removal: Future[None] | None = None
+        for leftover in (self.scratch, self._trash):  # A killed command may have left them full.
+            files.remove(leftover)
         os.mkdir(self.scratch)
+
+    def clear(self) -> None:
+        """Takes away what a job left. A thread removes it during the next job, since that waits for the disk."""
+        if self._removal:
+            self._removal.result()
+        files.remove(self.log)  # Emptying it instead would make ext4 write each log to disk at once.
+        os.chmod(self.scratch, 0o755)
+        os.rename(self.scratch, self._trash)
+        os.mkdir(self.scratch)
+        self._removal = self._remover.submit(files.remove, self._trash)
+
+    def close(self) -> None:
+        self.compilers.close()
+        self._remover.shutdown()
 
 
 class Slots:
@@ -56,5 +75,5 @@ class Slots:
             else:
                 self._cleanup.callback(os.close, lock)
                 slot = Slot(folder, self._cache, self._stored)
-                self._cleanup.callback(slot.compilers.close)
+                self._cleanup.callback(slot.close)
                 return slot

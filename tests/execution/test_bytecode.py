@@ -97,6 +97,8 @@ def test_warnings_errors_and_paths_are_the_same_cold_and_warm(ws):
         logs.append((ws.root / "minibuild-testlogs/a/t/test.log").read_text())
     assert logs[0] == logs[1]
     assert "a/warns.py:2: SyntaxWarning" in logs[0] and 'a/t.py", line 3' in logs[0] and "importlib" not in logs[0]
+    text = run(ws.write({"a/t.py": "def"}), code=3).text
+    assert 'a/t.py", line 1' in text and "importlib" not in text
 
 
 def test_programs_that_compile_differently_get_their_own_code(ws):
