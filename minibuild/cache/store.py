@@ -18,7 +18,7 @@ _SMALL = 1 << 16
 
 
 class Store:
-    """Holds read-only copies, never links to the user's files. A blob is hashed before a command first trusts it."""
+    """Holds copies, never links to the user's files. A blob is hashed before a command first trusts it."""
 
     def __init__(self, folder: str) -> None:
         self._folder = folder
@@ -33,7 +33,7 @@ class Store:
         if blob not in self._sound:
             path = self.path(blob)
             try:
-                if stat.S_IMODE(os.stat(path).st_mode) != _mode(blob.executable) or hash_file(path) != blob.digest:
+                if stat.S_IMODE(os.stat(path).st_mode) != mode_of(blob.executable) or hash_file(path) != blob.digest:
                     return False
             except OSError:
                 return False
@@ -104,10 +104,11 @@ class Store:
             files.replace(temporary, path)
 
 
-def _mode(executable: bool) -> int:
-    return 0o555 if executable else 0o444
+def mode_of(executable: bool) -> int:
+    """Writable, as sources are: tests copy their fixtures with the modes, and then edit the copies."""
+    return 0o755 if executable else 0o644
 
 
 def _seal(descriptor: int, executable: bool) -> None:
-    os.fchmod(descriptor, _mode(executable))
+    os.fchmod(descriptor, mode_of(executable))
     os.utime(descriptor, ns=(FIXED_TIME_NS, FIXED_TIME_NS))

@@ -135,6 +135,7 @@ def test_damage_is_a_miss(ws, declare):
         for folder in folders:
             for path in list(Path(ws.env["XDG_CACHE_HOME"]).glob(f"minibuild/v1/{folder}/*/*")):
                 damage(path)
+        (ws.root / "minibuild-testlogs/t/test.log").unlink()  # Now the log must come from the store.
         assert verdicts(ws) == {"t": RAN}, folders
     assert verdicts(ws) == {"t": CACHED}
 

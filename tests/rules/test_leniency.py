@@ -30,3 +30,9 @@ def test_a_package_named_test_is_not_hidden_by_that_of_cpython(ws):
     """
     ws.write({"test/BUILD": rules, "test/helper.py": "", "test/t.py": "import test.helper"})
     assert ws.run("test", "//...").verdicts == {"//test:t0": "PASSED", "//test:t1": "PASSED"}
+
+
+def test_a_copy_of_a_fixture_can_be_edited(ws):
+    source = "import shutil, tempfile; open(shutil.copy('a/fixture', tempfile.mkdtemp()), 'w').close()"
+    ws.write({"a/BUILD": 'py_test(name = "t", srcs = ["t.py"], data = ["fixture"])', "a/fixture": "", "a/t.py": source})
+    assert ws.run("test", "//...").verdicts == {"//a:t": "PASSED"}
