@@ -1,5 +1,6 @@
 """The entry of the server, and of every program that is forked from it."""
 
+import _json  # noqa: F401  (every program reads its description with it)
 import argparse
 import sys
 
@@ -10,6 +11,7 @@ harness.preload()
 argparse.ArgumentParser().parse_args([])
 preloaded = set(sys.modules) - {__package__}
 
+from .ending import spare_loaded_modules  # noqa: E402
 from .server import serve  # noqa: E402
 
 preload = None
@@ -18,6 +20,7 @@ if "preload" in sys.argv:
 
     preload = preloading.preload
 
+spare_loaded_modules()
 # A test that imports one of the launcher's modules must get what a fresh interpreter would find under that name.
 for name in set(sys.modules) - preloaded:
     del sys.modules[name]

@@ -20,6 +20,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 _DECLINED = "preload.declined"
+_MODULE_ENDINGS = (".py", ".pyc", ".so")
 
 # These differ from test to test, but the server has a value that serves the same purpose.
 _STAND_INS = ("HOME", "PATH", "TMPDIR")
@@ -84,7 +85,9 @@ class Inheritance:
         for root in filter(os.path.isdir, roots):
             for entry in sorted(os.listdir(root)):
                 stem, dot, _ = entry.partition(".")
-                if stem in self._sought and (not dot or entry.endswith((".py", ".pyc", ".so"))):
+                if stem not in self._sought:
+                    continue
+                if entry.endswith(_MODULE_ENDINGS) if dot else os.path.isdir(f"{root}/{entry}"):
                     return stem
         return None
 

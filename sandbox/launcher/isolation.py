@@ -17,12 +17,21 @@ class Isolation:
     """A plain process. Stronger levels override the steps, which are listed in the order in which they happen."""
 
     dropped_capabilities = linux.CAP_DAC_OVERRIDE | linux.CAP_DAC_READ_SEARCH
+    needs_founder = False
+    """Whether the supervisors are forked by a copy of the server that serves this level alone."""
 
     def __init__(self, network: bool) -> None:
         """Runs once, in the server, so this is the place for what all launches can share."""
         self.network = network
 
-    def prepare(self, connection: int) -> None:
+    def found(self) -> None:
+        """Runs once, in the founder, for what launches can share but the server cannot undo."""
+
+    def fork(self) -> int:
+        """Forks a supervisor."""
+        return os.fork()
+
+    def prepare(self) -> None:
         """Runs in the supervisor before its request arrives, while nobody waits for it."""
 
     def host_path(self, path: str) -> str:

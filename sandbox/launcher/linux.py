@@ -73,8 +73,8 @@ def unshare(flags: int) -> None:
     _call("create namespaces", "unshare", flags)
 
 
-def enter_mounts(namespace: int) -> None:
-    _call("return to the host's files", "setns", namespace, CLONE_NEWNS)
+def enter(namespace: int, kind: int) -> None:
+    _call("return to a namespace", "setns", namespace, kind)
 
 
 def flush_c_streams() -> None:

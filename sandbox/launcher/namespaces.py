@@ -23,10 +23,16 @@ _HOSTNAME = "localhost"
 _HOSTS = b"127.0.0.1 localhost\n::1 localhost ip6-localhost ip6-loopback\n"
 _NAME_SERVICES = b"passwd: files\ngroup: files\nhosts: files dns\nprotocols: files\nservices: files\n"
 
-_NAMESPACES = linux.CLONE_NEWUSER | linux.CLONE_NEWNS | linux.CLONE_NEWPID | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS
+_PER_PROGRAM = linux.CLONE_NEWNS | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | linux.CLONE_NEWNET
+
+# What nearly every request says, and so what the template has.
+_USUAL_USER = "minibuild"
+_USUAL_HOME = "/minibuild/run/home"
 
 
 class Namespaces(Isolation):
+    needs_founder = True
+
     def __init__(self, network: bool) -> None:
         super().__init__(network)
         if not linux.AVAILABLE:
@@ -39,53 +45,50 @@ class Namespaces(Isolation):
                 with open(path, "rb") as file:
                     self._etc[path] = self._etc.get(path, b"") + file.read()
 
-    def prepare(self, connection: int) -> None:
-        self._unshare(connection)
-        self._enter_root()
+    def found(self) -> None:
+        _become_init()
+        self._processes = os.open("/proc/self/ns/pid", os.O_RDONLY)
+        self._enter_template()
 
-    def _unshare(self, connection: int) -> None:
-        user, group = os.geteuid(), os.getegid()
-        linux.unshare(_NAMESPACES | (0 if self.network else linux.CLONE_NEWNET))
-        _write("/proc/self/setgroups", b"deny")
-        _write("/proc/self/uid_map", b"%d %d 1" % (_USER_ID, user))
-        _write("/proc/self/gid_map", b"%d %d 1" % (_USER_ID, group))
-        _become_init(connection)
+    def fork(self) -> int:
+        """The child is PID 1 of a new namespace, so its death ends all that runs in there."""
+        linux.enter(self._processes, linux.CLONE_NEWPID)  # Only from its own can a process ask for another.
+        linux.unshare(linux.CLONE_NEWPID)
+        child = os.fork()
+        if not child:
+            os.close(self._processes)
+        return child
+
+    def prepare(self) -> None:
+        shared = linux.CLONE_NEWNET if self.network else 0
+        linux.unshare(_PER_PROGRAM & ~shared)
         linux.set_hostname(_HOSTNAME)
         if not self.network:
             handle = _socket.socket(_socket.AF_INET, _socket.SOCK_DGRAM)
             linux.raise_loopback(handle.fileno())
             handle.close()
-
-    def _enter_root(self) -> None:
-        rootfs.begin(self._system, self._as_root)
-        for path, content in self._etc.items():
-            _write(path, content)
+        self._template.begin()
 
     def host_path(self, path: str) -> str:
         return rootfs.HOST + path
 
     def furnish(self, request: Request) -> None:
-        name = request.env.get("USER") or "minibuild"
-        users = [
-            "root:x:0:0::/root:/bin/sh",
-            f"{name}:x:{_USER_ID}:{_USER_ID}::{request.home}:/bin/sh",
-            "nobody:x:65534:65534::/:/bin/false",
-        ]
-        _write("/etc/passwd", os.fsencode("\n".join(users) + "\n"))
-        _write("/etc/group", os.fsencode(f"root:x:0:\n{name}:x:{_USER_ID}:\nnogroup:x:65534:\n"))
-        rootfs.finish(self._system, request)
+        self._template.finish(request, self._files(request.env.get("USER") or _USUAL_USER, request.home))
 
     def confine(self, request: Request) -> None:
+        # Keyrings belong to a user namespace, so programs must not share the founder's.
+        _become_user(0)
         linux.set_capabilities(effective=0, permitted=0)
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
 
     @contextmanager
     def visit(self, connection: int) -> Iterator[Request]:
         """Only the files of the host come back. The namespaces of later programs lie inside those made here."""
-        self._unshare(connection)
+        _become_init(connection)
         host = os.open("/proc/self/ns/mnt", os.O_RDONLY)
         linux.unshare(linux.CLONE_NEWNS)
-        self._enter_root()
+        self._enter_template()
+        self.prepare()
         request = protocol.receive(connection) or os._exit(0)
         self.furnish(request)
         os.chdir(os.path.join(request.root, request.cwd))
@@ -93,23 +96,44 @@ class Namespaces(Isolation):
         linux.set_capabilities(effective=0, permitted=held)
         yield request
         linux.set_capabilities(effective=held, permitted=held)
-        linux.enter_mounts(host)
+        linux.enter(host, linux.CLONE_NEWNS)
         os.close(host)
 
+    def _enter_template(self) -> None:
+        self._template = rootfs.Template(self._system, self._files(_USUAL_USER, _USUAL_HOME), self._as_root)
 
-def _become_init(connection: int) -> None:
-    """Returns in a child, since only children enter a new PID namespace. Its death ends all that runs in there."""
+    def _files(self, user: str, home: str) -> dict[str, bytes]:
+        users = f"root:x:0:0::/root:/bin/sh\n{user}:x:{_USER_ID}:{_USER_ID}::{home}:/bin/sh\n"
+        return {
+            **self._etc,
+            "/etc/passwd": os.fsencode(f"{users}nobody:x:65534:65534::/:/bin/false\n"),
+            "/etc/group": os.fsencode(f"root:x:0:\n{user}:x:{_USER_ID}:\nnogroup:x:65534:\n"),
+        }
+
+
+def _become_user(other_namespaces: int) -> None:
+    user, group = os.geteuid(), os.getegid()
+    linux.unshare(linux.CLONE_NEWUSER | other_namespaces)
+    _write("/proc/self/setgroups", b"deny")
+    _write("/proc/self/uid_map", b"%d %d 1" % (_USER_ID, user))
+    _write("/proc/self/gid_map", b"%d %d 1" % (_USER_ID, group))
+
+
+def _become_init(*only_for_init: int) -> None:
+    """Returns in a child, since only children enter a new PID namespace. The parent waits for it, and ends."""
+    _become_user(linux.CLONE_NEWNS | linux.CLONE_NEWPID)
     init = os.fork()
     if init:
-        os.close(connection)
-        with suppress(ChildProcessError):  # The server ignores SIGCHLD, and then this wait ends with an error.
+        for descriptor in only_for_init:
+            os.close(descriptor)
+        with suppress(ChildProcessError):  # With SIGCHLD ignored, this is how the wait ends.
             os.waitpid(init, 0)
         os._exit(0)
     linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
 
 
 def _write(path: str, content: bytes) -> None:
-    descriptor = os.open(path, os.O_WRONLY | os.O_CREAT, 0o644)
+    descriptor = os.open(path, os.O_WRONLY)
     try:
         os.write(descriptor, content)
     except OSError as error:

@@ -12,7 +12,12 @@ import os
 from . import copying, linux, system
 from .protocol import Request, SetupError
 
-HOST = "/.host"
+_TEMPLATE = "/.template"
+_NEXT = "/.next"
+HOST = f"{_TEMPLATE}/.host"
+
+# The folders that are made of parts, rather than being one folder of the host.
+_ASSEMBLED = ("/dev", "/etc", "/nix", "/sys")
 
 _NO_PRIVILEGE = linux.MS_NOSUID | linux.MS_NODEV
 _LINKS = {
@@ -25,41 +30,99 @@ _LINKS = {
 }
 
 
-def begin(readable: dict[str, str], as_root: bool) -> None:
-    """Enters a new root, and puts in it what is the same for every program."""
-    linux.make_private("/")
-    # Any folder will do for a moment: the pivot uncovers it again.
-    linux.mount("tmpfs", "/dev", _NO_PRIVILEGE, "mode=755")
-    os.mkdir("/dev" + HOST)
-    linux.pivot_root("/dev", "/dev" + HOST)
-    os.chdir("/")
+class Template:
+    """A read-only root with what is the same for every program. Each program's root shows its folders.
 
-    for folder in ("/proc", "/etc", "/tmp", "/var", "/var/tmp", "/dev", "/dev/pts", "/dev/shm"):
-        os.mkdir(folder)
-    linux.mount("proc", "/proc", _NO_PRIVILEGE | linux.MS_NOEXEC)
-    linux.mount("devpts", "/dev/pts", linux.MS_NOSUID | linux.MS_NOEXEC, "newinstance,ptmxmode=666,mode=620")
-    linux.mount("tmpfs", "/dev/shm", _NO_PRIVILEGE)
-    # The kernel lets the host's root write to these even without capabilities.
-    for path in ("/proc/sys", "/proc/sysrq-trigger") if as_root else ():
-        if os.path.exists(path):
+    That takes a few mounts, where filling them takes some forty.
+    """
+
+    def __init__(self, readable: dict[str, str], files: dict[str, bytes], as_root: bool) -> None:
+        """Makes it, and enters it."""
+        self._readable = readable
+        self._files = files
+        linux.make_private("/")
+        # Any folder will do for a moment: the pivot uncovers it again.
+        linux.mount("tmpfs", "/dev", _NO_PRIVILEGE, "mode=755")
+        os.mkdir("/dev/.host")
+        linux.pivot_root("/dev", "/dev/.host")
+        os.chdir("/")
+        os.symlink(".", _TEMPLATE)  # So that `HOST` is right in here too.
+        os.mkdir(_NEXT)
+        self._fill("/", files)
+        linux.make_read_only("/", recursive=False)
+
+        entries = [f"/{name}" for name in os.listdir("/") if not name.startswith(".")]
+        self._links = {path: os.readlink(path) for path in entries if os.path.islink(path)}
+        self._folders = [path for path in entries if path not in self._links]
+        # The kernel lets the host's root write to these even without capabilities.
+        guarded = ("/proc/sys", "/proc/sysrq-trigger") if as_root else ()
+        self._guarded = [path for path in guarded if os.path.exists(HOST + path)]
+
+    def begin(self) -> None:
+        """Enters a new root that looks like this one. The process must have a mount namespace of its own."""
+        linux.mount("tmpfs", _NEXT, _NO_PRIVILEGE, "mode=755")
+        os.mkdir(_NEXT + _TEMPLATE)
+        linux.pivot_root(_NEXT, _NEXT + _TEMPLATE)
+        os.chdir("/")
+        for folder in ("/proc", "/tmp", "/var", "/var/tmp", *self._folders):
+            os.mkdir(folder)
+        for folder in self._folders:
+            linux.bind(_TEMPLATE + folder, folder)
+        for path, destination in self._links.items():
+            os.symlink(destination, path)
+        linux.mount("proc", "/proc", _NO_PRIVILEGE | linux.MS_NOEXEC)
+        for path in self._guarded:
             linux.bind(path, path)
             linux.make_read_only(path)
-    for path, destination in _LINKS.items():
-        os.symlink(destination, path)
+        _mount_private_devices()
 
-    for device in system.DEVICES:
-        if os.path.exists(HOST + device):
-            _show(device, device, writable=False)
-    for path, real in readable.items():
-        if system.is_inside(real, "/usr"):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            os.symlink(real, path)
-        else:
-            _show(real, path, writable=False)
+    def finish(self, request: Request, files: dict[str, bytes]) -> None:
+        """Adds what one program asked for, and lets go of the host."""
+        changed = {_top(path) for path, content in files.items() if self._files.get(path) != content}
+        for _, target, _ in request.mounts:
+            if _top(target) in self._links or _top(target) in self._folders:
+                changed |= {_top(target), _top(os.path.realpath(target))}
+        # The template can take no mount points, so a program that needs some gets that folder made anew.
+        for folder in changed.intersection(_ASSEMBLED, self._folders):
+            linux.detach(folder)
+            self._fill(f"{folder}/", files)
+            if folder == "/dev":
+                _mount_private_devices()
+        _add_requested(self._readable, request)
+        linux.detach(_TEMPLATE)
+        os.rmdir(_TEMPLATE)
+        linux.make_read_only("/", recursive=False)
+
+    def _fill(self, prefix: str, files: dict[str, bytes]) -> None:
+        """Makes the paths that start with the prefix."""
+        for folder in ("/etc/", "/dev/pts/", "/dev/shm/"):
+            if folder.startswith(prefix):
+                os.makedirs(folder, exist_ok=True)
+        devices = {path: path for path in system.DEVICES if os.path.exists(HOST + path)}
+        for path, real in {**_LINKS, **devices, **self._readable}.items():
+            if not path.startswith(prefix):
+                continue
+            if path in _LINKS or system.is_inside(real, "/usr"):
+                os.makedirs(os.path.dirname(path), exist_ok=True)
+                os.symlink(real, path)
+            else:
+                _show(real, path, writable=False)
+        for path, content in files.items():
+            if path.startswith(prefix):
+                with open(path, "wb") as file:
+                    file.write(content)
 
 
-def finish(readable: dict[str, str], request: Request) -> None:
-    """Adds what one program asked for, and lets go of the host."""
+def _top(path: str) -> str:
+    return "/" + path.split("/")[1]
+
+
+def _mount_private_devices() -> None:
+    linux.mount("devpts", "/dev/pts", linux.MS_NOSUID | linux.MS_NOEXEC, "newinstance,ptmxmode=666,mode=620")
+    linux.mount("tmpfs", "/dev/shm", _NO_PRIVILEGE)
+
+
+def _add_requested(readable: dict[str, str], request: Request) -> None:
     _lay_tree(request)
     # One mount for the temporary, home and output folders, since a file cannot be renamed from one mount to another.
     _show(request.scratch, os.path.dirname(request.out), writable=True)
@@ -73,7 +136,7 @@ def finish(readable: dict[str, str], request: Request) -> None:
         os.path.join(target, os.path.relpath(folder, source))
         for source, target in shown
         for folder in request.hidden
-        if system.is_inside(folder, source)
+        if folder.startswith(source) and system.is_inside(folder, source)
     }
     # Outer paths go first. What the user mounts on purpose is not covered, and writable wins over read-only.
     steps = {(target, "", False) for target in covers - {target for _, target, _ in request.mounts}}
@@ -86,12 +149,9 @@ def finish(readable: dict[str, str], request: Request) -> None:
             linux.mount("tmpfs", target, _NO_PRIVILEGE, "mode=755")
             laid.append(target)
 
-    # Covers and the root stayed writable until now, to take mount points.
+    # Covers stayed writable until now, to take mount points.
     for target in laid:
         linux.make_read_only(target, recursive=False)
-    linux.detach(HOST)
-    os.rmdir(HOST)
-    linux.make_read_only("/", recursive=False)
 
 
 def _lay_tree(request: Request) -> None:

@@ -17,7 +17,7 @@ from .supervisor import supervise
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterable
 
     from .inheritance import Inheritance
 
@@ -40,32 +40,76 @@ def serve(descriptor: int, preload: Callable[[int, Isolation], Inheritance] | No
         _take_signals()
     # The collector writes to every object that it visits, which would copy the server's pages into each fork.
     gc.freeze()
-    while True:
-        order, connection = _next_order(control)
-        try:
-            if order not in isolations:
-                isolations[order] = _LEVELS[order.lower()](network=order.isupper())
-            if not os.fork():
-                break
-        except (OSError, protocol.SetupError) as error:
-            protocol.reply(connection, error=protocol.explain(error))
-        else:
-            os.close(connection)
-
-    control.close()
+    isolation, connection = _fork_supervisors(control, isolations)
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
-    request = supervise(connection, isolations[order])
-    for isolation in isolations.values():
-        isolation.close()
+    request = supervise(connection, isolation)
+    for used in isolations.values():
+        used.close()
     if inheritance:
         inheritance.take_up(request)
     assert request.venv is not None
     return request.venv, request.argv
 
 
-def _next_order(control: _socket.socket) -> tuple[bytes, int]:
+def _fork_supervisors(control: _socket.socket, isolations: dict[bytes, Isolation]) -> tuple[Isolation, int]:
+    """Returns only in a supervisor, with its level and its connection."""
+    founders: dict[bytes, _socket.socket] = {}
+    while True:
+        order, connection = _next_order(control, founders.values())
+        try:
+            if order not in isolations:
+                isolations[order] = _LEVELS[order.lower()](network=order.isupper())
+            isolation = isolations[order]
+            if isolation.needs_founder and order not in founders:
+                ours, theirs = _socket.socketpair()
+                if not os.fork():
+                    _close(control, ours, *founders.values())
+                    os.close(connection)
+                    return isolation, _serve_as_founder(theirs, isolation)
+                theirs.close()
+                founders[order] = ours
+            if isolation.needs_founder:
+                attached = connection.to_bytes(_DESCRIPTOR_SIZE, sys.byteorder)
+                founders[order].sendmsg([order], [(_socket.SOL_SOCKET, _socket.SCM_RIGHTS, attached)])
+            elif not isolation.fork():
+                _close(control, *founders.values())
+                return isolation, connection
+        except (OSError, protocol.SetupError) as error:
+            protocol.reply(connection, error=protocol.explain(error))
+        else:
+            os.close(connection)
+
+
+def _serve_as_founder(control: _socket.socket, isolation: Isolation) -> int:
+    """Returns only in a supervisor, with its connection."""
+    failure = None
+    try:
+        isolation.found()
+    except (OSError, protocol.SetupError) as error:
+        failure = protocol.explain(error)
+    while True:
+        _, connection = _next_order(control)
+        try:
+            if failure:
+                raise protocol.SetupError(failure)
+            if not isolation.fork():
+                control.close()
+                return connection
+        except (OSError, protocol.SetupError) as error:
+            protocol.reply(connection, error=protocol.explain(error))
+        else:
+            os.close(connection)
+
+
+def _close(*sockets: _socket.socket) -> None:
+    for each in sockets:
+        each.close()
+
+
+def _next_order(control: _socket.socket, founders: Iterable[_socket.socket] = ()) -> tuple[bytes, int]:
     order, attachments, _, _ = control.recvmsg(1, _socket.CMSG_SPACE(_DESCRIPTOR_SIZE))
     if not order:
+        _close(*founders)
         # With SIGCHLD ignored, this returns when the last supervisor is gone.
         with suppress(ChildProcessError):
             os.wait()

@@ -19,7 +19,7 @@ _LONGEST_SLEEP = 3600.0
 def supervise(connection: int, isolation: Isolation) -> Request:
     """Returns only in the process of the program, with the sandbox around it."""
     try:
-        isolation.prepare(connection)
+        isolation.prepare()
         family.adopt_orphans()
         request = protocol.receive(connection)
         if request is None:

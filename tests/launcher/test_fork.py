@@ -10,7 +10,8 @@ import pytest
 import trio
 
 from minibuild.execution import forkserver
-from minibuild.execution.launcher import open_launcher
+from minibuild.execution.launch import Preload
+from minibuild.execution.launcher import Level, open_launcher
 
 PORTRAIT = """
     import sys
@@ -72,6 +73,8 @@ BEHAVIOURS = {
     "alarm": "import signal as s; s.signal(s.SIGALRM, lambda *_: exit(6)); s.setitimer(0, 0.01); s.pause()",
     "daemon": "import threading as t; t.Thread(target=t.Event().wait, daemon=True).start(); print(t.active_count())",
     "unclosed": "file = open(1, 'w', closefd=False); file.write('flushed at the end')",
+    "last words": "import os\nclass A:\n def __del__(s, p=print, j=os.path.join): p(j('a', 'b'))\nos.a = A\na = A()",
+    "early handlers": "import atexit, os; atexit._run_exitfuncs(); import sys; print(sys.modules['os'] is os)",
     "children": "import os; os.fork() or os._exit(9); print(os.wait()[1]); os.wait()",
     "input": "import sys; print(repr(sys.stdin.read()))",
     "main": "import __main__, pickle\nclass A: pass\nprint(__main__.A, __file__, __spec__, pickle.dumps(A()))",
@@ -184,3 +187,20 @@ def test_signals_that_minibuild_ignores_reach_tests(make_rig):
         assert rig.run(["sh", "-c", "kill -HUP $$"]).exit.status == -signal.SIGHUP
     finally:
         signal.signal(signal.SIGHUP, before)
+
+
+def test_idle_preloading_servers_are_ended(make_rig, tmp_path):
+    rig = make_rig(Level.PROCESS)
+    (tmp_path / "heavy.py").write_text("import os; PID = os.getpid()")
+    rig.stage("import heavy; print(heavy.PID)")
+
+    async def main():
+        async with open_launcher(rig.python, rig.env) as launcher:
+            preload = Preload(("heavy",), (str(tmp_path),))
+            servers = [int((await rig.launch(launcher, env={"N": n}, preload=preload)).log) for n in "12134"]
+            assert servers[0] == servers[2]
+            with pytest.raises(ProcessLookupError):
+                os.kill(servers[1], 0)
+            os.kill(servers[0], 0)
+
+    trio.run(main)

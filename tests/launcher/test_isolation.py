@@ -10,9 +10,10 @@ import sys
 from pathlib import Path
 
 import pytest
+import trio
 
 from minibuild.errors import MachineError
-from minibuild.execution.launcher import Level, Mount
+from minibuild.execution.launcher import Level, Mount, open_launcher
 from minibuild.execution.levels import how_to_strengthen, probe
 
 ACCESS = """
@@ -193,3 +194,18 @@ def test_a_limit_on_namespaces_comes_with_its_setting(namespaces):
     source = "import sys; from minibuild.execution.levels import *; print(probe(sys.argv[1], Level.NAMESPACES))"
     reason = in_own_namespace(namespaces, "echo 0 > /proc/sys/user/max_user_namespaces", source)
     assert how_to_strengthen(reason) == "allow user namespaces: sudo sysctl user.max_user_namespaces=15000"
+
+
+def test_what_one_program_changes_in_the_system_folders_is_its_own(namespaces, tmp_path):
+    (extra := tmp_path / "extra").write_text("shown\n")
+    look = ["sh", "-c", "id -un; cat /etc/extra /dev/extra /dev/shm/left 2>/dev/null; echo left >/dev/shm/left"]
+
+    async def main():
+        async with open_launcher(namespaces.python, namespaces.env) as launcher:
+            mounts = [Mount(str(extra), "/etc/extra"), Mount(str(extra), "/dev/extra")]
+            changed = await namespaces.launch(launcher, look, env={"USER": "other"}, mounts=mounts)
+            assert changed.log.split() == ["other", "shown", "shown"]
+            for _ in range(2):
+                assert (await namespaces.launch(launcher, look)).log == "minibuild\n"
+
+    trio.run(main)
