@@ -13,6 +13,7 @@ MAIN = ""
 """The canonical name of the workspace's own repository."""
 
 _REPOSITORY_NAME = re.compile(r"[\w.+~-]*")
+_PLAIN_LABEL = re.compile(r"(?://(?!conditions:|visibility:)(\w[\w-]*(?:/\w[\w-]*)*):|:?)(\w[\w.-]*)")
 _BAD_PATH = re.compile(r"[\x00-\x1f\x7f:\\]|^/|/$|//|(?:^|/)\.\.?(?:/|$)")
 
 
@@ -101,6 +102,9 @@ def join(folder: str, name: str) -> str:
 
 def parse_label(text: str, base: PackageId, mapping: Mapping[str, str]) -> Label:
     """Reads a label written in the package `base`, whose repository knows others by the names in `mapping`."""
+    # Nearly every label has this form, and large workspaces have hundreds of thousands.
+    if plain := _PLAIN_LABEL.fullmatch(text):
+        return Label(base if plain[1] is None else PackageId(base.repository, plain[1]), plain[2])
     if not text.startswith(("//", "@")):
         if text.count(":") == 1 and not text.startswith((":", "/")):
             raise BuildError(f"invalid label '{text}'", hint=f"a label of another package starts with //: '//{text}'")

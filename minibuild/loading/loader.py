@@ -10,22 +10,25 @@ from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.builder import PackageBuilder
 from minibuild.loading.calls import Unreachable
 from minibuild.loading.extensions import module_extension, tag_class
-from minibuild.loading.labels import Label, PackageId, join, parse_label
+from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse_label
 from minibuild.loading.obstacles import Obstacle
-from minibuild.loading.opaque import PartialModule
+from minibuild.loading.opaque import Opaque, PartialModule, opaque_in
 from minibuild.loading.package_functions import PACKAGE_FUNCTIONS
 from minibuild.loading.programs import Programs
 from minibuild.loading.repository import Provenance, Repository
+from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.select import select
 from minibuild.loading.sources import Kind, Sources
 from minibuild.loading.supplies import LoadingSettings
-from minibuild.loading.targets import Package, SourceFile, Target
+from minibuild.loading.targets import Package, Rule, SourceFile, Target
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
 from minibuild.starlark import Dialect, Namespace, Thread, Value, builtin, current_thread
 
 BAZEL_VERSION = "7.7.1"
 """The Bazel whose answers minibuild gives."""
+
+_EXTERNAL = PackageId(MAIN, "external")
 
 Key = TypeVar("Key")
 Result = TypeVar("Result")
@@ -39,6 +42,8 @@ class Vocabulary(NamedTuple):
     bzl_globals: Callable[[Loader], Mapping[str, object]]
     generate: Callable[[Loader, str], Mapping[str, str] | None]
     """Gives the files of a repository that minibuild writes itself, such as a pip hub."""
+    bind: RuleClass
+    """The kind of the targets of //external."""
 
 
 class Messages(NamedTuple):
@@ -61,11 +66,13 @@ class Loader:
         self.loads: dict[Label, list[Label]] = {}
         """For each BUILD and .bzl file that has run, the files that it loads."""
         self._settings = settings
-        self._programs = programs
+        self.programs = programs
         self._vocabulary = vocabulary
         self._packages: dict[PackageId, Package | BuildError] = {}
         self._modules: dict[Label, Mapping[str, object] | BuildError] = {}
+        self._bindings: dict[str, Rule | BuildError] = {}
         self._loading: list[Label] = []
+        self._warned_of: set[str] = set()
         self._homes: dict[str, tuple[PackageId, Repository]] = {}
         """For each file that has run, what its relative labels are relative to."""
 
@@ -97,6 +104,8 @@ class Loader:
         """The result has another label only in a repository whose every label means one target."""
         if label.repo_name and (sole := self.workspace.repository(label.repo_name).sole_target):
             label = Label(PackageId(label.repo_name, ""), sole)
+        if label.package == _EXTERNAL.path and not self.workspace.repository(label.repo_name).build_file(label.package):
+            return _once(self._bindings, label.name, self._bind)
         package = self.package(label.package_id)
         target = package.targets.get(label.name)
         if target is None:
@@ -145,6 +154,15 @@ class Loader:
         finally:
             self._modules, self._loading = outer
 
+    def _bind(self, name: str) -> Rule:
+        """//external is made a target at a time, since finding every binding could take downloads."""
+        call = self.workspace.binding(name)
+        if call.attrs["actual"] is None:
+            raise BuildError(f"//external:{name} is bound to nothing", call.location, "give its bind() an actual")
+        values: dict[str, object] = {"name": name, "actual": call.label(call.attrs["actual"]), "visibility": (PUBLIC,)}
+        package = Package(_EXTERNAL, self.workspace.main, call.location.file)
+        return Rule(Label(_EXTERNAL, name), package, call.location, self._vocabulary.bind, values)
+
     def _run_build_file(self, package_id: PackageId) -> Package:
         repository = self.workspace.repository(package_id.repository)
         path = repository.build_file(package_id.path)
@@ -173,7 +191,9 @@ class Loader:
             return PartialModule({}, obstacle.message, str(label))
         except Unreachable as error:
             self.workspace.sources.incomplete = True
-            self.messages.warn(error.location, f"{error.message}\n  what is loaded from {label} is opaque")
+            if label.repo_name not in self._warned_of:
+                self._warned_of.add(label.repo_name)
+                self.messages.warn(error.location, f"{error.message}\n  what is loaded from it is opaque")
             return PartialModule({}, f"@{label.repo_name} could not be fetched", str(label))
         if repository.constants is not None:
             return PartialModule(starlark.freeze(dict(repository.constants)), None, str(label))
@@ -208,13 +228,15 @@ class Loader:
             module = self.module(loads[-1])
             return module.loaded_at(location) if isinstance(module, PartialModule) else module
 
-        program = self._programs.get(repository, file.path, dialect)
+        program = self.programs.get(repository, file.path, dialect)
         return starlark.execute(program, predeclared, self.thread(context), load, _export)
 
     def _label_function(self) -> object:
         @builtin(name="Label")
-        def label(input: str | Label) -> Label:
-            return input if isinstance(input, Label) else self.label_in_caller(input)
+        def label(input: str | Label | Opaque) -> Label | Opaque:
+            if (unknown := opaque_in(input)) is not None:
+                return unknown
+            return self.label_in_caller(input) if isinstance(input, str) else input
 
         return label
 

@@ -93,9 +93,20 @@ def expand(
     except BuildError as error:
         on_error(error)
         return
+    package_ids = [each for each in package_ids if not any(tree.contains(each) for tree in unread)]
+    if not pattern.recursive:
+        yield from _matches_in(package_ids, pattern, loader, on_error)
+        return
+    repository = loader.workspace.repository(pattern.package.repository)
+    with loader.programs.expecting(repository, [repository.build_file(each.path) or "" for each in package_ids]):
+        matches = list(_matches_in(package_ids, pattern, loader, on_error))
+    yield from matches
+
+
+def _matches_in(
+    package_ids: Sequence[PackageId], pattern: Pattern, loader: Loader, on_error: Callable[[BuildError], None]
+) -> Iterator[Match]:
     for package_id in package_ids:
-        if any(tree.contains(package_id) for tree in unread):
-            continue
         try:
             package = loader.package(package_id)
             if not pattern.is_wildcard or (not pattern.recursive and pattern.name in package.targets):
