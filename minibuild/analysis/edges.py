@@ -2,17 +2,22 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Iterable, Sequence
+from functools import partial
+from typing import TypeVar
 
 from minibuild.analysis.providers import AnalysedTarget, DefaultInfo, Provider
 from minibuild.errors import BuildError, Location
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.labels import PRIVATE, PUBLIC, Label, PackageId
 from minibuild.loading.loader import Loader
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.opaque import opaque_in
 from minibuild.loading.rule_class import MACRO_HOME
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, Target
 
-_FORWARDERS = ("alias", "label_flag", "label_setting")
+_T = TypeVar("_T")
+_FORWARDERS = ("alias", "bind", "label_flag", "label_setting")
 
 
 class EdgeError(BuildError):
@@ -29,7 +34,8 @@ class Edges:
         """`label` is what the rule wrote. For an alias, `dependency` is the target that it stands for."""
         named = dependency.target if dependency.target.label is label else self._loader.target(label)
         crosses = label.package_id != rule.label.package_id
-        if crosses and self._check_visibility and not any(self.is_visible(named, p) for p in _viewers(rule, attribute)):
+        checked = crosses and self._check_visibility and rule.kind != "bind"
+        if checked and not _any(partial(self.is_visible, named), _viewers(rule, attribute)):
             same_repository = label.repo_name == rule.label.repo_name
             user = Label(rule.label.package_id, "__pkg__")
             place = Location(named.location.file, named.location.line)
@@ -51,21 +57,23 @@ class Edges:
     def is_visible(self, target: Target, user: PackageId) -> bool:
         if isinstance(target, PackageGroup):
             return True
-        return user == target.label.package_id or any(
-            label is PUBLIC or self._admits(target, label, user, ()) for label in target.visibility
+        return user == target.label.package_id or _any(
+            lambda label: label is PUBLIC or self._admits(target, label, user, ()), target.visibility
         )
 
     def _admits(self, owner: Target, entry: Label, user: PackageId, including: tuple[Label, ...]) -> bool:
         """A bad entry is reported at `owner`, which lists it, and not at the target that happens to depend on it."""
         if entry is PRIVATE or entry in including:
             return False
+        if (unknown := opaque_in(entry.name)) is not None:
+            raise unknown.obstacle()
         if entry.name in ("__pkg__", "__subpackages__"):
             return PackageSpec(entry.package_id, recursive=entry.name == "__subpackages__").covers(user)
         group = self._group(owner, entry)
         covering = [spec for spec in group.specs if spec.covers(user)]
         if covering and not any(spec.negated for spec in covering):
             return True
-        return any(self._admits(group, included, user, (*including, entry)) for included in group.includes)
+        return _any(lambda included: self._admits(group, included, user, (*including, entry)), group.includes)
 
     def _group(self, owner: Target, entry: Label) -> PackageGroup:
         try:
@@ -73,13 +81,27 @@ class Edges:
             if not isinstance(group, PackageGroup):
                 raise BuildError(f"{entry} is a {group.kind}, not a package_group")
         except BuildError as error:
-            if error.location:
+            if error.location or isinstance(error, Obstacle):
                 raise
             if entry.package_id == PUBLIC.package_id:
                 error = BuildError(f"there is no {entry}", hint=f'write "{PUBLIC}" or "{PRIVATE}"')
             hint = error.hint or f'write "{Label(entry.package_id, "__pkg__")}" for a package'
             raise BuildError(f"in the visibility of {owner.label}: {error.message}", owner.location, hint) from None
         return group
+
+
+def _any(admits: Callable[[_T], bool], candidates: Iterable[_T]) -> bool:
+    """One candidate that surely admits settles the question, whatever is unknown about the others."""
+    unknown = None
+    for candidate in candidates:
+        try:
+            if admits(candidate):
+                return True
+        except Obstacle as obstacle:
+            unknown = unknown or obstacle
+    if unknown:
+        raise unknown
+    return False
 
 
 def _viewers(rule: Rule, attribute: str) -> list[PackageId]:

@@ -7,7 +7,10 @@ from dataclasses import dataclass
 from typing import NamedTuple
 
 from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.opaque_rules import opaque_test
 from minibuild.loading.patterns import match_patterns
 from minibuild.loading.targets import Rule, SourceFile, Target
 
@@ -38,7 +41,7 @@ def is_test(target: Target) -> bool:
 
 
 def select_targets(request: Request, loader: Loader, on_error: Callable[[BuildError], None]) -> list[Selected]:
-    reached: dict[Target, bool] = {}
+    reached: dict[Label, tuple[Target, bool]] = {}
     for subtracts, matches in match_patterns(request.patterns, loader, request.folder, on_error):
         for target, named in matches:
             if not (named or subtracts) and isinstance(target, Rule) and "manual" in target.tags:
@@ -50,11 +53,14 @@ def select_targets(request: Request, loader: Loader, on_error: Callable[[BuildEr
                 continue
             for member in members:
                 if subtracts:
-                    reached.pop(member, None)
-                else:
-                    reached[member] = reached.get(member, False) or (named and member is target)
+                    reached.pop(member.label, None)
+                    continue
+                # Only a suite can tell that an opaque target is a test.
+                earlier, was_named = reached.get(member.label, (member, False))
+                is_named = was_named or (named and member.label is target.label)
+                reached[member.label] = (earlier if is_test(earlier) else member, is_named)
     selected = []
-    for target, named in reached.items():
+    for target, named in reached.values():
         runs = isinstance(target, Rule) and is_test(target) and _passes_test_filters(target, request)
         built = not request.tests_only and _passes(_tags(target), request.build_tag_filters)
         if built or (runs and (request.run_tests or request.tests_only)):
@@ -84,8 +90,11 @@ def tests_in(suite: Target, loader: Loader) -> Iterator[Target]:
 def _members(suite: Target, loader: Loader) -> Iterator[Target]:
     """A suite's tags filter its own tests, and not those of the suites that it lists."""
     assert isinstance(suite, Rule)
+    if suite.obstacle:
+        yield opaque_test(suite.label, suite, suite.obstacle)
+        return
     try:
-        members = [loader.target(label) for label in suite.get("tests")]
+        members = [_member(label, suite, loader) for label in suite.get("tests")]
     except BuildError as error:
         if error.location is None:
             error.location, error.message = suite.location, f"in test_suite {suite.label}: {error.message}"
@@ -99,8 +108,22 @@ def _members(suite: Target, loader: Loader) -> Iterator[Target]:
         elif not isinstance(member, Rule) or not is_test(member):
             problem = f"{suite.label} lists {member.label}, which is a {member.kind}"
             raise BuildError(problem, suite.location, "a test_suite lists only tests and other suites")
-        elif _has_all(suite.tags, {*member.tags, member.get("size")}):
+        elif member.kind == "opaque_test" or _has_all(suite.tags, {*member.tags, member.get("size")}):
             yield member
+
+
+def _member(label: Label, suite: Rule, loader: Loader) -> Target:
+    """What an opaque function declared, or may have declared, is taken to be a test, so that it is skipped visibly."""
+    try:
+        member = loader.target(label)
+    except Obstacle as obstacle:
+        return opaque_test(label, suite, obstacle)
+    package, reason = member.package, None
+    if isinstance(member, SourceFile) and not package.repository.is_file(member.label.path):
+        reason = package.obstacle_for(member.label.name)
+    elif isinstance(member, Rule) and package.is_opaque(member) and not is_test(member):
+        reason = member.obstacle
+    return opaque_test(label, suite, reason) if reason else member
 
 
 def _tags(target: Target) -> Sequence[str]:

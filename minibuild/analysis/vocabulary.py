@@ -25,4 +25,5 @@ VOCABULARY = Vocabulary(
     },
     bzl_globals=_bzl_globals,
     generate=pip.generate,
+    bind=general.BIND,
 )

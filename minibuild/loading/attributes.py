@@ -8,9 +8,9 @@ from enum import Enum
 from typing import Any
 
 from minibuild.errors import BuildError
-from minibuild.loading.labels import Label
+from minibuild.loading.labels import PUBLIC, Label
 from minibuild.loading.obstacles import Obstacle
-from minibuild.loading.opaque import MARK, opaque_in
+from minibuild.loading.opaque import MARK, Opaque, opaque_in
 from minibuild.loading.select import Choice, Select
 from minibuild.starlark import Depset, Value, to_repr, type_name
 
@@ -93,6 +93,16 @@ class _List(AttrType):
         return () if self.role is Role.NONE else value
 
 
+class _Visibility(_List):
+    """An opaque entry becomes a label that is named by its text, since it matters only to a user that it may admit."""
+
+    def convert(self, value: object, resolve: Resolve) -> object:
+        entries = [value] if isinstance(value, Opaque) else value
+        if isinstance(entries, (list, tuple)):
+            entries = [e if (found := opaque_in(e)) is None else Label(PUBLIC.package_id, repr(found)) for e in entries]
+        return super().convert(entries, resolve)
+
+
 class _Dict(AttrType):
     def __init__(self, name: str, key: AttrType, element: AttrType) -> None:
         super().__init__(name, {}, element.role if key.role is Role.NONE else key.role)
@@ -123,6 +133,7 @@ STRING_LIST = _List("a list of strings", STRING)
 LABEL_LIST = _List("a list of labels", LABEL)
 OUTPUT_LIST = _List("a list of file names", OUTPUT)
 REFERENCE_LIST = _List("a list of labels", REFERENCE)
+VISIBILITY = _Visibility("a list of labels", REFERENCE)
 STRING_DICT = _Dict("a dictionary of strings", STRING, STRING)
 STRING_LIST_DICT = _Dict("a dictionary of lists of strings", STRING, STRING_LIST)
 LABEL_KEYED_STRING_DICT = _Dict("a dictionary from labels to strings", LABEL, STRING)

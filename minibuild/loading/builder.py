@@ -27,11 +27,17 @@ class PackageBuilder:
 
     def add(self, target: Target) -> None:
         earlier = self.package.targets.setdefault(target.label.name, target)
-        if earlier is not target:
+        if earlier is not target and self._is_guess(earlier) and isinstance(target, Rule):
+            self.package.targets[target.label.name] = target
+        elif earlier is not target:
             raise BuildError(
                 f"{target.kind} '{target.label.name}' has the name of the {earlier.kind} at {earlier.location}",
                 hint="rename one of the two",
             )
+
+    def _is_guess(self, target: Target) -> bool:
+        """An opaque function that names no outputs may be no rule, but a helper that is told another's name."""
+        return isinstance(target, Rule) and self.package.is_opaque(target) and not any(target.labels(Role.OUTPUT))
 
     def add_rule(self, rule: Rule) -> None:
         self.add(rule)

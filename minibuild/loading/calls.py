@@ -59,6 +59,8 @@ class Declarations:
         self.repository = repository
         self.calls: list[Call] = []
         self.repositories: dict[str, Call] = {}
+        self.bindings: dict[str, Call] = {}
+        """The targets of //external."""
         self.complete = True
         """False once an opaque function was called, since it could have declared any repository."""
         self._location = location

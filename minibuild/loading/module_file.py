@@ -68,6 +68,7 @@ class ModuleFile:
         self._run = run
         self._included: set[str] = set()
         self._read("MODULE.bazel")
+        repository.module = (self.name, self.version)
 
     @property
     def is_empty(self) -> bool:

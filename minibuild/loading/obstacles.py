@@ -7,6 +7,9 @@ from minibuild.loading.labels import Label
 
 
 class Obstacle(BuildError):
+    unknown: object = None
+    """The opaque value that was needed. A builtin that only computes a value returns it in place of failing."""
+
     def __init__(self, reason: str, location: Location | None = None, hint: str | None = None) -> None:
         super().__init__(reason, location, hint)
         self.path: tuple[Label, ...] = ()

@@ -39,7 +39,9 @@ class Opaque(Value):
     def obstacle(self) -> Obstacle:
         loaded = f", which {self.location} loads," if self.location else ""
         hint = f"the value of {self.description}{loaded} is needed; minibuild.toml can supply a repository"
-        return Obstacle(self.reason, hint=hint)
+        obstacle = Obstacle(self.reason, hint=hint)
+        obstacle.unknown = self
+        return obstacle
 
     def __call__(self, /, *positional: object, **named: object) -> Opaque:
         context, name = current_thread().context, named.get("name")
@@ -64,6 +66,7 @@ class Opaque(Value):
         return self
 
     __add__ = __radd__ = __or__ = __ror__ = __mod__ = __rmod__ = __mul__ = __rmul__ = __getitem__ = _absorb
+    __sub__ = __rsub__ = __floordiv__ = __rfloordiv__ = __truediv__ = __rtruediv__ = __and__ = __rand__ = _absorb
 
     def _unknown(self, *operands: object) -> NoReturn:
         raise self.obstacle()

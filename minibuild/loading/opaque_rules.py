@@ -11,6 +11,7 @@ from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.builder import PackageBuilder
 from minibuild.loading.labels import Label, checked_name
+from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.targets import Rule
@@ -26,7 +27,7 @@ _CUSTOMARY = {
 def declare_opaque_rule(builder: PackageBuilder, function: Opaque, name: str, arguments: Mapping[str, object]) -> None:
     """Keeps the arguments that fit the attributes of their names, as most do. Nothing says that they must."""
     package = builder.package
-    package.opaque_names[name] = obstacle = function.obstacle()
+    obstacle = package.opaque_names.setdefault(name, function.obstacle())
     if name in package.targets:
         return  # It may be no rule at all, but a helper that is told another target's name.
     rule_class = _rule_class(function.description.rpartition(".")[2])
@@ -36,6 +37,11 @@ def declare_opaque_rule(builder: PackageBuilder, function: Opaque, name: str, ar
             values[key] = rule_class.attributes[key].convert(arguments[key], builder.resolve)
     label = Label(package.id, checked_name(name))
     builder.add_rule(Rule(label, package, current_thread().outermost_location(), rule_class, values, obstacle))
+
+
+def opaque_test(label: Label, lister: Rule, obstacle: Obstacle) -> Rule:
+    """Stands for what a test suite lists and minibuild cannot see into. No package holds it."""
+    return Rule(label, lister.package, lister.location, _rule_class("opaque_test"), {}, obstacle)
 
 
 @cache

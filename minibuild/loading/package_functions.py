@@ -11,12 +11,13 @@ from minibuild.loading import globs
 from minibuild.loading.builder import PackageBuilder, current_builder
 from minibuild.loading.calls import Declarations
 from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
+from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.loading.select import Choice, Select
 from minibuild.loading.targets import PackageGroup, PackageSpec, Rule
-from minibuild.starlark import builtin, current_thread
+from minibuild.starlark import builtin, current_thread, pure
 
 _PACKAGE_DEFAULTS = {
-    "default_visibility": ("visibility", types.REFERENCE_LIST),
+    "default_visibility": ("visibility", types.VISIBILITY),
     "default_testonly": ("testonly", types.BOOL),
     "default_deprecation": ("deprecation", types.STRING),
 }
@@ -48,12 +49,15 @@ def package(**arguments: object) -> None:
 
 
 @builtin
-def package_group(*, name: str, packages: Sequence[str] = (), includes: object = ()) -> None:
+def package_group(*, name: str, packages: Sequence[str | Opaque] | Opaque = (), includes: object = ()) -> None:
     builder = current_builder("package_group")
     label = Label(builder.package.id, checked_name(name))
-    specs = tuple(spec for text in packages if (spec := _package_spec(text, builder)))
+    entries = [packages] if isinstance(packages, Opaque) else packages
+    known = [str(entry) for entry in entries if opaque_in(entry) is None]
+    specs = tuple(spec for text in known if (spec := _package_spec(text, builder)))
+    unknown = _visibility([entry for entry in entries if opaque_in(entry) is not None], builder)
     location = current_thread().outermost_location()
-    builder.add(PackageGroup(label, builder.package, location, specs, _labels(includes, builder)))
+    builder.add(PackageGroup(label, builder.package, location, specs, _visibility(includes, builder) + unknown))
 
 
 @builtin
@@ -61,22 +65,26 @@ def exports_files(srcs: object, visibility: object = None, licenses: object = No
     builder = current_builder("exports_files")
     location = current_thread().outermost_location()
     for label in _labels(srcs, builder):
-        builder.export(label, None if visibility is None else _labels(visibility, builder), location)
+        builder.export(label, None if visibility is None else _visibility(visibility, builder), location)
 
 
+@pure
 @builtin
 def licenses(license_strings: Sequence[str]) -> None:
     """Bazel too has stopped checking licences."""
 
 
+@pure
 @builtin
 def glob(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
     exclude_directories: int | bool = 1,
     allow_empty: bool | None = None,
-) -> list[str]:
+) -> list[str] | Opaque:
     builder = current_builder("glob")
+    if (unknown := opaque_in([*include, *exclude])) is not None:
+        return unknown
     must_match = not (builder.allow_empty_globs if allow_empty is None else allow_empty)
     found: set[str] = set()
     for pattern in include:
@@ -117,8 +125,20 @@ def repo_name() -> str:
 
 
 @builtin
-def package_relative_label(input: str | Label) -> Label:
-    return input if isinstance(input, Label) else current_builder("package_relative_label").resolve(input)
+def module_name() -> str | None:
+    return current_builder("module_name").package.repository.module[0]
+
+
+@builtin
+def module_version() -> str | None:
+    return current_builder("module_version").package.repository.module[1]
+
+
+@builtin
+def package_relative_label(input: str | Label | Opaque) -> Label | Opaque:
+    if (unknown := opaque_in(input)) is not None:
+        return unknown
+    return current_builder("package_relative_label").resolve(input) if isinstance(input, str) else input
 
 
 @builtin
@@ -147,6 +167,8 @@ PACKAGE_FUNCTIONS: dict[str, object] = {
     "exports_files": exports_files,
     "glob": glob,
     "licenses": licenses,
+    "module_name": module_name,
+    "module_version": module_version,
     "package": package,
     "package_default_visibility": package_default_visibility,
     "package_group": package_group,
@@ -164,6 +186,11 @@ def _existing_repositories(declarations: Declarations) -> dict[str, dict[str, ob
 
 def _labels(value: object, builder: PackageBuilder) -> tuple[Label, ...]:
     labels: Any = types.REFERENCE_LIST.convert(value, builder.resolve)
+    return tuple(labels)
+
+
+def _visibility(value: object, builder: PackageBuilder) -> tuple[Label, ...]:
+    labels: Any = types.VISIBILITY.convert(value, builder.resolve)
     return tuple(labels)
 
 

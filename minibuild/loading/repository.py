@@ -40,6 +40,8 @@ class Repository:
         """If set, what every .bzl file of it defines."""
         self.sole_target: str | None = None
         """If set, the target of its root package that every label of it means."""
+        self.module: tuple[str | None, str | None] = (None, None)
+        """The name and version that its MODULE.bazel gives."""
         self.name = name
         self.root = root
         self.sources = sources

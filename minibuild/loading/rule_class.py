@@ -22,7 +22,7 @@ MACRO_HOME = "_macro_home"
 COMMON = {
     MACRO_HOME: Attribute(types.ANY),
     "name": Attribute(types.STRING, mandatory=True, configurable=False),
-    "visibility": Attribute(types.REFERENCE_LIST, configurable=False),
+    "visibility": Attribute(types.VISIBILITY, configurable=False),
     "tags": Attribute(types.STRING_LIST, configurable=False),
     "testonly": Attribute(types.BOOL, configurable=False),
     "deprecation": Attribute(types.STRING, configurable=False),

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
-from minibuild.starlark import Value, builtin, equal, reserve, to_repr, type_name
+from minibuild.starlark import Value, builtin, equal, pure, reserve, to_repr, type_name
 
 
 class Choice(NamedTuple):
@@ -73,6 +73,7 @@ def _parts(operand: object) -> tuple[object, ...]:
     return (operand.copy() if isinstance(operand, (list, dict)) else operand,)
 
 
+@pure
 @builtin
 def select(x: dict[object, object], no_match_error: str = "") -> Select:
     if not x:

@@ -38,6 +38,10 @@ class Package:
             (o for given, o in self.opaque_names.items() if name.startswith(given) or stem.startswith(given)), None
         )
 
+    def is_opaque(self, rule: Rule) -> bool:
+        """Whether an opaque function declared the rule, so that nothing is sure about its kind."""
+        return rule.obstacle is not None and rule.obstacle is self.opaque_names.get(rule.label.name)
+
     @property
     def default_visibility(self) -> tuple[Label, ...]:
         visibility: Any = self.defaults.get("visibility")

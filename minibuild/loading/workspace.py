@@ -7,20 +7,19 @@ yields is lacking: its labels are obstacles, and its symbols are opaque.
 
 from __future__ import annotations
 
-import os
 import re
 from collections.abc import Mapping
 from functools import cached_property
 from typing import Protocol
 
 from minibuild import bundled
-from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.calls import Call, Declarations, Host
+from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading.calls import Call, Declarations
 from minibuild.loading.extensions import ModuleExtension
+from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
 from minibuild.loading.labels import MAIN, Label
 from minibuild.loading.module_file import ModuleFile, Symbol
 from minibuild.loading.obstacles import Obstacle
-from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
 from minibuild.loading.sources import Kind, Sources
@@ -28,9 +27,6 @@ from minibuild.loading.supplies import LoadingSettings, Supply
 from minibuild.loading.workspace_file import WorkspaceFile
 from minibuild.starlark import Thread
 
-_LOCAL_KINDS = ("local_repository", "new_local_repository")
-_FETCHED_KINDS = ("git_repository", "http_archive", "http_file", "http_jar", "new_git_repository")
-_PINS = ("commit", "integrity", "sha256")
 _IMPLICIT = re.compile(r"local_\w+|rules_\w+|remote\w+|(com_google_)?protobuf|bazel_\w+|host_platform")
 """Bazel declares such repositories by itself."""
 _OTHER_LANGUAGES = re.compile(
@@ -58,6 +54,7 @@ class Workspace:
         self.environ = settings.environ
         self._settings = settings
         self._evaluator = evaluator
+        self._folders = Folders(settings, sources, self.repository, evaluator.inform)
         self._main_mapping: dict[str, str] = {}
         self.main = Repository(MAIN, settings.root, sources, self._main_mapping)
         self.main.deleted_packages = settings.deleted_packages
@@ -89,7 +86,7 @@ class Workspace:
     def calls(self, *kinds: str) -> list[Call]:
         """Returns the calls of some kinds, the root's first."""
         for name, call in self._modules[0].overrides.items() if self._modules else ():
-            if call.kind in _LOCAL_KINDS:
+            if call.kind in LOCAL_KINDS:
                 self.repository(name)
         declarations = [file.declarations for file in (*self._modules, self._legacy) if file]
         supplied = [
@@ -98,6 +95,18 @@ class Workspace:
             if supply.distribution
         ]
         return [call for call in (*supplied, *(c for d in declarations for c in d.calls)) if call.kind in kinds]
+
+    def binding(self, name: str) -> Call:
+        """Returns the call of `bind` that declares //external:name."""
+        bindings = self._legacy.declarations.bindings if self._legacy else {}
+        if name in bindings:
+            return bindings[name]
+        if self._read_more_of_legacy():
+            return self.binding(name)
+        if self._legacy and not self._legacy.declarations.complete:
+            raise Obstacle(f"minibuild lacks what binds //external:{name}", hint="WORKSPACE calls an opaque function")
+        hint = did_you_mean(name, bindings) or "declare it with bind() in WORKSPACE"
+        raise BuildError(f"there is no target //external:{name}", hint=hint)
 
     def read_text(self, label: Label) -> tuple[str, str]:
         """Returns a source file's text, and its name for messages."""
@@ -114,7 +123,7 @@ class Workspace:
         """Like `repository`, but downloads nothing that the .bzl file in question is unlikely to be worth."""
         if name not in self._repositories and name not in self._supplies and name not in self._bundled:
             call = self._declaration(name)
-            is_local = call is not None and call.kind in _LOCAL_KINDS
+            is_local = call is not None and call.kind in LOCAL_KINDS
             if call and not is_local and _OTHER_LANGUAGES.fullmatch(name):
                 raise _lacking(name)
             if self._reading_legacy and not is_local and not (call and self._fetched_for_legacy):
@@ -150,7 +159,7 @@ class Workspace:
     def _find(self, name: str) -> Repository:
         supply = self._supplies.get(name)
         if supply and supply.path and name not in self._bundled:
-            return self._at(name, _existing(supply.path, supply.location), Provenance.LOCAL)
+            return self._at(name, existing(supply.path, supply.location), Provenance.LOCAL)
         if name in self._bundled and not (supply and supply.constants is not None):
             return Repository(name, f"{bundled.RULES}/{name}", self.sources, {}, Provenance.BUNDLED)
         if supply and supply.constants is not None:
@@ -219,40 +228,11 @@ class Workspace:
             declarations = Declarations(call.repository, call.location)
             self._evaluator.thread(declarations).call(self._load(call.rule), **call.attrs)
             call = declarations.repositories.get(name, call._replace(rule=None))
-        if isinstance(call.rule, Opaque) or (call.rule is None and call.kind not in _LOCAL_KINDS + _FETCHED_KINDS):
+        folder = self._folders.find(call)
+        if folder is None:
             return None
-        if (unknown := opaque_in(call.attrs)) is not None:
-            raise unknown.obstacle()
-        if call.rule is None and call.kind in _LOCAL_KINDS:
-            return self._local(name, call)
-        from minibuild.loading.fetching import materialise
-
-        # A repository rule can ask whether any path exists, and a download may come out differently next time.
-        self.sources.incomplete |= call.rule is not None or not any(map(call.attrs.get, _PINS))
-        settings = self._settings
-        host = Host(
-            settings.repositories_folder,
-            settings.root,
-            settings.environ,
-            settings.downloads,
-            lambda label: self.repository(label.repo_name).absolute(label.path),
-            lambda path: self.sources.read(path, path),
-            self._evaluator.inform,
-        )
-        return self._at(name, materialise(call, host), Provenance.FETCHED, call)
-
-    def _local(self, name: str, call: Call) -> Repository:
-        path = call.attrs.get("path")
-        if not isinstance(path, str):
-            raise BuildError(f"{call.kind} needs a path, which is a string", call.location)
-        root = _existing(os.path.normpath(os.path.join(self.main.root, path)), call.location)
-        repository = self._at(name, root, Provenance.LOCAL, call)
-        if call.kind == "new_local_repository":
-            file, content = call.attrs.get("build_file"), call.attrs.get("build_file_content")
-            if (file is None) == (content is None):
-                raise BuildError(f"{call.kind} needs either build_file or build_file_content", call.location)
-            text = str(content) if file is None else self.read_text(call.label(file))[0]
-            repository.overlay = {"BUILD.bazel": text}
+        repository = self._at(name, folder.root, folder.provenance, call)
+        repository.overlay = folder.overlay
         return repository
 
     def _at(self, name: str, root: str, provenance: Provenance, call: Call | None = None) -> Repository:
@@ -269,12 +249,6 @@ class Workspace:
         repository = Repository(name, f"/dev/null/{name}", self.sources, {}, Provenance.BUNDLED)
         repository.overlay = files
         return repository
-
-
-def _existing(folder: str, location: Location) -> str:
-    if not os.path.isdir(folder):
-        raise BuildError(f"the repository's folder {folder} does not exist", location)
-    return folder
 
 
 def _lacking(name: str) -> Obstacle:

@@ -2,11 +2,12 @@
 
 from __future__ import annotations
 
+from minibuild.errors import BuildError
 from minibuild.loading.calls import Declarations, declare
 from minibuild.loading.labels import MAIN
 from minibuild.loading.module_file import RunFile, ignore
 from minibuild.loading.repository import Repository
-from minibuild.starlark import Builtin, builtin
+from minibuild.starlark import Builtin, builtin, current_thread
 
 
 def _rule(kind: str) -> Builtin:
@@ -16,10 +17,19 @@ def _rule(kind: str) -> Builtin:
     return Builtin(kind, rule)
 
 
+@builtin
+def bind(name: str, actual: object = None, **others: object) -> None:
+    declarations = current_thread().context
+    if not isinstance(declarations, Declarations):
+        raise BuildError("bind() can only be called from a WORKSPACE file")
+    declarations.bindings[name] = declarations.add("bind", {"name": name, "actual": actual})
+
+
 WORKSPACE_FUNCTIONS: dict[str, object] = {
+    "bind": bind,
     **{kind: _rule(kind) for kind in ("local_repository", "new_local_repository")},
     **{kind: _rule(kind) for kind in ("android_ndk_repository", "android_sdk_repository", "local_config_platform")},
-    **{name: Builtin(name, ignore) for name in ("bind", "register_execution_platforms", "register_toolchains")},
+    **{name: Builtin(name, ignore) for name in ("register_execution_platforms", "register_toolchains")},
 }
 """Macros reach these through `native`."""
 

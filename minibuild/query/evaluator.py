@@ -99,7 +99,8 @@ class Evaluator:
                 yield rule.label
             elif rule.kind == "test_suite":
                 try:
-                    yield from map(self._graph.add, tests_in(rule, self._graph.loader))
+                    tests = (test.label for test in tests_in(rule, self._graph.loader))
+                    yield from filter(self._graph.load, tests)
                 except BuildError as error:
                     self._graph.on_error(error)
 

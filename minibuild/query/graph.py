@@ -101,7 +101,7 @@ class Graph:
         if isinstance(node, Leaf):
             return []
         if isinstance(node, PackageGroup):
-            return list(node.includes)
+            return list(filter(names_a_target, node.includes))
         own = self.inputs(node) if isinstance(node, Rule) else [node.rule.label] if isinstance(node, OutputFile) else []
         return list(dict.fromkeys([*own, *filter(names_a_target, node.visibility)]))
 
@@ -111,7 +111,7 @@ class Graph:
         for label in rule.labels(Role.REFERENCE):
             if label.package_id == rule.package.id and label.name in rule.package.targets:
                 yield label
-        if rule.kind == "test_suite" and not rule.get("tests"):
+        if rule.kind == "test_suite" and not rule.get("tests") and not rule.obstacle:
             yield from (test.label for test in tests_in(rule, self.loader))
         if self._implicit_deps:
             for name, attribute in rule.rule_class.attributes.items():

@@ -24,6 +24,7 @@ _PROTO_TYPES = {
     types.OUTPUT: ("OUTPUT", "stringValue"),
     types.OUTPUT_LIST: ("OUTPUT_LIST", "stringListValue"),
     types.REFERENCE: ("LABEL", "stringValue"),
+    types.VISIBILITY: ("STRING_LIST", "stringListValue"),
     types.REFERENCE_LIST: ("STRING_LIST", "stringListValue"),
     types.STRING: ("STRING", "stringValue"),
     types.STRING_DICT: ("STRING_DICT", "stringDictValue"),

@@ -9,7 +9,7 @@ from minibuild.starlark.program import PROGRAM_FORMAT, Dialect, Program, compile
 from minibuild.starlark.serialization import json, proto
 from minibuild.starlark.structs import Struct, struct
 from minibuild.starlark.thread import Thread, current_thread, reserve
-from minibuild.starlark.values import MISSING, Builtin, Function, Namespace, Value, builtin, method
+from minibuild.starlark.values import MISSING, Builtin, Function, Namespace, Value, builtin, method, pure
 
 __all__ = [
     "MISSING",
@@ -34,6 +34,7 @@ __all__ = [
     "json",
     "method",
     "proto",
+    "pure",
     "reserve",
     "struct",
     "to_repr",

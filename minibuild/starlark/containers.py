@@ -5,7 +5,7 @@ from __future__ import annotations
 from typing import Any
 
 from minibuild.starlark.equality import from_key, keys_of, to_key
-from minibuild.starlark.errors import EvalError, type_name
+from minibuild.starlark.errors import EvalError, is_unknown, type_name
 from minibuild.starlark.iteration import elements
 from minibuild.starlark.mutability import check_mutable
 from minibuild.starlark.operators import check_int32, checked_position, find, missing_key, reserve_growth
@@ -72,6 +72,8 @@ def _remove(items: list[object], x: object, /) -> None:
 
 @DICT_METHODS.add
 def _get(entries: dict[object, object], key: object, /, default: object = None) -> object:
+    if entries and type(key) is not str and is_unknown(key):
+        return entries.get(key, key)  # It may equal any key, so the default would be a guess.
     return entries.get(to_key(key), default)
 
 

@@ -10,7 +10,7 @@ from minibuild.starlark.equality import to_key
 from minibuild.starlark.errors import EvalError, refuse_unknown, type_name
 from minibuild.starlark.printing import to_repr
 from minibuild.starlark.thread import spend
-from minibuild.starlark.values import Value, builtin, method
+from minibuild.starlark.values import Value, builtin, method, pure
 
 _T_co = TypeVar("_T_co", covariant=True)
 _ORDERS = ("default", "postorder", "preorder", "topological")
@@ -75,6 +75,7 @@ class Depset(Value, Generic[_T_co]):
         return f"depset({to_repr(self.to_list())}{order})"
 
 
+@pure
 @builtin
 def depset(
     direct: Sequence[object] | range | None = None,

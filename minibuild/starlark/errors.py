@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 from minibuild.errors import BuildError
 
@@ -26,11 +26,28 @@ def type_name(value: object) -> str:
     return getattr(value, "type_name", None) or class_name(type(value))
 
 
+def is_unknown(value: object) -> bool:
+    """Whether it is the host's stand-in for a value that the host cannot work out."""
+    return hasattr(value, "obstacle")
+
+
 def refuse_unknown(values: Iterable[object]) -> None:
     """Call it before a type error. The host's stand-in for an unknown value may be of any type, and has its own."""
     for value in values:
         if hasattr(value, "obstacle"):
             raise value.obstacle()
+
+
+def unknown_result(error: BuildError, args: Iterable[object], kwargs: Mapping[str, object]) -> object:
+    """Returns the unknown argument that stopped a function without effects. Any other error is raised again."""
+    unknown = getattr(error, "unknown", None)
+    # A `key` is the user's function, and may have branched on the value.
+    if unknown is not None and kwargs.get("key") is None:
+        for argument in (*args, *kwargs.values()):
+            inside = argument if isinstance(argument, (list, tuple)) else ()
+            if any(value is unknown for value in (argument, *inside)):
+                return unknown
+    raise error
 
 
 def counted(number: int, noun: str) -> str:

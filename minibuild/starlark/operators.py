@@ -8,7 +8,7 @@ from typing import Any
 
 from minibuild.errors import did_you_mean
 from minibuild.starlark.equality import NUMBERS, equal, to_key
-from minibuild.starlark.errors import EvalError, counted, type_name
+from minibuild.starlark.errors import EvalError, counted, is_unknown, refuse_unknown, type_name
 from minibuild.starlark.mutability import check_mutable
 from minibuild.starlark.printing import percent, to_repr
 from minibuild.starlark.thread import reserve, spend
@@ -147,6 +147,8 @@ def unary(symbol: str, operand: Any) -> object:
         return ~operand
     if symbol != "~" and type(operand) in NUMBERS:
         return -operand if symbol == "-" else operand
+    if is_unknown(operand):
+        return operand
     raise EvalError(f"unsupported unary operation: {symbol}{type_name(operand)}")
 
 
@@ -170,11 +172,15 @@ def find(sequence: Sequence[object], wanted: object, start: int, end: int) -> in
 def is_in(wanted: Any, container: Any) -> bool:
     kind = type(container)
     if kind is dict:
-        return to_key(wanted) in container
+        found = to_key(wanted) in container
+        if not found and container and type(wanted) is not str:
+            refuse_unknown((wanted,))
+        return found
     if kind is list or kind is tuple:
         return find(container, wanted, 0, len(container)) >= 0
     if kind is str:
         if type(wanted) is not str:
+            refuse_unknown((wanted,))
             raise EvalError(f"'in <string>' requires string as left operand, not '{type_name(wanted)}'")
         spend(len(container) >> 6)
         return wanted in container
@@ -188,6 +194,7 @@ def is_in(wanted: Any, container: Any) -> bool:
 def checked_position(sequence: Sequence[object], position: object) -> int:
     """Returns an index that is valid for the sequence."""
     if type(position) is not int:
+        refuse_unknown((position,))
         raise EvalError(f"got {type_name(position)} for {type_name(sequence)} index, want int")
     if not -len(sequence) <= position < len(sequence):
         size = counted(len(sequence), "element")
@@ -206,6 +213,8 @@ def index(container: Any, key: Any) -> object:
     if kind is dict:
         found = container.get(to_key(key), MISSING)
         if found is MISSING:
+            if is_unknown(key):
+                return key
             raise missing_key(container, key)
         return found
     if kind in _SEQUENCES:

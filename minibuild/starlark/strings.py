@@ -5,14 +5,14 @@ from __future__ import annotations
 import re
 from collections.abc import Callable
 
-from minibuild.starlark.errors import EvalError, type_name
+from minibuild.starlark.errors import EvalError, refuse_unknown, type_name
 from minibuild.starlark.iteration import elements
 from minibuild.starlark.operators import check_int32
 from minibuild.starlark.printing import format_braces, join
 from minibuild.starlark.thread import reserve, spend
 from minibuild.starlark.values import MethodTable
 
-STRING_METHODS = MethodTable()
+STRING_METHODS = MethodTable(pure=True)
 _WHITESPACE = " \t\n\v\f\r\x1c\x1d\x1e\x1f\x85"
 _BYTES_A_PIECE = 64
 _LINE = re.compile(r"(?!\Z)([^\r\n]*)(?:\r\n|\r|\n|\Z)")
@@ -116,6 +116,7 @@ def _join(separator: str, iterable: object, /) -> str:
     parts = elements(iterable)
     for position, part in enumerate(parts):
         if type(part) is not str:
+            refuse_unknown((part,))
             raise EvalError(f"expected string for sequence element {position}, got '{type_name(part)}'")
     return join(separator, parts)
 

@@ -22,6 +22,8 @@ from minibuild.starlark.thread import current_thread, reserve, spend
 from minibuild.starlark.values import MISSING, Builtin, Value
 
 UNIVERSE: dict[str, Builtin] = {}
+_PURE = ("abs", "dict", "enumerate", "float", "hash", "int", "list", "reversed", "set", "sorted", "tuple", "zip")
+"""Not `len`, `bool` or `any`: they ask about a value in order to branch, and the error is clearest at the question."""
 _PREFIX_BASES = {"0b": 2, "0o": 8, "0x": 16}
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _MAX_DIGITS = MAX_INT_BITS // 3
@@ -31,6 +33,7 @@ _FLOAT = r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|(inf|infini
 def _universal(function: AnyFunction) -> AnyFunction:
     name = function.__name__.lstrip("_")
     UNIVERSE[name] = Builtin(name, function)
+    UNIVERSE[name].pure = name in _PURE
     return function
 
 

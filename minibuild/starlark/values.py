@@ -9,8 +9,8 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, TypeVar, overload
 
-from minibuild.errors import Location
-from minibuild.starlark.errors import STARLARK_NAMES, EvalError, class_name, type_name
+from minibuild.errors import BuildError, Location
+from minibuild.starlark.errors import STARLARK_NAMES, EvalError, class_name, type_name, unknown_result
 from minibuild.starlark.signature import AnyFunction, Signature, failed_to_bind
 from minibuild.starlark.thread import IDLE, Thread, function_name, running
 
@@ -74,12 +74,14 @@ class Value:
 class Builtin(Value):
     """A Python function whose arguments are checked against its annotations."""
 
-    __slots__ = ("_is_method", "_signature", "function", "name")
+    __slots__ = ("_is_method", "_signature", "function", "name", "pure")
     type_name = "builtin_function_or_method"
 
     def __init__(self, name: str, function: AnyFunction, is_method: bool = False) -> None:
         self.name = name
         self.function = function
+        self.pure = False
+        """Whether it only computes a value, so that an unknown argument gives an unknown result and no error."""
         self._is_method = is_method
         self._signature: Signature | None = None
 
@@ -90,9 +92,13 @@ class Builtin(Value):
 
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         signature = self._signature or self.read_signature()
-        signature.check_types(args, kwargs)
         try:
+            signature.check_types(args, kwargs)
             return self.function(*args, **kwargs)
+        except BuildError as error:
+            if self.pure:
+                return unknown_result(error, args, kwargs)
+            raise
         except TypeError as error:
             if failed_to_bind(error):
                 raise signature.explain(args, kwargs) from None
@@ -115,9 +121,13 @@ class BoundMethod(Value):
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         method = self._method
         signature = method._signature or method.read_signature()
-        signature.check_types(args, kwargs)
         try:
+            signature.check_types(args, kwargs)
             return method.function(self._receiver, *args, **kwargs)
+        except BuildError as error:
+            if method.pure:
+                return unknown_result(error, args, kwargs)
+            raise
         except TypeError as error:
             if failed_to_bind(error):
                 raise signature.explain(args, kwargs) from None
@@ -225,6 +235,12 @@ def builtin(function: AnyFunction | None = None, /, *, name: str | None = None) 
     return wrap if function is None else wrap(function)
 
 
+def pure(function: Builtin) -> Builtin:
+    """Marks a builtin that passes an unknown argument on as its result."""
+    function.pure = True
+    return function
+
+
 @overload
 def method(function: _F, /) -> _F: ...
 @overload
@@ -242,8 +258,12 @@ def method(function: AnyFunction | None = None, /, *, name: str | None = None) -
 class MethodTable(dict[str, Builtin]):
     """The methods of a type that is Python's own, and so cannot carry `@method`s."""
 
+    def __init__(self, pure: bool = False) -> None:
+        self._pure = pure
+
     def add(self, function: _F, name: str | None = None) -> _F:
         """Registers a function whose first parameter is the receiver."""
         name = name or function.__name__.lstrip("_")
         self[name] = Builtin(name, function, is_method=True)
+        self[name].pure = self._pure
         return function

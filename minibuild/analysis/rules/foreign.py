@@ -11,7 +11,10 @@ _KINDS = """
     cc_toolchain cc_toolchain_alias cc_toolchain_suite environment environment_group genquery
     java_binary java_import java_library java_lite_proto_library java_plugin java_proto_library java_runtime java_test
     java_toolchain objc_import objc_library proto_lang_toolchain proto_library py_proto_library py_runtime
-    toolchain toolchain_type
+    action_listener android_device android_instrumentation_test android_sdk available_xcodes cc_libc_top
+    config_feature_flag extra_action fdo_prefetch_hints fdo_profile j2objc_library java_package_configuration
+    memprof_profile propeller_optimize starlark_doc_extract toolchain toolchain_type
+    xcode_config xcode_config_alias xcode_version
 """
 _EDGES = dict.fromkeys(("data", "deps", "hdrs", "srcs", "textual_hdrs"), DATA)
 

@@ -45,6 +45,7 @@ def _test_suite(context: RuleContext) -> AnalysedTarget:
     return AnalysedTarget(context.rule, EMPTY, context.runfiles((), context.targets("tests"), ()))
 
 
+BIND = RuleClass("bind", _alias, {"actual": Attribute(types.LABEL, mandatory=True, allow_files=True)})
 RULES = (
     RuleClass(
         "filegroup",

@@ -98,7 +98,7 @@ class Views(Value):
             return self.targets(name)  # A transition may split, so Bazel gives a list.
         if name in self._edges:
             return thawed(value, lambda label: self._target_of(name, label))
-        return [] if value is None and attribute.type in (types.ANY, types.REFERENCE_LIST) else thawed(value)
+        return [] if value is None and attribute.type in (types.ANY, types.VISIBILITY) else thawed(value)
 
     def _files(self, name: str) -> list[File]:
         return allowed_files(self._edges[name], self.targets(name))

@@ -1,0 +1,99 @@
+"""From the call that declares a repository to the folder that holds its files, on this disk or fetched."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Mapping
+from typing import NamedTuple
+
+from minibuild.errors import BuildError, Location
+from minibuild.loading.calls import Call, Host, Unreachable
+from minibuild.loading.labels import Label
+from minibuild.loading.opaque import Opaque, opaque_in
+from minibuild.loading.repository import Provenance, Repository
+from minibuild.loading.sources import Sources
+from minibuild.loading.supplies import LoadingSettings
+
+LOCAL_KINDS = ("local_repository", "new_local_repository")
+_FETCHED_KINDS = ("git_repository", "http_archive", "http_file", "http_jar", "new_git_repository")
+_PINS = ("commit", "integrity", "sha256")
+
+
+class Folder(NamedTuple):
+    root: str
+    provenance: Provenance
+    overlay: Mapping[str, str]
+
+
+class Folders:
+    def __init__(
+        self,
+        settings: LoadingSettings,
+        sources: Sources,
+        repository: Callable[[str], Repository],
+        inform: Callable[[str], None],
+    ) -> None:
+        self._settings = settings
+        self._sources = sources
+        self._repository = repository
+        self._inform = inform
+        self._unreachable: dict[str, Unreachable] = {}
+        """A download is tried once in a command, however many files load from it: each try may wait for a timeout."""
+
+    def find(self, call: Call) -> Folder | None:
+        """Returns None for a kind of repository that is not made of files from somewhere."""
+        if isinstance(call.rule, Opaque) or (call.rule is None and call.kind not in LOCAL_KINDS + _FETCHED_KINDS):
+            return None
+        if (unknown := opaque_in(call.attrs)) is not None:
+            raise unknown.obstacle()
+        if call.rule is None and call.kind in LOCAL_KINDS:
+            return self._local(call)
+        name = str(call.attrs["name"])
+        if earlier := self._unreachable.get(name):
+            raise Unreachable(earlier.message, earlier.location, earlier.hint)
+        try:
+            return self._fetched(call)
+        except Unreachable as error:
+            self._unreachable[name] = Unreachable(error.message, error.location, error.hint)
+            raise
+
+    def _fetched(self, call: Call) -> Folder:
+        from minibuild.loading.fetching import materialise
+
+        # A repository rule can ask whether any path exists, and a download may come out differently next time.
+        self._sources.incomplete |= call.rule is not None or not any(map(call.attrs.get, _PINS))
+        settings = self._settings
+        host = Host(
+            settings.repositories_folder,
+            settings.root,
+            settings.environ,
+            settings.downloads,
+            self._path_of,
+            lambda path: self._sources.read(path, path),
+            self._inform,
+        )
+        return Folder(materialise(call, host), Provenance.FETCHED, {})
+
+    def _local(self, call: Call) -> Folder:
+        path = call.attrs.get("path")
+        if not isinstance(path, str):
+            raise BuildError(f"{call.kind} needs a path, which is a string", call.location)
+        root = existing(os.path.normpath(os.path.join(self._settings.root, path)), call.location)
+        if call.kind != "new_local_repository":
+            return Folder(root, Provenance.LOCAL, {})
+        file, content = call.attrs.get("build_file"), call.attrs.get("build_file_content")
+        if (file is None) == (content is None):
+            raise BuildError(f"{call.kind} needs either build_file or build_file_content", call.location)
+        if file is not None:
+            label = call.label(file)
+            content = self._sources.read_text(self._path_of(label), self._repository(label.repo_name).shown(label.path))
+        return Folder(root, Provenance.LOCAL, {"BUILD.bazel": str(content)})
+
+    def _path_of(self, label: Label) -> str:
+        return self._repository(label.repo_name).absolute(label.path)
+
+
+def existing(folder: str, location: Location) -> str:
+    if not os.path.isdir(folder):
+        raise BuildError(f"the repository's folder {folder} does not exist", location)
+    return folder
