@@ -47,8 +47,9 @@ class Inheritance:
         before, read = dict(os.environ), self._read
 
         class Recorded(_Environ):  # type: ignore[misc]
-            def __getitem__(self, name: str) -> object:
-                read[name] = before.get(name)
+            def __getitem__(self, name: object) -> object:
+                if isinstance(name, str):  # `os.get_exec_path` also tries bytes.
+                    read[name] = before.get(name)
                 return super().__getitem__(name)
 
         sys.meta_path.insert(0, self)

@@ -60,7 +60,7 @@ def test_the_tag_and_the_flag_give_a_fresh_interpreter(ws):
 
 
 def test_who_gets_the_modules(ws, install, namespaces):
-    install("MODE = os.environ.get('MODE')\nos.environ['SET'] = 'set'")
+    install("MODE = os.environ.get('MODE')\nos.environ['SET'] = 'set'\nos.get_exec_path()")
     build = [
         target("a"),
         target("configured", more='env = {"MODE": "x"}'),
