@@ -1,5 +1,5 @@
 """`python -m minibuild`."""
 
-from minibuild.cli.main import main
+from minibuild.cli.main import run_and_exit
 
-raise SystemExit(main())
+run_and_exit()

@@ -2,12 +2,15 @@
 
 from __future__ import annotations
 
+import atexit
 import gc
 import importlib
 import io
 import os
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
+from typing import NoReturn
 
 from minibuild.cli.parser import parse
 from minibuild.cli.spellings import HelpWanted
@@ -17,6 +20,16 @@ from minibuild.report.console import Console
 
 # Nearly all that a command allocates lives to its end, so frequent collections only cost time.
 _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
+
+
+def run_and_exit() -> NoReturn:
+    """Skips the interpreter's teardown, in which freeing a large graph takes longer than a cached command does."""
+    code = main()
+    atexit._run_exitfuncs()
+    for stream in (sys.stdout, sys.stderr):
+        with suppress(OSError):
+            stream.flush()
+    os._exit(code)
 
 
 def main(argv: Sequence[str] | None = None) -> int:

@@ -13,8 +13,11 @@ class WatchedEnviron(Mapping[str, str]):
         self._asked: set[str] = set()
 
     def __getitem__(self, name: str) -> str:
+        value = self._environ.get(name)  # First, so that a name of the wrong type, as `os` tries, is never noted.
         self._asked.add(name)
-        return self._environ[name]
+        if value is None:
+            raise KeyError(name)
+        return value
 
     def __iter__(self) -> Iterator[str]:
         return iter(self._environ)
