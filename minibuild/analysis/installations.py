@@ -7,9 +7,10 @@ requires are all settled in execution.
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
-from minibuild.python.locks import Lock
+if TYPE_CHECKING:
+    from minibuild.python.locks import Lock
 
 
 class Runtime(NamedTuple):

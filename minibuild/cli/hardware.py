@@ -3,14 +3,18 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING
 
 from minibuild.cli.config import Config
 from minibuild.cli.flags import Options
 from minibuild.errors import UsageError
-from minibuild.execution.devices.inventory import DeviceSettings
 from minibuild.execution.launch import Mount
 from minibuild.execution.levels import Level
 from minibuild.execution.settings import Isolation
+
+if TYPE_CHECKING:
+    from minibuild.execution.devices.inventory import Inventory
 
 
 def isolation(options: Options) -> Isolation:
@@ -23,6 +27,8 @@ def isolation(options: Options) -> Isolation:
     return Isolation(level, options.sandbox_default_allow_network, tuple(mounts))
 
 
-def devices(options: Options, config: Config) -> DeviceSettings:
+def inventory(options: Options, config: Config, environ: Mapping[str, str], warn: Callable[[str], None]) -> Inventory:
+    from minibuild.execution.devices.inventory import DeviceSettings, Inventory
+
     declared = config.local_devices if options.local_devices is None else options.local_devices
-    return DeviceSettings(declared, options.device, options.tests_per_device)
+    return Inventory(DeviceSettings(declared, options.device, options.tests_per_device), environ, warn)

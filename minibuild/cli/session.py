@@ -13,7 +13,6 @@ from minibuild.cli.flags import Options
 from minibuild.cli.ledger import Entry, Ledger
 from minibuild.cli.opening import Opened
 from minibuild.errors import BuildError, ExitCode, UsageError
-from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import Notice, Severity
 from minibuild.execution.machine import Machine
 from minibuild.execution.results import Summary
@@ -43,7 +42,7 @@ class Session(Opened):
     @cached_property
     def machine(self) -> Machine:
         isolation, pinned = hardware.isolation(self.options), bool(self.options.python or self.config.python)
-        devices = Inventory(hardware.devices(self.options, self.config), self.environ, partial(self.warn, None))
+        devices = partial(hardware.inventory, self.options, self.config, self.environ, partial(self.warn, None))
         return Machine(
             self.interpreter, isolation, devices, self.root, self.cache, self.emit, pinned=pinned, environ=self.environ
         )

@@ -3,25 +3,28 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from functools import cached_property
-from typing import NamedTuple
+from typing import TYPE_CHECKING, NamedTuple
 
 from minibuild.analysis.installations import Installation, Packages
 from minibuild.analysis.installations import Runtime as WantedRuntime
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
-from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.levels import Level, how_to_strengthen, probe
-from minibuild.execution.needs import Needs
 from minibuild.execution.pythons import Pythons
 from minibuild.execution.settings import Isolation
-from minibuild.execution.supplier import Question, Supplier
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.runtime import Runtime
+
+# A cached command asks the machine only a few questions, and does not pay for these.
+if TYPE_CHECKING:
+    from minibuild.execution.devices.inventory import Inventory
+    from minibuild.execution.needs import Needs
+    from minibuild.execution.supplier import Question, Supplier
 
 _PROBE_CONDITIONS = (
     "/proc/sys/kernel/random/boot_id",
@@ -44,7 +47,7 @@ class Machine:
         self,
         interpreter: Interpreter,
         isolation: Isolation,
-        devices: Inventory,
+        find_devices: Callable[[], Inventory],
         workspace: str,
         cache: Cache,
         emit: Emit,
@@ -53,12 +56,22 @@ class Machine:
     ) -> None:
         self.interpreter = interpreter
         self.isolation = isolation
-        self.devices = devices
         self.workspace = workspace
         self.pythons = Pythons(interpreter, pinned, workspace, cache, environ, emit)
-        self.supplier = Supplier(self.pythons, cache, environ, emit)
+        self._find_devices = find_devices
+        self._environ = environ
         self._cache = cache
         self._emit = emit
+
+    @cached_property
+    def devices(self) -> Inventory:
+        return self._find_devices()
+
+    @cached_property
+    def supplier(self) -> Supplier:
+        from minibuild.execution.supplier import Supplier
+
+        return Supplier(self.pythons, self._cache, self._environ, self._emit)
 
     @property
     def runtime(self) -> Runtime:

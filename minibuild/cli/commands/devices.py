@@ -9,7 +9,6 @@ from minibuild.cli import hardware, values
 from minibuild.cli.config import Config, read_config
 from minibuild.cli.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
-from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS
 from minibuild.execution.devices.leases import holder_prefix
 from minibuild.execution.devices.locks import LockFolder
@@ -23,7 +22,7 @@ def main(arguments: Arguments, console: Console) -> int:
         root = find_root(os.getcwd())
     config = read_config(root, arguments.options.profile) if root else Config()
     # The reason why a probe failed is part of the answer, and needs no warning besides.
-    inventory = Inventory(hardware.devices(arguments.options, config), os.environ, lambda problem: None)
+    inventory = hardware.inventory(arguments.options, config, os.environ, lambda problem: None)
     locks = LockFolder(os.environ)
     console.result(f"cpu: {values.host_cpus()} cores")
     for kind in (kind.name for kind in ACCELERATORS):
