@@ -13,7 +13,8 @@ import pytest
 
 PROJECT = Path(__file__).resolve().parent.parent
 VERDICT = re.compile(
-    r"^(@?\S*//\S+) +(\(cached\) )?(?:\(\d+/\d+ cached\) )?(PASSED|FAILED TO BUILD|FAILED|FLAKY|TIMEOUT|SKIPPED|NO STATUS)",
+    r"^(@?\S*//\S+) +(\(cached\) )?(?:\(\d+/\d+ cached\) )?"
+    r"(PASSED|FAILED TO BUILD|FAILED|FLAKY|TIMEOUT|SKIPPED|NO STATUS)",
     re.M,
 )
 
