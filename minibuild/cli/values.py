@@ -6,8 +6,6 @@ import os
 import re
 from collections.abc import Callable
 
-Reader = Callable[[str], object]
-
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _MACHINE_AMOUNT = re.compile(r"(auto|HOST_CPUS|HOST_RAM)(?:([-*])(\d*\.?\d+))?")
 

@@ -18,6 +18,7 @@ from minibuild.cache.store import Store
 from minibuild.errors import BuildError
 from minibuild.execution.commands import Command
 from minibuild.execution.machine import Machine
+from minibuild.loading.root import OUTPUT_LINK_PREFIXES
 
 
 class Folder(NamedTuple):
@@ -168,7 +169,7 @@ class Contents:
         if real in above:
             return
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_symlink() and (entry.name.startswith(("minibuild-", "bazel-")) or not os.path.exists(entry)):
+            if entry.is_symlink() and (entry.name.startswith(OUTPUT_LINK_PREFIXES) or not os.path.exists(entry)):
                 continue
             if entry.is_dir():
                 yield from self._walk(entry.path, f"{prefix}{entry.name}/", (*above, real))

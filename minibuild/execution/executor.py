@@ -72,17 +72,17 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
 
 
 def _publish(goal: Goal, lay: bool, plan: Plan, work: Work, built: _Built) -> None:
-    name, laid = str(goal.label), False
+    name = str(goal.label)
     generated = [file for file in goal.files.to_list() if not file.is_source]
     if goal.invocation:
         program = goal.invocation.program
-        if laid := lay:
+        if lay:
             built.runfiles[name] = work.outputs.publish_runfiles(program, plan.workspace_name)
         elif program.venv:
             generated = [file for file in generated if file is not program.executable]
     work.outputs.publish_files(generated)
     built.files[name] = [work.outputs.path_of(file) for file in generated]
-    if laid or any(file.is_directory for file in generated):
+    if name in built.runfiles or any(file.is_directory for file in generated):
         built.products[name] = None  # No signature vouches for all that is in a folder.
     elif generated or work.contents.prerequisites(goal.inputs):
         built.products[name] = built.files[name]

@@ -16,9 +16,7 @@ from minibuild.cache.layout import Cache
 from minibuild.execution.contents import Contents, Folder
 from minibuild.execution.trees import Tree, is_copy_of
 from minibuild.loading.labels import Label, join
-
-BIN_LINK = "minibuild-bin"
-LOGS_LINK = "minibuild-testlogs"
+from minibuild.loading.root import BIN_LINK, LOGS_LINK
 
 # The folder of one test may also hold the folders of others, as //a:b and //a/b:c show. Only these names are its own.
 _OWN_LOG_ENTRY = re.compile(r"test\.(log|xml|outputs|warnings)|test_attempts|(shard|run)_\d+_of_\d+(_run_\d+_of_\d+)?")

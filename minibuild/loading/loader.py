@@ -61,7 +61,6 @@ class Loader:
         vocabulary: Vocabulary,
         messages: Messages,
     ) -> None:
-        self.on_print = messages.print
         self.messages = messages
         self.loads: dict[Label, list[Label]] = {}
         """For each BUILD and .bzl file that has run, the files that it loads."""

@@ -10,10 +10,10 @@ from functools import cached_property
 
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import MAIN, Label, PackageId, join
+from minibuild.loading.root import OUTPUT_LINK_PREFIXES
 from minibuild.loading.sources import Kind, Sources
 
 BUILD_FILES = ("BUILD.bazel", "BUILD")
-_OUTPUT_LINKS = ("bazel-", "minibuild-")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -99,7 +99,9 @@ class Repository:
             if kind is Kind.FILE:
                 continue
             path = join(folder, name)
-            if kind is Kind.LINKED_FOLDER and ((not folder and name.startswith(_OUTPUT_LINKS)) or self._loops(path)):
+            if kind is Kind.LINKED_FOLDER and (
+                (not folder and name.startswith(OUTPUT_LINK_PREFIXES)) or self._loops(path)
+            ):
                 continue
             if not self.is_ignored(path):
                 yield path

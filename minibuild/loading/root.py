@@ -1,4 +1,4 @@
-"""Finding the root of the workspace that a folder belongs to."""
+"""The root of a workspace: the files that mark it, the links that appear in it, and how to find it."""
 
 from __future__ import annotations
 
@@ -8,6 +8,10 @@ from minibuild.errors import UsageError
 
 WORKSPACE_FILES = ("WORKSPACE.bazel", "WORKSPACE")
 ROOT_MARKS = ("MODULE.bazel", "REPO.bazel", *WORKSPACE_FILES, "minibuild.toml")
+
+BIN_LINK = "minibuild-bin"
+LOGS_LINK = "minibuild-testlogs"
+OUTPUT_LINK_PREFIXES = ("bazel-", "minibuild-")
 
 
 def find_root(folder: str) -> str:

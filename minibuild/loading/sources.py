@@ -8,11 +8,12 @@ from enum import Enum
 from minibuild.cache.digest import hash_bytes, hash_value
 from minibuild.cache.file_digests import NO_SIGNATURE, settled_signature, signature_of
 from minibuild.errors import BuildError, Location
+from minibuild.loading.root import BIN_LINK, LOGS_LINK
 
 Seen = dict[str, tuple[int, str]]
 """For each path, its settled signature and the digest of its content or its listing."""
 
-_OWN_LINKS = ("minibuild-bin", "minibuild-testlogs")
+_OWN_LINKS = (BIN_LINK, LOGS_LINK)
 
 
 class Kind(Enum):

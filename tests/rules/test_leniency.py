@@ -36,3 +36,11 @@ def test_a_copy_of_a_fixture_can_be_edited(ws):
     source = "import shutil, tempfile; open(shutil.copy('a/fixture', tempfile.mkdtemp()), 'w').close()"
     ws.write({"a/BUILD": 'py_test(name = "t", srcs = ["t.py"], data = ["fixture"])', "a/fixture": "", "a/t.py": source})
     assert ws.run("test", "//...").verdicts == {"//a:t": "PASSED"}
+
+
+def test_a_folder_as_data_follows_links_but_not_those_to_outputs_or_to_nothing(ws):
+    source = "import os; print('SEEN', sorted(os.listdir('a/d')))"
+    ws.write({"a/BUILD": 'py_test(name = "t", srcs = ["t.py"], data = ["d"])', "a/d/file": "", "a/t.py": source})
+    for name, destination in {"link": "file", "bazel-out": "file", "dangling": "gone", "loop": "."}.items():
+        (ws.root / "a/d" / name).symlink_to(destination)
+    assert ws.run("test", "//...", "--test_output=all").seen == ["['file', 'link']"]
