@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 from collections.abc import Mapping
 
 from minibuild.cache.digest import Digest, hash_value
@@ -17,9 +18,7 @@ def default_folder(environ: Mapping[str, str]) -> str:
         return os.path.abspath(chosen)
     if os.path.isabs(xdg_home := environ.get("XDG_CACHE_HOME", "")):
         return os.path.join(xdg_home, "minibuild")
-    import platformdirs
-
-    return platformdirs.user_cache_dir("minibuild")
+    return os.path.expanduser("~/Library/Caches/minibuild" if sys.platform == "darwin" else "~/.cache/minibuild")
 
 
 class Cache:

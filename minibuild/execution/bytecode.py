@@ -8,7 +8,6 @@ from __future__ import annotations
 import json
 import marshal
 import os
-import subprocess
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -20,6 +19,7 @@ from minibuild.cache import files
 from minibuild.cache.digest import Blob, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.execution.commands import ROOT, Command
+from minibuild.execution.compilers import Compilers, end
 from minibuild.execution.contents import Layout
 from minibuild.execution.pythons import Python, Pythons
 
@@ -29,7 +29,6 @@ WISH_LIST_VARIABLE = "MINIBUILD_UNCOMPILED"
 
 _WISH_LIST_LIMIT = 1 << 24
 _MARSHAL_VERSION = 2
-_SERVE = "from _minibuild.compiler import serve; serve()"
 
 
 class Program(NamedTuple):
@@ -47,16 +46,10 @@ def programs_of(command: Command, pythons: Pythons) -> list[Program]:
     ]
 
 
-class Compilers:
-    """The compiling processes of one slot, one for each interpreter. Each starts when it first has work."""
-
-    def __init__(self, cache: Cache) -> None:
+class BytecodeCache:
+    def __init__(self, cache: Cache, compilers: Compilers) -> None:
         self._cache = cache
-        self._processes: dict[Python, subprocess.Popen[bytes]] = {}
-
-    def close(self) -> None:
-        for python in list(self._processes):
-            self._end(python)
+        self._compilers = compilers
 
     def folders(self, programs: Sequence[Program]) -> list[str]:
         """Returns what a sandbox must show for these programs to find their bytecode."""
@@ -106,11 +99,14 @@ class Compilers:
     async def _ask(self, python: Python, venvs: list[str], paths: list[str]) -> bool:
         """Returns whether the compiler got through. One that did not, or whose job was cancelled, is ended."""
         request = marshal.dumps([[*map(os.fsencode, names)] for names in (venvs, paths)], _MARSHAL_VERSION)
+        try:
+            process = self._compilers.take(python)
+        except OSError:
+            return False
+        assert process.stdin and process.stdout
         answered = False
         try:
             with suppress(OSError):
-                process = self._processes.get(python) or self._start(python)
-                assert process.stdin and process.stdout
                 unsent = memoryview(request)
                 while unsent:
                     await trio.lowlevel.wait_writable(process.stdin)
@@ -118,30 +114,11 @@ class Compilers:
                 await trio.lowlevel.wait_readable(process.stdout)
                 answered = bool(process.stdout.read(1))
         finally:
-            if not answered and python in self._processes:
-                self._end(python)
+            if answered:
+                self._compilers.give_back(python, process)
+            else:
+                end(process)
         return answered
-
-    def _start(self, python: Python) -> subprocess.Popen[bytes]:
-        executable = python.runtime.python
-        process = self._processes[python] = subprocess.Popen(
-            [executable, "-B", "-c", _SERVE],
-            bufsize=0,
-            env={"LC_CTYPE": "C.UTF-8", "PYTHONHASHSEED": "0"},
-            # The working folder leads sys.path, and this one holds no modules.
-            cwd=os.path.dirname(executable),
-            stdin=subprocess.PIPE,
-            stdout=subprocess.PIPE,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
-        assert process.stdin
-        os.set_blocking(process.stdin.fileno(), False)
-        return process
-
-    def _end(self, python: Python) -> None:
-        with self._processes.pop(python) as process:
-            process.kill()
 
 
 def take_wishes(out: str) -> bytes:

@@ -10,6 +10,7 @@ from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
 from minibuild.execution.building import start_spawn
+from minibuild.execution.commands import Job
 from minibuild.execution.contents import Contents
 from minibuild.execution.contract import server_variables
 from minibuild.execution.events import Emit, ExecutionEnded, ExecutionStarted, Notice, Severity
@@ -48,13 +49,7 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     emit(ExecutionStarted(len(runs)))
     try:
         if jobs := work.take_jobs():
-            from minibuild.execution.forkserver import start_early
-
-            # The server warms up on another core while trio is imported.
-            start_early(machine.runtime.python, server_variables(settings))
-            from minibuild.execution.loop import run_jobs
-
-            interrupted = not run_jobs(jobs, work, machine)
+            interrupted = not _run(jobs, work, machine)
     finally:
         emit(ExecutionEnded())
         _disown_doubtful_results(work, machine)
@@ -69,6 +64,19 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     return Summary(
         tests, built.files, built.runfiles, products, digests.seen, contents.faithful, work.build_failed, interrupted
     )
+
+
+def _run(jobs: list[Job], work: Work, machine: Machine) -> bool:
+    from minibuild.execution.compilers import Compilers
+    from minibuild.execution.forkserver import start_early
+
+    with Compilers() as compilers:
+        # Both warm up on another core while trio is imported.
+        start_early(machine.runtime.python, server_variables(work.settings))
+        compilers.start_early(machine.pythons.default)
+        from minibuild.execution.loop import run_jobs
+
+        return run_jobs(jobs, work, machine, compilers)
 
 
 def _publish(goal: Goal, lay: bool, plan: Plan, work: Work, built: _Built) -> None:

@@ -199,11 +199,11 @@ def _start_variables(env: Mapping[str, str]) -> dict[str, str]:
 
 
 def _encode(value: object) -> object:
-    """Turns text into bytes, since the server may disagree with us on the encoding of file names."""
+    """Turns text beyond ASCII into bytes, since the server may disagree with us on the encoding of file names."""
     if isinstance(value, str):
-        return os.fsencode(value)
+        return value if value.isascii() else os.fsencode(value)
     if isinstance(value, (list, tuple)):
         return type(value)(map(_encode, value))
-    if isinstance(value, dict):
-        return {os.fsencode(key): _encode(item) for key, item in value.items()}
+    if isinstance(value, dict) and not "".join((*value, *value.values())).isascii():
+        return {_encode(name): _encode(text) for name, text in value.items()}
     return value

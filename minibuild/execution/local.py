@@ -14,6 +14,7 @@ from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
 from minibuild.execution import bytecode
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
+from minibuild.execution.compilers import Compilers
 from minibuild.execution.contents import Contents
 from minibuild.execution.devices.leases import Lease
 from minibuild.execution.events import Emit, LogGrew
@@ -27,7 +28,10 @@ _STREAM_INTERVAL = 0.05
 
 
 class LocalRunner:
-    def __init__(self, launcher: Launcher, slots: Slots, machine: Machine, contents: Contents, cache: Cache) -> None:
+    def __init__(
+        self, launcher: Launcher, slots: Slots, compilers: Compilers, machine: Machine, contents: Contents, cache: Cache
+    ) -> None:
+        self._bytecode = bytecode.BytecodeCache(cache, compilers)
         self._launcher = launcher
         self._slots = slots
         self._machine = machine
@@ -42,8 +46,8 @@ class LocalRunner:
             layout = self._contents.layout(command.inputs)
             faithful = tree.update(layout, folders)
             programs = bytecode.programs_of(command, self._machine.pythons)
-            compiled = slot.compilers.folders(programs)
-            await slot.compilers.compile_foreseen(command, programs, tree.root, layout)
+            compiled = self._bytecode.folders(programs)
+            await self._bytecode.compile_foreseen(command, programs, tree.root, layout)
             with self._launcher.prepare(level, tree.root, slot.scratch) as box:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
@@ -54,7 +58,7 @@ class LocalRunner:
                 log = self._cache.store.add_file(slot.log)
                 slot.clear()
             if wishes:
-                await slot.compilers.compile_missed(wishes, programs, box.places.root, layout)
+                await self._bytecode.compile_missed(wishes, programs, box.places.root, layout)
             return Outcome(exit, log, left, faithful)
 
     def _launch(self, command: Command, lease: Lease | None, places: Places, log: str, compiled: list[str]) -> Launch:

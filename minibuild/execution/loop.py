@@ -10,6 +10,7 @@ import trio
 
 from minibuild.analysis.installations import Runtime
 from minibuild.execution.commands import Command, Job, Outcome
+from minibuild.execution.compilers import Compilers
 from minibuild.execution.contract import server_variables
 from minibuild.execution.devices.leases import Lease, Leases
 from minibuild.execution.devices.locks import LockFolder
@@ -24,11 +25,11 @@ from minibuild.execution.slots import Slots
 from minibuild.execution.work import Work
 
 
-def run_jobs(jobs: list[Job], work: Work, machine: Machine) -> bool:
+def run_jobs(jobs: list[Job], work: Work, machine: Machine, compilers: Compilers) -> bool:
     """Runs these jobs and all that follow from them. Returns False if a signal ended that early."""
     try:
         with ExitStack() as cleanup:
-            return trio.run(_run, jobs, work, machine, Slots(work.cache, work.contents.stored, cleanup))
+            return trio.run(_run, jobs, work, machine, Slots(work.cache, work.contents.stored, cleanup), compilers)
     except BaseException as error:
         # Nurseries wrap what their tasks raise. The first error is the cause, and any others followed from it.
         while causes := getattr(error, "exceptions", None):
@@ -36,7 +37,7 @@ def run_jobs(jobs: list[Job], work: Work, machine: Machine) -> bool:
         raise error from None
 
 
-async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> bool:
+async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots, compilers: Compilers) -> bool:
     interrupted = False
 
     @cache  # Each is said once.
@@ -53,7 +54,7 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots) -> b
                 if python not in runners:  # Opening a launcher never yields, so no two tasks open the same one.
                     opening = open_launcher(python.runtime.python, server_variables(work.settings), warn)
                     launcher = await servers.enter_async_context(opening)
-                    runners[python] = LocalRunner(launcher, slots, machine, work.contents, work.cache)
+                    runners[python] = LocalRunner(launcher, slots, compilers, machine, work.contents, work.cache)
                 return runners[python]
 
             async def run(job: Job, lease: Lease | None) -> Outcome:

@@ -12,7 +12,6 @@ from contextlib import ExitStack, contextmanager
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
-from minibuild.execution.bytecode import Compilers
 from minibuild.execution.trees import Tree
 
 
@@ -20,7 +19,6 @@ class Slot:
     def __init__(self, folder: str, cache: Cache, stored: Callable[[Blob], Blob]) -> None:
         self.linked_tree = Tree(f"{folder}/links", cache.store, stored, linked=True)
         self.copied_tree = Tree(f"{folder}/copies", cache.store, stored, linked=False)
-        self.compilers = Compilers(cache)
         self.log = f"{folder}/log"
         self.scratch = f"{folder}/scratch"
         self._trash = f"{folder}/trash"
@@ -41,7 +39,6 @@ class Slot:
         self._removal = self._remover.submit(files.remove, self._trash)
 
     def close(self) -> None:
-        self.compilers.close()
         self._remover.shutdown()
 
 

@@ -63,7 +63,7 @@ def receive(connection: int) -> Request | None:
     if not body:
         return None
     fields = marshal.loads(body)
-    # Text arrives as bytes, since the two ends may disagree on the encoding of file names.
+    # Text beyond ASCII arrives as bytes, since the two ends may disagree on the encoding of file names.
     for name, value in fields.items():
         fields[name] = _decode(value)
     return Request(locks=[lock for _, _, data in attachments for lock in memoryview(data).cast("i")], **fields)
@@ -103,5 +103,5 @@ def _decode(value: object) -> object:
     if isinstance(value, (list, tuple)):
         return type(value)(map(_decode, value))
     if isinstance(value, dict):
-        return {os.fsdecode(key): _decode(item) for key, item in value.items()}
+        return {os.fsdecode(name): os.fsdecode(text) for name, text in value.items()}
     return value
