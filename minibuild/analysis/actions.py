@@ -144,6 +144,8 @@ class Invocation(NamedTuple):
 class Test:
     label: Label
     location: Location
+    files: Depset[File]
+    """Its default outputs, which for a py_test include its own sources."""
     invocation: Invocation
     size: str
     timeout: str

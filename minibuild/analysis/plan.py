@@ -7,8 +7,12 @@ from typing import NamedTuple
 
 from minibuild.analysis.actions import File, Inputs, Invocation, Test
 from minibuild.analysis.depsets import EMPTY, union
+from minibuild.analysis.runfiles import Runfiles
 from minibuild.loading.labels import Label
 from minibuild.starlark import Depset
+
+COVERAGE_LIBRARY = "_coverage"
+"""Where in a test's runfiles the instruments lie."""
 
 
 class Goal(NamedTuple):
@@ -45,12 +49,18 @@ class Plan:
     """Tests that could not be analysed, under --keep_going."""
     wrapper: Invocation | None = None
     """The target that --run_under names."""
+    instruments: Runfiles | None = None
+    """What measures coverage."""
+
+    @property
+    def added_runfiles(self) -> list[Runfiles]:
+        """What every test has besides its own."""
+        return [each for each in (self.wrapper and self.wrapper.program.runfiles, self.instruments) if each]
 
     def targets(self) -> dict[Label, tuple[bool, bool, list[Inputs]]]:
         """Returns for each target whether it was named, whether it runs as a test, and all that it is made from."""
         found = {goal.label: (goal.named, False, [goal.inputs]) for goal in self.goals}
         for test in self.tests:
-            programs = [invocation.program for invocation in (test.invocation, self.wrapper) if invocation]
-            own = Inputs(EMPTY, tuple(("", program.runfiles) for program in programs))
+            own = Inputs(EMPTY, tuple(("", each) for each in (test.invocation.program.runfiles, *self.added_runfiles)))
             found[test.label] = (test.named, True, [own, *(found[test.label][2] if test.label in found else ())])
         return found

@@ -36,6 +36,10 @@ def make_plan(
                 plan.broken_tests.append(label)
     if request.wrapper:
         plan.wrapper = _wrapper(request.wrapper, request.folder, analyser)
+    if request.coverage:
+        from minibuild.analysis.instruments import coverage_library
+
+        plan.instruments = coverage_library()
     return plan
 
 
@@ -58,7 +62,10 @@ def _test(rule: Rule, analysed: AnalysedTarget, named: bool) -> Test:
     if execution := analysed.providers.get(ExecutionInfo):
         tags = (*tags, *execution.get("requirements"))
     size, timeout, flaky = rule.get("size"), rule.get("timeout"), rule.get("flaky")
-    return Test(rule.label, rule.location, analysed.invocation, size, timeout, flaky, analysed.shard_count, tags, named)
+    shards = analysed.shard_count
+    return Test(
+        rule.label, rule.location, analysed.files, analysed.invocation, size, timeout, flaky, shards, tags, named
+    )
 
 
 def _wrapper(text: str, folder: str, analyser: Analyser) -> Invocation:

@@ -27,6 +27,7 @@ class Request:
     test_size_filters: tuple[str, ...] = ()
     test_timeout_filters: tuple[str, ...] = ()
     wrapper: str | None = None
+    coverage: bool = False
 
 
 class Selected(NamedTuple):

@@ -82,6 +82,21 @@ def remove(path: str) -> None:
             os.rmdir(folder)
 
 
+def size_of(path: str, status: os.stat_result | None = None) -> int:
+    """Returns the room that a file or a folder takes. A hard link in a folder is taken to be counted elsewhere."""
+    status = status or os.lstat(path)
+    size = status.st_blocks * 512
+    folders = [path] if stat.S_ISDIR(status.st_mode) else []
+    for folder in folders:
+        with suppress(OSError), os.scandir(folder) as entries:
+            for entry in entries:
+                status = entry.stat(follow_symlinks=False)
+                if is_folder := stat.S_ISDIR(status.st_mode):
+                    folders.append(entry.path)
+                size += status.st_blocks * 512 if is_folder or status.st_nlink == 1 else 0
+    return size
+
+
 @contextmanager
 def locked(path: str) -> Iterator[None]:
     """Waits for, and holds, a lock that every process on the machine honours. It ends when its holder dies."""

@@ -1,7 +1,8 @@
-"""How long tests and their cases took when they last ran, to start the longest first and to balance shards."""
+"""How tests last fared: their times, to start the longest first and to balance shards, and which of them failed."""
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from minibuild.cache.digest import Digest, hash_value
@@ -39,3 +40,22 @@ class History:
         """Adds to what is stored now, which another command may have written since this one began."""
         if self._new:
             self._records.write_json(self._key, (self._records.read_json(self._key) or {}) | self._new)
+
+
+class Failures:
+    """The tests of one checkout whose last verdict was not a success."""
+
+    def __init__(self, records: Records, key: Digest) -> None:
+        self._records = records
+        self._key = key
+
+    def labels(self) -> list[str]:
+        return list(self._records.read_json(self._key) or ())
+
+    def update(self, succeeded: Mapping[str, bool], whole: bool) -> None:
+        """A pass of only some of a test's cases does not clear it."""
+        before = self.labels()
+        failing = {label for label in before if not (whole and succeeded.get(label))}
+        failing.update(label for label, success in succeeded.items() if not success)
+        if sorted(failing) != before:
+            self._records.write_json(self._key, sorted(failing))

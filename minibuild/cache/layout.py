@@ -4,11 +4,11 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.records import Records
-from minibuild.cache.store import Store
+from minibuild.cache.results import MirroredResults, Results
 
 FORMAT_VERSION = 1
 
@@ -21,16 +21,27 @@ def default_folder(environ: Mapping[str, str]) -> str:
     return os.path.expanduser("~/Library/Caches/minibuild" if sys.platform == "darwin" else "~/.cache/minibuild")
 
 
+def versioned(folder: str) -> str:
+    return f"{os.path.realpath(folder)}/v{FORMAT_VERSION}"
+
+
+def disk_cache_root(typed: str, workspace: str) -> str:
+    """As in Bazel, a relative path starts from the workspace. Bazel may be using the same folder."""
+    return versioned(os.path.join(workspace, os.path.expanduser(typed), "minibuild"))
+
+
 class Cache:
     """The cache as one workspace uses it. All but `output_base` is shared with the user's other checkouts."""
 
-    def __init__(self, folder: str, workspace: str) -> None:
+    def __init__(self, folder: str, workspace: str, disk_cache: str, warn: Callable[[str], None]) -> None:
         self.folder = os.path.realpath(folder)
-        self.root = f"{self.folder}/v{FORMAT_VERSION}"
-        self.store = Store(f"{self.root}/blobs")
-        self.results = Records(f"{self.root}/results")
-        """What actions and passing tests produced, by their keys."""
-        self.memos = Records(f"{self.root}/memos")
+        self.root = root = versioned(folder)
+        self.results = (
+            MirroredResults(root, disk_cache_root(disk_cache, workspace), warn) if disk_cache else Results(root)
+        )
+        self.store = self.results.store
+        self.uses = self.results.uses
+        self.memos = Records(f"{self.root}/memos", self.uses)
         """Whatever only saves time: compiled Starlark, file digests, what probes found."""
         self.history = Records(f"{self.root}/history")
         self.runtimes = f"{self.root}/runtimes"
@@ -41,6 +52,7 @@ class Cache:
         self.testlogs = f"{self.output_base}/testlogs"
         self.slots = f"{self.output_base}/slots"
         self._workspace = workspace
+        self.uses.claim(self.output_base)
 
     def workspace_key(self, *subject: object) -> Digest:
         """The key of a record that concerns this checkout alone."""

@@ -9,6 +9,7 @@ from typing import Any
 
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes
+from minibuild.cache.uses import Uses
 
 _CHECKSUM_LENGTH = 32
 
@@ -16,8 +17,9 @@ _CHECKSUM_LENGTH = 32
 class Records:
     """One folder of records. A file holds the checksum of its key and payload, then the payload."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, uses: Uses | None = None) -> None:
         self._folder = folder
+        self._uses = uses
 
     def read(self, key: Digest) -> bytes | None:
         try:
@@ -30,6 +32,8 @@ class Records:
 
     def write(self, key: Digest, payload: bytes) -> None:
         files.write_atomically(self.path(key), _checksum(key, payload) + payload)
+        if self._uses:
+            self._uses.count(len(payload))
 
     def read_json(self, key: Digest) -> Any:
         """Returns None for a miss."""
@@ -49,6 +53,9 @@ class Records:
 
     def forget(self, key: Digest) -> None:
         files.remove(self.path(key))
+
+    def forget_marshalled(self, key: Digest) -> None:
+        self.forget(_for_this_python(key))
 
     def path(self, key: Digest) -> str:
         return f"{self._folder}/{key[:2]}/{key[2:]}"

@@ -9,6 +9,7 @@ from collections.abc import Callable
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_file
+from minibuild.cache.uses import Uses
 
 FIXED_TIME_NS = 1_262_304_000 * 10**9
 """Stored files date from 2010, so that no test sees when its inputs were written. Zip refuses years before 1980."""
@@ -20,8 +21,9 @@ _SMALL = 1 << 16
 class Store:
     """Holds copies, never links to the user's files. A blob is hashed before a command first trusts it."""
 
-    def __init__(self, folder: str) -> None:
+    def __init__(self, folder: str, uses: Uses) -> None:
         self._folder = folder
+        self._uses = uses
         self._sound: set[Blob] = set()
 
     def path(self, blob: Blob) -> str:
@@ -31,7 +33,7 @@ class Store:
     def has(self, blob: Blob) -> bool:
         """Whether the blob is there and undamaged."""
         if blob not in self._sound:
-            path = self.path(blob)
+            self._uses.claim(path := self.path(blob))
             try:
                 if stat.S_IMODE(os.stat(path).st_mode) != mode_of(blob.executable) or hash_file(path) != blob.digest:
                     return False
@@ -88,6 +90,8 @@ class Store:
                 os.unlink(temporary)
             else:
                 self._move_in(temporary, self.path(blob))
+                # Most blobs come again as a log, an output or bytecode.
+                self._uses.count(2 * os.fstat(descriptor).st_size)
         except BaseException:
             files.remove(temporary)
             raise

@@ -19,6 +19,7 @@ class Takes(Enum):
 SYNONYMS = {
     "experimental_repository_disable_download": ("repository_disable_download", ""),
     "experimental_sandbox_default_allow_network": ("sandbox_default_allow_network", ""),
+    "experimental_disk_cache_gc_max_size": ("cache_size", ""),
     "expunge_async": ("expunge", ""),
     "host_deps": ("tool_deps", ""),
     "local_cpu_resources": ("local_resources", "cpu="),

@@ -25,6 +25,8 @@ class Config(NamedTuple):
     repositories: Mapping[str, Supply] = {}
     local_devices: Mapping[str, int] | None = None
     preload: tuple[str, ...] = ()
+    paths: tuple[str, ...] = ()
+    """The files that all this came from."""
 
 
 def read_config(workspace: str, profile: str | None = None) -> Config:
@@ -41,12 +43,14 @@ def read_config(workspace: str, profile: str | None = None) -> Config:
         {**own.repositories, **over.repositories},
         own.local_devices if over.local_devices is None else over.local_devices,
         tuple(dict.fromkeys(own.preload + over.preload)),
+        own.paths + over.paths,
     )
 
 
 class _ConfigFile:
     def __init__(self, path: str, shown: str) -> None:
         self._folder = os.path.dirname(path)
+        self._path = path
         self._shown = shown
         try:
             with open(path, "rb") as file:
@@ -84,7 +88,7 @@ class _ConfigFile:
         if not all(isinstance(name, str) and all(map(str.isidentifier, name.split("."))) for name in preload):
             hint = 'write the names that follow `import`, as in preload = ["jax", "scipy.linalg"]'
             raise UsageError("'preload' must be a list of module names", self._locate("preload"), hint)
-        return Config(python, flags, supplies, devices, preload)
+        return Config(python, flags, supplies, devices, preload, (self._path,))
 
     def _supply(self, name: str, entry: object) -> Supply:
         location = self._locate(name)

@@ -60,7 +60,8 @@ class _Group:
 
 
 _general, _build, _sandbox, _test = map(_Group, ("general", "build", "sandbox", "test"))
-_device, _query, _clean = map(_Group, ("device", "query", "clean"))
+_device, _query, _clean, _cache = map(_Group, ("device", "query", "clean", "cache"))
+_workflow, _report, _coverage, _check = map(_Group, ("workflow", "report", "coverage", "check"))
 _NONE: tuple[str, ...] = ()
 
 
@@ -73,6 +74,10 @@ class Options:
         """Each label as it was written, with its value. None stands for a flag without one."""
         self.foreign: dict[str, tuple[str, ...]] = {}
         """The values of those flags of Bazel that are not in this table. A config_setting may test them."""
+
+    @property
+    def cache_limit(self) -> int:
+        return 10 * 2**30 if self.cache_size is None else self.cache_size
 
     python = _general.one("PATH", str, None, "The interpreter: a path, a virtual environment, a command or a version.")
     config = _general.many("NAME", str, "Insert the flags of the .bazelrc lines that have this name.")
@@ -89,6 +94,11 @@ class Options:
     color = _general.auto("Colour the output. The default is to do so on a terminal, unless NO_COLOR is set.")
     curses = _general.auto("Show live progress. The default is to do so on a terminal.")
 
+    cache_size = _cache.one(
+        "SIZE", values.size, None, "How much the cache, and the disk cache, may each hold. The default is 10G."
+    )
+    disk_cache = _cache.one("FOLDER", str, "", "Also keep results in this folder, which CI can save and restore.")
+
     target_pattern_file = _build.one("FILE", str, None, "Read the target patterns from this file, one a line.")
     jobs = _build.one("N", values.amount, 0, "How many processes run at once. The default is one a core.", "j")
     local_resources = _build.many(
@@ -101,6 +111,10 @@ class Options:
     build_tests_only = _build.switch(False, "Leave out targets that are not tests, and tests that a filter drops.")
     build_tag_filters = _build.one("TAGS", words, _NONE, "Build only targets with one of these tags and no -tag.")
     run_under = _build.one("COMMAND", str, None, "Start tests and programs under this command or target.")
+    explain = _build.one(
+        "", values.switch_or_path, False, "Say why each action or test runs. --explain=FILE writes that to a file."
+    )
+    verbose_explanations = _build.switch(False, "Name every changed input, not just the first few.")
     check_visibility = _build.switch(True, "Refuse dependencies on targets that are not visible.")
     incompatible_default_to_explicit_init_py = _build.switch(False, "Add no empty __init__.py files to runfiles.")
     test_harness = _build.switch(
@@ -142,6 +156,29 @@ class Options:
     test_keep_going = _test.switch(True, "Go on after a test has failed.")
     fail_on_skipped = _test.switch(False, "Exit with 3 if a test was skipped because it cannot run here.")
     test_runner_fail_fast = _test.switch(False, "Ask the test framework to stop at its first failing case.")
+
+    changed_since = _workflow.one("REVISION", str, None, "Run only the tests whose inputs differ from git's.")
+    partition = _workflow.one("K/N", values.part, None, "Run only the Kth of N parts of the selected tests.")
+    partition_timings = _workflow.many("FILE", str, "A JSON report whose times balance the parts.")
+    last_failed = _workflow.switch(False, "Run only the tests that failed when they last ran. Needs no pattern.")
+    watch = _workflow.switch(False, "Run again after each edit to something that the command read.")
+    debug = _workflow.switch(False, "Run one test on the terminal: unsharded, with no timeout and no cache.")
+    debug_shell = _workflow.switch(False, "Open a shell in the sandbox of one test.")
+
+    junit_xml = _report.one("FILE", str, None, "Write every case of every test, cached ones too, as JUnit XML.")
+    json_report = _report.one("FILE", str, None, "Write the verdicts, cases and times as JSON.")
+    html_report = _report.one("FILE", str, None, "Write one page with the verdicts, failures and a timeline.")
+    trace = _report.one("FILE", str, None, "Write a timeline in Chrome's trace format.")
+    github_actions = _report.auto("Write annotations, folded logs and a step summary. The default is to do so there.")
+
+    coverage_output = _coverage.one("FILE", str, None, "Where to write the LCOV report.")
+    coverage_html = _coverage.one("FOLDER", str, None, "Where to write the HTML report.")
+    instrumentation_filter = _coverage.one(
+        "REGEXES", values.expressions, "", "Report only on files whose labels match one of these and no -regex."
+    )
+    instrument_test_targets = _coverage.switch(False, "Report on the tests' own sources too.")
+
+    strict_deps = _check.switch(False, "Check every target as if it had strict_deps = True, and report unused deps.")
 
     output = _query.of("label|label_kind|package|location|graph|json|jsonproto|streamed_jsonproto", "What to print.")
     order_output = _query.of("auto|no|deps|full", "`deps` and `full` put each target before its dependencies.")

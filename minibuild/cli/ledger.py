@@ -22,7 +22,7 @@ from minibuild.cli.watched import WatchedEnviron
 from minibuild.execution.evidence import Evidence
 from minibuild.execution.machine import Machine
 from minibuild.execution.results import Attempt, Summary, TestResult, Verdict
-from minibuild.loading.sources import Sources
+from minibuild.loading.sources import Seen, Sources
 
 if TYPE_CHECKING:
     from minibuild.analysis.plan import Plan
@@ -64,11 +64,25 @@ class Ledger:
     def target_count(self) -> int:
         return int(self._page["target count"])
 
+    @property
+    def has_tests(self) -> bool:
+        return bool(self._page["skipped"]) or any(entry.runs for entry in self._entries.values())
+
+    def footprint(self) -> tuple[Seen, Seen]:
+        """Returns the folders and the files that the record rests on, if it holds."""
+        if not self._entries:
+            return {}, {}
+        folders, files = self._page["read"]
+        return folders, files | {path: known[:2] for path, known in self._page["sources"].items() if known[1]}
+
     def stale_entries(self) -> list[Entry] | None:
         """Returns the targets to plan again, or None if it is all of them."""
         page = self._page
-        if not page or not self._plan_holds():
+        if not page:
             return None
+        if not self._plan_holds():
+            return None
+        self._cache.uses.claim_all(page["uses"])
         self._entries = {name: Entry(*entry) for name, entry in page["entries"].items()}
         reached = self._reached_from([*page["volatile"], *self._changed_sources()])
         stale = [
@@ -145,6 +159,8 @@ class Ledger:
 
     def _save(self) -> None:
         self._page["entries"] = {name: tuple(entry) for name, entry in self._entries.items()}
+        # Eviction keeps the blobs of a result with it. The others matter only to a test that runs.
+        self._page["uses"] = [name for name in self._cache.uses.claimed if not name.startswith("blobs/")]
         self._cache.memos.write_marshalled(self._key, self._page)
 
     def _plan_holds(self) -> bool:

@@ -43,7 +43,7 @@ def main(argv: Sequence[str] | None = None) -> int:
     except MinibuildError as error:
         return _report(error, console)
     except KeyboardInterrupt:
-        console.message(f"{console.paint('ERROR:', 'red')} Interrupted.")
+        console.error("Interrupted.")
         return ExitCode.INTERRUPTED
     except BrokenPipeError:
         # The reader has gone. This keeps Python from complaining again when it flushes at exit.
@@ -80,5 +80,5 @@ def _dispatch(argv: list[str], console: Console) -> int:
 
 
 def _report(error: MinibuildError, console: Console) -> int:
-    console.message(f"{console.paint('ERROR:', 'red')} {error}")
+    console.error(error)
     return error.exit_code

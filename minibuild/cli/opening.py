@@ -3,16 +3,16 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, TypeVar
 
 from minibuild.cache.layout import Cache, default_folder
 from minibuild.cli.config import read_config
-from minibuild.cli.flags import Options
+from minibuild.cli.parser import Arguments
 from minibuild.cli.watched import WatchedEnviron
 from minibuild.errors import Location
-from minibuild.execution.events import Notice, Severity
+from minibuild.execution.events import Emit, Event, Notice, Severity
 from minibuild.loading.root import find_root
 from minibuild.loading.sources import Sources
 from minibuild.loading.supplies import LoadingSettings, Supply
@@ -22,23 +22,52 @@ from minibuild.report.terminal import Terminal
 if TYPE_CHECKING:
     from minibuild.loading.loader import Loader
 
+_Self = TypeVar("_Self", bound="Opened")
+
 
 class Opened:
-    def __init__(self, options: Options, console: Console, environ: Mapping[str, str]) -> None:
-        self.options = options
+    def __init__(self, arguments: Arguments, console: Console, environ: Mapping[str, str]) -> None:
+        self.arguments = arguments
+        self.options = options = arguments.options
+        self.console = console
         self.environ = WatchedEnviron(environ)
         self.root = find_root(os.getcwd())
         self.folder = os.getcwd()[len(self.root) :].lstrip("/")
         """Where in the workspace the command was typed."""
-        self.cache = Cache(default_folder(environ), self.root)
+        self.cache = Cache(default_folder(environ), self.root, options.disk_cache, self._warn_once)
         self.config = read_config(self.root, options.profile)
         self.sources = Sources()
         live = console.err.isatty() and environ.get("TERM") != "dumb" if options.curses is None else options.curses
-        self.emit = Terminal(console, options.test_output, live)
+        self.terminal = Terminal(console, options.test_output, live)
+        self.terminal.every_reason = options.verbose_explanations
+        self.listeners: list[Emit] = [self.terminal]
         self.notices: list[tuple[str, str]] = []
         """What loading and analysis have said, with its severity."""
         self.replaying = False
         self._warned: set[str] = set()
+        self._move: Callable[[str], str] = str
+
+    def __enter__(self: _Self) -> _Self:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.cache.results.close(self.options.cache_limit)
+
+    def emit(self, event: Event) -> None:
+        for listener in self.listeners:
+            listener(event)
+
+    def moved(self: _Self, move: Callable[[str], str]) -> _Self:
+        """Returns this command as it would be in another copy of the checkout, sharing the cache and saying nothing."""
+        from copy import copy
+
+        other = copy(self)
+        vars(other).pop("loader", None)
+        other.arguments = self.arguments.again(move)
+        other.options, other.root, other._move = other.arguments.options, move(self.root), move
+        other.config = read_config(other.root, self.options.profile and move(self.options.profile))
+        other.sources, other.listeners, other.notices, other._warned = Sources(), [], [], set()
+        return other
 
     @cached_property
     def loader(self) -> Loader:
@@ -53,7 +82,9 @@ class Opened:
         options = self.options
         supplies = dict(self.config.repositories)
         for name, path in (*options.override_module, *options.override_repository):
-            supplies[name.lstrip("@")] = Supply(Location("the command line"), os.path.abspath(os.path.expanduser(path)))
+            supplies[name.lstrip("@")] = Supply(
+                Location("the command line"), self._move(os.path.abspath(os.path.expanduser(path)))
+            )
         return LoadingSettings(
             self.root,
             self.cache.repositories,
@@ -63,10 +94,15 @@ class Opened:
             use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
             deleted_packages=frozenset(name.strip("/") for names in options.deleted_packages for name in names),
             allow_empty_globs=not options.incompatible_disallow_empty_glob,
+            claim=self.cache.uses.claim,
         )
 
     def inform(self, text: str) -> None:
         self.emit(Notice(Severity.INFO, text))
+
+    def note(self, text: str) -> None:
+        """Informs of something about the plan, which is said again whenever the plan is reused."""
+        self._note(Severity.INFO, text)
 
     def warn(self, location: Location | None, text: str) -> None:
         text = f"{location}: {text}" if location else text
@@ -82,6 +118,10 @@ class Opened:
                 self.warn(None, text)
             else:
                 self._note(Severity(severity), text)
+
+    def _warn_once(self, text: str) -> None:
+        """For what is true of this run only, and so is not to be replayed."""
+        self.emit(Notice(Severity.WARNING, text))
 
     def _print(self, location: Location, text: str) -> None:
         if not self.replaying:

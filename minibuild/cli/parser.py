@@ -4,14 +4,15 @@ from __future__ import annotations
 
 import os
 import shlex
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from functools import partial
 from typing import Any, NamedTuple
 
 from minibuild.cli import bazel_flags, values
 from minibuild.cli.bazel_flags import SYNONYMS, Takes
 from minibuild.cli.commands import find_command
-from minibuild.cli.config import FILE_NAME, read_config
+from minibuild.cli.config import FILE_NAME, Config, read_config
 from minibuild.cli.flags import FLAGS, Flag, Options
 from minibuild.cli.rc_expansion import Expansion
 from minibuild.cli.rc_files import Line, RcFiles
@@ -22,35 +23,58 @@ from minibuild.loading.root import find_root
 
 _SHORT_LIVED = ("incompatible_", "experimental_")
 """Every release of Bazel adds and drops such flags, so no table can tell a misspelt one from a real one."""
+_FOR_DEBUGGING = {
+    "cache_test_results": False,
+    "debug": True,
+    "flaky_test_attempts": (),
+    "fork_tests": False,  # The streams of a warm interpreter are made for a file.
+    "runs_per_test": (),
+    "test_output": "streamed",
+}
 
 
 class Arguments(NamedTuple):
+    command: str
     options: Options
     words: list[str]
     """Those that are not flags, and all after `--`."""
     notes: list[str]
     warnings: list[str]
+    settings_files: list[str]
+    """The .bazelrc and minibuild.toml files that were read."""
+    again: Callable[..., Arguments]
+    """Reads the same command line anew. Takes the `move` of `parse`."""
 
 
-def parse(name: str, argv: Sequence[str], startup: Startup, environ: Mapping[str, str]) -> Arguments:
+def parse(
+    name: str, argv: Sequence[str], startup: Startup, environ: Mapping[str, str], move: Callable[[str], str] = str
+) -> Arguments:
+    """`move` maps each path of the checkout to that of another copy, whose files then count."""
     command = find_command(name)
     typed, words = split_flags(argv)
     root = _workspace() if command.rc_sections else None
+    root = root and move(root)
     files = RcFiles(root)
     if command.rc_sections:
-        files.read_all(startup, environ)
+        files.read_all(startup._replace(bazelrc=tuple(map(move, startup.bazelrc))), environ)
     expansion = Expansion(files.lines, command.rc_sections or (name,))
-    flags = expansion.flags(_configured_flags(root, typed), typed)
+    profile = next((flag.text and move(flag.text) for flag in reversed(typed) if flag.name == "profile"), None)
+    config = read_config(root, profile) if root else Config()
+    configured = [Line("common", None, config.flags, Location(profile or FILE_NAME))] if config.flags else []
+    flags = expansion.flags(configured, typed)
     options = _Assignment(name, root).options_from(flags)
-    if "build" not in command.rc_sections or name in ("build", "test", "run"):  # `clean` inherits no targets.
+    if "build" not in command.rc_sections or command.takes_targets:
         words = expansion.words + words
 
-    arguments = Arguments(options, words, [], files.warnings)
+    again = partial(parse, name, argv, startup, environ)
+    arguments = Arguments(name, options, words, [], files.warnings, [*files.paths, *config.paths], again)
     if options.announce_rc:
         arguments.notes.extend(map(_announcement, expansion.used))
-    if name in ("build", "test", "run", "query") and (missed := bazel_flags.missed(options.foreign)):
+    if (command.takes_targets or name == "query") and (missed := bazel_flags.missed(options.foreign)):
         arguments.warnings.append(f"ignoring {', '.join(missed)}, which minibuild lacks: Bazel's outcome may differ")
     _follow_strategies(arguments)
+    if options.debug or options.debug_shell:
+        options.given |= _FOR_DEBUGGING
     return arguments
 
 
@@ -59,12 +83,6 @@ def _workspace() -> str | None:
     with suppress(UsageError):
         return find_root(os.getcwd())
     return None
-
-
-def _configured_flags(root: str | None, typed: Sequence[Given]) -> list[Line]:
-    profile = next((flag.text for flag in reversed(typed) if flag.name == "profile"), None)
-    words = read_config(root, profile).flags if root else ()
-    return [Line("common", None, words, Location(profile or FILE_NAME))] if words else []
 
 
 def _announcement(line: Line) -> str:

@@ -39,6 +39,7 @@ class RcFiles:
     def __init__(self, root: str | None) -> None:
         self.lines: list[Line] = []
         self.warnings: list[str] = []
+        self.paths: list[str] = []
         self._root = root
         self._reading: dict[str, str] = {}
         """The real path of each file whose import is under way, and its name in messages."""
@@ -68,6 +69,7 @@ class RcFiles:
         except OSError as error:
             hint = "try-import passes over a file that is missing" if importer else None
             raise UsageError(f"cannot read {shown}: {error.strerror}", importer, hint) from None
+        self.paths.append(path)
         real = os.path.realpath(path)
         if real in self._reading:
             cycle = [*self._reading.values(), shown][list(self._reading).index(real) :]

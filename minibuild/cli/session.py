@@ -4,33 +4,50 @@ from __future__ import annotations
 
 import os
 import time
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
+from minibuild.cache.digest import Blob
+from minibuild.cache.history import Failures
 from minibuild.cli import hardware
 from minibuild.cli.flags import Options
 from minibuild.cli.ledger import Entry, Ledger
 from minibuild.cli.opening import Opened
+from minibuild.cli.parser import Arguments
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
 from minibuild.execution.machine import Machine
 from minibuild.execution.results import Summary
-from minibuild.loading.sources import decode_text
+from minibuild.execution.settings import Settings
+from minibuild.loading.sources import Seen, decode_text
 from minibuild.python.interpreter import Interpreter, find_interpreter
 from minibuild.report.console import Console
 from minibuild.report.summary import counted
 
 if TYPE_CHECKING:
+    from minibuild.analysis.analyser import Analyser
     from minibuild.analysis.plan import Plan
+    from minibuild.analysis.selection import Request, Selected
 
 
 class Session(Opened):
-    def __init__(self, options: Options, console: Console, environ: Mapping[str, str]) -> None:
-        super().__init__(options, console, environ)
-        self.emit.advise_on_import = self._advise_on_import
+    def __init__(self, arguments: Arguments, console: Console, environ: Mapping[str, str]) -> None:
+        super().__init__(arguments, console, environ)
+        self.terminal.advise_on_import = self._advise_on_import
+        self.failures = Failures(self.cache.history, self.cache.workspace_key("failures"))
+        self.last_plan: Plan | None = None
+        self.narrowed = False
+        """Whether a flag has left out tests for a reason that makes it no mistake to be left with none."""
         self._errors: set[str] = set()
         self._started = time.monotonic()
+        self._ledger: Ledger | None = None
+        self._inputs: Mapping[str, tuple[int, Blob]] = {}
+        if isinstance(path := self.options.explain, str):
+            from minibuild.report.explanations import ExplanationFile
+
+            self.listeners.append(ExplanationFile(os.path.join(self.root, path)))
+            self.terminal.shows_reasons = False
 
     @cached_property
     def interpreter(self) -> Interpreter:
@@ -47,10 +64,13 @@ class Session(Opened):
             self.interpreter, isolation, devices, self.root, self.cache, self.emit, pinned=pinned, environ=self.environ
         )
 
-    def carry_out(self, words: Sequence[str], run_tests: bool) -> Summary:
-        """Builds or tests some patterns, planning only what has changed since this command line last ran."""
-        patterns = _patterns(self.options, words)
-        ledger = self._ledger(patterns, run_tests)
+    def carry_out(self, run_tests: bool, in_detail: bool = False) -> Summary:
+        """Builds or tests the patterns, planning only what has changed since this command line last ran.
+
+        `in_detail` asks for the cases and logs of cached tests too.
+        """
+        patterns = _patterns(self.options, self.arguments.words)
+        ledger = self._ledger = None if in_detail else self._ledger_for(patterns, run_tests)
         stale = ledger.stale_entries() if ledger else None
         if ledger is None or stale is None:
             plan = self.plan(patterns, run_tests)
@@ -62,6 +82,7 @@ class Session(Opened):
             return summary
 
         self.replay(ledger.notices)
+        self.narrowed = self.options.partition is not None and ledger.has_tests
         settled = list(ledger.settled_results())
         tests = sum(entry.runs for entry in stale) + sum(bool(result.parts) for result in settled)
         part = self.plan(patterns, run_tests, stale) if stale else None
@@ -75,24 +96,49 @@ class Session(Opened):
         return summary._replace(tests=settled + summary.tests, built=None)
 
     def plan(self, patterns: tuple[str, ...], run_tests: bool = False, only: Sequence[Entry] | None = None) -> Plan:
-        from minibuild.analysis.analyser import Analyser
-        from minibuild.analysis.planner import make_plan
-        from minibuild.analysis.selection import Selected, select_targets
-        from minibuild.cli import translate
+        from minibuild.analysis.selection import Selected
+        from minibuild.cli import narrowing
         from minibuild.execution.devices.admission import admit
         from minibuild.loading.labels import Label, PackageId
 
-        loader, request = self.loader, translate.request(self.options, patterns, self.folder, run_tests)
         if only is None:
-            selected = select_targets(request, loader, self._on_error)
+            selected = narrowing.select(self, patterns, run_tests)
         else:
             labels = {Label(PackageId(*entry.label[:2]), entry.label[2]): entry for entry in only}
-            selected = [Selected(loader.target(label), entry.named, entry.runs) for label, entry in labels.items()]
-        analyser = Analyser(loader, translate.configuration(self.options), self.warn, self.machine.supplier.unpack)
-        plan = make_plan(request, selected, analyser, self._on_error)
+            selected = [Selected(self.loader.target(label), entry.named, entry.runs) for label, entry in labels.items()]
+        plan = self.last_plan = self.analyse(selected, run_tests, self.on_error)
         if run_tests:
-            admit(plan, self.machine.devices, self._on_error)
+            narrowing.narrow(self, plan, selected)
+            admit(plan, self.machine.devices, self.on_error)
         return plan
+
+    def request(self, patterns: tuple[str, ...], run_tests: bool) -> Request:
+        from minibuild.cli import translate
+
+        return translate.request(self.options, patterns, self.folder, run_tests, self.arguments.command == "coverage")
+
+    def analyser(self) -> Analyser:
+        from minibuild.analysis.analyser import Analyser
+        from minibuild.cli import translate
+
+        return Analyser(self.loader, translate.configuration(self.options), self.warn, self.machine.supplier.unpack)
+
+    def analyse(self, selected: Sequence[Selected], run_tests: bool, on_error: Callable[[BuildError], None]) -> Plan:
+        from minibuild.analysis.planner import make_plan
+
+        return make_plan(self.request((), run_tests), selected, self.analyser(), on_error)
+
+    def settings(self, lay_programs: bool) -> Settings:
+        from minibuild.cli import translate
+
+        return translate.settings(self.options, self.environ, lay_programs, self.config.preload)
+
+    def footprint(self) -> tuple[Seen, Seen]:
+        """Returns the folders and the files that the command has depended on, as it found them."""
+        folders, files = self._ledger.footprint() if self._ledger else ({}, {})
+        listed, read = self.sources.observations()
+        inputs = {path: (current, blob.digest) for path, (current, blob) in self._inputs.items()}
+        return folders | listed, files | read | inputs
 
     def describe(self, targets: int, tests: int | None) -> None:
         packages = counted(self.loader.package_count if "loader" in vars(self) else 0, "package")
@@ -101,11 +147,10 @@ class Session(Opened):
         )
 
     def execute(self, plan: Plan, lay_programs: bool) -> Summary:
-        from minibuild.cli import translate
         from minibuild.execution.executor import execute
 
-        settings = translate.settings(self.options, self.environ, lay_programs, self.config.preload)
-        summary = execute(plan, settings, self.machine, self.cache, self.emit)
+        summary = execute(plan, self.settings(lay_programs), self.machine, self.cache, self.emit)
+        self._inputs = summary.sources
         return summary._replace(build_failed=summary.build_failed or bool(self._errors))
 
     def conclude_build(self, summary: Summary) -> ExitCode:
@@ -118,11 +163,12 @@ class Session(Opened):
             return ExitCode.BUILD_FAILED
         return ExitCode.SUCCESS
 
-    def _ledger(self, patterns: tuple[str, ...], run_tests: bool) -> Ledger | None:
-        """There is none for a command that runs every test anyway, or that shows more of a pass than its time."""
+    def _ledger_for(self, patterns: tuple[str, ...], run_tests: bool) -> Ledger | None:
+        """There is none for a command that runs every test, picks them by the past, or shows more than their times."""
         options = self.options
         shows_details = options.test_output in ("all", "streamed") or options.test_summary in ("detailed", "testcase")
-        if run_tests and (shows_details or options.cache_test_results is False):
+        narrows = options.changed_since is not None or options.last_failed
+        if run_tests and (shows_details or narrows or options.cache_test_results is False):
             return None
         flags = (sorted(options.given.items()), options.build_settings, options.foreign)
         key = self.cache.workspace_key("ledger", run_tests, self.folder, patterns, flags, self.config)
@@ -132,9 +178,9 @@ class Session(Opened):
         """A build of one target is left out, so that it can always say where its files are."""
         trouble = summary.build_failed or summary.interrupted or not summary.faithful
         lone = not summary.tests and summary.built is not None and len(summary.built) == 1 and not self.replaying
-        return not (trouble or lone or self.sources.incomplete)
+        return not (trouble or lone or (self.narrowed and not summary.tests) or self.sources.incomplete)
 
-    def _on_error(self, error: BuildError) -> None:
+    def on_error(self, error: BuildError) -> None:
         if not self.options.keep_going:
             raise error
         if str(error) not in self._errors:

@@ -14,7 +14,7 @@ from minibuild.errors import UsageError
 from minibuild.execution.settings import TIMEOUTS, PerTarget, Settings, Testing
 
 
-def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool) -> Request:
+def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool, coverage: bool) -> Request:
     return Request(
         patterns=patterns,
         folder=folder,
@@ -25,6 +25,7 @@ def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests:
         test_size_filters=options.test_size_filters,
         test_timeout_filters=options.test_timeout_filters,
         wrapper=_run_under(options)[0],
+        coverage=coverage,
     )
 
 
@@ -66,6 +67,8 @@ def settings(
         run_under=_run_under(options)[1],
         fork=options.fork_tests,
         preload=preload,
+        debug=options.debug,
+        shell=options.debug_shell,
     )
     return Settings(
         resources={**resources, "jobs": jobs, "test_jobs": test_jobs},
@@ -73,6 +76,7 @@ def settings(
         action_env=_environment(options.action_env, environ),
         keep_going=options.keep_going,
         stream_output=streamed,
+        explain=bool(options.explain),
         lay_programs=lay_programs,
         testing=testing,
     )

@@ -50,6 +50,33 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def size(text: str) -> int:
+    match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])i?)?b?", text.lower())
+    if not match:
+        raise ValueError("a size in bytes, or with K, M, G or T")
+    return int(float(match[1]) * 1024 ** " kmgt".index(match[2] or " "))
+
+
+def part(text: str) -> tuple[int, int]:
+    match = re.fullmatch(r"(\d{1,9})/(\d{1,9})", text)
+    if not match or not 1 <= int(match[1]) <= int(match[2]):
+        raise ValueError("K/N, where K is from 1 to N")
+    return int(match[1]), int(match[2])
+
+
+def switch_or_path(text: str) -> bool | str:
+    return _TRUTH.get(text.lower(), text)
+
+
+def expressions(text: str) -> str:
+    try:
+        for expression in text.split(","):
+            re.compile(expression.lstrip("+-"))
+    except re.error:
+        raise ValueError("a list of regular expressions, where a leading minus excludes") from None
+    return text
+
+
 def assignment(text: str) -> tuple[str, str]:
     name, equals, value = text.partition("=")
     if not name or not equals:
@@ -97,12 +124,10 @@ def timeouts(text: str) -> tuple[int | None, ...]:
 
 
 def per_target(text: str) -> tuple[str, int | None]:
-    expressions, _, number = text.rpartition("@")
+    filters, _, number = text.rpartition("@")
     try:
-        for expression in expressions.split(","):
-            re.compile(expression.lstrip("+-"))
-        return expressions, None if number == "default" else positive(number)
-    except (ValueError, re.error):
+        return expressions(filters), None if number == "default" else positive(number)
+    except ValueError:
         raise ValueError("a whole number of 1 or more, optionally after REGEX@") from None
 
 

@@ -12,7 +12,8 @@ from minibuild.errors import BuildError
 from minibuild.execution.commands import HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
 from minibuild.execution.contents import Content, Folder
 from minibuild.execution.events import ActionLog
-from minibuild.execution.needs import needs_of
+from minibuild.execution.needs import UNCACHEABLE, needs_of
+from minibuild.execution.settings import Settings
 from minibuild.execution.verdicts import abnormal_end
 from minibuild.execution.work import Work
 
@@ -21,16 +22,23 @@ def start_spawn(work: Work, spawn: Spawn) -> None:
     work.when_built(spawn.inputs, spawn.location, lambda: _build(work, spawn), lambda: work.spawn_ended(spawn, False))
 
 
-def _build(work: Work, spawn: Spawn) -> None:
-    env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **work.settings.action_env, **spawn.env}
+def command_for(spawn: Spawn, settings: Settings) -> Command:
+    env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **settings.action_env, **spawn.env}
     # The launcher makes the folder of each output, which with a closing slash is the output itself.
     outputs = tuple(file.path + "/" * file.is_directory for file in spawn.outputs)
-    command = Command(spawn.inputs, spawn.argv, env, needs_of(spawn.tags), outputs=outputs)
-    key = work.contents.key(command)
-    if command.needs.cacheable and (stored := work.recall(key)):
-        _accept(work, spawn, stored[0])
-        return
+    return Command(spawn.inputs, spawn.argv, env, needs_of(spawn.tags), outputs=outputs)
+
+
+def _build(work: Work, spawn: Spawn) -> None:
+    command = command_for(spawn, work.settings)
+    description = work.describer.command(command)
+    key, cacheable = description.key, command.needs.cacheable
+    stored = work.recall(key) if cacheable else None
     title = f"{spawn.mnemonic} {spawn.owner}" + ("" if spawn.mnemonic == "Genrule" else f" {spawn.outputs[0].basename}")
+    work.account_for(title, key, description, not stored, None if cacheable else UNCACHEABLE)
+    if stored:
+        _accept(work, spawn, stored.files)
+        return
 
     def finish(outcome: Outcome) -> None:
         made = {name: blob for name, blob in outcome.files.items() if name.startswith("outputs/")}
@@ -40,7 +48,7 @@ def _build(work: Work, spawn: Spawn) -> None:
             work.fail(BuildError(f"{title} failed: {problem}", spawn.location))
             work.spawn_ended(spawn, False)
             return
-        if command.needs.cacheable and outcome.faithful:
+        if cacheable and outcome.faithful:
             work.remember(key, made)
         _accept(work, spawn, made)
 

@@ -55,6 +55,7 @@ class BytecodeCache:
         """Returns what a sandbox must show for these programs to find their bytecode."""
         folders = sorted({self._folder(program.python) for program in programs})
         for folder in folders:
+            self._cache.uses.claim(folder)
             if not os.path.isdir(folder):
                 with suppress(OSError):
                     os.unlink(folder)

@@ -26,7 +26,7 @@ class Channel:
         """Returns how the process ended, or why it did not run."""
         try:
             with trio.socket.from_stdlib_socket(await self._take_supervisor(level, launch.network)) as connection:
-                return self.server.decode(await _exchange(connection, request, launch.locks))
+                return self.server.decode(await _exchange(connection, request, launch.descriptors))
         except OSError as error:
             return error.strerror or str(error)
 

@@ -44,6 +44,7 @@ class Command:
     """If set, argv starts the Python program of this virtual environment, and a warm interpreter may stand in."""
     preload: Preload | None = None
     """What that interpreter may have imported. `Preloads` narrows it to what the program declares."""
+    on_terminal: bool = False
 
 
 class Outcome(NamedTuple):

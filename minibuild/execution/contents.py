@@ -1,22 +1,22 @@
-"""The content of an action's inputs: what they need built, their digest, and the tree that they make."""
+"""The content of an action's inputs: what they need built, their identity, and the tree that they make."""
 
 from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.analysis.actions import Copy, File, Inputs, Source, Spawn, Text
-from minibuild.analysis.depsets import Fold, gather
+from minibuild.analysis.depsets import gather
 from minibuild.analysis.installations import Installation
 from minibuild.analysis.runfiles import Placement
-from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_value
+from minibuild.cache.digest import Blob, hash_bytes
 from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.store import Store
 from minibuild.errors import BuildError
-from minibuild.execution.commands import Command
+from minibuild.execution.descriptions import Identity
 from minibuild.execution.machine import Machine
 from minibuild.loading.root import OUTPUT_LINK_PREFIXES
 
@@ -30,12 +30,11 @@ Content = Blob | Folder | Installation
 Layout = dict[str, Blob | str]
 """What lies at each path of a tree: a file, or a link to a folder of this machine."""
 
-_KEY_FORMAT = 1
 _NOTHING = Blob(hash_bytes(b""))
 
 
 class Contents:
-    """Each file is looked at once a command. Digests follow the shape of the depsets, so shared parts cost once."""
+    """Each file is looked at once a command."""
 
     def __init__(self, workspace_name: str, store: Store, digests: FileDigests, machine: Machine) -> None:
         self._workspace_name = workspace_name
@@ -47,7 +46,6 @@ class Contents:
         self._known: dict[File, Content] = {}
         self._originals: dict[Blob, bytes | list[str]] = {_NOTHING: b""}
         """Where to get a blob that the store lacks: its bytes, or every file that held them."""
-        self._digest = Fold(self._digest_node)
         self._makers = gather(_maker_of)
 
     def prerequisites(self, inputs: Inputs) -> list[Spawn]:
@@ -72,15 +70,13 @@ class Contents:
                 content = self._known[file] = self._copied(content, copy)
         return content
 
-    def digest(self, inputs: Inputs) -> Digest:
-        trees = [(path, runfiles.implicit_init) for path, runfiles in inputs.runfiles]
-        return hash_value((self._workspace_name, trees, [self._digest(depset) for depset in inputs.depsets()]))
-
-    def key(self, command: Command, *judged_by: object) -> Digest:
-        """Covers all that a command can see. It holds no path of this machine, so checkouts share results."""
-        process = (command.argv, sorted(command.env.items()), command.cwd, command.outputs, command.timeout)
-        surroundings = (self._machine.surroundings(command.needs), command.venv is not None, command.preload)
-        return hash_value((_KEY_FORMAT, self.digest(command.inputs), process, surroundings, judged_by))
+    def identity(self, file: File) -> Identity:
+        content = self.of(file)
+        if isinstance(content, Blob):
+            return Identity([("", _spelled(content))])
+        if isinstance(content, Folder):
+            return Identity([("", "folder"), *((f"/{name}", _spelled(blob)) for name, blob in content.files)])
+        return Identity([("", self._machine.identity(content))])
 
     def layout(self, inputs: Inputs) -> Layout:
         layout: Layout = {}
@@ -176,14 +172,9 @@ class Contents:
             elif entry.is_file():
                 yield prefix + entry.name, self._source(entry.path, entry.stat())
 
-    def _digest_node(self, elements: Sequence[File | Placement], children: list[Digest]) -> Digest:
-        lines = []
-        for element in elements:
-            file = element if isinstance(element, File) else element.target_file
-            content = self.of(file)
-            identity = content if isinstance(content, Blob | Folder) else self._machine.identity(content)
-            lines.append((element.path, file.runfiles_path, identity))
-        return hash_value((lines, children))
+
+def _spelled(blob: Blob) -> str:
+    return f"{blob.digest}.x" if blob.executable else blob.digest
 
 
 def _maker_of(element: File | Placement) -> tuple[Spawn | Installation, ...]:

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from minibuild.analysis.actions import Inputs, Invocation, Test
 from minibuild.analysis.depsets import EMPTY
-from minibuild.analysis.plan import Plan
+from minibuild.analysis.plan import COVERAGE_LIBRARY, Plan
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, SYSTEM_PATH, TMP, Command
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.launch import Preload
@@ -28,6 +28,7 @@ WARNINGS = "test.warnings"
 SHARD_STATUS = "test.shard"
 PREMATURE_EXIT = "test.exited_prematurely"
 INFRASTRUCTURE_FAILURE = "test.infrastructure_failure"
+COVERAGE = "test.coverage"
 _ANNOTATIONS = "test.outputs_manifest"
 
 
@@ -52,8 +53,17 @@ def server_variables(settings: Settings) -> dict[str, str]:
 
 
 def inputs_of(test: Test, plan: Plan) -> Inputs:
-    runfiles = test.invocation.program.runfiles
-    return Inputs(EMPTY, ((RUNFILES, runfiles.merge(plan.wrapper.program.runfiles) if plan.wrapper else runfiles),))
+    runfiles, added = test.invocation.program.runfiles, plan.added_runfiles
+    return Inputs(EMPTY, ((RUNFILES, runfiles.merge_all(added) if added else runfiles),))
+
+
+def shard_count(test: Test, testing: Testing) -> int:
+    return max(test.shard_count if testing.shards is None else testing.shards, 1)
+
+
+def judged_by(testing: Testing) -> dict[str, object]:
+    """What decides a verdict without the test seeing it."""
+    return {"the checking of cases and shards": (testing.check_cases, testing.check_sharding)}
 
 
 def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Settings, devices: Inventory) -> Command:
@@ -61,7 +71,9 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
     runfiles = f"{ROOT}/{RUNFILES}"
     venv = f"{runfiles}/{invocation.program.venv}" if invocation.program.venv else None
     needs = needs_of_test(test.tags)
+    coverage = {"COVERAGE_DIR": f"{OUT}/{COVERAGE}", "MINIBUILD_COVERAGE": f"{runfiles}/{COVERAGE_LIBRARY}"}
     env = {
+        **({"TERM": settings.client_env.get("TERM", "dumb")} if testing.debug else {}),
         "HOME": HOME,
         **PYTHON_START,
         **({"PYTHONHASHSEED": str(part.run + 1)} if part.runs > 1 else {}),
@@ -78,6 +90,7 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
         **devices.fixed_variables(needs.device),
         **variables_of(test, runfiles, plan.workspace_name, testing),
         **_variables_of_part(part, testing.env.get("TEST_RANDOM_SEED")),
+        **(coverage if plan.instruments else {}),
     }
     argv = (f"{runfiles}/{invocation.program.executable.runfiles_path}", *invocation.args, *testing.args)
     wrapped = wrap(argv, testing.run_under, plan.wrapper, runfiles)
@@ -86,12 +99,13 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
         inputs,
         wrapped,
         env,
-        needs,
+        needs._replace(cacheable=False) if testing.debug else needs,
         cwd=f"{RUNFILES}/{plan.workspace_name}",
-        folders=(UNDECLARED_OUTPUTS, _ANNOTATIONS),
-        timeout=testing.timeouts[test.timeout],
+        folders=(UNDECLARED_OUTPUTS, _ANNOTATIONS, *([COVERAGE] if plan.instruments else ())),
+        timeout=None if testing.debug else testing.timeouts[test.timeout],
         venv=venv if forked else None,
         preload=Preload(testing.preload) if forked and testing.preload else None,
+        on_terminal=testing.debug,
     )
 
 

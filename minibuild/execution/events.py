@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from enum import Enum
 from typing import NamedTuple
 
@@ -19,6 +19,13 @@ class Severity(Enum):
 class Notice(NamedTuple):
     severity: Severity
     text: str
+
+
+class Explained(NamedTuple):
+    """Why a test was picked, or why an action runs."""
+
+    what: str
+    reasons: Sequence[str]
 
 
 class ExecutionStarted(NamedTuple):
@@ -60,6 +67,15 @@ class ExecutionEnded(NamedTuple):
 
 
 Event = (
-    Notice | ExecutionStarted | JobStarted | JobEnded | ActionLog | LogGrew | AttemptEnded | TestEnded | ExecutionEnded
+    Notice
+    | Explained
+    | ExecutionStarted
+    | JobStarted
+    | JobEnded
+    | ActionLog
+    | LogGrew
+    | AttemptEnded
+    | TestEnded
+    | ExecutionEnded
 )
 Emit = Callable[[Event], None]

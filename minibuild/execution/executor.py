@@ -13,11 +13,13 @@ from minibuild.execution.building import start_spawn
 from minibuild.execution.commands import Job
 from minibuild.execution.contents import Contents
 from minibuild.execution.contract import server_variables
+from minibuild.execution.descriptions import Describer
 from minibuild.execution.events import Emit, ExecutionEnded, ExecutionStarted, Notice, Severity
 from minibuild.execution.machine import Machine
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.results import Summary, TestResult, Verdict
 from minibuild.execution.settings import Settings
+from minibuild.execution.shell import Shell
 from minibuild.execution.testing import TestRun
 from minibuild.execution.work import Work
 
@@ -31,11 +33,12 @@ class _Built(NamedTuple):
 
 
 def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit: Emit) -> Summary:
-    digests = FileDigests(cache.memos, cache.workspace_key("file digests"))
+    digests = FileDigests(cache.memos, cache.workspace_key("file digests", machine.workspace))
     history = History(cache.history, cache.workspace_key("durations"))
     contents = Contents(plan.workspace_name, cache.store, digests, machine)
     outputs = Outputs(machine.workspace, cache, contents)
-    work = Work(settings, cache, contents, outputs, history, machine.supplier, emit, start_spawn)
+    describer = Describer(plan.workspace_name, contents.identity, machine.surroundings)
+    work = Work(settings, cache, contents, describer, outputs, history, machine.supplier, emit, start_spawn)
     built = _Built({}, {}, {})
     interrupted = False
     for goal in plan.goals:
@@ -45,7 +48,8 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
         lay = settings.lay_programs and (goal.named or not (goal.test or work.packages_in(inputs)))
         publish = partial(_publish, goal, lay, plan, work, built)
         work.when_built(inputs, None, publish, lambda: None, install=goal.named)
-    runs = [TestRun(work, test, plan, machine.devices) for test in plan.tests]
+    shell = Shell(work, plan.tests[0], plan, machine.devices) if settings.testing.shell and plan.tests else None
+    runs = {str(test.label): TestRun(work, test, plan, machine.devices) for test in plan.tests if not shell}
     emit(ExecutionStarted(len(runs)))
     try:
         if jobs := work.take_jobs():
@@ -55,15 +59,15 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
         _disown_doubtful_results(work, machine)
     digests.save()
     history.save()
-    for run in runs:
+    work.last_runs.save()
+    for run in runs.values():
         run.abandon()
-    tests = [run.result for run in runs if run.result]
+    tests = [run.result for run in runs.values() if run.result]
     tests += [TestResult(str(skip.label), Verdict.SKIPPED, reason=skip.reason) for skip in plan.skipped]
     tests += [TestResult(str(label), Verdict.FAILED_TO_BUILD) for label in plan.broken_tests]
-    products = built.products | {str(test.label): run.products for test, run in zip(plan.tests, runs, strict=True)}
-    return Summary(
-        tests, built.files, built.runfiles, products, digests.seen, contents.faithful, work.build_failed, interrupted
-    )
+    products = built.products | {label: run.products for label, run in runs.items()}
+    ending = (contents.faithful, work.build_failed, interrupted, shell.status if shell else None)
+    return Summary(tests, built.files, built.runfiles, products, digests.seen, *ending)
 
 
 def _run(jobs: list[Job], work: Work, machine: Machine) -> bool:

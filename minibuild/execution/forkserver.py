@@ -112,6 +112,7 @@ class ForkServer:
             "timeout": launch.timeout,
             "memory_limit": launch.memory_limit,
             "log": real_path(launch.log),
+            "has_terminal": launch.terminal is not None,
             "tree": tree,
             "scratch": scratch,
             "hidden": [real_path(folder) for folder in launch.hidden],

@@ -60,6 +60,12 @@ class Launch(NamedTuple):
     venv: str | None = None
     """If set, runs `<venv>/start.py` with `argv[1:]`, by forking a warm interpreter where that is the same."""
     preload: Preload | None = None
+    terminal: int | None = None
+    """A descriptor that becomes its controlling terminal and all three streams, in place of the log."""
+
+    @property
+    def descriptors(self) -> Sequence[int]:
+        return self.locks if self.terminal is None else (*self.locks, self.terminal)
 
 
 class Exit(NamedTuple):

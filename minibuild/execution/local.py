@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import stat
 from collections.abc import AsyncIterator, Iterator
-from contextlib import asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
 
 import trio
 
@@ -51,8 +51,9 @@ class LocalRunner:
             with self._launcher.prepare(level, tree.root, slot.scratch) as box:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
-                async with _streaming(slot.log, stream_to) if stream_to else nullcontext():
-                    exit = await box.run(self._launch(command, lease, box.places, slot.log, compiled))
+                launch = self._launch(command, lease, box.places, slot.log, compiled)
+                async with _showing(command, slot.log, stream_to) as terminal:
+                    exit = await box.run(launch._replace(terminal=terminal))
                 wishes = bytecode.take_wishes(box.places.host_out)
                 left = dict(self._collect(box.places.host_out, ""))
                 log = self._cache.store.add_file(slot.log)
@@ -107,6 +108,14 @@ class LocalRunner:
             elif stat.S_ISREG(mode):
                 # Bazel makes every output executable, and workspaces rely on that for generated scripts.
                 yield name, self._cache.store.add_file(entry.path, executable=name.startswith("outputs/"))
+
+
+def _showing(command: Command, log: str, stream_to: Emit | None) -> AbstractAsyncContextManager[int | None]:
+    if command.on_terminal:
+        from minibuild.execution.relay import relayed
+
+        return relayed(log)
+    return _streaming(log, stream_to) if stream_to else nullcontext()
 
 
 @asynccontextmanager

@@ -97,11 +97,14 @@ class Machine:
     def network_for(self, needs: Needs) -> bool:
         return self.isolation.allow_network if needs.network is None else needs.network
 
-    def surroundings(self, needs: Needs) -> tuple[object, ...]:
+    def surroundings(self, needs: Needs) -> dict[str, object]:
         """The machine's part in the key of an action."""
         opened = [tuple(mount) for mount in self.isolation.mounts]
-        sandbox = (self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened)
-        return (self._runtime_digest, sandbox, self.devices.identity(needs.device))
+        return {
+            "the interpreter or minibuild itself": self._runtime_digest,
+            "the sandbox": (self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened),
+            "the device": self.devices.identity(needs.device),
+        }
 
     def identity(self, installation: Installation) -> Digest:
         """Names an installation by its content."""

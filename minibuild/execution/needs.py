@@ -9,6 +9,8 @@ from typing import NamedTuple
 from minibuild.errors import BuildError
 from minibuild.execution.devices.kinds import Need, need_of
 
+UNCACHEABLE = "it is tagged no-cache or external"
+
 _AMOUNT = r"(\d+(?:\.\d+)?)"
 _CPU = re.compile(rf"cpu:{_AMOUNT}")
 _RESOURCE = re.compile(rf"resources:([^:]+):{_AMOUNT}")

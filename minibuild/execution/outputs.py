@@ -19,7 +19,9 @@ from minibuild.loading.labels import Label, join
 from minibuild.loading.root import BIN_LINK, LOGS_LINK
 
 # The folder of one test may also hold the folders of others, as //a:b and //a/b:c show. Only these names are its own.
-_OWN_LOG_ENTRY = re.compile(r"test\.(log|xml|outputs|warnings)|test_attempts|(shard|run)_\d+_of_\d+(_run_\d+_of_\d+)?")
+_OWN_LOG_ENTRY = re.compile(
+    r"test\.(log|xml|outputs|warnings|coverage)|test_attempts|(shard|run)_\d+_of_\d+(_run_\d+_of_\d+)?"
+)
 
 
 class Outputs:

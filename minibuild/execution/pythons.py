@@ -27,7 +27,10 @@ class Python:
 
     @cached_property
     def runtime(self) -> runtime.Runtime:
-        return runtime.ensure_runtime(self.interpreter, self.own_packages, self._cache.runtimes)
+        self._cache.uses.claim(self._cache.runtimes)  # Which of them is ours is not known yet.
+        found = runtime.ensure_runtime(self.interpreter, self.own_packages, self._cache.runtimes)
+        self._cache.uses.claim(found.path)
+        return found
 
     @cached_property
     def digest(self) -> Digest:

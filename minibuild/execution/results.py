@@ -52,6 +52,10 @@ class TestResult(NamedTuple):
         return (attempt for part in self.parts for attempt in part)
 
     @property
+    def is_decided(self) -> bool:
+        return self.verdict not in (Verdict.SKIPPED, Verdict.NO_STATUS)
+
+    @property
     def cached(self) -> bool:
         return bool(self.parts) and all(attempt.cached for attempt in self.attempts)
 
@@ -78,3 +82,5 @@ class Summary(NamedTuple):
     """False if one of them changed before it was copied."""
     build_failed: bool = False
     interrupted: bool = False
+    shell_status: int | None = None
+    """How the shell of --debug_shell ended."""

@@ -22,13 +22,13 @@ class PerTarget(NamedTuple):
     """A number that a flag gives to the tests whose labels match. The last entry that matches counts."""
 
     entries: tuple[tuple[str, int | None], ...] = ()
-    """Each has a comma-separated list of regular expressions, where a leading minus excludes."""
 
     def of(self, label: str) -> int | None:
-        return next((number for filters, number in reversed(self.entries) if _matches(label, filters)), None)
+        return next((number for filters, number in reversed(self.entries) if matches(label, filters)), None)
 
 
-def _matches(label: str, filters: str) -> bool:
+def matches(label: str, filters: str) -> bool:
+    """`filters` is a comma-separated list of regular expressions, where a leading minus excludes."""
     import re
 
     expressions = filters.split(",")
@@ -59,6 +59,10 @@ class Testing(NamedTuple):
     fork: bool = True
     preload: tuple[str, ...] = ()
     """The modules that forked tests may find imported."""
+    debug: bool = False
+    """Whether the one test has the terminal, and all the time that it wants."""
+    shell: bool = False
+    """Whether a shell takes its place."""
 
 
 class Settings(NamedTuple):
@@ -68,6 +72,7 @@ class Settings(NamedTuple):
     action_env: Mapping[str, str] = {}
     keep_going: bool = False
     stream_output: bool = False
+    explain: bool = False
     lay_programs: bool = False
     """Whether programs get their runfiles under minibuild-bin, which only `build` and `run` pay for."""
     testing: Testing = Testing()

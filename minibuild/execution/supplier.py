@@ -122,6 +122,7 @@ class Supplier:
             case ("wheel", str(path)):
                 return stamp(path)
             case ("distribution", str(folder), executable):
+                self._cache.uses.claim(folder)
                 pythons = [python for python in self._pythons if python.interpreter.executable == executable]
                 found = find_intact(folder, pythons[0].interpreter) if pythons else None
                 if found:
@@ -207,6 +208,7 @@ class Supplier:
 
     def _installed(self, order: _Order) -> Distribution | None:
         if order.folder not in self._found:
+            self._cache.uses.claim(order.folder)
             self._found[order.folder] = find_intact(order.folder, order.python.interpreter)
         found = self._found[order.folder]
         if isinstance(found, BuildError):

@@ -6,12 +6,12 @@ import os
 from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any
 
 from minibuild.analysis.actions import Test
 from minibuild.analysis.plan import Plan
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import ShardTimes
+from minibuild.cache.results import Result
 from minibuild.execution import balancing, contract
 from minibuild.execution.balancing import IN_TURN, Split
 from minibuild.execution.commands import Command, Job, Outcome
@@ -19,6 +19,7 @@ from minibuild.execution.contract import Part
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import AttemptEnded, TestEnded
 from minibuild.execution.evidence import Case, Evidence, fallback_xml, read_evidence
+from minibuild.execution.needs import UNCACHEABLE
 from minibuild.execution.results import Attempt, TestResult, Verdict
 from minibuild.execution.verdicts import combine, judge
 from minibuild.execution.work import Work
@@ -27,9 +28,7 @@ from minibuild.loading.labels import join
 _LOG = "test.log"
 _FLAKY_ATTEMPTS = 3
 _LOG_BYTES_IN_XML = 64 * 1024
-_GUESSED_SECONDS = {"small": 1, "medium": 10, "large": 100, "enormous": 1000}
-
-_Stored = tuple[dict[str, Blob], dict[str, Any]]
+GUESSED_SECONDS = {"small": 1, "medium": 10, "large": 100, "enormous": 1000}
 
 
 class TestRun:
@@ -41,9 +40,11 @@ class TestRun:
         self._testing = testing = work.settings.testing
         self._inputs = contract.inputs_of(test, plan)
         name = str(test.label)
-        self._shards = max(test.shard_count if testing.shards is None else testing.shards, 1)
+        self._shards = contract.shard_count(test, testing)
         self._runs = testing.runs.of(name) or 1
-        self._allowed_attempts = testing.attempts.of(name) or (_FLAKY_ATTEMPTS if test.flaky else 1)
+        self._allowed_attempts = testing.attempts.of(name) or (
+            _FLAKY_ATTEMPTS if test.flaky and not testing.debug else 1
+        )
         parts = [Part(s, self._shards, r, self._runs) for s in range(self._shards) for r in range(self._runs)]
         self._attempts: dict[Part, list[Attempt]] = {part: [] for part in parts}
         self._unfinished = set(parts)
@@ -59,7 +60,10 @@ class TestRun:
         """The logs and stored results of a pass that the next command would take from the cache."""
         if not (self._reusable and self.result and self.result.verdict is Verdict.PASSED):
             return None
-        return [*self._published, *map(self._work.cache.results.path, self._keys.values())]
+        return [
+            *self._published,
+            *(path for key in self._keys.values() for path in self._work.cache.results.paths(key)),
+        ]
 
     def abandon(self) -> None:
         """Gives a result to a test that the command did not finish. One failed shard is enough to fail it."""
@@ -69,17 +73,21 @@ class TestRun:
 
     def _start(self) -> None:
         work = self._work
-        stored, commands = {}, {}
+        stored: dict[Part, Result] = {}
+        commands, descriptions = {}, []
         for part in self._attempts:
             command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
-            key = work.contents.key(command, self._testing.check_cases, self._testing.check_sharding)
-            commands[part], self._keys[part] = command, key
-            self._reusable = self._testing.use_cache and self._runs == 1 and command.needs.cacheable
-            if self._reusable and (found := work.recall(key)):
-                stored[part] = found
+            descriptions.append(work.describer.command(command, contract.judged_by(self._testing)))
+            commands[part], self._keys[part] = command, descriptions[-1].key
+        forced = self._why_it_must_run(command)
+        self._reusable = forced is None
+        if self._reusable:
+            stored = {part: found for part, key in self._keys.items() if (found := work.recall(key))}
         if self._shards > 1:
             stored = self._choose_split(stored)
-        kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part][0]}
+        first_key = next(iter(self._keys.values()))
+        work.account_for(str(self._test.label), first_key, descriptions[0], len(stored) < len(commands), forced)
+        kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part].files}
         work.outputs.clear_logs(self._test.label, kept)
         for part, (files, details) in stored.items():
             cases = tuple(Case(*case) for case in details["cases"])
@@ -91,7 +99,14 @@ class TestRun:
                 env = {**command.env, balancing.VARIABLE: self._split}
                 self._submit(part, replace(command, env=env) if self._split else command)
 
-    def _choose_split(self, stored: dict[Part, _Stored]) -> dict[Part, _Stored]:
+    def _why_it_must_run(self, command: Command) -> str | None:
+        if not self._testing.use_cache:
+            return "stored results are not to be used"
+        if self._runs > 1:
+            return "--runs_per_test asks for several runs"
+        return None if command.needs.cacheable else UNCACHEABLE
+
+    def _choose_split(self, stored: dict[Part, Result]) -> dict[Part, Result]:
         """Returns the stored shards that ran under the chosen split."""
         if stored:
             self._split, parts = balancing.reusable({part: _split_of(found) for part, found in stored.items()})
@@ -103,7 +118,7 @@ class TestRun:
 
     def _submit(self, part: Part, command: Command) -> None:
         seconds = self._work.history.seconds(self._history_name(part))
-        expected = _GUESSED_SECONDS[self._test.size] if seconds is None else seconds
+        expected = GUESSED_SECONDS[self._test.size] if seconds is None else seconds
         self._work.submit(Job(self._title(part), command, True, expected, partial(self._finish, part, command)))
 
     def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
@@ -122,7 +137,7 @@ class TestRun:
         elif number == 1 and outcome.faithful and command.needs.cacheable:
             facts = {name: getattr(evidence, name) for name in ("cases", "framework", "matched", "auto_started")}
             work.remember(self._keys[part], files, seconds=seconds, split=self._split, **facts)
-        if not self._testing.filter:
+        if not (self._testing.filter or self._testing.debug):
             self._record_times(part, seconds, evidence, verdict)
 
         if verdict is Verdict.PASSED or number == self._allowed_attempts:
@@ -152,7 +167,7 @@ class TestRun:
     def _files_to_keep(self, outcome: Outcome, problem: str | None) -> dict[str, Blob]:
         """The log comes first."""
         store = self._work.cache.store
-        kept = (contract.XML, contract.WARNINGS, contract.UNDECLARED_OUTPUTS)
+        kept = (contract.XML, contract.WARNINGS, contract.UNDECLARED_OUTPUTS, contract.COVERAGE)
         files = {_LOG: outcome.log} | {name: b for name, b in outcome.files.items() if name.partition("/")[0] in kept}
         if contract.XML not in files:
             with open(store.path(outcome.log), "rb") as log:
@@ -200,5 +215,5 @@ class TestRun:
         return f"{self._test.label} {part.shard}/{part.shards}"
 
 
-def _split_of(stored: _Stored) -> Split:
-    return Split(stored[1].get("split", IN_TURN))
+def _split_of(stored: Result) -> Split:
+    return Split(stored.details.get("split", IN_TURN))

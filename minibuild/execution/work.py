@@ -10,17 +10,19 @@ from collections import deque
 from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from functools import partial
-from typing import Any
 
 from minibuild.analysis.actions import Inputs, Spawn
 from minibuild.analysis.installations import Packages
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
+from minibuild.cache.results import Result
 from minibuild.errors import BuildError, Location
 from minibuild.execution.commands import Job
 from minibuild.execution.contents import Contents
-from minibuild.execution.events import Emit, Notice, Severity
+from minibuild.execution.descriptions import Describer, Description
+from minibuild.execution.events import Emit, Explained, Notice, Severity
+from minibuild.execution.last_runs import LastRuns
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.settings import Settings
 from minibuild.execution.supplier import Supplier
@@ -41,6 +43,7 @@ class Work:
         settings: Settings,
         cache: Cache,
         contents: Contents,
+        describer: Describer,
         outputs: Outputs,
         history: History,
         supplier: Supplier,
@@ -50,6 +53,8 @@ class Work:
         self.settings = settings
         self.cache = cache
         self.contents = contents
+        self.describer = describer
+        self.last_runs = LastRuns(cache.memos, cache.workspace_key("last runs"), describer.nodes)
         self.outputs = outputs
         self.history = history
         self.emit = emit
@@ -121,16 +126,21 @@ class Work:
 
     def remember(self, key: Digest, files: Mapping[str, Blob], **details: object) -> None:
         """Stores a result. Its files are in the store already."""
-        self.cache.results.write_json(key, {"files": files, **details})
+        self.cache.results.put(key, Result(dict(files), details))
         self.new_keys.append(key)
 
-    def recall(self, key: Digest) -> tuple[dict[str, Blob], dict[str, Any]] | None:
-        """Returns the files and details of a stored result, if all of it is still there and sound."""
-        record = self.cache.results.read_json(key)
-        if record is None:
-            return None
-        files = {name: Blob(*blob) for name, blob in record["files"].items()}
-        return (files, record) if all(map(self.cache.store.has, files.values())) else None
+    def recall(self, key: Digest) -> Result | None:
+        return self.cache.results.get(key)
+
+    def account_for(self, name: str, key: Digest, description: Description, runs: bool, why: str | None = None) -> None:
+        """Notes an action's description. `why` is a reason for it to run whatever the cache holds."""
+        if runs and self.settings.explain:
+            changes = self.last_runs.changes(name, key, description)
+            gone = (
+                "it has not run in this checkout" if changes is None else "no pass is stored: it failed, or was evicted"
+            )
+            self.emit(Explained(f"{name} runs", [*filter(None, [why]), *(changes or ())] or [gone]))
+        self.last_runs.note(name, key, description)
 
     def _report(self, error: BuildError) -> None:
         if error.message not in self._reported:

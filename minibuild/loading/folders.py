@@ -72,7 +72,9 @@ class Folders:
             lambda path: self._sources.read(path, path),
             self._inform,
         )
-        return Folder(materialise(call, host), Provenance.FETCHED, {})
+        settings.claim(settings.repositories_folder)  # Which of them is ours is not known yet.
+        settings.claim(root := materialise(call, host))
+        return Folder(root, Provenance.FETCHED, {})
 
     def _local(self, call: Call) -> Folder:
         path = call.attrs.get("path")

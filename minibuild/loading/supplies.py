@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from minibuild.errors import Location
@@ -27,3 +27,5 @@ class LoadingSettings(NamedTuple):
     use_modules: bool = True
     deleted_packages: frozenset[str] = frozenset()
     allow_empty_globs: bool = True
+    claim: Callable[[str], None] = lambda path: None
+    """Tells the cache that a folder of its own is in use."""

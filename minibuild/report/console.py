@@ -31,6 +31,9 @@ class Console:
     def message(self, text: str, end: str = "\n") -> None:
         self._write(self.err, text + end)
 
+    def error(self, error: object) -> None:
+        self.message(f"{self.paint('ERROR:', 'red')} {error}")
+
     def _write(self, stream: TextIO, text: str) -> None:
         # Tests and BUILD files choose this text. They may colour it, but not move the cursor or command the terminal.
         text = _UNPRINTABLE.sub(_printable, text.replace("\r\n", "\n"))

@@ -17,6 +17,7 @@ from minibuild.report.console import Console
 _COLOURS = {Severity.DEBUG: "yellow", Severity.INFO: "green", Severity.WARNING: "magenta", Severity.ERROR: "red"}
 _TAIL_LINES = 20
 _MOST_CASES_SHOWN = 10
+_MOST_REASONS_SHOWN = 4
 _PLAIN_PROGRESS_SECONDS = 10
 
 
@@ -24,6 +25,8 @@ class Terminal:
     def __init__(self, console: Console, test_output: str = "summary", live: bool = False) -> None:
         self.console = console
         self.advise_on_import: Callable[[str, str], str | None] = lambda module, test: None
+        self.shows_reasons = True
+        self.every_reason = False
         self._test_output = test_output
         self._live = live and test_output != "streamed"
         self._total = 0
@@ -38,6 +41,10 @@ class Terminal:
         match event:
             case Notice(severity, text):
                 console.message(f"{console.paint(severity.value + ':', _COLOURS[severity])} {text}")
+            case events.Explained(what, reasons) if self.shows_reasons:
+                more = len(reasons) - _MOST_REASONS_SHOWN
+                shown = reasons if self.every_reason or more < 2 else [*reasons[:-more], f"and {more} more changes"]
+                self(Notice(Severity.INFO, f"{what}: {'; '.join(shown)}"))
             case events.ExecutionStarted(test_count):
                 self._total = test_count
             case events.JobStarted(title):

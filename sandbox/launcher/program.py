@@ -18,7 +18,10 @@ IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 def settle(request: Request, isolation: Isolation, log: int) -> None:
     """Gives this process the program's group, output, folder and rights."""
     # A test that signals its whole group must not hit the supervisor.
-    os.setpgid(0, 0)
+    if request.has_terminal:
+        _take_terminal(log)
+    else:
+        os.setpgid(0, 0)
     os.dup2(log, 1)
     os.dup2(log, 2)
     os.close(log)
@@ -26,6 +29,15 @@ def settle(request: Request, isolation: Isolation, log: int) -> None:
     isolation.confine(request)
     if linux.AVAILABLE:
         linux.prctl(linux.PR_SET_PDEATHSIG, signal.SIGKILL)
+
+
+def _take_terminal(terminal: int) -> None:
+    import fcntl
+    import termios
+
+    os.setsid()
+    fcntl.ioctl(terminal, termios.TIOCSCTTY, 0)
+    os.dup2(terminal, 0)
 
 
 def execute(request: Request) -> None:

@@ -35,6 +35,8 @@ class Request:
     memory_limit: int | None
     locks: list[int]
     """Open files that the supervisor keeps until it ends, and so until every process of the program has."""
+    has_terminal: bool
+    """Whether the last of those is a terminal for the program."""
 
     # On the host.
     log: str

@@ -33,6 +33,8 @@ def supervise(connection: int, isolation: Isolation) -> Request:
         started = time.monotonic()
         main = os.fork()
         if not main:
+            if request.has_terminal:
+                os.dup2(request.locks[-1], log)
             for descriptor in (connection, failures, *request.locks):
                 os.close(descriptor)
             _settle_program(request, isolation, log, report_failure)

@@ -44,7 +44,9 @@ def test_help_and_version(call):
     assert call() == call("help") == call("-h")
     assert all(f"\n  {name} " in call("help")[1] for name in COMMANDS)
     assert call("test", "//...", "--help") == call("help", "test")
-    assert {flag.group for name, flag in FLAGS.items() if name not in call("help", "test")[1]} == {"query", "clean"}
+    assert {flag.group for name, flag in FLAGS.items() if name not in call("help", "test")[1]} == {
+        *("query", "clean", "check", "coverage")
+    }
 
 
 @pytest.mark.parametrize(

@@ -13,18 +13,37 @@ class Command(NamedTuple):
     flag_groups: tuple[str, ...]
     rc_sections: tuple[str, ...] = ()
     """The lines of a .bazelrc that apply after the `common` ones, in order. With none, no file is read."""
+    takes_targets: bool = False
+    """Whether the patterns in a .bazelrc apply."""
 
 
-_BUILDING = ("general", "build", "sandbox", "device", "test")
+_BUILDING = ("general", "cache", "build", "sandbox", "device", "test")
+_TESTING = (*_BUILDING, "workflow", "report")
+_PATTERNS = "[FLAGS] PATTERN..."
 
 COMMANDS = {
-    "test": Command("[FLAGS] PATTERN...", "Build and run tests.", _BUILDING, ("build", "test")),
-    "build": Command("[FLAGS] PATTERN...", "Build targets into minibuild-bin.", _BUILDING, ("build",)),
+    "test": Command(_PATTERNS, "Build and run tests.", _TESTING, ("build", "test"), True),
+    "coverage": Command(
+        _PATTERNS,
+        "Run tests, and report which lines ran.",
+        (*_TESTING, "coverage"),
+        ("build", "test", "coverage"),
+        True,
+    ),
+    "build": Command(_PATTERNS, "Build targets into minibuild-bin.", _BUILDING, ("build",), True),
     "run": Command(
-        "[FLAGS] TARGET [-- ARGUMENT...]", "Build a program and run it, without a sandbox.", _BUILDING, ("build", "run")
+        "[FLAGS] TARGET [-- ARGUMENT...]",
+        "Build a program and run it, without a sandbox.",
+        _BUILDING,
+        ("build", "run"),
+        True,
     ),
     "query": Command(
         "[FLAGS] EXPRESSION", "Answer a question about the graph of targets.", ("general", "query"), ("query",)
+    ),
+    "check": Command(_PATTERNS, "Compare imports with deps.", (*_BUILDING, "check"), ("build",), True),
+    "cache": Command(
+        "[FLAGS] stats|gc", "Show what the cache holds, or bring it within its size.", ("general", "cache"), ("build",)
     ),
     "clean": Command(
         "[--expunge]", "Remove this workspace's outputs and logs.", (*_BUILDING, "clean"), ("build", "clean")

@@ -11,8 +11,8 @@ from minibuild.report.terminal import shorten
 
 
 def main(arguments: Arguments, console: Console) -> int:
-    session = Session(arguments.options, console, os.environ)
-    summary = session.carry_out(arguments.words, run_tests=False)
+    with Session(arguments, console, os.environ) as session:
+        summary = session.carry_out(run_tests=False)
     if summary.built and len(summary.built) == 1 and not summary.build_failed:
         for label, paths in summary.built.items():
             console.message(f"Target {label} up-to-date{':' if paths else ' (nothing to build)'}")

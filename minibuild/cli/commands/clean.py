@@ -15,7 +15,7 @@ from minibuild.report.console import Console
 def main(arguments: Arguments, console: Console) -> int:
     if arguments.words:
         raise UsageError(f"'clean' takes no targets, but was given {arguments.words[0]}")
-    session = Session(arguments.options, console, os.environ)
+    session = Session(arguments, console, os.environ)
     remove_links(session.root)
     if arguments.options.expunge:
         files.remove(session.cache.root)

@@ -26,7 +26,7 @@ _FACTS: dict[str, Callable[[Session], str]] = {
 
 
 def main(arguments: Arguments, console: Console) -> int:
-    session = Session(arguments.options, console, os.environ)
+    session = Session(arguments, console, os.environ)
     for key in arguments.words or _FACTS:
         fact = _FACTS.get(key.replace("bazel-", "minibuild-"))
         if fact is None:

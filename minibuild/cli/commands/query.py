@@ -26,7 +26,7 @@ _NO_ANSWER = 7
 def main(arguments: Arguments, console: Console) -> int:
     options = arguments.options
     expression = parse(_text(arguments), SIGNATURES)
-    opened = Opened(options, console, os.environ)
+    opened = Opened(arguments, console, os.environ)
     errors: set[str] = set()
 
     def report(error: BuildError) -> None:

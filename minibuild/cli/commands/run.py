@@ -9,7 +9,6 @@ from dataclasses import replace
 from minibuild.analysis.actions import Invocation
 from minibuild.analysis.plan import Goal, Plan
 from minibuild.cache import files
-from minibuild.cli import translate
 from minibuild.cli.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.errors import BuildError, UsageError
@@ -22,7 +21,7 @@ def main(arguments: Arguments, console: Console) -> int:
     if not arguments.words:
         raise UsageError("name the target to run", hint="minibuild run //pkg:program -- ARGUMENT...")
     pattern, *words = arguments.words
-    session = Session(arguments.options, console, os.environ)
+    session = Session(arguments, console, os.environ)
     plan = session.plan((pattern,))
     session.describe(len(plan.goals), None)
     goal, invocation = _the_program(plan, pattern)
@@ -33,7 +32,7 @@ def main(arguments: Arguments, console: Console) -> int:
 
     runfiles = summary.runfiles[str(goal.label)]
     folder = f"{runfiles}/{plan.workspace_name}"
-    testing = translate.settings(arguments.options, os.environ, lay_programs=True).testing
+    testing = session.settings(lay_programs=True).testing
     env = {name: value for name, value in os.environ.items() if not name.startswith("RUNFILES_")}
     env |= {**invocation.env, "BUILD_WORKSPACE_DIRECTORY": session.root, "BUILD_WORKING_DIRECTORY": os.getcwd()}
     env |= {"PWD": folder, "RUNFILES_DIR": runfiles}
@@ -48,6 +47,7 @@ def main(arguments: Arguments, console: Console) -> int:
         words = [*testing.args, *words]
     own = (f"{runfiles}/{invocation.program.executable.runfiles_path}", *invocation.args, *words)
     argv = contract.wrap(own, testing.run_under, plan.wrapper, runfiles)
+    session.cache.uses.hand_on()
     os.chdir(folder)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that.
         signal.signal(number, signal.SIG_DFL)

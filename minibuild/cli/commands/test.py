@@ -3,26 +3,59 @@
 from __future__ import annotations
 
 import os
+from collections.abc import Callable
 
 from minibuild.cli.parser import Arguments
+from minibuild.cli.reports import Reports
 from minibuild.cli.session import Session
-from minibuild.errors import ExitCode
+from minibuild.errors import ExitCode, MinibuildError
 from minibuild.execution.events import Notice, Severity
-from minibuild.execution.results import Verdict
+from minibuild.execution.results import Summary, Verdict
 from minibuild.report.console import Console
 from minibuild.report.summary import counted, print_summary
 
+Epilogue = Callable[[Session, Summary], None]
+
 
 def main(arguments: Arguments, console: Console) -> int:
-    options = arguments.options
-    session = Session(options, console, os.environ)
-    summary = session.carry_out(arguments.words, run_tests=True)
+    return run_tests(arguments, console)
+
+
+def run_tests(arguments: Arguments, console: Console, epilogue: Epilogue | None = None) -> int:
+    """`epilogue` follows the table of verdicts."""
+    if arguments.options.watch:
+        from minibuild.cli.watching import watch
+
+        return watch(arguments, console, lambda session: _test(session, epilogue))
+    with Session(arguments, console, os.environ) as session:
+        return _test(session, epilogue)
+
+
+def _test(session: Session, epilogue: Epilogue | None) -> int:
+    options = session.options
+    reports = Reports(session)
+    try:
+        summary = session.carry_out(run_tests=True, in_detail=reports.need_details or epilogue is not None)
+    except MinibuildError as error:
+        reports.write(Summary([], build_failed=True), error.exit_code, error)
+        raise
+    if summary.shell_status is not None:
+        return summary.shell_status
+    session.failures.update(
+        {r.label: r.verdict.is_success for r in summary.tests if r.is_decided}, not options.test_filter
+    )
     code = session.conclude_build(summary)
-    results = summary.tests
-    if results:
-        print_summary(results, options.test_summary, bool(options.test_filter), console)
-    if code:
-        return code
+    if summary.tests:
+        print_summary(summary.tests, options.test_summary, bool(options.test_filter), session.console)
+        if epilogue and not summary.interrupted:
+            epilogue(session, summary)
+    code = code or _exit_code(session, summary)
+    reports.write(summary, code)
+    return code
+
+
+def _exit_code(session: Session, summary: Summary) -> ExitCode:
+    options, results = session.options, summary.tests
     if any(not result.verdict.is_success and result.verdict is not Verdict.SKIPPED for result in results):
         return ExitCode.TESTS_FAILED
     skipped = sum(result.verdict is Verdict.SKIPPED for result in results)
@@ -30,9 +63,11 @@ def main(arguments: Arguments, console: Console) -> int:
         session.emit(Notice(Severity.ERROR, f"Skipped {counted(skipped, 'test')}, which --fail_on_skipped forbids"))
         return ExitCode.TESTS_FAILED
     matched = [result.matched for result in results if result.matched is not None]
+    if session.narrowed:  # The tests or cases that were asked for may be among those left out.
+        return ExitCode.SUCCESS
     if not results:
         problem = "No test targets were found, yet testing was requested"
-        if not arguments.words and not options.target_pattern_file:
+        if not session.arguments.words and not options.target_pattern_file:
             problem += "\n  name some, or test them all with: minibuild test //..."
     elif options.test_filter and matched and not any(matched):
         problem = f"--test_filter={options.test_filter} matches no case of any test"

@@ -1,0 +1,185 @@
+"""Keeps a cache within its limit, by removing what was used longest ago. `uses` says how that is known."""
+
+from __future__ import annotations
+
+import fcntl
+import glob
+import os
+import time
+from collections.abc import Iterator
+from contextlib import ExitStack, contextmanager, suppress
+from typing import NamedTuple
+
+from minibuild.cache import files
+from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.records import Records
+from minibuild.cache.results import Results
+from minibuild.cache.uses import JOURNAL_ENDING, Uses
+
+KINDS = {
+    "results": ("results/*/*",),
+    "blobs": ("blobs/*/*",),
+    "bytecode": ("bytecode/*/*",),
+    "memos": ("memos/*/*",),
+    "distributions": ("distributions/*",),
+    "repositories": ("repositories/trees/*", "repositories/downloads/*", "repositories/scratch/*"),
+    "runtimes": ("runtimes/*",),
+    "workspaces": ("workspaces/*",),
+}
+"""Where the entries of each kind lie. An entry goes whole. History is small and cannot be made again, so it stays."""
+
+_READ_WITHOUT_CLAIM = ("bytecode", "memos")
+"""Losing one in mid-command only costs time. Their access times tell when they were used."""
+_FILLED_SHARE = 0.9
+"""Eviction makes this much room, so that the next commands need not measure the cache again."""
+_TEMPORARIES = ("blobs/.tmp-*", "results/*/.tmp-*", "memos/*/.tmp-*", "history/*/.tmp-*")
+_ABANDONED_SECONDS = 24 * 3600
+_BATCH = 500
+"""So many entries are taken out while the gate is closed."""
+_LAST_USES = hash_value("last uses")
+
+
+class Entry(NamedTuple):
+    used: float
+    name: str
+    kind: str
+    size: int
+
+
+class Eviction(NamedTuple):
+    removed: list[Entry]
+    size: int
+    """Of all that is left."""
+
+
+def survey(root: str) -> list[Entry]:
+    """Returns the entries, each with the time that the file system gives it."""
+    entries = []
+    for kind, patterns in KINDS.items():
+        for name in (name for pattern in patterns for name in glob.glob(pattern, root_dir=root)):
+            with suppress(OSError):
+                status = os.lstat(f"{root}/{name}")
+                used = max(status.st_atime, status.st_mtime) if kind in _READ_WITHOUT_CLAIM else status.st_ctime
+                if not name.endswith((".lock", "/lock")):  # Two commands would otherwise lock different files.
+                    entries.append(Entry(used, name, kind, files.size_of(f"{root}/{name}", status)))
+    return entries
+
+
+def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
+    """Returns None if another command is evicting, and we are not to wait for it."""
+    uses = Uses(root)
+    os.makedirs(uses.folder, exist_ok=True)
+    with ExitStack() as held:
+        try:
+            held.enter_context(_locked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB))
+        except BlockingIOError:
+            return None
+        _remove_abandoned(root)
+        files.remove(uses.tally)  # What commands add from now on is counted, at worst twice.
+        entries = survey(root)
+        last_uses = _fold_journals(uses, {entry.name for entry in entries})
+        size = sum(entry.size for entry in entries)
+        removed = []
+        if size > limit:
+            ranked = sorted(_dated(entries, last_uses, Results(root)))
+            removed = _remove(uses, ranked, size - int(limit * _FILLED_SHARE))
+        size -= sum(entry.size for entry in removed)
+        with open(uses.tally, "ab") as tally:
+            tally.write(b"%d\n" % size)
+        return Eviction(removed, size)
+
+
+def _fold_journals(uses: Uses, present: set[str]) -> dict[str, float]:
+    """Replaces the journals of finished commands with one record of when each entry was last used."""
+    records = Records(uses.folder)
+    last_uses: dict[str, float] = records.read_json(_LAST_USES) or {}
+    with _locked(uses.folder, fcntl.LOCK_EX):
+        finished = sorted((os.stat(path).st_mtime, path) for path, running in _journals(uses) if not running)
+    for when, path in finished:
+        last_uses |= dict.fromkeys(_claims(path), when)
+    last_uses = {name: when for name, when in last_uses.items() if name in present}
+    with suppress(OSError):  # A full disk is one reason to be here.
+        records.write_json(_LAST_USES, last_uses)
+    for _, path in finished:
+        files.remove(path)
+    return last_uses
+
+
+def _dated(entries: list[Entry], last_uses: dict[str, float], results: Results) -> Iterator[Entry]:
+    """A result is of no use without its files, so they count as used whenever it was."""
+    for entry in entries:
+        if entry.kind == "results":
+            for path in results.files_of(Digest("".join(entry.name.split("/")[1:]))):
+                name = os.path.relpath(path, results.uses.root)
+                last_uses[name] = max(last_uses.get(name, 0), last_uses.get(entry.name, entry.used))
+    return (entry._replace(used=last_uses.get(entry.name, entry.used)) for entry in entries)
+
+
+def _remove(uses: Uses, ranked: list[Entry], excess: int) -> list[Entry]:
+    trash = f"{uses.folder}/trash"
+    removed: list[Entry] = []
+    for start in range(0, len(ranked), _BATCH):
+        if excess <= 0:
+            break
+        with _locked(uses.folder, fcntl.LOCK_EX):
+            claimed = {name for path, running in _journals(uses) if running for name in _claims(path)}
+            for entry in ranked[start : start + _BATCH]:
+                if excess > 0 and claimed.isdisjoint(_covering(entry.name)):
+                    with suppress(FileNotFoundError):
+                        _take_out(f"{uses.root}/{entry.name}", f"{trash}/{len(removed)}")
+                        removed.append(entry)
+                        excess -= entry.size
+        files.remove(trash)
+    return removed
+
+
+def _take_out(path: str, trash: str) -> None:
+    """A folder must vanish at once, and is emptied when the gate is open again."""
+    if os.path.isdir(path) and not os.path.islink(path):
+        os.makedirs(os.path.dirname(trash), exist_ok=True)
+        os.rename(path, trash)
+    else:
+        os.unlink(path)
+
+
+def _covering(name: str) -> Iterator[str]:
+    """Yields the claims that would keep an entry. One that is being made has its final name with an ending."""
+    yield os.path.splitext(name)[0] if name.startswith(("distributions/", "runtimes/")) else name
+    while name:
+        yield name
+        name = name.rpartition("/")[0]
+
+
+def _journals(uses: Uses) -> Iterator[tuple[str, bool]]:
+    """Yields each with whether its command is running."""
+    for name in os.listdir(uses.folder):
+        if name.endswith(JOURNAL_ENDING):
+            path = f"{uses.folder}/{name}"
+            try:
+                with _locked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
+                    running = False
+            except BlockingIOError:
+                running = True
+            yield path, running
+
+
+def _claims(journal: str) -> list[str]:
+    return os.fsdecode(files.read(journal)).split("\n")
+
+
+def _remove_abandoned(root: str) -> None:
+    files.remove(f"{root}/uses/trash")
+    for name in (name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=root)):
+        with suppress(OSError):
+            if time.time() - os.lstat(f"{root}/{name}").st_ctime > _ABANDONED_SECONDS:
+                files.remove(f"{root}/{name}")
+
+
+@contextmanager
+def _locked(path: str, operation: int) -> Iterator[None]:
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, operation)
+        yield
+    finally:
+        os.close(descriptor)

@@ -1,0 +1,35 @@
+"""A shell in the sandbox of a test, in place of the test. It has a status and no verdict."""
+
+from __future__ import annotations
+
+from dataclasses import replace
+
+from minibuild.analysis.actions import Test
+from minibuild.analysis.plan import Plan
+from minibuild.execution import contract
+from minibuild.execution.commands import Job, Outcome
+from minibuild.execution.devices.inventory import Inventory
+from minibuild.execution.work import Work
+
+_GREETING = 'echo "This is the sandbox of $TEST_TARGET. To run it, type: run_test"'
+_SCRIPT = (
+    f'eval "run_test() {{ $(printf "%q " "$@")\\"\\$@\\"; }}"; export -f run_test; {_GREETING}; exec bash --norc -i'
+)
+
+
+class Shell:
+    def __init__(self, work: Work, test: Test, plan: Plan, devices: Inventory) -> None:
+        self.status: int | None = None
+        inputs = contract.inputs_of(test, plan)
+
+        def start() -> None:
+            command = contract.command_for(test, contract.Part(), inputs, plan, work.settings, devices)
+            env = {"PS1": f"{test.label} \\W $ ", **command.env}
+            command = replace(command, argv=("/bin/bash", "-c", _SCRIPT, "shell", *command.argv), env=env)
+            work.submit(Job(str(test.label), command, is_test=True, expected_seconds=0, finish=self._finish))
+
+        work.when_built(inputs, test.location, start, lambda: None)
+
+    def _finish(self, outcome: Outcome) -> None:
+        status = outcome.exit.status
+        self.status = status if status >= 0 else 128 - status
