@@ -2,6 +2,7 @@
 
 import os
 import shutil
+import subprocess
 import sys
 import tarfile
 import threading
@@ -261,3 +262,18 @@ def test_a_workspace_file_registers_a_version(ws):
     err = ws.run("test", "//:t").err
     assert "instead of 3.99, which this machine lacks." in err
     assert "in attribute 'imports' of //:t: ignoring the absolute path '/absolute'" in err
+
+
+def test_a_changed_lock_picks_the_tests_that_get_something_else_from_it(ws, wheels):
+    wheels.add("top", requires=["low"])
+    for name, version in (("low", "1"), ("low", "2"), ("other", "1")):
+        wheels.add(name, version)
+    ws.write({"lock.txt": "top==1\nlow==1\nother==1", "BUILD": build_file(a=["@pypi//top"], b=["@pypi//other"])})
+    script = "git init -q && git add -A && git -c user.name=n -c user.email=n@example.org commit -qm First"
+    subprocess.run(script, shell=True, cwd=ws.root, check=True)
+    ws.write({"lock.txt": "# A comment.\ntop==1\nlow==1\nother==1"})
+    assert (ws.run("test", "//...", "--changed_since=HEAD").verdicts, installed(ws)) == ({}, {})
+    ws.write({"lock.txt": "top==1\nlow==2\nother==1"})
+    result = ws.run("test", "//...", "--changed_since=HEAD")
+    assert result.verdicts == {"//:a": "PASSED"}
+    assert "//:a differs from HEAD: the set of third-party packages changed" in result.err
