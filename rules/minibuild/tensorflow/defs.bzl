@@ -26,11 +26,19 @@ tf_python_pybind_extension = _tf_python_pybind_extension
 tf_xla_py_test = _tf_xla_py_test
 tpu_py_test = _tpu_py_test
 
-# In open-source TensorFlow too, a strict macro is the plain one under another name.
-cuda_py_strict_test = _cuda_py_test
-tf_py_strict_test = _py_test
-tf_xla_py_strict_test = _tf_xla_py_test
-tpu_py_strict_test = _tpu_py_test
+def _strict(macro):
+    """Returns the plain macro with strict_deps on, which only `minibuild check` looks at."""
+
+    def strict(name, **kwargs):
+        # The caller's own rule may have no such attribute.
+        macro(name = name, **(kwargs if "test_rule" in kwargs else {"strict_deps": True} | kwargs))
+
+    return strict
+
+cuda_py_strict_test = _strict(_cuda_py_test)
+tf_py_strict_test = _strict(_py_test)
+tf_xla_py_strict_test = _strict(_tf_xla_py_test)
+tpu_py_strict_test = _strict(_tpu_py_test)
 
 def tf_additional_rpc_deps():
     return []

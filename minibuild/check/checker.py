@@ -1,0 +1,160 @@
+"""Checks targets one by one, and puts what is wrong into words."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Mapping, Sequence
+from typing import NamedTuple, TypeGuard
+
+from minibuild.analysis.actions import File, Source
+from minibuild.analysis.analyser import Analyser
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.installations import Requirement
+from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.suppliers import Suppliers
+from minibuild.check.build_files import BuildFiles
+from minibuild.check.imports import Import, Need, Scan, scan
+from minibuild.check.offers import Offer, Offers
+from minibuild.check.resolution import Lack, Resolver, World
+from minibuild.check.surroundings import Surroundings
+from minibuild.errors import BuildError, Location
+from minibuild.execution.machine import Machine
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.targets import Rule, Target
+
+
+class Finding(NamedTuple):
+    location: Location
+    problem: str
+    fix: str
+    fails: bool = True
+
+    def __str__(self) -> str:
+        return f"{self.location}: {self.problem}" + (f"\n  {self.fix}" if self.fix else "")
+
+
+def is_checkable(target: Target) -> TypeGuard[Rule]:
+    return isinstance(target, Rule) and {"strict_deps", "pyi_deps"} <= target.rule_class.attributes.keys()
+
+
+def python_sources(context: RuleContext) -> list[File]:
+    return [file for file in context.files("srcs") if file.extension in ("py", "py3") and not file.is_directory]
+
+
+class Checker:
+    def __init__(
+        self, analyser: Analyser, machine: Machine, targets: Sequence[AnalysedTarget], built: Mapping[File, str]
+    ) -> None:
+        """`built` says where the generated sources lie."""
+        self._analyser = analyser
+        self._built = built
+        self._scans: dict[File, Scan | BuildError] = {}
+        self._build_files = BuildFiles()
+        self._type_deps = {target: self._analyse_type_deps(analyser.contexts[target.label]) for target in targets}
+        self._offers = Offers(analyser)
+        for_types = (dep for deps in self._type_deps.values() if isinstance(deps, list) for dep in deps)
+        self._offers.survey([*targets, *for_types])
+        self._world = World(self._offers, Surroundings(machine), Suppliers(analyser.loader), self._names_in)
+
+    def check(self, target: AnalysedTarget, report_unused: bool) -> Iterator[Finding]:
+        context = self._analyser.contexts[target.label]
+        deps, type_deps = context.targets("deps"), self._type_deps[target]
+        if isinstance(type_deps, BuildError) and not isinstance(type_deps, Obstacle):
+            raise type_deps
+        resolver = for_types = self._resolver(target, context, deps)
+        if isinstance(type_deps, list) and type_deps:
+            for_types = self._resolver(target, context, [*deps, *type_deps])
+
+        imports: list[tuple[Import, str]] = []
+        if "main_module" in context.rule.values and (main := context.attr("main_module")):
+            imports.append((Import(main, "__main__", 0, context.rule.location, Need.OPTIONAL), ""))
+            imports.append((Import(main, None, 0, context.rule.location, Need.REQUIRED), ""))
+        sources = python_sources(context)
+        for file in sources:
+            found = self._scan(file)
+            if isinstance(found, Scan):
+                imports += ((each, file.runfiles_path) for each in found.imports)
+            else:
+                report_unused = False
+                yield Finding(found.location or context.rule.location, found.message, found.hint or "")
+
+        for wanted, importer in imports:
+            lack = (for_types if wanted.need is Need.TYPES else resolver).resolve(wanted, importer)
+            if lack is None or wanted.need is Need.OPTIONAL:
+                continue
+            # A type checker has stubs of its own, and pyi_deps that cannot be built here may supply anything.
+            if wanted.need is Need.REQUIRED or (lack.remedy and isinstance(type_deps, list)):
+                problem = f"{target.label} imports {lack.module}, which no direct dep supplies"
+                yield Finding(wanted.location, problem, self._fix(lack, wanted, context.rule))
+        if report_unused and sources:
+            yield from self._unused(context, resolver.used | for_types.used)
+
+    def _analyse_type_deps(self, context: RuleContext) -> list[AnalysedTarget] | BuildError:
+        try:
+            return [self._analyser.analyse(label) for label in context.labels("pyi_deps")]
+        except BuildError as error:
+            return error
+
+    def _resolver(self, target: AnalysedTarget, context: RuleContext, deps: list[AnalysedTarget]) -> Resolver:
+        offered = Offer()
+        for offer in (*map(self._offers.whole, deps), self._offers.own(target)):
+            offered.add(offer)
+        return Resolver(self._world, target, context, offered)
+
+    def _fix(self, lack: Lack, wanted: Import, rule: Rule) -> str:
+        where = f"the {'pyi_deps' if wanted.need is Need.TYPES else 'deps'} of {rule.label}"
+        where += f" in {rule.location._replace(column=0)}"
+        if lack.remedy is None:
+            return "found no target or package that has it: add one, or end the line with `# minibuild: ignore`"
+        if isinstance(lack.remedy, Requirement):
+            return f"add {self._build_files.spell(lack.remedy, rule.package)} to {where}"
+        if not lack.remedy.owners:
+            return f"no py_library lists {lack.remedy.path}: add it to the srcs of {rule.label}, or of one of its deps"
+        suppliers = self._world.suppliers
+        owner = suppliers.best(lack.remedy.owners, rule.package.id)
+        if owner is rule:
+            return f"it is a file of {rule.label} itself: import it by its full name, or set `imports`"
+        fix = f"add {self._build_files.spell(owner.label, rule.package)} to {where}"
+        if not suppliers.is_visible(owner, rule.package.id):
+            fix += f', and "{rule.package.id}:__pkg__" to its visibility in {owner.location._replace(column=0)}'
+        return fix
+
+    def _unused(self, context: RuleContext, used: set[str | Requirement]) -> Iterator[Finding]:
+        rule = context.rule
+        for label in context.labels("deps"):
+            offer = self._offers.whole(context.dependencies[label])
+            offered: list[str | Requirement] = [*offer.modules, *offer.requirements]
+            if not offered or offer.trees or not used.isdisjoint(offered) or any(map(_is_for_pytest, offered)):
+                continue
+            mention = self._build_files.mention(rule, label)
+            if not mention.kept:
+                problem = f"{rule.label} imports nothing of its dep {label}"
+                yield Finding(mention.location, problem, "remove it, or end its line with `# keep`", fails=False)
+
+    def _names_in(self, file: File) -> frozenset[str]:
+        found = self._scan(file)
+        return found.names if isinstance(found, Scan) else frozenset()
+
+    def _scan(self, file: File) -> Scan | BuildError:
+        if file not in self._scans:
+            try:
+                self._scans[file] = self._read(file)
+            except BuildError as error:
+                self._scans[file] = error.with_traceback(None)
+        return self._scans[file]
+
+    def _read(self, file: File) -> Scan:
+        if isinstance(file.origin, Source):
+            path = file.origin.absolute_path
+            repository, inside = file.owner.repo_name, file.runfiles_path.partition("/")[2]
+            shown = f"@{repository}//{inside}" if repository else inside
+        elif file in self._built:
+            path = self._built[file]
+            shown = path.removeprefix(f"{self._analyser.loader.workspace.main.root}/")
+        else:
+            raise BuildError(f"cannot read the imports of {file.short_path}, which was not built")
+        return scan(self._analyser.loader.workspace.sources.read(path, shown), shown)
+
+
+def _is_for_pytest(offered: str | Requirement) -> bool:
+    """pytest, its plugins and a conftest.py act without being imported."""
+    return offered.name.startswith("pytest") if isinstance(offered, Requirement) else offered.endswith("/conftest")
