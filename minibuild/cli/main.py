@@ -12,7 +12,9 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn
 
+from minibuild.cli.commands import find_command
 from minibuild.cli.parser import parse
+from minibuild.cli.salvage import parse_what_works
 from minibuild.cli.spellings import HelpWanted
 from minibuild.cli.startup import split_startup
 from minibuild.errors import ExitCode, MachineError, MinibuildError
@@ -65,8 +67,9 @@ def _dispatch(argv: list[str], console: Console) -> int:
     name, *rest = argv or ["help"]
     if name in ("-h", "--help", "--version"):
         name = "version" if name == "--version" else "help"
+    read = parse_what_works if find_command(name).survives_settings else parse
     try:
-        arguments = parse(name, rest, startup, os.environ)
+        arguments = read(name, rest, startup, os.environ)
     except HelpWanted:
         return _dispatch(["help", name], console)
     if arguments.options.color is not None:

@@ -81,12 +81,12 @@ class Machine:
     def level(self) -> Level:
         """The level of actions that are not tagged to go without a sandbox."""
         demanded = self.isolation.level
-        if demanded and (refusal := self._refusal(demanded)):
+        if demanded and (refusal := self.refusal(demanded)):
             hint = how_to_strengthen(refusal) if demanded is Level.NAMESPACES else None
             raise MachineError(f"--sandbox_level={demanded.value} does not work here: {refusal}", hint=hint)
-        if demanded or not (refusal := self._refusal(Level.NAMESPACES)):
+        if demanded or not (refusal := self.refusal(Level.NAMESPACES)):
             return demanded or Level.NAMESPACES
-        level = Level.PROCESS if self._refusal(Level.LANDLOCK) else Level.LANDLOCK
+        level = Level.PROCESS if self.refusal(Level.LANDLOCK) else Level.LANDLOCK
         advice = how_to_strengthen(refusal)
         self._emit(Notice(Severity.WARNING, f"using the weaker sandbox level '{level.value}': {refusal}\n  {advice}"))
         return level
@@ -151,20 +151,23 @@ class Machine:
         """Whether the installed packages are no longer those that this command's keys name."""
         return any(python.own_packages_changed() for python in self.pythons) or self.supplier.changed()
 
-    @property
-    def _runtime_digest(self) -> Digest:
-        return self.pythons.default.digest
+    def refusal(self, level: Level, afresh: bool = False) -> str | None:
+        """Returns why a level does not work here, if it does not.
 
-    def _refusal(self, level: Level) -> str | None:
-        """Probing takes a launch, so its answer is kept until something that can change it does."""
+        Probing takes a launch, so its answer is kept until something that can change it does, or `afresh` replaces it.
+        """
         if level is Level.PROCESS:
             return None
         key = hash_value(("sandbox probe", level.value, self._runtime_digest, os.geteuid(), _probe_conditions()))
-        known: list[str | None] | None = self._cache.memos.read_json(key)
+        known: list[str | None] | None = None if afresh else self._cache.memos.read_json(key)
         if known is None:
             known = [probe(self.runtime.python, level)]
             self._cache.memos.write_json(key, known)
         return known[0]
+
+    @property
+    def _runtime_digest(self) -> Digest:
+        return self.pythons.default.digest
 
 
 def _probe_conditions() -> list[str]:

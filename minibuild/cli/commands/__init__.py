@@ -15,6 +15,8 @@ class Command(NamedTuple):
     """The lines of a .bazelrc that apply after the `common` ones, in order. With none, no file is read."""
     takes_targets: bool = False
     """Whether the patterns in a .bazelrc apply."""
+    survives_settings: bool = False
+    """Whether it goes on without a .bazelrc or minibuild.toml that is broken."""
 
 
 _BUILDING = ("general", "cache", "build", "sandbox", "device", "test")
@@ -52,6 +54,14 @@ COMMANDS = {
         "[FLAGS] [KEY...]", "Show the workspace's folders, interpreter and sandbox.", _BUILDING, ("build", "info")
     ),
     "devices": Command("[FLAGS]", "Show this machine's devices, and who holds them.", _BUILDING, ("build", "test")),
+    "doctor": Command(
+        "[FLAGS]",
+        "Check the interpreter, sandbox, devices and cache, and say what to fix.",
+        _BUILDING,
+        ("build", "test"),
+        survives_settings=True,
+    ),
+    "completion": Command("bash|zsh|fish", "Print the script that makes a shell complete minibuild.", ("general",)),
     "version": Command("", "Show minibuild's version.", ("general",)),
     "help": Command("[COMMAND]", "Show the commands, or the flags of one.", ("general",)),
 }

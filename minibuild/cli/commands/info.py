@@ -11,7 +11,7 @@ from minibuild.cli.session import Session
 from minibuild.errors import ExitCode, UsageError, did_you_mean
 from minibuild.report.console import Console
 
-_FACTS: dict[str, Callable[[Session], str]] = {
+FACTS: dict[str, Callable[[Session], str]] = {
     "cache": lambda session: session.cache.folder,
     "minibuild-bin": lambda session: session.cache.bin,
     "minibuild-testlogs": lambda session: session.cache.testlogs,
@@ -27,9 +27,9 @@ _FACTS: dict[str, Callable[[Session], str]] = {
 
 def main(arguments: Arguments, console: Console) -> int:
     session = Session(arguments, console, os.environ)
-    for key in arguments.words or _FACTS:
-        fact = _FACTS.get(key.replace("bazel-", "minibuild-"))
+    for key in arguments.words or FACTS:
+        fact = FACTS.get(key.replace("bazel-", "minibuild-"))
         if fact is None:
-            raise UsageError(f"'info' has no key '{key}'", hint=did_you_mean(key, _FACTS) or ", ".join(_FACTS))
+            raise UsageError(f"'info' has no key '{key}'", hint=did_you_mean(key, FACTS) or ", ".join(FACTS))
         console.result(fact(session) if len(arguments.words) == 1 else f"{key}: {fact(session)}")
     return ExitCode.SUCCESS

@@ -1,0 +1,220 @@
+"""Examines each thing that tests need of a machine. A part that fails does not keep the others from being examined."""
+
+from __future__ import annotations
+
+import errno
+import fcntl
+import glob
+import os
+import shutil
+import sys
+import tempfile
+from collections.abc import Callable, Iterator, Mapping
+from contextlib import suppress
+from enum import Enum
+from functools import partial
+from typing import NamedTuple
+
+from minibuild import __version__
+from minibuild.cache import eviction, files, layout
+from minibuild.cli import hardware, values
+from minibuild.cli.commands.devices import describe
+from minibuild.cli.config import Config, read_config
+from minibuild.cli.parser import Arguments
+from minibuild.errors import MinibuildError, UsageError
+from minibuild.execution.devices.inventory import Inventory
+from minibuild.execution.devices.kinds import ACCELERATORS
+from minibuild.execution.devices.locks import LockFolder
+from minibuild.execution.levels import Level, how_to_strengthen
+from minibuild.execution.machine import Machine
+from minibuild.loading.labels import MAIN
+from minibuild.loading.repository import Repository
+from minibuild.loading.root import find_root
+from minibuild.loading.sources import Sources
+from minibuild.python.interpreter import Interpreter, find_interpreter
+from minibuild.report.summary import counted, in_units
+
+_LITTLE_ROOM = 2**30
+_MOVE_THE_CACHE = "set MINIBUILD_CACHE to a folder of yours on a local disk"
+_LEFT_OPEN = {
+    Level.LANDLOCK: "tests share the machine's network and /dev/shm, and see its other processes",
+    Level.PROCESS: "tests can use undeclared files and the network, so a cached pass may be stale",
+}
+
+
+class Health(Enum):
+    OK = "ok"
+    DEGRADED = "degraded"
+    """Tests run, but more slowly, less well guarded or not all of them."""
+    BROKEN = "BROKEN"
+
+
+class Finding(NamedTuple):
+    health: Health
+    text: str
+    fix: str | None = None
+
+
+class Checkup:
+    def __init__(self, arguments: Arguments, environ: Mapping[str, str], scratch: str) -> None:
+        self._arguments = arguments
+        self._options = arguments.options
+        self._environ = environ
+        self._root: str | None = None
+        self._config = Config()
+        with suppress(UsageError):  # The settings' own finding says what is wrong.
+            self._root = find_root(os.getcwd())
+            self._config = read_config(self._root, self._options.profile)
+        self._folder = self._root or os.getcwd()
+        # Each stands in until its part is found to work, so that the later parts can be examined anyway.
+        self._cache = layout.Cache(scratch, self._folder, "", lambda problem: None)
+        self._interpreter: Interpreter | None = None
+
+    def findings(self) -> Iterator[tuple[str, Finding]]:
+        parts: dict[str, Callable[[], Iterator[Finding]]] = {
+            "minibuild": self._program,
+            "workspace": self._workspace,
+            "settings": self._settings,
+            "cache": self._own_cache,
+            "disk cache": self._disk_cache,
+            "python": self._python,
+            "sandbox": self._sandbox,
+            "devices": self._devices,
+        }
+        for part, examine in parts.items():
+            try:
+                yield from ((part, finding) for finding in examine())
+            except MinibuildError as error:
+                place = f"{error.location}: " if error.location else ""
+                yield part, Finding(Health.BROKEN, place + error.message, error.hint)
+            except OSError as error:
+                yield part, Finding(Health.BROKEN, str(error))
+
+    def _program(self) -> Iterator[Finding]:
+        yield Finding(Health.OK, f"{__version__}, on {os.uname().sysname} {os.uname().release}")
+
+    def _workspace(self) -> Iterator[Finding]:
+        yield Finding(Health.OK, self._root or "none here; an empty MODULE.bazel at the top of a project makes one")
+
+    def _settings(self) -> Iterator[Finding]:
+        try:
+            paths = self._arguments.again().settings_files
+        except UsageError as error:
+            error.message += "\nwhat follows was checked without some of your settings"
+            error.hint = error.hint or "correct the file"
+            raise
+        shown = ", ".join(path.removeprefix(f"{self._folder}/") for path in paths)
+        yield Finding(Health.OK, shown or "no .bazelrc or minibuild.toml")
+
+    def _own_cache(self) -> Iterator[Finding]:
+        folder = layout.default_folder(self._environ)
+        findings = list(self._storage(layout.versioned(folder), _MOVE_THE_CACHE, Health.BROKEN, needs_links=True))
+        if all(finding.health is not Health.BROKEN for finding in findings):
+            self._cache = layout.Cache(folder, self._folder, "", lambda problem: None)
+        yield from findings
+
+    def _disk_cache(self) -> Iterator[Finding]:
+        if not self._options.disk_cache:
+            return
+        root = layout.disk_cache_root(self._options.disk_cache, self._folder)
+        yield from self._storage(root, "give --disk_cache another folder", Health.DEGRADED, needs_links=False)
+        if self._root and root.startswith(f"{self._root}/"):
+            inside = os.path.relpath(root, self._root)
+            if not Repository(MAIN, self._root, Sources(), {}).is_ignored(inside):
+                line = inside.rsplit("/", 2)[0]
+                yield Finding(Health.DEGRADED, "//... searches it for BUILD files", f"add {line} to .bazelignore")
+
+    def _storage(self, root: str, move_it: str, unusable: Health, needs_links: bool) -> Iterator[Finding]:
+        """Tries what the cache will do, since neither modes nor the kind of a file system tell."""
+        make_room = f"make room, for example with `minibuild cache gc --cache_size=0`,\nor {move_it}"
+        attempt = "write to"
+        try:
+            os.makedirs(root, exist_ok=True)
+            with tempfile.TemporaryDirectory(prefix=".tmp-", dir=root) as trial:
+                files.write_atomically(f"{trial}/file", b"trial")
+                attempt = "lock folders in"
+                _lock_folder(trial)
+                lacks_links = needs_links and not _can_link(f"{trial}/file")
+        except OSError as error:
+            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
+            yield Finding(unusable, f"cannot {attempt} {root}: {error.strerror}", make_room if is_full else move_it)
+            return
+        # One command under sudo leaves folders that the cache's owner cannot write to.
+        if closed := next((path for path in glob.iglob(f"{glob.escape(root)}/*/") if not os.access(path, os.W_OK)), ""):
+            yield Finding(unusable, f"cannot write to {closed}", f"make all of {root} yours again,\nor {move_it}")
+            return
+        size, free = sum(entry.size for entry in eviction.survey(root)), shutil.disk_usage(root).free
+        limit = self._options.cache_limit
+        yield Finding(Health.OK, f"{root}\nholds {in_units(size)} of at most {in_units(limit)}; {in_units(free)} free")
+        if free < _LITTLE_ROOM:
+            yield Finding(Health.DEGRADED, f"its disk is nearly full: {in_units(free)} free", make_room)
+        if lacks_links:
+            yield Finding(Health.DEGRADED, "its file system has no hard links, so every input is copied", move_it)
+
+    def _python(self) -> Iterator[Finding]:
+        typed = self._options.python
+        if typed and ("/" in typed or os.path.isdir(typed)):
+            typed = os.path.abspath(os.path.expanduser(typed))
+        found = self._interpreter = self._find_python(typed or self._config.python)
+        yield Finding(Health.OK, f"{'.'.join(map(str, found.version))}, {found.executable} ({found.origin})")
+
+    def _find_python(self, requested: str | None) -> Interpreter:
+        return find_interpreter(requested, self._folder, self._environ, self._cache.memos)
+
+    def _sandbox(self) -> Iterator[Finding]:
+        isolation = hardware.isolation(self._options)
+        machine = Machine(
+            self._interpreter or self._find_python(sys.executable),
+            isolation,
+            partial(self._inventory, lambda problem: None),
+            self._folder,
+            self._cache,
+            lambda event: None,
+            environ=self._environ,
+            pinned=False,
+        )
+        refusals = {level: machine.refusal(level, afresh=True) for level in Level}
+        level = machine.level
+        if level is Level.NAMESPACES:
+            yield Finding(Health.OK, f"{level.value}, the strongest level")
+        elif refusal := refusals[Level.NAMESPACES]:
+            reasons = "".join(f"\nno {each.value}: {reason}" for each, reason in refusals.items() if reason)
+            yield Finding(Health.DEGRADED, f"{level.value}: {_LEFT_OPEN[level]}{reasons}", how_to_strengthen(refusal))
+        else:
+            fix = "namespaces work here, and only your flags turn them off: pass --sandbox_level=auto"
+            yield Finding(Health.DEGRADED, f"{level.value}: {_LEFT_OPEN[level]}", fix)
+
+    def _devices(self) -> Iterator[Finding]:
+        yield Finding(
+            Health.OK, f"cpu: {counted(values.host_cpus(), 'core')}, {in_units(int(values.host_memory()) << 20)}"
+        )
+        problems: list[str] = []
+        inventory = self._inventory(problems.append)
+        for kind in ACCELERATORS:
+            text = "\n".join(describe(kind.name, inventory, LockFolder(self._environ)))
+            if problems:
+                fix = f"repair the driver, or declare the devices with --local_devices={kind.name}:N"
+                yield Finding(Health.DEGRADED, f"{text}\ntests that need {kind.name} are skipped", fix)
+                problems.clear()
+            else:
+                yield Finding(Health.OK, text)
+        inventory.check_selection()
+
+    def _inventory(self, warn: Callable[[str], None]) -> Inventory:
+        return hardware.inventory(self._options, self._config, self._environ, warn)
+
+
+def _lock_folder(folder: str) -> None:
+    descriptor = os.open(folder, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
+    finally:
+        os.close(descriptor)
+
+
+def _can_link(path: str) -> bool:
+    try:
+        os.link(path, f"{path}.link")
+    except OSError:
+        return False
+    return True

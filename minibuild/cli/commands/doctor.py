@@ -1,0 +1,39 @@
+"""`minibuild doctor`."""
+
+from __future__ import annotations
+
+import os
+import tempfile
+
+from minibuild.cli.checkup import Checkup, Finding, Health
+from minibuild.cli.parser import Arguments
+from minibuild.errors import ExitCode, UsageError
+from minibuild.report.console import Console
+from minibuild.report.summary import counted
+
+_COLOURS = {Health.OK: "green", Health.DEGRADED: "yellow", Health.BROKEN: "red"}
+_INDENT = " " * 22
+
+
+def main(arguments: Arguments, console: Console) -> int:
+    if arguments.words:
+        raise UsageError(f"'doctor' takes no targets, but was given {arguments.words[0]}")
+    healths = []
+    with tempfile.TemporaryDirectory(prefix="minibuild-") as scratch:
+        for part, finding in Checkup(arguments, os.environ, scratch).findings():
+            healths.append(finding.health)
+            console.result(_row(part, finding, console))
+    broken, degraded = healths.count(Health.BROKEN), healths.count(Health.DEGRADED)
+    if broken:
+        console.result(f"\n{counted(broken, 'problem')} to fix before tests can run.")
+        return ExitCode.MACHINE_PROBLEM
+    console.result(f"\nTests can run, with {counted(degraded, 'drawback')}." if degraded else "\nAll is well.")
+    return ExitCode.SUCCESS
+
+
+def _row(part: str, finding: Finding, console: Console) -> str:
+    lines = finding.text.splitlines()
+    if finding.fix:
+        lines += f"fix: {finding.fix}".replace("\n", "\n     ").splitlines()
+    health = console.paint(f"{finding.health.value:10}", _COLOURS[finding.health])
+    return f"{health}{part:12}" + f"\n{_INDENT}".join(lines)
