@@ -2,19 +2,20 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeGuard
 
-from minibuild.analysis.actions import File, Source
+from minibuild.analysis.actions import File
 from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.installations import Requirement
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.suppliers import Suppliers
 from minibuild.check.build_files import BuildFiles
-from minibuild.check.imports import Import, Need, Scan, scan
+from minibuild.check.imports import Import, Need, Scan
 from minibuild.check.offers import Offer, Offers
 from minibuild.check.resolution import Lack, Resolver, World
+from minibuild.check.scans import Scans
 from minibuild.check.surroundings import Surroundings
 from minibuild.errors import BuildError, Location
 from minibuild.execution.machine import Machine
@@ -41,19 +42,15 @@ def python_sources(context: RuleContext) -> list[File]:
 
 
 class Checker:
-    def __init__(
-        self, analyser: Analyser, machine: Machine, targets: Sequence[AnalysedTarget], built: Mapping[File, str]
-    ) -> None:
-        """`built` says where the generated sources lie."""
+    def __init__(self, analyser: Analyser, machine: Machine, targets: Sequence[AnalysedTarget], scans: Scans) -> None:
         self._analyser = analyser
-        self._built = built
-        self._scans: dict[File, Scan | BuildError] = {}
+        self._scans = scans
         self._build_files = BuildFiles()
         self._type_deps = {target: self._analyse_type_deps(analyser.contexts[target.label]) for target in targets}
         self._offers = Offers(analyser)
         for_types = (dep for deps in self._type_deps.values() if isinstance(deps, list) for dep in deps)
         self._offers.survey([*targets, *for_types])
-        self._world = World(self._offers, Surroundings(machine), Suppliers(analyser.loader), self._names_in)
+        self._world = World(self._offers, Surroundings(machine), Suppliers(analyser.loader), scans.names_in)
 
     def check(self, target: AnalysedTarget, report_unused: bool) -> Iterator[Finding]:
         context = self._analyser.contexts[target.label]
@@ -70,7 +67,7 @@ class Checker:
             imports.append((Import(main, None, 0, context.rule.location, Need.REQUIRED), ""))
         sources = python_sources(context)
         for file in sources:
-            found = self._scan(file)
+            found = self._scans.of(file)
             if isinstance(found, Scan):
                 imports += ((each, file.runfiles_path) for each in found.imports)
             else:
@@ -129,30 +126,6 @@ class Checker:
             if not mention.kept:
                 problem = f"{rule.label} imports nothing of its dep {label}"
                 yield Finding(mention.location, problem, "remove it, or end its line with `# keep`", fails=False)
-
-    def _names_in(self, file: File) -> frozenset[str]:
-        found = self._scan(file)
-        return found.names if isinstance(found, Scan) else frozenset()
-
-    def _scan(self, file: File) -> Scan | BuildError:
-        if file not in self._scans:
-            try:
-                self._scans[file] = self._read(file)
-            except BuildError as error:
-                self._scans[file] = error.with_traceback(None)
-        return self._scans[file]
-
-    def _read(self, file: File) -> Scan:
-        if isinstance(file.origin, Source):
-            path = file.origin.absolute_path
-            repository, inside = file.owner.repo_name, file.runfiles_path.partition("/")[2]
-            shown = f"@{repository}//{inside}" if repository else inside
-        elif file in self._built:
-            path = self._built[file]
-            shown = path.removeprefix(f"{self._analyser.loader.workspace.main.root}/")
-        else:
-            raise BuildError(f"cannot read the imports of {file.short_path}, which was not built")
-        return scan(self._analyser.loader.workspace.sources.read(path, shown), shown)
 
 
 def _is_for_pytest(offered: str | Requirement) -> bool:

@@ -6,6 +6,7 @@ import ast
 import re
 import sys
 import warnings
+from bisect import bisect_left
 from collections.abc import Iterable, Iterator
 from enum import IntEnum
 from typing import NamedTuple
@@ -42,13 +43,13 @@ class Import(NamedTuple):
 class Scan(NamedTuple):
     imports: list[Import]
     names: frozenset[str]
-    """What the file binds at its top level."""
+    """What the file binds at its top level, if that was asked for."""
 
 
-def scan(source: bytes, shown_as: str) -> Scan:
+def scan(source: bytes, shown_as: str, with_names: bool) -> Scan:
     tree = parse(source, shown_as)
     reader = _Reader(source, shown_as)
-    reader.read(tree.body, Need.REQUIRED, top=True)
+    reader.read(tree.body, Need.REQUIRED, top=with_names)
     return Scan(reader.imports, frozenset(reader.names))
 
 
@@ -71,8 +72,9 @@ class _Reader:
         self.imports: list[Import] = []
         self.names: set[str] = set()
         self._shown_as = shown_as
-        lines = source.splitlines() if _SILENCER.search(source) else ()
-        self._silenced = {number for number, line in enumerate(lines, 1) if _SILENCER.search(line)}
+        lines = source.splitlines()
+        self._candidates = [number for number, line in enumerate(lines, 1) if b"import" in line]
+        self._silenced = {number for number, line in enumerate(lines, 1) if b"#" in line and _SILENCER.search(line)}
         # Expressions are most of a tree, and few files import through a call.
         self._has_calls = any(name.encode() in source for name in _IMPORTERS)
 
@@ -90,7 +92,7 @@ class _Reader:
                 for alias in node.names:
                     name = None if alias.name == "*" else alias.name
                     self._add(node.module or "", name, node.level, node, alias, need)
-            else:
+            elif top or self._may_import(node):
                 if isinstance(node, ast.Call) and (found := _imported_by(node)):
                     self._add(found.lstrip("."), None, len(found) - len(found.lstrip(".")), node, node, need)
                 top = top and not isinstance(node, ast.FunctionDef | ast.AsyncFunctionDef | ast.ClassDef)
@@ -100,6 +102,13 @@ class _Reader:
                     for child in (value if isinstance(value, list) else (value,))
                     if isinstance(child, ast.AST) and (self._has_calls or not isinstance(child, ast.expr))
                 )
+
+    def _may_import(self, node: ast.AST) -> bool:
+        """Most statements have no line with the word, and need not be entered."""
+        if not isinstance(node, ast.stmt):
+            return True
+        first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
+        return bisect_left(self._candidates, first) < bisect_left(self._candidates, (node.end_lineno or first) + 1)
 
     def _add(
         self,

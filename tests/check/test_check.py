@@ -55,6 +55,8 @@ def test_only_strict_targets_are_checked_and_the_error_says_what_to_add(ws):
         "app/a.py:2: //app:strict imports lib.base, which no direct dep supplies\n"
         '  add "//lib:base" to the deps of //app:strict in app/BUILD:1'
     )
+    ws.write({"app/a.py": "from lib import mid\nfrom lib import mid "})
+    assert "Checked 1 target: 0 errors" in ws.run("check", "//...").err
     assert ws.error("check", code=2).startswith("check needs a pattern")
 
 
@@ -126,7 +128,9 @@ def test_the_forms_of_import(ws):
             "app/sibling.py": "",
         }
     )
-    assert_marked(ws, ws.run("check", "//app:all", code=1), "app/a.py", "app/b.py")
+    first = ws.run("check", "//app:all", code=1)
+    assert_marked(ws, first, "app/a.py", "app/b.py")
+    assert ws.run("check", "//app:all", code=1).err == first.err
 
 
 def test_unused_deps_are_warnings_that_a_comment_silences(ws):

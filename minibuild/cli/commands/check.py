@@ -12,6 +12,7 @@ from minibuild.analysis.plan import Goal, Plan
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.selection import select_targets
 from minibuild.check.checker import Checker, Finding, is_checkable, python_sources
+from minibuild.check.scans import Scans
 from minibuild.cli.parser import Arguments
 from minibuild.cli.session import Session, _patterns
 from minibuild.errors import BuildError, ExitCode, UsageError
@@ -43,13 +44,15 @@ class _Check:
             raise UsageError("check needs a pattern", hint="for the whole workspace: minibuild check //...")
         analyser = session.analyser()
         targets = self._analyse(patterns, analyser)
-        checker = Checker(analyser, session.machine, targets, self._generate(targets, analyser))
+        scans = Scans(session.cache, session.loader.workspace.main, self._generate(targets, analyser))
+        checker = Checker(analyser, session.machine, targets, scans)
         findings: set[Finding] = set()
         for target in targets:
             try:
                 findings.update(checker.check(target, report_unused=self._everything))
             except BuildError as error:
                 self._on_error(BuildError(error.message, error.location or target.target.location, error.hint))
+        scans.save()
         return self._report(sorted(findings), len(targets))
 
     def _analyse(self, patterns: tuple[str, ...], analyser: Analyser) -> list[AnalysedTarget]:
