@@ -117,7 +117,7 @@ class Offers:
     def _take_apart(self, target: AnalysedTarget) -> tuple[Offer, list[AnalysedTarget]]:
         context, info = self._contexts.get(target.label), target.providers.get(PyInfo)
         if context is None or info is None:
-            return _offer_of(target.files.to_list()), []
+            return Offer(), []  # A file among deps does not reach the runfiles.
         if target.target.kind in ("pip_package", "pip_annotated_package"):
             return Offer(requirements=self.requirements_beneath(target)), []
         if context.rule.rule_class.home is None and "strict_deps" in context.rule.rule_class.attributes:
