@@ -1,35 +1,168 @@
-"""Starts coverage.py in every interpreter of a test under `minibuild coverage`."""
+"""Records the lines that each interpreter of a test runs under `minibuild coverage`.
+
+Each process leaves a JSON file that maps runfiles paths to line numbers, so a stored result holds no path of the
+machine. A test must pass or fail as it does unmeasured, so it never sees minibuild's coverage.py, and may have its own.
+"""
 
 from __future__ import annotations
 
 import atexit
+import json
 import os
+import signal
 import sys
+import threading
+from contextlib import suppress
+from functools import wraps
+
+TYPE_CHECKING = False
+if TYPE_CHECKING:
+    from collections.abc import Callable, Iterable, Mapping
+    from types import FrameType, ModuleType
+    from typing import Any
 
 
 def start(library: str) -> None:
     """`library` is the folder in the test's runfiles that holds minibuild's coverage.py."""
-    # It is on the path for this import only, and ahead of any version that the test has.
-    sys.path.insert(0, library)
-    try:
-        import coverage
-    except Exception as error:
-        sys.stderr.write(f"minibuild: coverage.py does not work with {sys.version.split()[0]}: {error!r}\n")
-        sys.stderr.flush()
-        os._exit(1)  # An exception in a .pth file would be passed over, and the test would pass unmeasured.
-    finally:
-        sys.path.remove(library)
+    from .harness.watch import after_import
 
-    measurement = coverage.Coverage(
-        data_file=f"{os.environ['COVERAGE_DIR']}/data",
-        data_suffix=True,
-        config_file=False,
-        include=[f"{os.path.realpath(os.path.dirname(library))}/{os.environ['TEST_WORKSPACE']}/*"],
-    )
-    # multiprocessing ends its workers in both of these ways.
-    measurement.set_option("run:patch", ["_exit"])
-    measurement.set_option("run:sigterm", True)
-    measurement.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "already-imported"])
-    measurement.start()
-    atexit.register(measurement.save)
-    atexit.register(measurement.stop)
+    runfiles = f"/{os.path.basename(os.path.dirname(library))}/"
+    workspace = f"{runfiles}{os.environ['TEST_WORKSPACE']}/"
+    tracer: _CoveragePy | _PlainTracer
+    try:
+        tracer = _CoveragePy(library, workspace)
+    except (ImportError, SyntaxError):  # It dates from minibuild's Python, and this one is older or lacks sqlite3.
+        tracer = _PlainTracer(workspace)
+    record = _Record(os.environ["COVERAGE_DIR"], runfiles, tracer)
+    record.save_at_every_end()
+    after_import("coverage", record.take_turns_with)
+
+
+class _CoveragePy:
+    def __init__(self, library: str, workspace: str) -> None:
+        shared = _shares_compiled_tracer(library)
+        theirs = _take_modules()
+        if shared:
+            sys.modules["coverage.tracer"] = None  # type: ignore[assignment]
+        sys.path.insert(0, library)
+        try:
+            import coverage
+
+            self._coverage = coverage.Coverage(data_file=None, config_file=False, include=[f"*{workspace}*"])
+            self._coverage.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "trace-changed"])
+            if sys.version_info >= (3, 12):  # The compiled tracer suits only minibuild's Python, and this is faster.
+                self._coverage.set_option("run:core", "sysmon")
+            self._coverage.start()
+        finally:
+            sys.path.remove(library)
+            _take_modules()
+            sys.modules.update(theirs)
+
+    def restart(self) -> None:
+        self._coverage.stop()
+        self._coverage.start()
+
+    def lines(self) -> Mapping[str, Iterable[int]]:
+        data = self._coverage.get_data()
+        return {path: data.lines(path) or () for path in data.measured_files()}
+
+
+def _shares_compiled_tracer(library: str) -> bool:
+    """Equal inputs are links to one file. That is loaded once, and serves only the first package to import it."""
+    for name in os.listdir(f"{library}/coverage"):
+        for folder in sys.path if name.endswith(".so") else ():
+            with suppress(OSError):
+                if os.path.samefile(f"{folder}/coverage/{name}", f"{library}/coverage/{name}"):
+                    return True
+    return False
+
+
+def _take_modules() -> dict[str, ModuleType]:
+    return {name: sys.modules.pop(name) for name in list(sys.modules) if name.partition(".")[0] == "coverage"}
+
+
+class _PlainTracer:
+    def __init__(self, workspace: str) -> None:
+        self._workspace = workspace
+        self._lines: dict[str, set[int]] = {}
+        self.restart()
+
+    def restart(self) -> None:
+        threading.settrace(self._trace)
+        sys.settrace(self._trace)
+
+    def lines(self) -> Mapping[str, Iterable[int]]:
+        return self._lines.copy()
+
+    def _trace(self, frame: FrameType, event: str, argument: object) -> Any:
+        path = frame.f_code.co_filename
+        if event == "line":
+            self._lines.setdefault(path, set()).add(frame.f_lineno)
+        return self._trace if self._workspace in path else None
+
+
+class _Record:
+    def __init__(self, folder: str, runfiles: str, tracer: _CoveragePy | _PlainTracer) -> None:
+        self._folder = folder
+        self._runfiles = runfiles
+        self._tracer = tracer
+        self._displaced = False
+        self._saving = False
+        self._terminated = False
+
+    def save_at_every_end(self) -> None:
+        """multiprocessing ends its workers by `os._exit` and by SIGTERM, and neither runs exit handlers."""
+        atexit.register(self._save)
+        for name in ("_exit", "execv", "execve"):
+            setattr(os, name, self._saving_before(getattr(os, name)))
+        if signal.getsignal(signal.SIGTERM) is signal.SIG_DFL:
+            signal.signal(signal.SIGTERM, self._terminate)
+
+    def take_turns_with(self, module: ModuleType) -> None:
+        """A thread has one trace function. A test's own coverage.py takes it, and leaves none when it stops."""
+        stop = getattr(getattr(module, "Coverage", None), "stop", None)
+        if stop is None or sys.gettrace() is None:  # With sys.monitoring both can measure at once.
+            return
+
+        @wraps(stop)
+        def stop_and_resume(measurement: object) -> None:
+            stop(measurement)
+            if sys.gettrace() is None:
+                self._displaced = True
+                frame: FrameType | None = sys._getframe()
+                while frame:  # Their tracer would switch tracing off again when one of these calls it.
+                    frame.f_trace, frame = None, frame.f_back
+                self._tracer.restart()
+
+        module.Coverage.stop = stop_and_resume
+
+    def _saving_before(self, function: Callable[..., object]) -> Callable[..., object]:
+        @wraps(function)
+        def save_and_call(*args: object, **keywords: object) -> object:
+            self._save()
+            return function(*args, **keywords)
+
+        return save_and_call
+
+    def _terminate(self, number: int, frame: FrameType | None) -> None:
+        self._terminated = True
+        if not self._saving:  # Otherwise the save that this has interrupted ends the process.
+            self._save()
+
+    def _save(self) -> None:
+        self._saving = True
+        try:
+            lines = {
+                os.path.normpath(path.rpartition(self._runfiles)[2]): sorted(numbers)
+                for path, numbers in self._tracer.lines().items()
+            }
+            # Process ids come round again. A child that has given up its rights cannot write here.
+            with suppress(OSError), open(f"{self._folder}/{os.urandom(8).hex()}.json", "w") as file:
+                json.dump({"lines": lines, "displaced": self._displaced}, file)
+        except Exception as error:  # The caller is about to end the process, and must get to do so.
+            sys.stderr.write(f"minibuild: the coverage of process {os.getpid()} is lost: {error!r}\n")
+        finally:
+            self._saving = False
+            if self._terminated:
+                signal.signal(signal.SIGTERM, signal.SIG_DFL)
+                os.kill(os.getpid(), signal.SIGTERM)

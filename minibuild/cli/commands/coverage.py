@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+from functools import partial
 
 from minibuild.analysis.instruments import measured_sources
 from minibuild.cli.commands.test import run_tests
@@ -12,7 +13,7 @@ from minibuild.execution.results import Summary
 from minibuild.execution.settings import matches
 from minibuild.loading.root import LOGS_LINK
 from minibuild.report.console import Console
-from minibuild.report.coverage import report_coverage
+from minibuild.report.coverage import SETTINGS_FILES, merge, write_reports
 from minibuild.report.terminal import shorten
 
 
@@ -25,15 +26,18 @@ def _report(session: Session, summary: Summary) -> None:
     assert plan
     wanted = options.instrumentation_filter
     sources = measured_sources(plan, lambda label: matches(label, wanted), options.instrument_test_targets)
-    if not sources:
-        hint = "--instrument_test_targets adds the tests' own, and --instrumentation_filter leaves some out"
-        session.warn(None, f"there is no source to report on\n  {hint}")
-        if options.coverage_output:
-            open(options.coverage_output, "w").close()  # An earlier report must not pass for this one.
-        return
+    for name in SETTINGS_FILES:  # So that --watch follows them.
+        if session.sources.is_file(path := f"{session.root}/{name}"):
+            session.sources.read(path, name)
     link = f"{session.root}/{LOGS_LINK}"
     folder = f"{link if os.path.islink(link) else session.cache.testlogs}/_coverage"
     lcov = os.path.abspath(options.coverage_output or f"{folder}/coverage.lcov")
     html = os.path.abspath(options.coverage_html or f"{folder}/html")
-    session.console.result("\n" + report_coverage(summary.tests, sources, session.root, lcov, html), end="")
+    warn = partial(session.warn, None)
+    table = write_reports(merge(summary.tests, sources, warn), session.root, lcov, html, warn)
+    if table is None:
+        hint = "--instrument_test_targets adds the tests' own; --instrumentation_filter and `omit` leave some out"
+        warn(f"there is no source to report on\n  {hint}")
+        return
+    session.console.result(f"\n{table}", end="")
     session.inform(f"Wrote {shorten(lcov)} and {shorten(html)}/index.html")
