@@ -68,12 +68,12 @@ class Ledger:
     def has_tests(self) -> bool:
         return bool(self._page["skipped"]) or any(entry.runs for entry in self._entries.values())
 
-    def footprint(self) -> tuple[Seen, Seen]:
-        """Returns the folders and the files that the record rests on, if it holds."""
+    def footprint(self) -> Seen:
+        """Returns the files that the record rests on, if it holds."""
         if not self._entries:
-            return {}, {}
-        folders, files = self._page["read"]
-        return folders, files | {path: known[:2] for path, known in self._page["sources"].items() if known[1]}
+            return {}
+        files: Seen = self._page["read"][1]
+        return files | {path: known[:2] for path, known in self._page["sources"].items() if known[1]}
 
     def stale_entries(self) -> list[Entry] | None:
         """Returns the targets to plan again, or None if it is all of them."""

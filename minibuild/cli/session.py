@@ -64,12 +64,16 @@ class Session(Opened):
             self.interpreter, isolation, devices, self.root, self.cache, self.emit, pinned=pinned, environ=self.environ
         )
 
+    @cached_property
+    def patterns(self) -> tuple[str, ...]:
+        return _patterns(self.options, self.arguments.words)
+
     def carry_out(self, run_tests: bool, in_detail: bool = False) -> Summary:
         """Builds or tests the patterns, planning only what has changed since this command line last ran.
 
         `in_detail` asks for the cases and logs of cached tests too.
         """
-        patterns = _patterns(self.options, self.arguments.words)
+        patterns = self.patterns
         ledger = self._ledger = None if in_detail else self._ledger_for(patterns, run_tests)
         stale = ledger.stale_entries() if ledger else None
         if ledger is None or stale is None:
@@ -133,12 +137,11 @@ class Session(Opened):
 
         return translate.settings(self.options, self.environ, lay_programs, self.config.preload)
 
-    def footprint(self) -> tuple[Seen, Seen]:
-        """Returns the folders and the files that the command has depended on, as it found them."""
-        folders, files = self._ledger.footprint() if self._ledger else ({}, {})
-        listed, read = self.sources.observations()
+    def footprint(self) -> Seen:
+        """Returns the files that the command has depended on, as it found them."""
+        recorded = self._ledger.footprint() if self._ledger else {}
         inputs = {path: (current, blob.digest) for path, (current, blob) in self._inputs.items()}
-        return folders | listed, files | read | inputs
+        return recorded | self.sources.observations()[1] | inputs
 
     def describe(self, targets: int, tests: int | None) -> None:
         packages = counted(self.loader.package_count if "loader" in vars(self) else 0, "package")
