@@ -8,6 +8,7 @@ from __future__ import annotations
 import fcntl
 import os
 import signal
+import sys
 import termios
 import tty
 from collections.abc import AsyncIterator
@@ -31,11 +32,15 @@ async def relayed(log: str) -> AsyncIterator[int]:
         cleanup.callback(os.close, ours)
         cleanup.callback(os.close, theirs)
         os.set_blocking(ours, False)
-        if os.isatty(_INPUT):
+        if sys.stdin and os.isatty(_INPUT):
             modes = termios.tcgetattr(_INPUT)
             termios.tcsetattr(theirs, termios.TCSANOW, modes)
             cleanup.callback(termios.tcsetattr, _INPUT, termios.TCSADRAIN, modes)
             tty.setraw(_INPUT, termios.TCSADRAIN)
+        elif not os.isatty(_OUTPUT):  # A pipe or a file has no use for carriage returns.
+            modes = termios.tcgetattr(theirs)
+            modes[tty.OFLAG] &= ~termios.ONLCR
+            termios.tcsetattr(theirs, termios.TCSANOW, modes)
         file = cleanup.enter_context(open(log, "ab", buffering=0))
 
         def show() -> None:
@@ -61,9 +66,7 @@ async def relayed(log: str) -> AsyncIterator[int]:
 
 async def _pass_keys(terminal: int) -> None:
     while True:
-        with suppress(PermissionError):  # A regular file cannot be waited for, and need not be.
-            await trio.lowlevel.wait_readable(_INPUT)
-        data = os.read(_INPUT, _CHUNK)
+        data = await _read_keys()
         if not data:
             # A terminal gives each end of input to one read only, and a debugger may be entered again.
             await trio.sleep(_REPEAT_END_SECONDS)
@@ -72,6 +75,18 @@ async def _pass_keys(terminal: int) -> None:
             await trio.lowlevel.wait_writable(terminal)
             with suppress(BlockingIOError):
                 data = data[os.write(terminal, data) :]
+
+
+async def _read_keys() -> bytes:
+    """Input that cannot be read, as under nohup, has ended."""
+    if sys.stdin is None:  # It was closed from the start, so its number is now that of some file of ours.
+        return b""
+    with suppress(PermissionError):  # A regular file cannot be waited for, and need not be.
+        await trio.lowlevel.wait_readable(_INPUT)
+    try:
+        return os.read(_INPUT, _CHUNK)
+    except OSError:
+        return b""
 
 
 async def _follow_size(terminal: int) -> None:

@@ -11,10 +11,13 @@ from minibuild.execution.commands import Job, Outcome
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.work import Work
 
-_GREETING = 'echo "This is the sandbox of $TEST_TARGET. To run it, type: run_test"'
-_SCRIPT = (
-    f'eval "run_test() {{ $(printf "%q " "$@")\\"\\$@\\"; }}"; export -f run_test; {_GREETING}; exec bash --norc -i'
-)
+# The arguments are the test's command line. A shell that runs a script drops PS1, so only the script can set it.
+_SCRIPT = r"""
+eval "run_test() { $(printf '%q ' "$@")"'"$@"; }'
+export -f run_test
+echo "This is the sandbox of $TEST_TARGET. To run it, type: run_test"
+PS1='$TEST_TARGET \W $ ' exec bash --norc -i
+"""
 
 
 class Shell:
@@ -24,8 +27,7 @@ class Shell:
 
         def start() -> None:
             command = contract.command_for(test, contract.Part(), inputs, plan, work.settings, devices)
-            env = {"PS1": f"{test.label} \\W $ ", **command.env}
-            command = replace(command, argv=("/bin/bash", "-c", _SCRIPT, "shell", *command.argv), env=env)
+            command = replace(command, argv=("/bin/bash", "-c", _SCRIPT, "shell", *command.argv))
             work.submit(Job(str(test.label), command, is_test=True, expected_seconds=0, finish=self._finish))
 
         work.when_built(inputs, test.location, start, lambda: None)
