@@ -34,6 +34,9 @@ class ExecutionStarted(NamedTuple):
 
 class JobStarted(NamedTuple):
     title: str
+    is_test: bool = False
+    devices: tuple[str, ...] = ()
+    """Those that it holds, such as "cuda 0"."""
 
 
 class JobEnded(NamedTuple):

@@ -80,6 +80,15 @@ def read_evidence(report: str, xml: str) -> Evidence:
     )
 
 
+def read_tracebacks(xml: str) -> dict[str, str]:
+    """Returns the text of each failed case in a JUnit file, by the name of the case."""
+    own = _OwnXml()
+    if (file := _open(xml)) is not None:
+        with file:
+            own.read(file, with_tracebacks=True)
+    return {name: "".join(pieces).strip() for name, pieces in own.tracebacks.items()}
+
+
 def fallback_xml(name: str, seconds: float, failure: str | None, log: str) -> bytes:
     """Bazel's XML for a test that wrote none: the whole test as one case, with its log."""
     name, errors = _escape(name), int(failure is not None)
@@ -202,15 +211,20 @@ class _OwnXml:
     def __init__(self) -> None:
         self.cases = _Cases()
         self.problem: str | None = None
+        self.tracebacks: dict[str, list[str]] = {}
         self._case: Case | None = None
+        self._in_failure = False
 
-    def read(self, file: BinaryIO) -> None:
+    def read(self, file: BinaryIO, with_tracebacks: bool = False) -> None:
         from xml.parsers import expat
 
         parser = expat.ParserCreate()
         parser.StartElementHandler = self._start
         parser.EndElementHandler = self._end
         parser.EntityDeclHandler = self._refuse_entity
+        if with_tracebacks:
+            parser.buffer_text = True
+            parser.CharacterDataHandler = self._text
         try:
             while chunk := file.read(_XML_CHUNK):
                 if file.tell() > _LARGEST_XML:
@@ -238,6 +252,7 @@ class _OwnXml:
             if any(_non_negative(attributes.get(count, "")) for count in ("failures", "errors")):
                 self.problem = "its XML reports failures"
         elif tag in ("failure", "error"):
+            self._in_failure = True
             if self._case is None:
                 self.problem = "its XML reports failures"
             elif self._case.status != "failed":
@@ -246,7 +261,12 @@ class _OwnXml:
         elif tag == "skipped" and self._case is not None and self._case.status == "passed":
             self._case = self._case._replace(status="skipped")
 
+    def _text(self, text: str) -> None:
+        if self._in_failure and self._case is not None:
+            self.tracebacks.setdefault(self._case.name, []).append(text)
+
     def _end(self, tag: str) -> None:
+        self._in_failure = False
         if tag == "testcase" and self._case is not None:
             self.cases.add(self._case)
             self._case = None

@@ -58,7 +58,8 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots, comp
                 return runners[python]
 
             async def run(job: Job, lease: Lease | None) -> Outcome:
-                work.emit(JobStarted(job.title))
+                devices = tuple(f"{lease.kind} {device}" for device in lease.devices) if lease else ()
+                work.emit(JobStarted(job.title, job.is_test, devices))
                 try:
                     runner = await runner_for(job.command)
                     stream_to = work.emit if job.is_test and work.settings.stream_output else None

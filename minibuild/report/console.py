@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 from typing import TYPE_CHECKING, TextIO
 
@@ -11,6 +12,10 @@ if TYPE_CHECKING:
 _CODES = {"red": "1;31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36", "dim": "2"}
 _COLOUR_SEQUENCE = r"\x1b\[[0-9;]*m"
 _UNPRINTABLE = re.compile(rf"({_COLOUR_SEQUENCE})|[\x00-\x08\x0b-\x1f\x7f-\x9f]")
+_RESET = "\x1b[0m"
+# Beyond controls: what XML cannot hold, and what reverses the text around it.
+_NOT_PLAIN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udfff\ufffe\uffff]"
+_WORKFLOW_COMMAND = r"(?m)(^(?:[^\S\n]|\ufeff)*:):|(##)\["
 
 
 class Console:
@@ -21,6 +26,19 @@ class Console:
         self.err = err
         self.colour = out.isatty() and err.isatty() if colour is None else colour
         self.progress: Progress | None = None
+        # Other commands print data on standard output, which must arrive unchanged.
+        self._read_by_github = [err] if os.environ.get("GITHUB_ACTIONS") == "true" else []
+        self._endings: dict[TextIO, str] = {}
+        self._colour_is_open = False
+
+    def refuse_workflow_commands(self) -> None:
+        """From now on only `command` can speak to GitHub's runner, which obeys what it reads on either stream."""
+        self._read_by_github = [self.out, self.err]
+
+    def command(self, line: str) -> None:
+        fresh = "" if self._endings.pop(self.out, "\n").endswith("\n") else "\n"
+        self.out.write(fresh + one_line(line).replace("##[", "##\\x5b") + "\n")
+        self.out.flush()
 
     def paint(self, text: str, colour: str) -> str:
         return f"\x1b[{_CODES[colour]}m{text}\x1b[0m" if self.colour else text
@@ -37,12 +55,49 @@ class Console:
     def _write(self, stream: TextIO, text: str) -> None:
         # Tests and BUILD files choose this text. They may colour it, but not move the cursor or command the terminal.
         text = _UNPRINTABLE.sub(_printable, text.replace("\r\n", "\n"))
+        text = self._close_colours(text)
+        if stream in self._read_by_github:
+            text = self._disarm(stream, text)
         if self.progress and stream.isatty():
             self.progress.write_above(text)
         else:
             stream.write(text)
             stream.flush()
 
+    def _close_colours(self, text: str) -> str:
+        """A log that ends in "concealed" must not hide the verdicts that follow."""
+        if (last := text.rfind("\x1b")) >= 0:
+            self._colour_is_open = not text.startswith(_RESET, last)
+        if self._colour_is_open and text.endswith("\n"):
+            self._colour_is_open = False
+            return f"{text[:-1]}{_RESET}\n"
+        return text
+
+    def _disarm(self, stream: TextIO, text: str) -> str:
+        """Streamed output comes in pieces, so a piece may also finish a command that the last one began."""
+        before = self._endings.get(stream, "")
+        text = re.sub(_WORKFLOW_COMMAND, lambda match: (match[1] or match[2]) + _spelled(match[0][-1]), text)
+        if before[-1:] + text[:1] == "::" or "##[" in before + text[:2]:
+            text = _spelled(text[0]) + text[1:]
+        self._endings[stream] = (before + text)[-2:]
+        return text
+
+
+def plain(text: str) -> str:
+    """Drops colours, and spells out whatever else is not text."""
+    text = re.sub(_COLOUR_SEQUENCE, "", text).replace("\r\n", "\n").replace("\r", "\n")
+    return re.sub(_NOT_PLAIN, lambda match: _spelled(match[0]), text)
+
+
+def one_line(text: str) -> str:
+    """For a name, which must not pass for a further line of the report."""
+    return text if text.isprintable() else plain(text).replace("\n", "\\n")
+
+
+def _spelled(character: str) -> str:
+    code = ord(character)
+    return f"\\x{code:02x}" if code < 0x100 else f"\\u{code:04x}"
+
 
 def _printable(match: re.Match[str]) -> str:
-    return match[1] or ("\n" if match[0] == "\r" else f"\\x{ord(match[0]):02x}")
+    return match[1] or ("\n" if match[0] == "\r" else _spelled(match[0]))

@@ -29,3 +29,21 @@ def chunks(path: str) -> Iterator[str]:
         pass
     if not last.endswith("\n"):
         yield "\n"
+
+
+def excerpt(path: str, most: int) -> str:
+    """Returns a log, or about `most` bytes from its ends. Cuts fall between words, so none halves a secret."""
+    try:
+        with open(path, "rb") as file:
+            size = os.fstat(file.fileno()).st_size
+            if size <= most:
+                return file.read(most).decode(errors="replace")
+            head = file.read(most // 4)
+            file.seek(size - (most - len(head)))
+            end = file.read(most)
+    except OSError:
+        return ""
+    head = head.rpartition(b"\n" if b"\n" in head else b" ")[0]
+    end = end.partition(b"\n" if b"\n" in end[:-1] else b" ")[2]
+    gap = f"\n[... {size - len(head) - len(end):,} bytes are left out ...]\n"
+    return head.decode(errors="replace") + gap + end.decode(errors="replace")

@@ -13,6 +13,7 @@ from rich.spinner import Spinner
 from rich.text import Text
 
 from minibuild.execution.results import Verdict
+from minibuild.report.console import one_line
 
 _MOST_JOBS_SHOWN = 8
 _STYLES = {Verdict.PASSED: "green", Verdict.FLAKY: "magenta"}
@@ -58,7 +59,7 @@ class Progress:
                 headline.append(f"  {verdicts[verdict]} {verdict.value.lower()}", _STYLES.get(verdict, "red"))
         self._spinner.update(text=headline)
         lines = [
-            Text.assemble((f"{now - since:6.1f}s ", "dim"), title, no_wrap=True, overflow="ellipsis")
+            Text.assemble((f"{now - since:6.1f}s ", "dim"), one_line(title), no_wrap=True, overflow="ellipsis")
             for title, since in running[:_MOST_JOBS_SHOWN]
         ]
         if len(running) > len(lines):

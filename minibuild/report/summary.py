@@ -6,7 +6,7 @@ from collections import Counter
 from collections.abc import Iterator, Sequence
 
 from minibuild.execution.results import TestResult, Verdict
-from minibuild.report.console import Console
+from minibuild.report.console import Console, one_line
 from minibuild.report.terminal import shorten
 
 _VERDICT_COLUMN = 79
@@ -41,7 +41,7 @@ def _verdict_line(result: TestResult, filtered: bool, console: Console) -> str:
         suffix += f" in {max(attempt.seconds for attempt in attempts):.1f}s"
     if filtered and result.matched == 0:
         suffix += " (no case matches the filter)"
-    name, word = f"{result.label} ", result.verdict.value
+    name, word = f"{one_line(result.label)} ", result.verdict.value
     painted = console.paint(word, _COLOURS.get(result.verdict, "red"))
     return f"{name.ljust(_VERDICT_COLUMN - len(prefix) - len(word))}{prefix}{painted}{suffix}"
 
@@ -56,7 +56,7 @@ def _details(result: TestResult, with_cases: bool, console: Console) -> Iterator
     if with_cases:
         for case in (case for part in result.parts for case in part[-1].evidence.cases):
             colour = {"passed": "green", "failed": "red", "skipped": "cyan"}[case.status]
-            yield f"  {console.paint(case.status.upper().ljust(7), colour)} {case.name} ({case.seconds:.1f}s)"
+            yield f"  {console.paint(case.status.upper().ljust(7), colour)} {one_line(case.name)} ({case.seconds:.1f}s)"
     logs = [attempt.log for attempt in result.attempts if not attempt.verdict.is_success]
     yield from map(shorten, logs[:_MOST_LOGS_SHOWN])
     if len(logs) > _MOST_LOGS_SHOWN:

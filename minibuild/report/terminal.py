@@ -12,7 +12,7 @@ from minibuild.execution import events
 from minibuild.execution.events import Event, Notice, Severity
 from minibuild.execution.results import Attempt, Verdict
 from minibuild.report import logs
-from minibuild.report.console import Console
+from minibuild.report.console import Console, one_line
 
 _COLOURS = {Severity.DEBUG: "yellow", Severity.INFO: "green", Severity.WARNING: "magenta", Severity.ERROR: "red"}
 _TAIL_LINES = 20
@@ -81,7 +81,7 @@ class Terminal:
         console, failed = self.console, not attempt.verdict.is_success
         if failed:
             word = console.paint("TIMEOUT:" if attempt.verdict is Verdict.TIMEOUT else "FAIL:", "red")
-            console.message(f"{word} {attempt.title}: {attempt.problem} (see {shorten(attempt.log)})")
+            console.message(f"{word} {one_line(f'{attempt.title}: {attempt.problem}')} (see {shorten(attempt.log)})")
         if self._test_output == "all" or (
             (self._test_output == "errors" and failed) or (self._test_output == "streamed" and attempt.cached)
         ):
@@ -96,7 +96,8 @@ class Terminal:
         console = self.console
         failures = [case for case in attempt.evidence.cases if case.status == "failed"]
         lines = [
-            f"{console.paint('failed', 'red')} {case.name}: {case.message}" for case in failures[:_MOST_CASES_SHOWN]
+            f"{console.paint('failed', 'red')} {one_line(case.name)}: {one_line(case.message)}"
+            for case in failures[:_MOST_CASES_SHOWN]
         ]
         if len(failures) > len(lines):
             lines.append(f"and {len(failures) - len(lines)} more cases")
