@@ -152,10 +152,7 @@ class Checkup:
             yield Finding(Health.DEGRADED, "its file system has no hard links, so every input is copied", move_it)
 
     def _python(self) -> Iterator[Finding]:
-        typed = self._options.python
-        if typed and ("/" in typed or os.path.isdir(typed)):
-            typed = os.path.abspath(os.path.expanduser(typed))
-        found = self._interpreter = self._find_python(typed or self._config.python)
+        found = self._interpreter = self._find_python(hardware.requested_python(self._options, self._config))
         yield Finding(Health.OK, f"{'.'.join(map(str, found.version))}, {found.executable} ({found.origin})")
 
     def _find_python(self, requested: str | None) -> Interpreter:

@@ -140,10 +140,16 @@ class Options:
     test_timeout = _test.one("SECONDS", values.timeouts, None, "One timeout, or four for short to eternal.")
     test_tag_filters = _test.one("TAGS", words, _NONE, "Run only tests with one of these tags and no -tag.")
     test_size_filters = _test.one(
-        "SIZES", values.filters("small", "medium", "large", "enormous"), _NONE, "The same, by size."
+        "SIZES",
+        values.filters("small", "medium", "large", "enormous"),
+        _NONE,
+        "Run only tests of one of these sizes and no -size.",
     )
     test_timeout_filters = _test.one(
-        "TIMEOUTS", values.filters("short", "moderate", "long", "eternal"), _NONE, "The same, by timeout."
+        "TIMEOUTS",
+        values.filters("short", "moderate", "long", "eternal"),
+        _NONE,
+        "Run only tests with one of these timeouts and no -timeout.",
     )
     cache_test_results = _test.auto("Take a pass from the cache instead of running the test. On by default.", "t")
     runs_per_test = _test.many("[REGEX@]N", values.per_target, "Run each test this often, never from the cache.")

@@ -1,4 +1,4 @@
-"""Turns flags into what the machine is told about its sandbox and its devices."""
+"""Turns flags into what the machine is told about its interpreter, its sandbox and its devices."""
 
 from __future__ import annotations
 
@@ -15,6 +15,13 @@ from minibuild.execution.settings import Isolation
 
 if TYPE_CHECKING:
     from minibuild.execution.devices.inventory import Inventory
+
+
+def requested_python(options: Options, config: Config) -> str | None:
+    typed = options.python
+    if typed and ("/" in typed or os.path.isdir(typed)):
+        return os.path.abspath(os.path.expanduser(typed))
+    return typed or config.python
 
 
 def isolation(options: Options) -> Isolation:

@@ -51,10 +51,8 @@ class Session(Opened):
 
     @cached_property
     def interpreter(self) -> Interpreter:
-        typed = self.options.python
-        if typed and ("/" in typed or os.path.isdir(typed)):
-            typed = os.path.abspath(os.path.expanduser(typed))
-        return find_interpreter(typed or self.config.python, self.root, self.environ, self.cache.memos)
+        requested = hardware.requested_python(self.options, self.config)
+        return find_interpreter(requested, self.root, self.environ, self.cache.memos)
 
     @cached_property
     def machine(self) -> Machine:

@@ -18,6 +18,7 @@ class Reach:
         """For each node, those that use it."""
         self.sources: dict[str, list[int]] = {}
         """For each file, the nodes that use it."""
+        self.folders: set[str] = set()
         self.volatile: list[int] = []
         """The nodes that can change although no known file does: folders as inputs, and uncached actions."""
         self._nodes: dict[object, int] = {}
@@ -53,6 +54,8 @@ class Reach:
                 file = file.origin.source
             if isinstance(file.origin, Spawn):
                 yield file.origin
+            elif isinstance(file.origin, Source) and file.is_directory:
+                self.folders.add(file.origin.absolute_path)
+                self.volatile.append(node)
             elif isinstance(file.origin, Source):
-                uses = self.volatile if file.is_directory else self.sources.setdefault(file.origin.absolute_path, [])
-                uses.append(node)
+                self.sources.setdefault(file.origin.absolute_path, []).append(node)

@@ -52,10 +52,6 @@ class TestResult(NamedTuple):
         return (attempt for part in self.parts for attempt in part)
 
     @property
-    def is_decided(self) -> bool:
-        return self.verdict not in (Verdict.SKIPPED, Verdict.NO_STATUS)
-
-    @property
     def cached(self) -> bool:
         return bool(self.parts) and all(attempt.cached for attempt in self.attempts)
 

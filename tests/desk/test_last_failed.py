@@ -27,3 +27,9 @@ def test_a_test_that_cannot_be_built_has_failed(ws):
     broken = 'genrule(name = "g", outs = ["t.sh"], cmd = "false")\n' + package("t")
     ws.write({"BUILD": broken}).run("test", "//:t", "-k", code=1)
     assert ws.run("test", "--last_failed", "-k", code=1).verdicts == {"//:t": "FAILED TO BUILD"}
+
+
+def test_a_test_that_a_failed_action_blocked_counts_as_failed(ws):
+    build = 'genrule(name = "g", outs = ["o"], cmd = "{}")\npy_test(name = "t", srcs = ["t.py"], data = [":g"])'
+    ws.write({"BUILD": build.format("false"), "t.py": ""}).run("test", ":t", code=1)
+    assert ws.write({"BUILD": build.format("touch $@")}).run("test", "--last_failed").verdicts == {"//:t": "PASSED"}

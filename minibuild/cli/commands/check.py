@@ -14,7 +14,7 @@ from minibuild.analysis.selection import select_targets
 from minibuild.check.checker import Checker, Finding, is_checkable, python_sources
 from minibuild.check.scans import Scans
 from minibuild.cli.parser import Arguments
-from minibuild.cli.session import Session, _patterns
+from minibuild.cli.session import Session
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
 from minibuild.loading.labels import Label
@@ -39,7 +39,7 @@ class _Check:
 
     def run(self) -> ExitCode:
         session = self._session
-        patterns = _patterns(session.options, session.arguments.words)
+        patterns = session.patterns
         if not patterns:
             raise UsageError("check needs a pattern", hint="for the whole workspace: minibuild check //...")
         analyser = session.analyser()

@@ -41,9 +41,10 @@ def _test(session: Session, epilogue: Epilogue | None) -> int:
         raise
     if summary.shell_status is not None:
         return summary.shell_status
-    session.failures.update(
-        {r.label: r.verdict.is_success for r in summary.tests if r.is_decided}, not options.test_filter
-    )
+    # Any test that a build error has kept from running may be the one that needs the broken target.
+    undecided = (Verdict.SKIPPED,) if summary.build_failed else (Verdict.SKIPPED, Verdict.NO_STATUS)
+    decided = {result.label: result.verdict.is_success for result in summary.tests if result.verdict not in undecided}
+    session.failures.update(decided, whole=not options.test_filter)
     code = session.conclude_build(summary)
     if summary.tests:
         print_summary(summary.tests, options.test_summary, bool(options.test_filter), session.console)
