@@ -24,7 +24,7 @@ def test_the_flag_reference_is_current():
 
 
 def test_the_readme_links_to_every_page():
-    linked = set(re.findall(r"\]\((docs/[^)#]+)", (PROJECT / "README.md").read_text()))
+    linked = set(re.findall(r"\]\((docs/[^)#]+\.md)", (PROJECT / "README.md").read_text()))
     assert linked == {f"docs/{page.name}" for page in (PROJECT / "docs").glob("*.md")}
 
 

@@ -86,7 +86,7 @@ def test_flags_of_bazel(read):
         build --local_cpu_resources=3 --local_ram_resources 99 --experimental_repository_disable_download
         build --aspects=//a:b.bzl%c --nobuild --test_lang_filters=
     """
-    options, words, _, warnings = read(rc)
+    _, options, words, _, warnings, *_ = read(rc)
     assert (options.foreign["copt"], options.foreign["cpu"]) == (("-O2", "-g"), ("k8",))
     assert options.foreign["stamp"] == ("false",)
     assert options.local_resources == (("cpu", 3), ("memory", 99))
