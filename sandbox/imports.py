@@ -70,6 +70,10 @@ def activate() -> None:
     # Some libraries count on the path finder being the last, so these stand before it and ask it themselves.
     place = sys.meta_path.index(PathFinder)
     sys.meta_path[place:place] = [_OwnTestPackage, _PytestFallback] if program.own_packages else [_OwnTestPackage]
+    if program.overlays or program.aliases:
+        from .overlay import Aliases, Overlay
+
+        sys.meta_path[place:place] = [Aliases(program.aliases), Overlay(program)]
     if library := os.environ.get("MINIBUILD_COVERAGE"):
         from . import measuring
 

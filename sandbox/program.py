@@ -29,6 +29,8 @@ class Program:
         self.sites += _distributions(venv + ".packages")
         self.own_packages: bool = fields["own_packages"]
         self.harness: bool = fields["harness"]
+        self.overlays = [(locate(own), folder, locate(outdated)) for own, folder, outdated in fields["overlays"]]
+        self.aliases: dict[str, str] = fields["aliases"]
 
 
 def _distributions(folder: str) -> list[str]:

@@ -9,6 +9,7 @@ from __future__ import annotations
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from minibuild.analysis.actions import Executable, File, Invocation, Source
 from minibuild.analysis.choices import condition_of, decide
@@ -36,6 +37,10 @@ from minibuild.loading.sources import Kind
 from minibuild.loading.targets import OutputFile, Rule, SourceFile
 from minibuild.starlark import Depset
 
+if TYPE_CHECKING:
+    from minibuild.analysis.prebuilt import Wheels
+    from minibuild.analysis.rules.protos import Generated
+
 Work = Generator[Label, AnalysedTarget, AnalysedTarget]
 MAX_SHARDS = 50
 
@@ -52,6 +57,8 @@ class Analyser:
         self.settings = Settings(loader, configuration.build_settings)
         self.contexts: dict[Label, RuleContext] = {}
         """What each rule was analysed in, which aspects come back to."""
+        self.protos: dict[Label, Generated] = {}
+        self.proto_modules: dict[tuple[str, str], File] = {}
         self.aspects = Aspects(self)
         self.repo_mappings = RepoMappings(loader.workspace)
         self.repositories_in = self.repo_mappings.repositories_in
@@ -92,6 +99,15 @@ class Analyser:
             raise answer
         assert answer is not None
         return answer
+
+    @cached_property
+    def wheels(self) -> Wheels | None:
+        settings = self.configuration.prebuilt
+        if not (settings.wheels or settings.replace):
+            return None
+        from minibuild.analysis.prebuilt import Wheels
+
+        return Wheels(self, settings)
 
     @cached_property
     def platform_constraints(self) -> dict[Label, Label]:
@@ -157,11 +173,15 @@ class Analyser:
                     value = chosen[name] = decide(value, attribute, conditions)
                 except BuildError as error:
                     raise _in_attribute(error, name) from None
-            if attribute.type.role is not Role.DEPENDENCY:
+            if attribute.type.role is not Role.DEPENDENCY or not attribute.analysed:
                 continue
             for label in attribute.type.labels(value):
-                known = self._results.get(label)
-                dependency = dependencies[label] = known if isinstance(known, AnalysedTarget) else (yield label)
+                if self.wheels and self.wheels.may_stand_in(label, rule, name):
+                    dependency = yield from self.wheels.dependency(label, rule)
+                else:
+                    known = self._results.get(label)
+                    dependency = known if isinstance(known, AnalysedTarget) else (yield label)
+                dependencies[label] = dependency
                 if not overridden:
                     self._edges.check_access(rule, name, label, dependency)
                 try:

@@ -7,6 +7,8 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
+from minibuild.loading.supplies import Prebuilt
+
 HOST_OS = "osx" if sys.platform == "darwin" else sys.platform.rstrip("0123456789")
 HOST_CPU = {"arm64": "aarch64", "amd64": "x86_64"}.get(os.uname().machine, os.uname().machine)
 """These two are names of constraints in @platforms."""
@@ -27,6 +29,7 @@ class Configuration:
     check_visibility: bool = True
     explicit_init_py: bool = False
     test_harness: bool = True
+    prebuilt: Prebuilt = field(default_factory=Prebuilt)
 
     cpu = _LEGACY_CPU_NAMES.get((HOST_OS, HOST_CPU), HOST_CPU)
 

@@ -69,7 +69,7 @@ class RuleContext:
     def all_labels(self) -> Iterator[tuple[str, Label]]:
         """Yields each dependency with the name of its attribute."""
         for name, attribute in self.rule.rule_class.attributes.items():
-            if attribute.type.role is Role.DEPENDENCY and name in self.rule.values:
+            if attribute.type.role is Role.DEPENDENCY and attribute.analysed and name in self.rule.values:
                 yield from ((name, label) for label in self.labels(name))
 
     def runfiles(
@@ -124,8 +124,9 @@ class RuleContext:
         )
         all_tags = (*self.rule.tags, *tags)
         action = Spawn(self.label, self.rule.location, mnemonic, tuple(argv), env, tree, tuple(outputs), all_tags)
-        for output in outputs:
-            self.produce(output, action)
+        members = self.analyser.wheels and self.analyser.wheels.members(outputs)
+        for index, output in enumerate(outputs):
+            self.produce(output, members[index] if members else action)
 
     def check_actions(self) -> None:
         """Checks that every declared file can be made. Only files of one target can wait for each other."""

@@ -45,7 +45,7 @@ class Hub:
         self.name = name
         self.locks = locks
         self.resolved = resolved
-        """False if its lock has only the one requirement that minibuild.toml gave, and not what that needs."""
+        """False if its lock has only what was asked for, and not what that needs."""
         self.additions = additions
         """Has every annotated distribution."""
         self.aliases = aliases
@@ -64,7 +64,14 @@ class Packages(NamedTuple):
     runtime: Runtime
 
 
-Installation = Runtime | Packages
+class Member(NamedTuple):
+    """One file of the first of some packages, by its path in site-packages."""
+
+    packages: Packages
+    path: str
+
+
+Installation = Runtime | Packages | Member
 
 Unpack = Callable[[Requirement, Runtime, str], dict[str, str]]
 """Installs a distribution now, and maps the paths of its "pkg", "data", "dist_info", "whl" or "all" to real ones."""

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from minibuild.analysis import pip
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS
-from minibuild.analysis.rules import aspect_python, conditions, foreign, general, genrule, python, shell
+from minibuild.analysis.rules import aspect_python, conditions, foreign, general, genrule, protos, python, shell
 from minibuild.analysis.starlark_rules.api import rule_globals
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Loader, Vocabulary
@@ -20,7 +20,7 @@ def _bzl_globals(loader: Loader) -> dict[str, object]:
 VOCABULARY = Vocabulary(
     rules={
         rule.name: rule
-        for module in (conditions, foreign, general, genrule, pip, python, shell)
+        for module in (conditions, foreign, general, genrule, pip, protos, python, shell)
         for rule in module.RULES
     },
     bzl_globals=_bzl_globals,

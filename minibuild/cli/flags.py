@@ -84,7 +84,10 @@ class Options:
     announce_rc = _general.switch(False, "Show which flags come from which file.")
     enable_platform_specific_config = _general.switch(False, "Insert the config named after the system, such as linux.")
     flag_alias = _general.many("NAME=LABEL", values.assignment, "Let --NAME stand for a build setting.")
-    profile = _general.one("FILE", str, None, "A minibuild.toml to lay over the workspace's own.")
+    profile = _general.one(
+        "NAME|FILE", str, None, "A bundled profile, or a minibuild.toml, to lay over the workspace's own."
+    )
+    prebuilt = _general.many("NAME=REQUIREMENT", values.assignment, "Choose another wheel for an entry of [prebuilt].")
     override_repository = _general.many("NAME=PATH", values.assignment, "Take a repository from a folder.")
     override_module = _general.many("NAME=PATH", values.assignment, "Take a module from a folder.")
     repository_disable_download = _general.switch(False, "Download no archive and clone nothing.")

@@ -8,14 +8,15 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from minibuild.cache.layout import Cache, default_folder
+from minibuild.cli import profiles
 from minibuild.cli.config import read_config
 from minibuild.cli.parser import Arguments
 from minibuild.cli.watched import WatchedEnviron
-from minibuild.errors import Location
+from minibuild.errors import Location, UsageError
 from minibuild.execution.events import Emit, Event, Notice, Severity
 from minibuild.loading.root import find_root
 from minibuild.loading.sources import Sources
-from minibuild.loading.supplies import LoadingSettings, Supply
+from minibuild.loading.supplies import LoadingSettings, Prebuilt, Supply
 from minibuild.report.console import Console
 from minibuild.report.terminal import Terminal
 
@@ -65,7 +66,7 @@ class Opened:
         vars(other).pop("loader", None)
         other.arguments = self.arguments.again(move)
         other.options, other.root, other._move = other.arguments.options, move(self.root), move
-        other.config = read_config(other.root, self.options.profile and move(self.options.profile))
+        other.config = read_config(other.root, self.options.profile, move)
         other.sources, other.listeners, other.notices, other._warned = Sources(), [], [], set()
         return other
 
@@ -75,8 +76,20 @@ class Opened:
         from minibuild.loading.loader import Loader, Messages
         from minibuild.loading.programs import Programs
 
-        messages = Messages(self._print, self.inform, self.warn)
+        messages = Messages(self._print, self.inform, self.warn, self.note)
+        if not self.config.paths and (name := profiles.recognise(self.root)):
+            self.note(f"This is a checkout of {name}. To test it without compiling, add --profile={name}")
         return Loader(self.loading_settings(), self.sources, Programs(self.cache.memos), VOCABULARY, messages)
+
+    @property
+    def prebuilt(self) -> Prebuilt:
+        wheels = {wheel.name: wheel for wheel in self.config.prebuilt.wheels}
+        for name, requirement in self.options.prebuilt:
+            if name not in wheels:
+                hint = f"it has {', '.join(wheels)}" if wheels else "it is a table of minibuild.toml, or of a profile"
+                raise UsageError(f"[prebuilt] has no entry '{name}'", hint=hint)
+            wheels[name] = wheels[name]._replace(distribution=requirement, location=Location("--prebuilt"))
+        return self.config.prebuilt._replace(wheels=tuple(wheels.values()))
 
     def loading_settings(self) -> LoadingSettings:
         options = self.options
@@ -90,6 +103,7 @@ class Opened:
             self.cache.repositories,
             self.environ,
             supplies,
+            self.prebuilt.wheels,
             downloads=not options.repository_disable_download,
             use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
             deleted_packages=frozenset(name.strip("/") for names in options.deleted_packages for name in names),
@@ -102,7 +116,8 @@ class Opened:
 
     def note(self, text: str) -> None:
         """Informs of something about the plan, which is said again whenever the plan is reused."""
-        self._note(Severity.INFO, text)
+        if (Severity.INFO.value, text) not in self.notices:
+            self._note(Severity.INFO, text)
 
     def warn(self, location: Location | None, text: str) -> None:
         text = f"{location}: {text}" if location else text

@@ -58,8 +58,8 @@ def parse(
     if command.rc_sections:
         files.read_all(startup._replace(bazelrc=tuple(map(move, startup.bazelrc))), environ)
     expansion = Expansion(files.lines, command.rc_sections or (name,))
-    profile = next((flag.text and move(flag.text) for flag in reversed(typed) if flag.name == "profile"), None)
-    config = read_config(root, profile) if root else Config()
+    profile = next((flag.text for flag in reversed(typed) if flag.name == "profile"), None)
+    config = read_config(root, profile, move) if root else Config()
     configured = [Line("common", None, config.flags, Location(profile or FILE_NAME))] if config.flags else []
     flags = expansion.flags(configured, typed)
     options = _Assignment(name, root).options_from(flags)
@@ -72,7 +72,8 @@ def parse(
         arguments.notes.extend(map(_announcement, expansion.used))
     if (command.takes_targets or name == "query") and (missed := bazel_flags.missed(options.foreign)):
         arguments.warnings.append(f"ignoring {', '.join(missed)}, which minibuild lacks: Bazel's outcome may differ")
-    _follow_strategies(arguments)
+    if "sandbox" in command.flag_groups:
+        _follow_strategies(arguments)
     if options.debug or options.debug_shell:
         options.given |= _FOR_DEBUGGING
     return arguments

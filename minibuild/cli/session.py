@@ -111,7 +111,7 @@ class Session(Opened):
         plan = self.last_plan = self.analyse(selected, run_tests, self.on_error)
         if run_tests:
             narrowing.narrow(self, plan, selected)
-            admit(plan, self.machine.devices, self.on_error)
+            admit(plan, self.machine.devices, self.prebuilt.wheels, self.on_error)
         return plan
 
     def request(self, patterns: tuple[str, ...], run_tests: bool) -> Request:
@@ -123,7 +123,8 @@ class Session(Opened):
         from minibuild.analysis.analyser import Analyser
         from minibuild.cli import translate
 
-        return Analyser(self.loader, translate.configuration(self.options), self.warn, self.machine.supplier.unpack)
+        configuration = translate.configuration(self.options, self.prebuilt)
+        return Analyser(self.loader, configuration, self.warn, self.machine.supplier.unpack)
 
     def analyse(self, selected: Sequence[Selected], run_tests: bool, on_error: Callable[[BuildError], None]) -> Plan:
         from minibuild.analysis.planner import make_plan

@@ -20,11 +20,14 @@ class Startup(NamedTuple):
 
 
 def split_startup(argv: Sequence[str]) -> tuple[Startup, list[str]]:
-    """Returns the options, and the words from the command on."""
-    rest, files, switches = list(argv), [], {}
+    """Returns the options, and the words from the command on. --profile may stand on either side of that."""
+    rest, files, switches, profile = list(argv), [], {}, []
     while rest and rest[0].startswith("-") and rest[0] not in ("-h", "--help", "--version"):
         spelling, equals, text = rest.pop(0).partition("=")
         name, known = spelling.removeprefix("--"), bazel_flags.startup_options()
+        if name == "profile" and (equals or rest):
+            profile = [f"--profile={text if equals else rest.pop(0)}"]
+            continue
         if name.startswith("no") and known.get(name[2:]) is Takes.NOTHING and not equals:
             name, text = name[2:], "false"
         elif name not in known:
@@ -40,7 +43,7 @@ def split_startup(argv: Sequence[str]) -> tuple[Startup, list[str]]:
                 switches[name] = values.boolean(text)
             except ValueError as expected:
                 raise UsageError(f"--{name} takes {expected}, not '{text}'") from None
-    return Startup(tuple(files), **switches), rest
+    return Startup(tuple(files), **switches), [*rest[:1], *profile, *rest[1:]] if rest else []
 
 
 def _unknown(spelling: str) -> UsageError:

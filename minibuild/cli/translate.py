@@ -12,6 +12,7 @@ from minibuild.cli import values
 from minibuild.cli.flags import Options
 from minibuild.errors import UsageError
 from minibuild.execution.settings import TIMEOUTS, PerTarget, Settings, Testing
+from minibuild.loading.supplies import Prebuilt
 
 
 def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool, coverage: bool) -> Request:
@@ -29,7 +30,7 @@ def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests:
     )
 
 
-def configuration(options: Options) -> Configuration:
+def configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
     return Configuration(
         compilation_mode=options.compilation_mode,
         defines=dict(options.define),
@@ -39,6 +40,7 @@ def configuration(options: Options) -> Configuration:
         check_visibility=options.check_visibility,
         explicit_init_py=options.incompatible_default_to_explicit_init_py,
         test_harness=options.test_harness,
+        prebuilt=prebuilt,
     )
 
 

@@ -10,7 +10,7 @@ from typing import NamedTuple
 
 from minibuild.analysis.actions import Copy, File, Inputs, Source, Spawn, Text
 from minibuild.analysis.depsets import gather
-from minibuild.analysis.installations import Installation
+from minibuild.analysis.installations import Installation, Member
 from minibuild.analysis.runfiles import Placement
 from minibuild.cache.digest import Blob, hash_bytes
 from minibuild.cache.file_digests import FileDigests
@@ -181,6 +181,8 @@ def _maker_of(element: File | Placement) -> tuple[Spawn | Installation, ...]:
     origin = element.origin if isinstance(element, File) else element.target_file.origin
     while isinstance(origin, Copy):
         origin = origin.source.origin
+    if isinstance(origin, Member):
+        return (origin.packages,)
     return (origin,) if isinstance(origin, Spawn | Installation) else ()
 
 

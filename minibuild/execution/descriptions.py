@@ -25,6 +25,7 @@ _KEY_FORMAT = 1
 _OWN_FILES = {
     r"_venvs/.*\.json": "a program's main file or import paths",
     r"_venvs/.*\.packages": "the set of third-party packages",
+    r"_venvs/.*\.outdated": "the list of the wheel's modules that the checkout has too",
     r"_venvs/.*": "the interpreter or its packages",
     r"_coverage/.*": "coverage.py",
     r"_repo_mapping": "the names of repositories",

@@ -8,7 +8,7 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from minibuild.analysis.installations import Installation, Packages
+from minibuild.analysis.installations import Installation, Member, Packages
 from minibuild.analysis.installations import Runtime as WantedRuntime
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
@@ -25,6 +25,7 @@ if TYPE_CHECKING:
     from minibuild.execution.devices.inventory import Inventory
     from minibuild.execution.needs import Needs
     from minibuild.execution.supplier import Question, Supplier
+    from minibuild.python.distributions import Distribution
 
 _PROBE_CONDITIONS = (
     "/proc/sys/kernel/random/boot_id",
@@ -108,6 +109,8 @@ class Machine:
 
     def identity(self, installation: Installation) -> Digest:
         """Names an installation by its content."""
+        if isinstance(installation, Member):
+            return hash_value((self._holder(installation).digest, installation.path))
         if isinstance(installation, Packages):
             found = self.supplier.distributions(installation)
             return hash_value(sorted((name, distribution.digest) for name, distribution in found.items()))
@@ -115,6 +118,9 @@ class Machine:
         return hash_value((python.digest, python.own_packages.digest if installation.own_packages else None))
 
     def install(self, installation: Installation) -> Installed:
+        if isinstance(installation, Member):
+            folder = self._holder(installation).folder
+            return Installed({"": f"{folder}/site-packages/{installation.path}"}, (folder,))
         if isinstance(installation, Packages):
             links = {f"/{name}": each.folder for name, each in self.supplier.distributions(installation).items()}
             return Installed(links, tuple(links.values()))
@@ -164,6 +170,9 @@ class Machine:
             known = [probe(self.runtime.python, level)]
             self._cache.memos.write_json(key, known)
         return known[0]
+
+    def _holder(self, member: Member) -> Distribution:
+        return next(iter(self.supplier.distributions(member.packages).values()))
 
     @property
     def _runtime_digest(self) -> Digest:

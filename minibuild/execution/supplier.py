@@ -195,14 +195,14 @@ class Supplier:
         return lock
 
     def _resolve(self, partial: Lock, python: Python) -> Lock:
-        [[pin]] = partial.pins.values()
-        key = hash_value(("resolution", pin.requirement, pin.extras, python.interpreter.identity))
+        wanted = [pins[0] for pins in partial.pins.values()]
+        key = hash_value(("resolution", [(pin.requirement, pin.extras) for pin in wanted], python.interpreter.identity))
         lines = self._cache.history.read_json(key)
         if lines is None:
-            lines = self._installer.resolve(pin, python.interpreter).splitlines()
+            lines = self._installer.resolve(wanted, python.interpreter).splitlines()
             self._cache.history.write_json(key, lines)
         lock = Lock()
-        pins = (parse_pin(line, pin.location) for line in lines if line[:1].isalnum())
+        pins = (parse_pin(line, wanted[0].location) for line in lines if line[:1].isalnum())
         lock.pins = {each.name: [each] for each in pins}
         return lock
 

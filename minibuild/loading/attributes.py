@@ -164,6 +164,8 @@ class Attribute(Value):
     """A dependency that is a rule must have every provider of one of these groups."""
     aspects: tuple[object, ...] = ()
     transition: object = None
+    analysed: bool = True
+    """If false, the rule reads these dependencies as they were loaded."""
 
     @property
     def fallback(self) -> object:

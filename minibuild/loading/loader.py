@@ -50,6 +50,8 @@ class Messages(NamedTuple):
     print: Callable[[Location, str], None]
     inform: Callable[[str], None]
     warn: Callable[[Location | None, str], None]
+    note: Callable[[str], None]
+    """Informs of something about the plan, rather than of work that is being done."""
 
 
 class Loader:

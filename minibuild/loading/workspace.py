@@ -8,12 +8,12 @@ yields is lacking: its labels are obstacles, and its symbols are opaque.
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Iterator, Mapping
 from functools import cached_property
 from typing import Protocol
 
 from minibuild import bundled
-from minibuild.errors import BuildError, did_you_mean
+from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.calls import Call, Declarations
 from minibuild.loading.extensions import ModuleExtension
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
@@ -89,12 +89,20 @@ class Workspace:
             if call.kind in LOCAL_KINDS:
                 self.repository(name)
         declarations = [file.declarations for file in (*self._modules, self._legacy) if file]
-        supplied = [
-            Call("distribution", {"name": name, "requirement": supply.distribution}, self.main, supply.location)
-            for name, supply in self._supplies.items()
-            if supply.distribution
-        ]
-        return [call for call in (*supplied, *(c for d in declarations for c in d.calls)) if call.kind in kinds]
+        declared = (call for each in declarations for call in each.calls)
+        # A supplied hub replaces the workspace's own.
+        kept = (
+            c
+            for c in declared
+            if c.kind in kinds and str(c.attrs.get("hub_name", c.attrs.get("name"))) not in self._hubs
+        )
+        return [*(call for calls in self._hubs.values() for call in calls if call.kind in kinds), *kept]
+
+    def pins(self, hub: str) -> Iterator[tuple[str, str, Location]]:
+        """Yields the name and the requirement of each distribution that the user has pinned in a hub."""
+        if supply := self._supplies.get(hub):
+            yield from ((name, requirement, supply.location) for name, requirement in supply.pins.items())
+        yield from ((each.name, each.distribution, each.location) for each in self._settings.wheels if each.hub == hub)
 
     def binding(self, name: str) -> Call:
         """Returns the call of `bind` that declares //external:name."""
@@ -134,7 +142,41 @@ class Workspace:
 
     @cached_property
     def _supplies(self) -> dict[str, Supply]:
-        return {self._main_mapping.get(name, name): supply for name, supply in self._settings.supplies.items()}
+        wheels = (wheel for wheel in self._settings.wheels if not wheel.hub)
+        supplies = {wheel.name: Supply(wheel.location, distribution=wheel.distribution) for wheel in wheels}
+        return supplies | {self._main_mapping.get(name, name): each for name, each in self._settings.supplies.items()}
+
+    @cached_property
+    def _hubs(self) -> dict[str, list[Call]]:
+        """The supplies that are hubs, as if the workspace had declared them."""
+        hubs = {}
+        for name, supply in self._supplies.items():
+            if supply.distribution:
+                attrs: dict[str, object] = {"name": name, "requirement": supply.distribution}
+                hubs[name] = [Call("distribution", attrs, self.main, supply.location)]
+            elif supply.lock:
+                hubs[name] = list(self._locks(name, supply.lock, supply))
+        return hubs
+
+    def _locks(self, hub: str, written: str, supply: Supply) -> Iterator[Call]:
+        attrs: dict[str, object] = {"name": hub, "requirements_lock": written, "use_lock_index": supply.use_lock_index}
+        call = Call("pip_parse", attrs, self.main, supply.location)
+        if "{python}" not in written:
+            yield call
+            return
+        label = call.label(written.replace("{python}", "3_0"))
+        folder, name = label.path.rpartition("/")[0], written.rpartition(":")[2].rpartition("/")[2]
+        pattern = re.escape(name).replace(re.escape("{python}"), r"(3[._]\d+)")
+        names = sorted(self.repository(label.repo_name).listing(folder))
+        versions = [match[1] for name in names if (match := re.fullmatch(pattern, name))]
+        if not versions:
+            raise BuildError(f"no file matches the lock {written}", supply.location)
+        for version in versions:
+            own = {
+                "requirements_lock": written.replace("{python}", version),
+                "python_version": version.replace("_", "."),
+            }
+            yield call._replace(attrs=call.attrs | own)
 
     @cached_property
     def _bundled(self) -> list[str]:
@@ -160,6 +202,8 @@ class Workspace:
         supply = self._supplies.get(name)
         if supply and supply.path and name not in self._bundled:
             return self._at(name, existing(supply.path, supply.location), Provenance.LOCAL)
+        if supply and supply.stand_in:
+            return self._at(name, existing(supply.stand_in, supply.location), Provenance.BUNDLED)
         if name in self._bundled and not (supply and supply.constants is not None):
             return Repository(name, f"{bundled.RULES}/{name}", self.sources, {}, Provenance.BUNDLED)
         if supply and supply.constants is not None:
@@ -171,7 +215,7 @@ class Workspace:
             return made
         if (files := self._evaluator.generate(name)) is not None:
             repository = self._generated(name, files)
-            repository.sole_target = "pkg" if supply else None
+            repository.sole_target = "pkg" if supply and supply.distribution else None
             return repository
         if call is None and (call := self._declaration_by_extension(name)) and (made := self._make(call)):
             return made

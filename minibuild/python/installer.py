@@ -82,13 +82,14 @@ class Installer:
         except OSError as error:
             raise _failure("install", pin, interpreter, str(error)) from None
 
-    def resolve(self, pin: Pin, interpreter: Interpreter) -> str:
-        """Returns the text of a lock for a requirement and all that it needs."""
-        extras = f"[{','.join(pin.extras)}]" if pin.extras else ""
-        line = re.sub(r"^[\w.-]+", lambda name: name[0] + extras, pin.requirement)
-        return self._uv(
-            ["compile", "-", "--no-header", "--no-annotate", "--no-strip-extras"], line, pin, (), interpreter
+    def resolve(self, pins: Sequence[Pin], interpreter: Interpreter) -> str:
+        """Returns the text of a lock for some requirements and all that they need."""
+        lines = (
+            re.sub(r"^[\w.-]+", rf"\g<0>[{','.join(pin.extras)}]" if pin.extras else r"\g<0>", pin.requirement)
+            for pin in pins
         )
+        command = ["compile", "-", "--no-header", "--no-annotate", "--no-strip-extras"]
+        return self._uv(command, "\n".join(lines), pins[0], (), interpreter)
 
     def _fill(
         self, draft: str, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import json
-from collections.abc import Iterable
+from collections.abc import Iterable, Mapping
 
 # Shell and Python at once, as callers of Bazel's stubs expect either to work. To the shell the second line is a command
 # that does nothing; to Python it opens a string that hides the shell's part. Variables have long names because
@@ -77,6 +77,8 @@ def program_file(
     sites: Iterable[str],
     own_packages: bool,
     harness: bool,
+    overlays: Iterable[Iterable[str]] = (),
+    aliases: Mapping[str, str] = {},
 ) -> str:
     """Returns the text of `<venv>.json`. All paths are relative to the runfiles root, which is itself ""."""
     return json.dumps(
@@ -88,5 +90,7 @@ def program_file(
             "sites": list(sites),
             "own_packages": own_packages,
             "harness": harness,
+            "overlays": list(overlays),
+            "aliases": dict(aliases),
         }
     )

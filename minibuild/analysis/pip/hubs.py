@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
@@ -13,13 +13,14 @@ from minibuild.analysis.installations import Additions, Hub, Requirement
 from minibuild.analysis.pip.annotations import additions_of, annotations_in, edits_of, patched_names
 from minibuild.analysis.pip.attributes import attribute
 from minibuild.analysis.pip.versions import default_version, version_in
-from minibuild.errors import BuildError
+from minibuild.errors import BuildError, Location
 from minibuild.loading.calls import Call
 from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.loader import Loader
-from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, normalise, parse_options, parse_pin
+from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, Pin, normalise, parse_options, parse_pin
 
 _LOCKED = ("pip.parse", "pip_parse")
+_PROTOC = "minibuild_protoc"
 _BY_SYSTEM = {"linux": "requirements_linux", "osx": "requirements_darwin"}
 
 
@@ -37,6 +38,27 @@ class Hubs:
     @cached_property
     def default_version(self) -> str | None:
         return default_version(self._workspace, self._environ)
+
+    @cached_property
+    def protobuf(self) -> Requirement:
+        """The workspace's own, if a hub of it has one."""
+        calls = (call for call in self._workspace.calls(*_LOCKED) if call.repository is self._workspace.main)
+        hubs = (hub for call in calls if (hub := self.find(_hub_name(call))))
+        locked = next((hub for hub in hubs if all("protobuf" in lock.pins for lock in hub.locks)), None)
+        return Requirement(locked or self._protoc_hub(()), "protobuf")
+
+    @cached_property
+    def protoc(self) -> Requirement:
+        """Generated code refuses an older runtime, so this is the newest compiler that goes with that one."""
+        hub = self.protobuf.hub
+        return Requirement(self._protoc_hub(hub.locks[0].pins["protobuf"]) if hub.resolved else hub, "grpcio_tools")
+
+    def _protoc_hub(self, runtime: Sequence[Pin]) -> Hub:
+        lock = Lock()
+        lock.pins["grpcio_tools"] = [parse_pin("grpcio-tools", Location("@com_google_protobuf//:protoc"))]
+        lock.pins |= {pin.name: [pin._replace(hashes=())] for pin in runtime[:1]}
+        hub = self._known[_PROTOC] = Hub(_PROTOC, (lock,), resolved=False)
+        return hub
 
     def find(self, name: str) -> Hub | None:
         if name not in self._known:
@@ -73,6 +95,7 @@ class Hubs:
         locks = tuple(map(self._lock, calls))
         additions: dict[str, Additions] = {}
         for call, lock in zip(calls, locks, strict=True):
+            lock.pins |= {normalise(key): [parse_pin(text, place)] for key, text, place in self._workspace.pins(name)}
             annotations = annotations_in(call, self._workspace)
             for edited in sorted(lock.pins.keys() & {*annotations, *patched_names(self._workspace)}):
                 lock.edits[edited] = edits_of(edited, annotations.get(edited), self._workspace)
@@ -105,6 +128,8 @@ class Hubs:
             except BuildError as error:
                 error.location = error.location or call.location
                 raise
+        if call.attrs.get("use_lock_index") is False:
+            lock.options.clear()
         return lock
 
     def _options(self, call: Call) -> Iterator[Option]:

@@ -34,6 +34,14 @@ def requested_version(analyser: Analyser) -> str | None:
     return hubs_of(analyser.loader).default_version
 
 
+def installed(analyser: Analyser, requirement: Requirement, runtime: Runtime, part: str) -> dict[str, str]:
+    try:
+        return analyser.unpack(requirement, runtime, part)
+    except BuildError as error:
+        # The supplier keeps its error for all who ask, so analysis gets one of its own to add to.
+        raise BuildError(error.message, error.location, error.hint) from None
+
+
 def _requirement(context: RuleContext) -> tuple[Requirement, Runtime]:
     hub = hubs_of(context.analyser.loader).find(context.attr("hub"))
     if hub is None:
@@ -81,11 +89,7 @@ def _installed_files(context: RuleContext, part: str) -> dict[str, File]:
     analyser = context.analyser
     spoke = f"{requirement.hub.name}_{requirement.name}" if requirement.hub.resolved else requirement.hub.name
     owner = Label(PackageId(spoke, ""), context.label.name)
-    try:
-        found = analyser.unpack(requirement, runtime, part)
-    except BuildError as error:
-        # The supplier keeps its error for all who ask, so analysis gets one of its own to add to.
-        raise BuildError(error.message, error.location, error.hint) from None
+    found = installed(analyser, requirement, runtime, part)
     return {path: File(owner, path, "", analyser.workspace_name, Source(place)) for path, place in found.items()}
 
 

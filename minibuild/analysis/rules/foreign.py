@@ -10,7 +10,7 @@ _KINDS = """
     cc_binary cc_import cc_library cc_proto_library cc_shared_library cc_static_library cc_test
     cc_toolchain cc_toolchain_alias cc_toolchain_suite environment environment_group genquery
     java_binary java_import java_library java_lite_proto_library java_plugin java_proto_library java_runtime java_test
-    java_toolchain objc_import objc_library proto_lang_toolchain proto_library py_proto_library py_runtime
+    java_toolchain objc_import objc_library proto_lang_toolchain py_runtime
     action_listener android_device android_instrumentation_test android_sdk available_xcodes cc_libc_top
     config_feature_flag extra_action fdo_prefetch_hints fdo_profile j2objc_library java_package_configuration
     memprof_profile propeller_optimize starlark_doc_extract toolchain toolchain_type

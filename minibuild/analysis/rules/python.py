@@ -44,6 +44,8 @@ def _program(context: RuleContext) -> AnalysedTarget:
     sources = result.files.to_list()
     venv = f"_venvs/{posixpath.basename(context.label.name)}-{hash_value(str(context.label))[:8]}"
     roots, requirements = _split_imports(context, result.providers[PyInfo].get("imports"))
+    overlays = context.analyser.wheels and context.analyser.wheels.overlays(result.runfiles)
+    requirements = tuple(dict.fromkeys((*requirements, *overlays.requirements))) if overlays else requirements
     runtime = _runtime(context, requirements)
     description = program_file(
         venv,
@@ -53,11 +55,14 @@ def _program(context: RuleContext) -> AnalysedTarget:
         sites=[],
         own_packages=runtime.own_packages,
         harness=context.rule.rule_class.test and context.configuration.test_harness,
+        overlays=overlays.folders if overlays else (),
+        aliases=context.configuration.prebuilt.aliases,
     )
     name = context.label.name
     launch_files = [
         Placement(venv, context.declare_file(f"{name}.venv", runtime)),
         Placement(f"{venv}.json", context.declare_file(f"{name}.venv.json", Text(description))),
+        *(overlays.files if overlays else ()),
     ]
     if requirements:
         packages = context.declare_file(f"{name}.venv.packages", Packages(requirements, runtime))

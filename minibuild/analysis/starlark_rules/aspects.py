@@ -123,6 +123,8 @@ class Aspects:
         aspect, rule, context = use.aspect, analysed_in.rule, analysed_in.for_aspect()
 
         def dependency(name: str, label: Label) -> AnalysedTarget:
+            if label not in context.dependencies:  # The rule reads it as it was loaded, so it has no providers.
+                return AnalysedTarget(self._analyser.loader.target(label))
             return self._with((use,) if aspect.follows(name) else (), context.dependencies[label])
 
         ctx = Ctx(

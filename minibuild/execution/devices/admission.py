@@ -2,23 +2,27 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from minibuild.analysis.plan import Plan, Skip
 from minibuild.errors import BuildError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import need_of
+from minibuild.loading.supplies import Wheel
 
 
-def admit(plan: Plan, inventory: Inventory, on_error: Callable[[BuildError], None]) -> None:
+def admit(plan: Plan, inventory: Inventory, wheels: Sequence[Wheel], on_error: Callable[[BuildError], None]) -> None:
     """As with any obstacle, a wildcard or a suite skips such a test, and naming it is an error."""
     inventory.check_selection()
     tests, plan.tests = plan.tests, []
     for test in tests:
         try:
-            obstacle = inventory.obstacle(need_of(test.tags))
+            need = need_of(test.tags)
+            # With such a wheel the test would run on the CPU, and pass.
+            unfit = [wheel for wheel in wheels if wheel.devices and need.kind not in wheel.devices]
+            obstacle = f"{unfit[0].distribution} has no code for {need.kind}" if unfit else inventory.obstacle(need)
             if obstacle and test.named:
-                raise BuildError(obstacle, hint="`minibuild devices` shows what this machine has")
+                raise BuildError(obstacle, hint=None if unfit else "`minibuild devices` shows what this machine has")
         except BuildError as error:
             plan.broken_tests.append(test.label)
             on_error(BuildError(f"{test.label} cannot run: {error.message}", test.location, error.hint))

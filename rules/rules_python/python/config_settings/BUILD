@@ -21,3 +21,14 @@ string_flag(
     for minor in PYTHON_VERSIONS
     for version in [minor] + ["{}.{}".format(minor, micro) for micro in range(26)]
 ]
+
+string_flag(
+    name = "py_freethreaded",
+    build_setting_default = "no",
+    values = ["no", "yes"],
+)
+
+config_setting(
+    name = "is_py_freethreaded",
+    flag_values = {":py_freethreaded": "yes"},
+)

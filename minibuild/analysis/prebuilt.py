@@ -1,0 +1,250 @@
+"""Takes from a published wheel what a checkout would have to compile or generate.
+
+A generated file beneath a served path is the wheel's whenever the wheel has it. A Python target's dependency that
+cannot be built becomes the wheel's module of that name, and if there is none, an obstacle that names the file. At run
+time `sandbox/overlay.py` lays the program's declared files over the wheel's packages.
+"""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Generator, Iterable, Sequence
+from fnmatch import fnmatchcase, translate
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from minibuild.analysis.actions import File, Text
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.depsets import Fold, gather, union
+from minibuild.analysis.installations import Member, Packages, Requirement, Runtime
+from minibuild.analysis.pip.hubs import hubs_of, import_root
+from minibuild.analysis.pip.rules import installed, requested_version
+from minibuild.analysis.providers import AnalysedTarget, PyInfo
+from minibuild.analysis.runfiles import Placement, Runfiles, merge_runfiles
+from minibuild.errors import BuildError, Location
+from minibuild.loading.attributes import Role
+from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse_label
+from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.rule_class import RuleClass
+from minibuild.loading.supplies import Prebuilt, Wheel
+from minibuild.loading.targets import OutputFile, Rule
+from minibuild.starlark import Depset
+
+if TYPE_CHECKING:
+    from minibuild.analysis.analyser import Analyser
+
+Work = Generator[Label, AnalysedTarget, AnalysedTarget]
+
+_USERS = ("py_library", "py_binary", "py_test", "alias", "filegroup")
+"""The rules whose dependencies get stand-ins. Any other would miss what its own language provides."""
+_LINKED_IN = ("cc_library", "cc_import", "cc_proto_library")
+"""Their code is part of some extension, and is no file of its own."""
+_STAND_IN = RuleClass("prebuilt", None, {})
+_ROOT = PackageId(MAIN, "")
+
+
+class Overlays(NamedTuple):
+    """What one program needs of the wheels."""
+
+    requirements: list[Requirement]
+    folders: list[tuple[str, str, str]]
+    """Each a folder of the runfiles, that of a wheel beneath it, and the file that lists what it must not supply."""
+    files: list[Placement]
+
+
+class _Served:
+    """One path of one repository, and the wheel's folder that stands for it."""
+
+    def __init__(self, analyser: Analyser, wheel: Wheel, prefix: str, folder: str) -> None:
+        repository, _, self.path = prefix.lstrip("@").rpartition("//")
+        self.repository = analyser.loader.workspace.main.mapping.get(repository, repository)
+        self.wheel = wheel
+        self.folder = folder
+        self._analyser = analyser
+
+    def inside(self, repository: str, path: str) -> str | None:
+        """Returns the wheel's path for one that is served."""
+        if repository == self.repository and (not self.path or f"{path}/".startswith(f"{self.path}/")):
+            return join(self.folder, path[len(self.path) :].lstrip("/"))
+        return None
+
+    @cached_property
+    def packages(self) -> Packages:
+        wheel = self.wheel
+        hub = hubs_of(self._analyser.loader).find(wheel.hub or wheel.name)
+        if hub is None:
+            raise BuildError(f"there is no hub @{wheel.hub}", wheel.location)
+        name = wheel.name if wheel.hub else next(iter(hub.locks[0].pins))
+        return Packages((Requirement(hub, name),), Runtime(not hub.resolved, requested_version(self._analyser)))
+
+    @cached_property
+    def files(self) -> set[str]:
+        """Installs the wheel."""
+        [requirement], runtime = self.packages
+        return {path.partition("/")[2] for path in installed(self._analyser, requirement, runtime, "pkg")}
+
+    @cached_property
+    def outdated(self) -> Placement:
+        """Lists the wheel's copies of the checkout's modules. Were one imported, an edit would not be under test."""
+        repository, start = self._analyser.loader.workspace.repository(self.repository), len(self.folder) + 1
+        modules = (path for path in self.files if path.endswith(".py") and path.startswith(f"{self.folder}/"))
+        text = "\n".join(sorted(path for path in modules if repository.is_file(join(self.path, path[start:]))))
+        path = f"_venvs/{self.folder.replace('/', '.')}.outdated"
+        return Placement(path, File(Label(_ROOT, "prebuilt"), path, "", self._analyser.workspace_name, Text(text)))
+
+
+class Wheels:
+    def __init__(self, analyser: Analyser, settings: Prebuilt) -> None:
+        self._analyser = analyser
+        self._settings = settings
+        served = (_Served(analyser, wheel, *pair) for wheel in settings.wheels for pair in wheel.paths.items())
+        self._served = sorted(served, key=lambda each: -len(each.path))
+        self._stand_ins: dict[Label, AnalysedTarget] = {}
+        self._served_in: Fold[File, frozenset[_Served]] = gather(
+            lambda file: [found[0]] if (found := self._find_file(file)) else []
+        )
+        for wheel in settings.wheels:
+            self._introduce(wheel)
+
+    def members(self, outputs: Sequence[File]) -> list[Member] | None:
+        """Returns the origins of an action's outputs, if a wheel has them all."""
+        found = [self._find_file(file) for file in outputs]
+        members = [Member(each[0].packages, each[1]) for each in found if each and each[1] in each[0].files]
+        return members if len(members) == len(outputs) else None
+
+    def may_stand_in(self, label: Label, user: Rule, attribute: str) -> bool:
+        is_pythons = user.kind in _USERS and attribute in ("srcs", "deps", "data", "actual")
+        return is_pythons or self._replaced.match(str(label)) is not None
+
+    def dependency(self, label: Label, user: Rule) -> Work:
+        if label not in self._stand_ins:
+            self._stand_ins[label] = yield from self._stand_in(label, user)
+        return self._stand_ins[label]
+
+    def overlays(self, runfiles: Runfiles) -> Overlays:
+        """A program that has one file beneath a served path gets all the paths of that wheel."""
+        wheels = {served.wheel.name for served in self._served_in(runfiles.files)}
+        used = [served for served in self._served if served.wheel.name in wheels]
+        name = self._analyser.workspace_name
+        return Overlays(
+            [served.packages.requirements[0] for served in used],
+            [(join(served.repository or name, served.path), served.folder, served.outdated.path) for served in used],
+            [served.outdated for served in used],
+        )
+
+    def _stand_in(self, label: Label, user: Rule) -> Work:
+        if (replaced := (yield from self._replacement(str(label), label, user))) is not None:
+            return replaced
+        if not (found := self._find(label.repo_name, label.path)):
+            return (yield label)
+        served, path = found
+        if self._is_left_out(label, served):
+            problem = f"the checkout has no {label.package}, so that comes from {served.wheel.distribution}"
+            self._analyser.loader.messages.warn(None, problem)
+            return self._of_files(label, user, served, [])
+        target = self._analyser.loader.target(label)
+        if isinstance(target, Rule) and target.kind not in _USERS:
+            if (replaced := (yield from self._replacement(target.kind, label, user))) is not None:
+                return replaced
+            outputs = list(target.labels(Role.OUTPUT))
+        elif isinstance(target, OutputFile):
+            outputs = [label]
+        else:
+            return (yield label)
+        lacking = [inside for output in outputs if (inside := self._inside(served, output)) not in served.files]
+        if outputs and not lacking:
+            return self._of_files(label, user, served, outputs)
+        try:
+            return (yield label)
+        except Obstacle:
+            if target.kind in _LINKED_IN:
+                return self._of_files(label, user, served, [])
+            if not lacking and (name := _module_named(path, served.files)):
+                return self._of_files(
+                    label, user, served, [Label(label.package_id, join(label.name.rpartition("/")[0], name))]
+                )
+            missing = lacking[0] if lacking else path if "." in label.name else f"{path}.so"
+            hint = "minibuild cannot build it. [replace] in the profile can say what stands for it"
+            raise Obstacle(f"{served.wheel.distribution} lacks {missing}", hint=hint).reached_from(label) from None
+
+    def _is_left_out(self, label: Label, served: _Served) -> bool:
+        """Whether a whole package is missing that the wheel has, as from a sparse checkout."""
+        if self._analyser.loader.workspace.repository(label.repo_name).listing(label.package):
+            return False
+        folder = f"{served.inside(label.repo_name, label.package)}/"
+        return any(path.startswith(folder) for path in served.files)
+
+    def _replacement(
+        self, key: str, label: Label, user: Rule
+    ) -> Generator[Label, AnalysedTarget, AnalysedTarget | None]:
+        """`key` is the label, or its kind."""
+        if not self._replaced.match(key):
+            return None
+        texts = next(texts for pattern, texts in self._settings.replace.items() if fnmatchcase(key, pattern))
+        parts = []
+        for text in texts:
+            parts.append((yield parse_label(text, _ROOT, self._analyser.loader.workspace.main.mapping)))
+        infos = [part.providers[PyInfo] for part in parts if PyInfo in part.providers]
+        info = PyInfo(
+            **{name: union((), [each.get(name) for each in infos]) for name in ("transitive_sources", "imports")}
+        )
+        runfiles = merge_runfiles((), [part.runfiles for part in parts])
+        return AnalysedTarget(self._rule(label, user), runfiles=runfiles, providers={PyInfo: info})
+
+    def _of_files(self, label: Label, user: Rule, served: _Served, labels: Iterable[Label]) -> AnalysedTarget:
+        root, name = self._analyser.configuration.bin_folder, self._analyser.workspace_name
+        files = Depset(
+            [File(label, each.path, root, name, Member(served.packages, self._inside(served, each))) for each in labels]
+        )
+        info = PyInfo(imports=Depset([import_root(served.packages.requirements[0])]))
+        return AnalysedTarget(self._rule(label, user), files, Runfiles(files), providers={PyInfo: info})
+
+    def _rule(self, label: Label, user: Rule) -> Rule:
+        """No package holds it. An aspect finds a rule with no attributes."""
+        values: dict[str, object] = {"name": label.name, "visibility": (PUBLIC,), "testonly": False, "deprecation": ""}
+        rule = Rule(label, user.package, user.location, _STAND_IN, values)
+        self._analyser.contexts[label] = RuleContext(self._analyser, rule, {}, {})
+        return rule
+
+    @cached_property
+    def _replaced(self) -> re.Pattern[str]:
+        return re.compile("|".join(map(translate, self._settings.replace)) or "(?!)")
+
+    def _inside(self, served: _Served, label: Label) -> str:
+        return served.inside(label.repo_name, label.path) or label.path
+
+    def _find(self, repository: str, path: str) -> tuple[_Served, str] | None:
+        return next(((each, inside) for each in self._served if (inside := each.inside(repository, path))), None)
+
+    def _find_file(self, file: File) -> tuple[_Served, str] | None:
+        return self._find(file.owner.repo_name, file.runfiles_path.partition("/")[2])
+
+    def _introduce(self, wheel: Wheel) -> None:
+        loader = self._analyser.loader
+        loader.messages.note(
+            f"{wheel.distribution} stands in for {wheel.stands_for}. Edits to that are not under test."
+        )
+        if not wheel.version_file:
+            return
+        main = loader.workspace.main
+        text = main.read(wheel.version_file).decode(errors="replace") if main.is_file(wheel.version_file) else ""
+        if not (ours := re.search(wheel.version_pattern, text, re.MULTILINE)):
+            loader.messages.warn(Location(wheel.version_file), f"found no version to compare with {wheel.distribution}")
+        elif not _is_release_of(wheel.distribution, ours[1]):
+            hint = f"tests may fail for that alone. --prebuilt={wheel.name}=REQUIREMENT chooses another wheel"
+            loader.messages.warn(
+                None, f"the checkout is version {ours[1]}, and the wheel is {wheel.distribution}\n  {hint}"
+            )
+
+
+def _is_release_of(requirement: str, version: str) -> bool:
+    """Nightlies carry the number of the release that they lead to, as a checkout does. A URL names its file."""
+    return re.search(rf"(==\s*|-){re.escape(version)}(?!\.?\d)", requirement) is not None
+
+
+def _module_named(path: str, files: set[str]) -> str | None:
+    """Returns the name of the file beside `path` that a target of that name would make."""
+    folder, _, stem = path.rpartition("/")
+    found = (name for name in (stem, f"{stem}.so", f"{stem}.py", f"lib{stem}.so") if join(folder, name) in files)
+    tagged = (each.rpartition("/")[2] for each in sorted(files) if each.startswith(f"{path}.") and each.endswith(".so"))
+    return next(found, None) or next(tagged, None)

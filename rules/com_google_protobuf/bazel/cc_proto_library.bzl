@@ -1,0 +1,3 @@
+"""The built-in rule."""
+
+cc_proto_library = native.cc_proto_library

@@ -1,0 +1,3 @@
+"""The built-in rule."""
+
+proto_library = native.proto_library
