@@ -5,11 +5,11 @@ from __future__ import annotations
 import os
 import re
 from collections.abc import Callable, Mapping
-from typing import Any, NamedTuple
+from typing import NamedTuple
 
 from minibuild.cli import profiles, values
-from minibuild.errors import Location, UsageError, did_you_mean
-from minibuild.loading.sources import decode_text
+from minibuild.cli.toml_tables import Table, read_table
+from minibuild.errors import BuildError, UsageError
 from minibuild.loading.supplies import Prebuilt, Supply, Wheel
 
 FILE_NAME = "minibuild.toml"
@@ -28,7 +28,6 @@ _WHEEL = {
     **dict.fromkeys(("distribution", "hub", "stands_for", "version_file", "version_pattern"), str),
 }
 _ANY_VERSION = r"(\d+\.\d+(?:\.\d+)?)"
-_TYPE_NAMES = {bool: "true or false", int: "a number", str: "a string", list: "a list", dict: "a table"}
 
 
 class Config(NamedTuple):
@@ -45,13 +44,13 @@ class Config(NamedTuple):
 def read_config(workspace: str, profile: str | None = None, move: Callable[[str], str] = str) -> Config:
     """A profile is laid over the workspace's own file. `move` maps its path, as it has that of the workspace."""
     path = f"{workspace}/{FILE_NAME}"
-    own = _ConfigFile(path, FILE_NAME, workspace).read() if os.path.isfile(path) else Config()
+    own = _read(path, FILE_NAME, workspace) if os.path.isfile(path) else Config()
     if not profile:
         return own
     path = profiles.locate(profile)
     is_ours = path.startswith(profiles.FOLDER)
     path = f"{path}/{FILE_NAME}" if os.path.isdir(path) else path
-    over = _ConfigFile(path if is_ours else move(path), path if is_ours else profile, workspace).read()
+    over = _read(path if is_ours else move(path), path if is_ours else profile, workspace)
     wheels = {wheel.name: wheel for wheel in (*own.prebuilt.wheels, *over.prebuilt.wheels)}
     replace = {**own.prebuilt.replace, **over.prebuilt.replace}
     return Config(
@@ -65,136 +64,132 @@ def read_config(workspace: str, profile: str | None = None, move: Callable[[str]
     )
 
 
-class _ConfigFile:
-    def __init__(self, path: str, shown: str, workspace: str) -> None:
-        self._workspace = workspace
-        self._folder = os.path.dirname(path)
-        self._path = path
-        self._shown = shown
-        try:
-            with open(path, "rb") as file:
-                self._text = decode_text(file.read())
-        except OSError as error:
-            raise UsageError(f"cannot read {shown}: {error.strerror}") from None
+def _read(path: str, shown: str, workspace: str) -> Config:
+    def absolute(written: str) -> str:
+        written = os.path.expanduser(written.replace("%workspace%", workspace, 1))
+        return os.path.normpath(os.path.join(os.path.dirname(path), written))
 
-    def read(self) -> Config:
-        import tomli
+    table = read_table(path, shown)
+    given = table.values
+    if type(version := given.get("version")) is int and version != FORMAT_VERSION:
+        hint = f"this minibuild reads version {FORMAT_VERSION}: upgrade it"
+        raise table.error("version", f"the file has format version {version}", hint)
+    table.check(_SETTINGS)
+    flags = tuple(given.get("flags", ()))
+    if not all(isinstance(flag, str) for flag in flags):
+        raise table.error("flags", "'flags' must be a list of strings")
+    python = given.get("python")
+    if python and ("/" in python or os.path.isdir(absolute(python))):
+        python = absolute(python)
+    supplies = {
+        name.lstrip("@"): _supply(name, entry, absolute) for name, entry in table.table("repositories").tables()
+    }
+    try:
+        devices = values.inventory(given["local_devices"]) if "local_devices" in given else None
+    except ValueError as expected:
+        raise table.error("local_devices", f"'local_devices' must be {expected}") from None
+    preload = tuple(given.get("preload", ()))
+    if not all(map(_is_module, preload)):
+        hint = 'write the names that follow `import`, as in preload = ["jax", "scipy.linalg"]'
+        raise table.error("preload", "'preload' must be a list of module names", hint)
+    wheels = tuple(_wheel(name, entry) for name, entry in table.table("prebuilt").tables())
+    prebuilt = Prebuilt(wheels, _replacements(table.table("replace")), _aliases(table.table("import_aliases")))
+    return Config(python, flags, supplies, devices, preload, (path,), prebuilt)
 
-        try:
-            table = tomli.loads(self._text)
-        except tomli.TOMLDecodeError as error:
-            pasted = re.search("[\u2018\u2019\u201c\u201d\xa0]", self._text)
-            hint = "use straight quotes and plain spaces" if pasted else None
-            raise UsageError(error.msg, Location(self._shown, error.lineno, error.colno), hint) from None
-        if type(version := table.get("version")) is int and version != FORMAT_VERSION:
-            hint = f"this minibuild reads version {FORMAT_VERSION}: upgrade it"
-            raise UsageError(f"the file has format version {version}", self._locate("version"), hint)
-        self._check(table, _SETTINGS)
-        flags = tuple(table.get("flags", ()))
-        if not all(isinstance(flag, str) for flag in flags):
-            raise UsageError("'flags' must be a list of strings", self._locate("flags"))
-        python = table.get("python")
-        if python and ("/" in python or os.path.isdir(self._absolute(python))):
-            python = self._absolute(python)
-        supplies = {
-            name.lstrip("@"): self._supply(name, entry) for name, entry in table.get("repositories", {}).items()
-        }
-        try:
-            devices = values.inventory(table["local_devices"]) if "local_devices" in table else None
-        except ValueError as expected:
-            raise UsageError(f"'local_devices' must be {expected}", self._locate("local_devices")) from None
-        preload = tuple(table.get("preload", ()))
-        if not all(map(_is_module, preload)):
-            hint = 'write the names that follow `import`, as in preload = ["jax", "scipy.linalg"]'
-            raise UsageError("'preload' must be a list of module names", self._locate("preload"), hint)
-        return Config(python, flags, supplies, devices, preload, (self._path,), self._prebuilt(table))
 
-    def _supply(self, name: str, entry: object) -> Supply:
-        location, table = self._locate(name), entry if isinstance(entry, dict) else {}
-        self._check(table, _SUPPLIES)
-        if len(table.keys() - _HUB_OPTIONS.keys()) != 1:
-            hint = (
-                f'write {name} = {{ path = "..." }}, or use stand_in, distribution, lock or constants instead of path'
-            )
-            raise UsageError(f"the repository '{name}' needs exactly one source", location, hint)
-        if (stray := table.keys() & _HUB_OPTIONS.keys()) and "lock" not in table:
-            raise UsageError(f"the repository '{name}' has {min(stray)}, but no lock", location)
-        path, stand_in = (self._absolute(table[key]) if key in table else None for key in ("path", "stand_in"))
-        pins = self._texts(table, "pins")
-        return Supply(
-            location,
-            path,
-            table.get("distribution"),
-            table.get("constants"),
-            table.get("lock"),
-            pins,
-            stand_in,
-            table.get("use_lock_index", True),
-        )
+def _supply(name: str, table: Table, absolute: Callable[[str], str]) -> Supply:
+    table.check(_SUPPLIES)
+    given = table.values
+    if len(given.keys() - _HUB_OPTIONS.keys()) != 1:
+        hint = f'write {name} = {{ path = "..." }}, or use stand_in, distribution, lock or constants instead of path'
+        raise UsageError(f"the repository '{name}' needs exactly one source", table.location, hint)
+    if (stray := given.keys() & _HUB_OPTIONS.keys()) and "lock" not in given:
+        raise UsageError(f"the repository '{name}' has {min(stray)}, but no lock", table.location)
+    if "lock" in given:
+        _check_label(table, "lock", given["lock"])
+    path, stand_in = (absolute(given[key]) if key in given else None for key in ("path", "stand_in"))
+    return Supply(
+        table.location,
+        path,
+        given.get("distribution"),
+        given.get("constants"),
+        given.get("lock"),
+        table.table("pins").texts(),
+        stand_in,
+        given.get("use_lock_index", True),
+    )
 
-    def _prebuilt(self, table: Mapping[str, Any]) -> Prebuilt:
-        replace, aliases = table.get("replace", {}), self._texts(table, "import_aliases")
-        for pattern, labels in replace.items():
-            if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
-                raise UsageError(f"'{pattern}' must be a list of labels", self._locate(pattern))
-        for alias, real in aliases.items():
-            if not (_is_module(alias) and _is_module(real)) or any(f"{real}.".startswith(f"{a}.") for a in aliases):
-                raise UsageError(
-                    f"'{alias}' must be the name of a module, and lead to one that is no alias", self._locate(alias)
-                )
-        return Prebuilt(tuple(self._wheel(*item) for item in table.get("prebuilt", {}).items()), replace, aliases)
 
-    def _wheel(self, name: str, entry: object) -> Wheel:
-        location, table = self._locate(name), entry if isinstance(entry, dict) else {}
-        self._check(table, _WHEEL)
-        if "distribution" not in table or not re.fullmatch("[a-z0-9_]+", name):
-            hint = 'write [prebuilt.my_wheel], and beneath it distribution = "my-wheel==1.0"'
-            raise UsageError(f"the wheel '{name}' needs a distribution, and a name of a-z, 0-9 and _", location, hint)
-        pattern = table.get("version_pattern", _ANY_VERSION)
-        try:
-            if re.compile(pattern).groups != 1:
-                raise re.error("it needs exactly one group")
-        except re.error as error:
-            raise UsageError(f"cannot use 'version_pattern': {error.msg}", self._locate("version_pattern")) from None
-        try:
-            devices = values.device_kinds(",".join(map(str, table["devices"]))) if "devices" in table else ()
-        except ValueError as expected:
-            raise UsageError(f"'devices' must be {expected}", self._locate("devices")) from None
-        paths = {prefix.removesuffix("/"): folder.strip("/") for prefix, folder in self._texts(table, "paths").items()}
-        return Wheel(
-            location,
-            name,
-            table["distribution"],
-            paths,
-            table.get("hub"),
-            table.get("version_file"),
-            pattern,
-            devices,
-            table.get("stands_for", "compiled and generated code"),
-        )
+def _wheel(name: str, table: Table) -> Wheel:
+    table.check(_WHEEL)
+    given = table.values
+    if not given.get("distribution") or not re.fullmatch("[a-z0-9_]+", name):
+        hint = 'write [prebuilt.my_wheel], and beneath it distribution = "my-wheel==1.0"'
+        raise UsageError(f"the wheel '{name}' needs a distribution, and a name of a-z, 0-9 and _", table.location, hint)
+    pattern = given.get("version_pattern", _ANY_VERSION)
+    try:
+        if re.compile(pattern).groups != 1:
+            raise re.error("it needs exactly one group")
+    except re.error as error:
+        raise table.error("version_pattern", f"cannot use 'version_pattern': {error.msg}") from None
+    try:
+        devices = values.device_kinds(",".join(map(str, given["devices"]))) if "devices" in given else ()
+    except ValueError as expected:
+        raise table.error("devices", f"'devices' must be {expected}") from None
+    return Wheel(
+        table.location,
+        name,
+        given["distribution"],
+        _served_paths(table.table("paths")),
+        given.get("hub", "").lstrip("@") or None,
+        given.get("version_file"),
+        pattern,
+        devices,
+        given.get("stands_for", "compiled and generated code"),
+    )
 
-    def _texts(self, table: Mapping[str, Any], key: str) -> dict[str, str]:
-        texts: dict[str, str] = table.get(key, {})
-        if not all(isinstance(text, str) and text for text in texts.values()):
-            raise UsageError(f"'{key}' must be a table of strings", self._locate(key), "quote a key that has dots")
-        return texts
 
-    def _check(self, table: Mapping[str, Any], types: Mapping[str, type]) -> None:
-        for key, value in table.items():
-            if key not in types:
-                raise UsageError(f"there is no setting '{key}'", self._locate(key), did_you_mean(key, types))
-            if type(value) is not types[key]:
-                raise UsageError(f"'{key}' must be {_TYPE_NAMES[types[key]]}", self._locate(key))
+def _served_paths(table: Table) -> dict[str, str]:
+    """A path that is spelt in another way would match no file, and leave the wheel's copies of the sources in use."""
+    paths = {}
+    for prefix, folder in table.texts().items():
+        repository, slashes, path = prefix.rpartition("//")
+        path, folder = path.removesuffix("/"), folder.strip("/")
+        if not _is_folder(folder) or (path and not _is_folder(path)):
+            hint = 'write each like "src/pkg" = "pkg", or "@repository//pkg" = "pkg"'
+            raise table.error(prefix, f"'{prefix}' must be a folder of the checkout, and name one of the wheel", hint)
+        paths[repository + slashes + path] = folder
+    return paths
 
-    def _absolute(self, path: str) -> str:
-        path = path.replace("%workspace%", self._workspace, 1)
-        return os.path.normpath(os.path.join(self._folder, os.path.expanduser(path)))
 
-    def _locate(self, key: str) -> Location:
-        """tomli keeps no places, so this finds the first line that uses the word as a key."""
-        as_key = re.compile(rf"""^[^#]*?(?<![\w-]){re.escape(key)}["']?\s*[=.\]]""")
-        lines = (number for number, line in enumerate(self._text.split("\n"), 1) if as_key.match(line))
-        return Location(self._shown, next(lines, 1), 1)
+def _replacements(table: Table) -> Mapping[str, list[str]]:
+    for pattern, labels in table.values.items():
+        if not isinstance(labels, list) or not all(isinstance(label, str) for label in labels):
+            raise table.error(pattern, f"'{pattern}' must be a list of labels")
+        for label in labels:
+            _check_label(table, pattern, label)
+    return table.values
+
+
+def _aliases(table: Table) -> dict[str, str]:
+    aliases = table.texts()
+    for alias, real in aliases.items():
+        if not (_is_module(alias) and _is_module(real)) or any(f"{real}.".startswith(f"{each}.") for each in aliases):
+            raise table.error(alias, f"'{alias}' must be the name of a module, and lead to one that is no alias")
+    return aliases
+
+
+def _check_label(table: Table, key: str, text: str) -> None:
+    from minibuild.loading.labels import MAIN, PackageId, parse_label
+
+    try:
+        parse_label(text, PackageId(MAIN, ""), {})
+    except BuildError as error:
+        raise table.error(key, error.message, error.hint) from None
+
+
+def _is_folder(path: str) -> bool:
+    return not re.search("[:@*]", path) and {"", ".", ".."}.isdisjoint(path.split("/"))
 
 
 def _is_module(name: object) -> bool:

@@ -137,7 +137,7 @@ def test_constants_stand_in_for_a_generated_repository(ws):
         (
             "[repositories]\nx = 'a'",
             "minibuild.toml:2:1: the repository 'x' needs exactly one source\n"
-            '  write x = { path = "..." }, or use distribution or constants instead of path',
+            '  write x = { path = "..." }, or use stand_in, distribution, lock or constants instead of path',
         ),
     ],
 )
