@@ -8,9 +8,9 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib import import_module
-from importlib.machinery import ModuleSpec, PathFinder
-from importlib.util import find_spec
+from importlib import import_module, machinery
+from importlib.machinery import FileFinder, ModuleSpec, PathFinder
+from importlib.util import find_spec, spec_from_file_location
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -20,36 +20,81 @@ if TYPE_CHECKING:
     from .program import Program
 
 
+_LOADERS = (
+    (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
+    (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
+    (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
+)
+
+
 class Overlay:
     def __init__(self, program: Program) -> None:
+        """Takes over the search of the wheels' folders at once, since pytest and others go past `sys.meta_path`."""
         self._layers = [
-            _Layer(declared, f"{site}/{folder}", folder, outdated)
+            _Layer(declared, site, folder, outdated)
             for declared, folder, outdated in program.overlays
-            for site in [site for site in program.sites if os.path.isdir(f"{site}/{folder}")][:1]
+            for site in program.sites
+            if os.path.isdir(f"{site}/{folder}")
         ]
+        sys.path_hooks.insert(0, self._finder_for)
+        for layer in self._layers:
+            sys.path_importer_cache.pop(layer.site, None)
 
     def find_spec(self, name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         relative = name.replace(".", "/")
         layers = [layer for layer in self._layers if f"{relative}/".startswith(f"{layer.folder}/")]
-        spec = PathFinder.find_spec(name, path) if layers else None
-        if spec is None:
+        if not layers:
             return None
         declared, below = zip(*(layer.places(relative) for layer in layers))
+        # A served folder may lie elsewhere in the checkout than its parent package does.
+        inits = (f"{own}/__init__.py" for own, layer in zip(declared, layers) if layer.folder == relative)
+        init = next(filter(os.path.isfile, inits), None)
+        # And it may be in the wheel alone, beneath a package that is not served.
+        parents = None if path is None else [*path, *map(os.path.dirname, below)]
+        spec = spec_from_file_location(name, init) if init else PathFinder.find_spec(name, parents)
+        if spec is None:
+            return None
         if spec.origin and os.path.islink(spec.origin):
             # In its own place an extension finds the libraries beside it, and a source its bytecode.
-            spec = PathFinder.find_spec(name, [os.path.dirname(below[0])]) or spec
+            for theirs in (FileFinder(os.path.dirname(each), *_LOADERS).find_spec(name) for each in below):
+                if theirs and theirs.origin and os.path.samefile(theirs.origin, spec.origin or ""):
+                    spec = theirs
         if spec.submodule_search_locations is not None:
             folders = dict.fromkeys([*declared, *spec.submodule_search_locations, *below])
             spec.submodule_search_locations = list(filter(os.path.isdir, folders))
-        elif spec.origin == f"{below[0]}.py" and f"{relative}.py" in layers[0].outdated():
-            raise ModuleNotFoundError(f"No module named {name!r} among the deps, though the checkout has it", name=name)
         return spec
+
+    def _finder_for(self, folder: str) -> _WheelFinder:
+        layers = [layer for layer in self._layers if f"{folder}/".startswith(f"{layer.site}/")]
+        if not layers or not os.path.isdir(folder):
+            raise ImportError("not a folder of a wheel")
+        return _WheelFinder(folder, layers)
+
+
+class _WheelFinder(FileFinder):
+    """Searches a folder of a wheel as if it had no copy of the checkout's modules."""
+
+    def __init__(self, folder: str, layers: Sequence[_Layer]) -> None:
+        super().__init__(folder, *_LOADERS)
+        self._layers = layers
+
+    def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:
+        place = os.path.join(self.path, fullname.rpartition(".")[2])
+        module = os.path.relpath(place, self._layers[0].site)
+        if any(f"{module}/" in layer.outdated() for layer in self._layers):
+            portion = ModuleSpec(fullname, None)
+            portion.submodule_search_locations = [place]
+            return portion
+        if any(module in layer.outdated() for layer in self._layers):
+            return None
+        return super().find_spec(fullname, target)
 
 
 class _Layer:
-    def __init__(self, declared: str, below: str, folder: str, outdated: str) -> None:
+    def __init__(self, declared: str, site: str, folder: str, outdated: str) -> None:
+        self.site = site
         self.folder = folder
-        self._roots = (declared, below)
+        self._roots = (declared, f"{site}/{folder}")
         self._outdated_file = outdated
         self._outdated: set[str] | None = None
 
@@ -79,7 +124,8 @@ class Aliases:
         return None
 
     def create_module(self, spec: ModuleSpec) -> None:
-        """The usual empty module serves until it is replaced."""
+        """Imports before Python lists an empty module under the alias, which a cycle of imports would find and keep."""
+        import_module(spec.loader_state)
 
     def exec_module(self, module: ModuleType) -> None:
         assert module.__spec__

@@ -39,6 +39,7 @@ _USERS = ("py_library", "py_binary", "py_test", "alias", "filegroup")
 """The rules whose dependencies get stand-ins. Any other would miss what its own language provides."""
 _LINKED_IN = ("cc_library", "cc_import", "cc_proto_library")
 """Their code is part of some extension, and is no file of its own."""
+_MODULE = re.compile(r"((?:.*/)?[^./]+)\.(?:py|(?:[^./]+\.)?so)")
 _STAND_IN = RuleClass("prebuilt", None, {})
 _ROOT = PackageId(MAIN, "")
 
@@ -68,12 +69,22 @@ class _Served:
             return join(self.folder, path[len(self.path) :].lstrip("/"))
         return None
 
+    def checkout_has(self, module: str) -> bool:
+        """Whether it has the source of one of the wheel's modules, which is given as a path without an ending."""
+        if f"/{self.path}".endswith(f"/{self.folder}"):  # The two are laid out alike, outside the served path too.
+            stem = self.path.removesuffix(self.folder) + module
+        elif f"{module}/".startswith(f"{self.folder}/"):
+            stem = join(self.path, module[len(self.folder) + 1 :])
+        else:
+            return False
+        repository = self._analyser.loader.workspace.repository(self.repository)
+        return repository.is_file(f"{stem}.py") or repository.is_file(join(stem, "__init__.py"))
+
     @cached_property
     def packages(self) -> Packages:
         wheel = self.wheel
         hub = hubs_of(self._analyser.loader).find(wheel.hub or wheel.name)
-        if hub is None:
-            raise BuildError(f"there is no hub @{wheel.hub}", wheel.location)
+        assert hub
         name = wheel.name if wheel.hub else next(iter(hub.locks[0].pins))
         return Packages((Requirement(hub, name),), Runtime(not hub.resolved, requested_version(self._analyser)))
 
@@ -86,9 +97,11 @@ class _Served:
     @cached_property
     def outdated(self) -> Placement:
         """Lists the wheel's copies of the checkout's modules. Were one imported, an edit would not be under test."""
-        repository, start = self._analyser.loader.workspace.repository(self.repository), len(self.folder) + 1
-        modules = (path for path in self.files if path.endswith(".py") and path.startswith(f"{self.folder}/"))
-        text = "\n".join(sorted(path for path in modules if repository.is_file(join(self.path, path[start:]))))
+        modules = {found[1].removesuffix("/__init__") for found in map(_MODULE.fullmatch, self.files) if found}
+        copies = set(filter(self.checkout_has, modules))
+        # A package with a final slash is only emptied, since it leads to modules that the wheel alone has.
+        ways = {module[: slash.end()] for module in modules - copies for slash in re.finditer("/", module)}
+        text = "\n".join(sorted(f"{copy}/" if f"{copy}/" in ways else copy for copy in copies))
         path = f"_venvs/{self.folder.replace('/', '.')}.outdated"
         return Placement(path, File(Label(_ROOT, "prebuilt"), path, "", self._analyser.workspace_name, Text(text)))
 
@@ -159,6 +172,8 @@ class Wheels:
         except Obstacle:
             if target.kind in _LINKED_IN:
                 return self._of_files(label, user, served, [])
+            if served.checkout_has(path):
+                raise  # The wheel's module is a copy of that source, and must not pass for it.
             if not lacking and (name := _module_named(path, served.files)):
                 return self._of_files(
                     label, user, served, [Label(label.package_id, join(label.name.rpartition("/")[0], name))]
@@ -189,7 +204,7 @@ class Wheels:
             **{name: union((), [each.get(name) for each in infos]) for name in ("transitive_sources", "imports")}
         )
         runfiles = merge_runfiles((), [part.runfiles for part in parts])
-        return AnalysedTarget(self._rule(label, user), runfiles=runfiles, providers={PyInfo: info})
+        return AnalysedTarget(self._rule(label, user, parts), runfiles=runfiles, providers={PyInfo: info})
 
     def _of_files(self, label: Label, user: Rule, served: _Served, labels: Iterable[Label]) -> AnalysedTarget:
         root, name = self._analyser.configuration.bin_folder, self._analyser.workspace_name
@@ -197,13 +212,15 @@ class Wheels:
             [File(label, each.path, root, name, Member(served.packages, self._inside(served, each))) for each in labels]
         )
         info = PyInfo(imports=Depset([import_root(served.packages.requirements[0])]))
-        return AnalysedTarget(self._rule(label, user), files, Runfiles(files), providers={PyInfo: info})
+        # `overlays` goes by files, and a program that gets the wheel must get the overlay.
+        runfiles = files if files.to_list() else Depset([File(label, f"{label.path}.prebuilt", root, name, Text(""))])
+        return AnalysedTarget(self._rule(label, user), files, Runfiles(runfiles), providers={PyInfo: info})
 
-    def _rule(self, label: Label, user: Rule) -> Rule:
+    def _rule(self, label: Label, user: Rule, parts: Iterable[AnalysedTarget] = ()) -> Rule:
         """No package holds it. An aspect finds a rule with no attributes."""
         values: dict[str, object] = {"name": label.name, "visibility": (PUBLIC,), "testonly": False, "deprecation": ""}
         rule = Rule(label, user.package, user.location, _STAND_IN, values)
-        self._analyser.contexts[label] = RuleContext(self._analyser, rule, {}, {})
+        self._analyser.contexts[label] = RuleContext(self._analyser, rule, {}, {part.label: part for part in parts})
         return rule
 
     @cached_property
@@ -221,6 +238,8 @@ class Wheels:
 
     def _introduce(self, wheel: Wheel) -> None:
         loader = self._analyser.loader
+        if wheel.hub and not ((hub := hubs_of(loader).find(wheel.hub)) and hub.resolved):
+            raise BuildError(f"there is no hub @{wheel.hub} with a lock", wheel.location)
         loader.messages.note(
             f"{wheel.distribution} stands in for {wheel.stands_for}. Edits to that are not under test."
         )

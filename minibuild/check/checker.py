@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeGuard
 from minibuild.analysis.actions import File
 from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.installations import Requirement
+from minibuild.analysis.installations import Member, Requirement
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.suppliers import Suppliers
 from minibuild.check.build_files import BuildFiles
@@ -38,7 +38,9 @@ def is_checkable(target: Target) -> TypeGuard[Rule]:
 
 
 def python_sources(context: RuleContext) -> list[File]:
-    return [file for file in context.files("srcs") if file.extension in ("py", "py3") and not file.is_directory]
+    """Leaves out what a prebuilt wheel supplies, whose imports its makers may have rewritten."""
+    own = (file for file in context.files("srcs") if not isinstance(file.origin, Member))
+    return [file for file in own if file.extension in ("py", "py3") and not file.is_directory]
 
 
 class Checker:
@@ -76,14 +78,22 @@ class Checker:
 
         for wanted, importer in imports:
             lack = (for_types if wanted.need is Need.TYPES else resolver).resolve(wanted, importer)
+            if lack and (real := self._unaliased(wanted)):
+                lack = (for_types if wanted.need is Need.TYPES else resolver).resolve(real, importer)
             if lack is None or wanted.need is Need.OPTIONAL:
                 continue
             # A type checker has stubs of its own, and pyi_deps that cannot be built here may supply anything.
             if wanted.need is Need.REQUIRED or (lack.remedy and isinstance(type_deps, list)):
                 problem = f"{target.label} imports {lack.module}, which no direct dep supplies"
                 yield Finding(wanted.location, problem, self._fix(lack, wanted, context.rule))
-        if report_unused and sources:
+        if report_unused and sources and not any(isinstance(file.origin, Member) for file in context.files("srcs")):
             yield from self._unused(context, resolver.used | for_types.used)
+
+    def _unaliased(self, wanted: Import) -> Import | None:
+        for alias, real in sorted(self._analyser.configuration.prebuilt.aliases.items(), reverse=True):
+            if not wanted.level and f"{wanted.module}.".startswith(f"{alias}."):
+                return wanted._replace(module=real + wanted.module[len(alias) :])
+        return None
 
     def _analyse_type_deps(self, context: RuleContext) -> list[AnalysedTarget] | BuildError:
         try:

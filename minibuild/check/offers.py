@@ -123,7 +123,8 @@ class Offers:
         if context.rule.rule_class.home is None and "strict_deps" in context.rule.rule_class.attributes:
             sources, deps = context.files("srcs"), context.targets("deps")
             # This is how a library carries an extension module.
-            data = [file for each in context.targets("data") if PyInfo not in each for file in each.files.to_list()]
+            carried = (each for each in context.targets("data") if PyInfo not in each or each.target.kind == "prebuilt")
+            data = [file for each in carried for file in each.files.to_list()]
             return _offer_of([*sources, *(file for file in data if not file.is_directory)]), [] if sources else deps
         # Of a rule in Starlark only the providers are known: its sources are those that its dependencies lack.
         deps = [each for each in context.dependencies.values() if PyInfo in each]
