@@ -1,3 +1,5 @@
+load(":well_known.bzl", "WELL_KNOWN_PROTOS")
+
 package(default_visibility = ["//visibility:public"])
 
 protobuf_package(
@@ -16,8 +18,4 @@ py_binary(
     deps = [":grpcio_tools"],
 )
 
-# protoc comes with their definitions.
-[
-    proto_library(name = name + "_proto")
-    for name in "any api compiler_plugin descriptor duration empty field_mask source_context struct timestamp type wrappers".split(" ")
-]
+[proto_library(name = name) for name in WELL_KNOWN_PROTOS]

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from fnmatch import fnmatchcase
 from functools import cache, cached_property
 
@@ -21,6 +21,16 @@ from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, Pin, n
 
 _LOCKED = ("pip.parse", "pip_parse")
 _PROTOC = "minibuild_protoc"
+_OLDEST_RUNTIME = (3, 20)
+_COMPILER_BELOW = {
+    (5, 26): "1.63",
+    (5, 27, 2): "1.66",
+    (5, 28, 1): "1.68",
+    (5, 29): "1.69",
+    (6,): "1.72",
+    (6, 31): "1.73",
+}
+"""For runtimes below each version, the first grpcio-tools whose code is too new. Their metadata admits them anyway."""
 _BY_SYSTEM = {"linux": "requirements_linux", "osx": "requirements_darwin"}
 
 
@@ -45,18 +55,24 @@ class Hubs:
         calls = (call for call in self._workspace.calls(*_LOCKED) if call.repository is self._workspace.main)
         hubs = (hub for call in calls if (hub := self.find(_hub_name(call))))
         locked = next((hub for hub in hubs if all("protobuf" in lock.pins for lock in hub.locks)), None)
-        return Requirement(locked or self._protoc_hub(()), "protobuf")
+        return Requirement(locked or self._protoc_hub("grpcio-tools"), "protobuf")
 
     @cached_property
     def protoc(self) -> Requirement:
         """Generated code refuses an older runtime, so this is the newest compiler that goes with that one."""
         hub = self.protobuf.hub
-        return Requirement(self._protoc_hub(hub.locks[0].pins["protobuf"]) if hub.resolved else hub, "grpcio_tools")
+        if hub.resolved:
+            oldest = min((pin for lock in hub.locks for pin in lock.pins["protobuf"]), key=_release)
+            release = _release(oldest)
+            bound = next((bound for below, bound in _COMPILER_BELOW.items() if _OLDEST_RUNTIME <= release < below), "")
+            wanted = [f"grpcio-tools<{bound}"] if bound else ["grpcio-tools", oldest.requirement]
+            hub = self._protoc_hub(*wanted)
+        return Requirement(hub, "grpcio_tools")
 
-    def _protoc_hub(self, runtime: Sequence[Pin]) -> Hub:
+    def _protoc_hub(self, *requirements: str) -> Hub:
         lock = Lock()
-        lock.pins["grpcio_tools"] = [parse_pin("grpcio-tools", Location("@com_google_protobuf//:protoc"))]
-        lock.pins |= {pin.name: [pin._replace(hashes=())] for pin in runtime[:1]}
+        pins = (parse_pin(each, Location("@com_google_protobuf//:protoc")) for each in requirements)
+        lock.pins = {pin.name: [pin] for pin in pins}
         hub = self._known[_PROTOC] = Hub(_PROTOC, (lock,), resolved=False)
         return hub
 
@@ -156,6 +172,12 @@ def hubs_of(loader: Loader) -> Hubs:
 def import_root(requirement: Requirement) -> str:
     """A distribution travels in `PyInfo.imports`, as in Bazel, so every rule that forwards those forwards it."""
     return f"{requirement.hub.name}/{requirement.name}/site-packages"
+
+
+def _release(pin: Pin) -> tuple[int, ...]:
+    """Is empty if the pin names no version."""
+    found = re.search(r"(?:==|protobuf-)(\d+(?:\.\d+)*)", pin.requirement)
+    return tuple(map(int, found[1].split("."))) if found else ()
 
 
 def _hub_name(call: Call) -> str:

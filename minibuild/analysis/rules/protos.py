@@ -7,11 +7,12 @@ ones beneath it as they were loaded, and declares each one's modules once, in th
 from __future__ import annotations
 
 import posixpath
-from typing import TYPE_CHECKING, NamedTuple
+from typing import TYPE_CHECKING, Any, NamedTuple
 
 from minibuild.analysis.actions import File
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.depsets import union
+from minibuild.analysis.edges import Edges
 from minibuild.analysis.pip.hubs import hubs_of, import_root
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.analysis.runfiles import Placement, Runfiles
@@ -29,8 +30,6 @@ if TYPE_CHECKING:
     from minibuild.analysis.analyser import Analyser
 
 _PROTOC = Label(PackageId("com_google_protobuf", ""), "protoc")
-_WELL_KNOWN = ("com_google_protobuf", "protobuf")
-"""protoc comes with the definitions of these repositories, and the runtime with their modules."""
 
 
 class Generated(NamedTuple):
@@ -54,12 +53,14 @@ def _py_proto_library(context: RuleContext) -> AnalysedTarget:
 
 def _beneath(rule: Rule, attributes: tuple[str, ...], analyser: Analyser, above: tuple[Label, ...]) -> list[Generated]:
     parts = []
-    for label in (label for name in attributes for label in _labels(rule, name) if label.repo_name not in _WELL_KNOWN):
+    edges = Edges(analyser.loader, analyser.configuration.check_visibility, analyser.loader.messages.warn)
+    for label in (label for name in attributes for label in _labels(rule, name)):
         if label in above:
             raise BuildError(
                 "dependencies form a cycle: " + " -> ".join(map(str, (*above[above.index(label) :], label)))
             )
         target = analyser.loader.target(label)
+        edges.check_access(rule, "deps", label, AnalysedTarget(target))
         if isinstance(target, Rule) and target.obstacle:
             raise target.obstacle.reached_from(label)
         if not isinstance(target, Rule) or target.kind not in ("alias", "proto_library"):
@@ -78,9 +79,13 @@ def _beneath(rule: Rule, attributes: tuple[str, ...], analyser: Analyser, above:
 
 
 def _labels(rule: Rule, name: str) -> list[Label]:
+    return list(rule.rule_class.attributes[name].labels(_value(rule, name)))
+
+
+def _value(rule: Rule, name: str) -> Any:
     if isinstance(value := rule.get(name), Select):
         raise Obstacle("minibuild does not decide a select among protos").reached_from(rule.label)
-    return list(rule.rule_class.attributes[name].labels(value))
+    return value
 
 
 def _generate(rule: Rule, analyser: Analyser, deps: list[Generated]) -> Generated:
@@ -118,12 +123,16 @@ def _path_of(file: File) -> str:
 
 
 def _import_path(rule: Rule, file: File) -> str:
-    strip = rule.get("strip_import_prefix")
+    strip, added = _value(rule, "strip_import_prefix"), _value(rule, "import_prefix").strip("/")
+    if file.extension != "proto":
+        raise BuildError(f"{file.short_path} is among the srcs of {rule.label}, but is no .proto file", rule.location)
+    if added and not {"", ".", ".."}.isdisjoint(added.split("/")):
+        raise BuildError(f"import_prefix '{added}' must be a plain path, without . or ..", rule.location)
     prefix = posixpath.normpath(strip.lstrip("/") if strip.startswith("/") else join(rule.label.package, strip))
     prefix = "" if prefix == "." else f"{prefix}/"
     if not _path_of(file).startswith(prefix):
         raise BuildError(f"{file.short_path} does not lie under strip_import_prefix '{strip}'", rule.location)
-    return join(rule.get("import_prefix").strip("/"), _path_of(file).removeprefix(prefix))
+    return join(added, _path_of(file).removeprefix(prefix))
 
 
 def _runtime(context: RuleContext) -> AnalysedTarget:
