@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from minibuild.analysis.rules.general import DATA
+from minibuild.loading.attributes import ANY, Attribute
 from minibuild.loading.rule_class import RuleClass
 
 _KINDS = """
@@ -17,5 +18,19 @@ _KINDS = """
     xcode_config xcode_config_alias xcode_version
 """
 _EDGES = dict.fromkeys(("data", "deps", "hdrs", "srcs", "textual_hdrs"), DATA)
+# Macros read these from `existing_rules()`, and count on each being there.
+_CC_OPTIONS = dict.fromkeys(
+    ("additional_linker_inputs", "copts", "defines", "includes", "linkopts", "local_defines"),
+    Attribute(ANY, default=()),
+)
 
-RULES = tuple(RuleClass(kind, None, _EDGES, test=kind.endswith("_test"), open_ended=True) for kind in _KINDS.split())
+RULES = tuple(
+    RuleClass(
+        kind,
+        None,
+        _EDGES | _CC_OPTIONS if kind in ("cc_binary", "cc_library", "cc_test") else _EDGES,
+        test=kind.endswith("_test"),
+        open_ended=True,
+    )
+    for kind in _KINDS.split()
+)
