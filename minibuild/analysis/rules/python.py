@@ -29,7 +29,9 @@ _SOURCE_ENDINGS = (".py", ".py3")
 
 def _library(context: RuleContext) -> AnalysedTarget:
     sources = context.files("srcs")
-    deps = context.targets("deps")
+    # What [replace] puts in the place of a source has no file of its own, and counts as a dependency.
+    replaced = [each for each in context.targets("srcs") if PyInfo in each.providers and not each.files.to_list()]
+    deps = context.targets("deps") + replaced
     infos = [dep.providers[PyInfo] for dep in deps if PyInfo in dep.providers]
     info = PyInfo(
         transitive_sources=union(sources, [info.get("transitive_sources") for info in infos]),

@@ -3,6 +3,9 @@
 def is_cuda_configured():
     return True
 
+def cuda_gpu_architectures():
+    return []
+
 def if_cuda_is_configured(if_true, no_cuda = []):
     return if_true
 

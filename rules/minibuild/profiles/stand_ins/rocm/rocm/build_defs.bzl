@@ -3,6 +3,9 @@
 def is_rocm_configured():
     return False
 
+def rocm_gpu_architectures():
+    return []
+
 def if_rocm(if_true, if_false = []):
     return if_false
 
