@@ -80,6 +80,15 @@ class _Served:
         repository = self._analyser.loader.workspace.repository(self.repository)
         return repository.is_file(f"{stem}.py") or repository.is_file(join(stem, "__init__.py"))
 
+    def _may_be_deleted(self, module: str) -> bool:
+        """A source that was deleted or renamed looks just like a generated one, except that no target declares it."""
+        path = f"{module}.py"
+        if path not in self.files or not path.startswith(f"{self.folder}/"):
+            return False
+        folder = join(self.path, path[len(self.folder) + 1 :]).rpartition("/")[0]
+        in_checkout = bool(self._analyser.loader.workspace.repository(self.repository).listing(folder))
+        return in_checkout and not any(fnmatchcase(path, pattern) for pattern in self.wheel.undeclared)
+
     @cached_property
     def packages(self) -> Packages:
         wheel = self.wheel
@@ -98,7 +107,7 @@ class _Served:
     def outdated(self) -> Placement:
         """Lists the wheel's copies of the checkout's modules. Were one imported, an edit would not be under test."""
         modules = {found[1].removesuffix("/__init__") for found in map(_MODULE.fullmatch, self.files) if found}
-        copies = set(filter(self.checkout_has, modules))
+        copies = {module for module in modules if self.checkout_has(module) or self._may_be_deleted(module)}
         # A package with a final slash is only emptied, since it leads to modules that the wheel alone has.
         ways = {module[: slash.end()] for module in modules - copies for slash in re.finditer("/", module)}
         text = "\n".join(sorted(f"{copy}/" if f"{copy}/" in ways else copy for copy in copies))

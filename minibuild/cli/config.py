@@ -24,7 +24,7 @@ _HUB_OPTIONS = {"pins": dict, "use_lock_index": bool}
 _SUPPLIES = {**_HUB_OPTIONS, "constants": dict, **dict.fromkeys(("path", "stand_in", "distribution", "lock"), str)}
 _WHEEL = {
     "paths": dict,
-    "devices": list,
+    **dict.fromkeys(("devices", "undeclared"), list),
     **dict.fromkeys(("distribution", "hub", "stands_for", "version_file", "version_pattern"), str),
 }
 _ANY_VERSION = r"(\d+\.\d+(?:\.\d+)?)"
@@ -146,6 +146,7 @@ def _wheel(name: str, table: Table) -> Wheel:
         pattern,
         devices,
         given.get("stands_for", "compiled and generated code"),
+        tuple(map(str, given.get("undeclared", ("*_pb2.py", "*_pb2_grpc.py")))),
     )
 
 

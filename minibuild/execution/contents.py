@@ -85,6 +85,9 @@ class Contents:
             self._lay(layout, f"{path}/" if path else "", runfiles.layout(self._workspace_name))
         return layout
 
+    def place_of(self, member: Member) -> str:
+        return self._machine.install(member).links[""]
+
     def stored(self, blob: Blob) -> Blob:
         """Makes sure that the store has a blob. Returns another if the user's file changed since it was hashed."""
         if self._store.has(blob):

@@ -10,6 +10,7 @@ from contextlib import suppress
 
 from minibuild.analysis.actions import Executable, File, Inputs
 from minibuild.analysis.depsets import EMPTY
+from minibuild.analysis.installations import Member
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
@@ -42,6 +43,10 @@ class Outputs:
                 self._place(content, destination)
             elif isinstance(content, Folder):
                 self._tree(destination).update(dict(content.files))
+            elif isinstance(content, Member):
+                _make_folder(os.path.dirname(destination))
+                files.remove(destination)
+                os.symlink(self._contents.place_of(content), destination)
 
     def publish_runfiles(self, program: Executable, workspace_name: str) -> str:
         """Lays a program's runfiles beside it, and returns their folder."""

@@ -42,6 +42,8 @@ class Wheel(NamedTuple):
     """The kinds that it has code for. Empty if it does not say."""
     stands_for: str
     """In words for the user."""
+    undeclared: tuple[str, ...]
+    """Patterns of its generated Python files that a program may import without a target that declares them."""
 
 
 class Prebuilt(NamedTuple):

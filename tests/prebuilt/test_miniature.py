@@ -15,6 +15,7 @@ flags = ["--incompatible_default_to_explicit_init_py", "--test_output=all"]
 distribution = "mini==1.0"
 hub = "pypi"
 devices = ["cpu"]
+undeclared = ["*/gen_mixed.py"]
 version_file = "mini/version.bzl"
 paths = { "mini" = "mini", "@vendor//accel" = "mini/compiler/accel" }
 
@@ -334,3 +335,12 @@ def test_a_bundled_profile_is_suggested_and_may_be_named_before_the_command(ws):
     named = ws.run("--profile=tf-keras", "test", "//:t")
     assert named.verdicts == {"//:t": "PASSED"}
     assert "stands in for tf_keras/protobuf" in named.err
+
+
+def test_the_wheel_does_not_bring_back_a_deleted_module(mini):
+    mini.write({"tests/tool.py": "from mini.ops import is_marked"})
+    (mini.root / "mini/ops/is_marked.py").unlink()
+    assert "cannot import name 'is_marked'" in mini.run("run", WITH_PROFILE, "//tests:tool", code=1).err
+    mini.write({"tests/BUILD": 'filegroup(name = "made", srcs = ["//mini/ops:gen_ops.py"])'})
+    mini.run("build", WITH_PROFILE, "//tests:made")
+    assert "OFFSET" in (mini.root / "minibuild-bin/mini/ops/gen_ops.py").read_text()
