@@ -16,6 +16,7 @@ class ExitCode(IntEnum):
     TESTS_FAILED = 3
     NO_TESTS = 4
     INTERRUPTED = 8
+    REMOTE_PROBLEM = 34
     MACHINE_PROBLEM = 36
     INTERNAL_ERROR = 37
 

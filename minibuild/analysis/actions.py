@@ -112,6 +112,7 @@ class Spawn:
     inputs: Inputs
     outputs: tuple[File, ...]
     tags: tuple[str, ...]
+    exec_properties: Mapping[str, str]
 
 
 Origin = Source | Text | Copy | Spawn | Installation
@@ -152,5 +153,6 @@ class Test:
     flaky: bool
     shard_count: int
     tags: tuple[str, ...]
+    exec_properties: Mapping[str, str]
     named: bool
     """Whether a pattern named this very test, rather than a wildcard or a suite reaching it."""

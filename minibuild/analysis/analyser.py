@@ -20,7 +20,7 @@ from minibuild.analysis.edges import EdgeError, Edges, check_fit
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.installations import Unpack
 from minibuild.analysis.pip.transitions import Transitions
-from minibuild.analysis.platforms import constraints_of
+from minibuild.analysis.platforms import constraints_of, properties_of
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.analysis.runfiles import merge_runfiles
@@ -113,6 +113,11 @@ class Analyser:
     def platform_constraints(self) -> dict[Label, Label]:
         mapping = self.loader.workspace.main.mapping
         return constraints_of(parse_label(self.configuration.platform, PackageId(MAIN, ""), mapping), self.loader)
+
+    @cached_property
+    def platform_properties(self) -> dict[str, str]:
+        text, mapping = self.configuration.execution_platform, self.loader.workspace.main.mapping
+        return properties_of(parse_label(text, PackageId(MAIN, ""), mapping), self.loader) if text else {}
 
     def _request(self, label: Label) -> AnalysedTarget | BuildError | None:
         """Returns what is known of a target, or None after putting its work on the stack."""
@@ -243,6 +248,7 @@ def _implement(context: RuleContext) -> AnalysedTarget:
         result.program = replace(result.program, runfiles=result.runfiles)
         result.invocation = _invocation(context, result, result.program)
     if rule_class.test:
+        result.exec_properties = context.exec_properties
         if context.attr("shard_count") < -1:
             raise BuildError(f"shard_count is {context.attr('shard_count')}, and must not be negative")
         result.shard_count = max(context.attr("shard_count"), 0)

@@ -29,6 +29,8 @@ class Configuration:
     check_visibility: bool = True
     explicit_init_py: bool = False
     test_harness: bool = True
+    execution_platform: str = ""
+    """Whose exec_properties every remote action has."""
     prebuilt: Prebuilt = field(default_factory=Prebuilt)
 
     cpu = _LEGACY_CPU_NAMES.get((HOST_OS, HOST_CPU), HOST_CPU)

@@ -53,6 +53,10 @@ class RuleContext:
                 variables |= info.get("variables")
         return variables
 
+    @property
+    def exec_properties(self) -> Mapping[str, str]:
+        return {**self.analyser.platform_properties, **self.attr("exec_properties")}
+
     def attr(self, name: str) -> Any:
         """Returns an attribute's value, with its selects decided."""
         return self._chosen[name] if name in self._chosen else self.rule.get(name)
@@ -123,7 +127,17 @@ class RuleContext:
             tuple((tool.executable.path + ".runfiles", tool.runfiles) for tool in dict.fromkeys(tools)),
         )
         all_tags = (*self.rule.tags, *tags)
-        action = Spawn(self.label, self.rule.location, mnemonic, tuple(argv), env, tree, tuple(outputs), all_tags)
+        action = Spawn(
+            self.label,
+            self.rule.location,
+            mnemonic,
+            tuple(argv),
+            env,
+            tree,
+            tuple(outputs),
+            all_tags,
+            self.exec_properties,
+        )
         members = self.analyser.wheels and self.analyser.wheels.members(outputs)
         for index, output in enumerate(outputs):
             self.produce(output, members[index] if members else action)

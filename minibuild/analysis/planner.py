@@ -64,7 +64,17 @@ def _test(rule: Rule, analysed: AnalysedTarget, named: bool) -> Test:
     size, timeout, flaky = rule.get("size"), rule.get("timeout"), rule.get("flaky")
     shards = analysed.shard_count
     return Test(
-        rule.label, rule.location, analysed.files, analysed.invocation, size, timeout, flaky, shards, tags, named
+        rule.label,
+        rule.location,
+        analysed.files,
+        analysed.invocation,
+        size,
+        timeout,
+        flaky,
+        shards,
+        tags,
+        analysed.exec_properties,
+        named,
     )
 
 

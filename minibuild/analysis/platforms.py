@@ -1,6 +1,8 @@
-"""The constraints of a platform, read from its targets before any condition is analysed."""
+"""The constraints and properties of a platform, read from its targets before any condition is analysed."""
 
 from __future__ import annotations
+
+from collections.abc import Iterator, Mapping
 
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
@@ -13,14 +15,28 @@ _MAX_LINKS = 100
 def constraints_of(platform: Label, loader: Loader) -> dict[Label, Label]:
     """Maps each constraint_setting to the platform's value for it, or else its parents'."""
     constraints: dict[Label, Label] = {}
-    lineage = [platform]
-    for label in lineage:
-        rule = _follow(label, "platform", loader)
+    for rule in _lineage(platform, loader):
         for value in (_follow(value, "constraint_value", loader) for value in rule.get("constraint_values")):
             setting = _follow(value.get("constraint_setting"), "constraint_setting", loader)
             constraints.setdefault(setting.label, value.label)
-        lineage += [parent for parent in rule.get("parents") if parent not in lineage]
     return constraints
+
+
+def properties_of(platform: Label, loader: Loader) -> dict[str, str]:
+    """Returns its exec_properties, over those of its parents."""
+    properties: dict[str, str] = {}
+    for rule in _lineage(platform, loader):
+        if rule.obstacle or not isinstance(own := rule.get("exec_properties"), Mapping):
+            raise BuildError(f"cannot tell the exec_properties of {rule.label}", rule.location)
+        properties = {**own, **properties}
+    return properties
+
+
+def _lineage(platform: Label, loader: Loader) -> Iterator[Rule]:
+    lineage = [platform]
+    for label in lineage:
+        yield (rule := _follow(label, "platform", loader))
+        lineage += [parent for parent in rule.get("parents") if parent not in lineage]
 
 
 def _follow(label: Label, kind: str, loader: Loader) -> Rule:

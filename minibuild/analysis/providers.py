@@ -185,6 +185,7 @@ class AnalysedTarget(Value):
     """The files that have labels of their own."""
     invocation: Invocation | None = None
     shard_count: int = 0
+    exec_properties: Mapping[str, str] = field(default_factory=dict)
     validations: Depset[File] = EMPTY
     """The `_validation` outputs of it and of all beneath it, which are built whenever it is."""
 

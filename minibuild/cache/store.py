@@ -80,8 +80,12 @@ class Store:
         finally:
             os.close(descriptor)
 
+    def temporary(self) -> str:
+        """Returns an unused name on the store's own disk. Eviction removes what is left under one."""
+        return files.temporary_beside(self._folder + "/")
+
     def _add(self, write: Callable[[int], Digest], executable: bool, known_missing: bool = False) -> Blob:
-        temporary = files.temporary_beside(self._folder + "/")
+        temporary = self.temporary()
         descriptor = files.create(temporary)
         try:
             blob = Blob(write(descriptor), executable)

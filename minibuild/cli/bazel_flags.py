@@ -22,6 +22,7 @@ SYNONYMS = {
     "experimental_disk_cache_gc_max_size": ("cache_size", ""),
     "expunge_async": ("expunge", ""),
     "host_deps": ("tool_deps", ""),
+    "remote_http_cache": ("remote_cache", ""),
     "local_cpu_resources": ("local_resources", "cpu="),
     "local_extra_resources": ("local_resources", ""),
     "local_ram_resources": ("local_resources", "memory="),
@@ -78,15 +79,25 @@ def flag_against_sandbox(foreign: Foreign) -> str | None:
 
     --test_strategy=standalone is not one: it is Bazel's default, and leaves the choice to these two.
     """
-    choices = [("--spawn_strategy=", given) for given in foreign.get("spawn_strategy", ())]
-    for given in foreign.get("strategy", ()):
-        mnemonic, _, strategies = given.rpartition("=")
-        if mnemonic == "TestRunner":
-            choices.append(("--strategy=TestRunner=", strategies))
-    prefix, strategies = choices[-1] if choices else ("", "")
-    # Bazel takes the first that can run the action, and remote or worker strategies never can here.
+    prefix, strategies = _strategies(foreign, "TestRunner")
+    # What stays on this machine takes the first of these that is named.
     usable = (name for name in strategies.split(",") if name in _UNSANDBOXED + _SANDBOXED)
     return prefix + strategies if next(usable, None) in _UNSANDBOXED else None
+
+
+def allows_remote(foreign: Foreign, mnemonic: str) -> bool:
+    usable = (name for name in _strategies(foreign, mnemonic)[1].split(",") if name not in ("", "worker", "docker"))
+    return next(usable, "remote") in ("remote", "dynamic")
+
+
+def _strategies(foreign: Foreign, mnemonic: str) -> tuple[str, str]:
+    """Returns the flag that chooses for one kind of action, and its list."""
+    choices = [("--spawn_strategy=", given) for given in foreign.get("spawn_strategy", ())]
+    for given in foreign.get("strategy", ()):
+        named, _, strategies = given.rpartition("=")
+        if named == mnemonic:
+            choices.append((f"--strategy={mnemonic}=", strategies))
+    return choices[-1] if choices else ("", "")
 
 
 @cache

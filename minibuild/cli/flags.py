@@ -61,7 +61,7 @@ class _Group:
 
 _general, _build, _sandbox, _test = map(_Group, ("general", "build", "sandbox", "test"))
 _device, _query, _clean, _cache = map(_Group, ("device", "query", "clean", "cache"))
-_workflow, _report, _coverage, _check = map(_Group, ("workflow", "report", "coverage", "check"))
+_workflow, _report, _coverage, _check, _remote = map(_Group, ("workflow", "report", "coverage", "check", "remote"))
 _NONE: tuple[str, ...] = ()
 
 
@@ -74,6 +74,13 @@ class Options:
         """Each label as it was written, with its value. None stands for a flag without one."""
         self.foreign: dict[str, tuple[str, ...]] = {}
         """The values of those flags of Bazel that are not in this table. A config_setting may test them."""
+        self.typed: set[str] = set()
+        """The flags whose values come from the command line itself."""
+
+    def without_secrets(self) -> dict[str, Any]:
+        """Of a server only its presence counts, and of headers nothing."""
+        servers = {name: bool(self.given.get(name)) for name in ("remote_cache", "remote_executor")}
+        return {name: value for name, value in self.given.items() if not name.endswith("_header")} | servers
 
     @property
     def cache_limit(self) -> int:
@@ -103,7 +110,13 @@ class Options:
     disk_cache = _cache.one("FOLDER", str, "", "Also keep results in this folder, which CI can save and restore.")
 
     target_pattern_file = _build.one("FILE", str, None, "Read the target patterns from this file, one a line.")
-    jobs = _build.one("N", values.amount, 0, "How many processes run at once. The default is one a core.", "j")
+    jobs = _build.one(
+        "N",
+        values.amount,
+        0,
+        "How many processes run at once. The default is one a core, and 50 with --remote_executor.",
+        "j",
+    )
     local_resources = _build.many(
         "NAME=N", values.resource, "How much there is of cpu, of memory (MiB), or of a resource that tags name."
     )
@@ -165,6 +178,38 @@ class Options:
     test_keep_going = _test.switch(True, "Go on after a test has failed.")
     fail_on_skipped = _test.switch(False, "Exit with 3 if a test was skipped because it cannot run here.")
     test_runner_fail_fast = _test.switch(False, "Ask the test framework to stop at its first failing case.")
+
+    remote_cache = _remote.one("URL", str, "", "Share results through this http, https, grpc or grpcs server.")
+    remote_executor = _remote.one("URL", str, "", "Run tests and build actions on this grpc or grpcs server.")
+    remote_instance_name = _remote.one("NAME", str, "", "The server's instance.")
+    remote_header = _remote.many("NAME=VALUE", values.header, "Send a header with every request.")
+    remote_cache_header = _remote.many("NAME=VALUE", values.header, "Send a header to the cache only.")
+    remote_exec_header = _remote.many("NAME=VALUE", values.header, "Send a header to the executor only.")
+    tls_certificate = _remote.one("FILE", str, None, "Trust this certificate authority, instead of the usual ones.")
+    tls_client_certificate = _remote.one("FILE", str, None, "Show the server this certificate.")
+    tls_client_key = _remote.one("FILE", str, None, "The key of that certificate.")
+    tls_authority_override = _remote.one("NAME", str, None, "Expect this name in the server's certificate.")
+    remote_timeout = _remote.one("DURATION", values.duration, 60, "How many seconds one request may take.")
+    remote_retries = _remote.one("N", values.count, 5, "How often to repeat a request that may yet work.")
+    remote_accept_cached = _remote.switch(True, "Take results from the server's cache.")
+    remote_upload_local_results = _remote.switch(True, "Store results in the server's cache.")
+    remote_local_fallback = _remote.switch(False, "Run here what the executor fails to run.")
+    remote_default_exec_properties = _remote.many("NAME=VALUE", values.assignment, "Ask this of every worker.")
+    remote_devices = _remote.one(
+        "KINDS",
+        values.device_kinds,
+        _NONE,
+        "Send only tests for these of cpu, cuda and tpu. Build actions count as cpu.",
+    )
+    remote_device_property = _remote.many(
+        "KIND:NAME=VALUE",
+        values.device_property,
+        "Ask this of the workers for one kind of device, instead of KIND={count}.",
+    )
+    remote_python = _remote.one(
+        "PATH", str, None, "The workers' interpreter. The default is the path of the local one."
+    )
+    remote_queue_timeout = _remote.one("DURATION", values.duration, 600, "How many seconds a queue may stand still.")
 
     changed_since = _workflow.one("REVISION", str, None, "Run only the tests whose inputs differ from git's.")
     partition = _workflow.one("K/N", values.part, None, "Run only the Kth of N parts of the selected tests.")

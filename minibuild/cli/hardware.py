@@ -38,4 +38,5 @@ def inventory(options: Options, config: Config, environ: Mapping[str, str], warn
     from minibuild.execution.devices.inventory import DeviceSettings, Inventory
 
     declared = config.local_devices if options.local_devices is None else options.local_devices
-    return Inventory(DeviceSettings(declared, options.device, options.tests_per_device), environ, warn)
+    elsewhere = (options.remote_devices or options.device) if options.remote_executor else ()
+    return Inventory(DeviceSettings(declared, options.device, options.tests_per_device, elsewhere), environ, warn)

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
@@ -88,7 +89,14 @@ def _workspace() -> str | None:
 
 def _announcement(line: Line) -> str:
     config = "" if line.config is None else f":{line.config}"
-    return f"{line.location}: {line.section}{config} {shlex.join(line.words)}"
+    words = [_without_secret(word, before) for before, word in zip(("", *line.words), line.words, strict=False)]
+    return f"{line.location}: {line.section}{config} {shlex.join(words)}"
+
+
+def _without_secret(word: str, before: str) -> str:
+    if before.startswith("--") and before.endswith("_header"):
+        return "***"
+    return re.sub(r"(?s)(?<=_header=).*|(?<=://)[^/]*(?=@)", "***", word)
 
 
 def _follow_strategies(arguments: Arguments) -> None:
@@ -136,12 +144,14 @@ class _Assignment:
         try:
             value: Any = flag.read(text.replace("%workspace%", self._root) if is_override and self._root else text)
         except ValueError as expected:
-            raise UsageError(f"--{given.name} takes {expected}, not '{given.text}'", given.location) from None
+            shown = "" if flag.name.endswith("_header") else f", not '{given.text}'"
+            raise UsageError(f"--{given.name} takes {expected}{shown}", given.location) from None
         if flag.repeats:
             earlier = self._options.given.get(flag.name, ())
             withdraws = is_override and not value[1]
             value = tuple(pair for pair in earlier if pair[0] != value[0]) if withdraws else (*earlier, value)
         self._options.given[flag.name] = value
+        (self._options.typed.discard if given.location else self._options.typed.add)(flag.name)
 
     def _as_build_setting(self, given: Given) -> tuple[str, str | None] | None:
         if given.name.startswith(LABEL_STARTS):

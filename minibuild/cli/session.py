@@ -99,7 +99,7 @@ class Session(Opened):
 
     def plan(self, patterns: tuple[str, ...], run_tests: bool = False, only: Sequence[Entry] | None = None) -> Plan:
         from minibuild.analysis.selection import Selected
-        from minibuild.cli import narrowing
+        from minibuild.cli import narrowing, remotes
         from minibuild.execution.devices.admission import admit
         from minibuild.loading.labels import Label, PackageId
 
@@ -111,7 +111,7 @@ class Session(Opened):
         plan = self.last_plan = self.analyse(selected, run_tests, self.on_error)
         if run_tests:
             narrowing.narrow(self, plan, selected)
-            admit(plan, self.machine.devices, self.prebuilt.wheels, self.on_error)
+            admit(plan, self.machine.devices, self.prebuilt.wheels, remotes.execution(self.options), self.on_error)
         return plan
 
     def request(self, patterns: tuple[str, ...], run_tests: bool) -> Request:
@@ -162,7 +162,7 @@ class Session(Opened):
             return ExitCode.INTERRUPTED
         if summary.build_failed:
             self.emit(Notice(Severity.ERROR, "Build did NOT complete successfully"))
-            return ExitCode.BUILD_FAILED
+            return ExitCode.REMOTE_PROBLEM if summary.remote_failed else ExitCode.BUILD_FAILED
         return ExitCode.SUCCESS
 
     def _ledger_for(self, patterns: tuple[str, ...], run_tests: bool) -> Ledger | None:
@@ -172,7 +172,7 @@ class Session(Opened):
         narrows = options.changed_since is not None or options.last_failed
         if run_tests and (shows_details or narrows or options.cache_test_results is False):
             return None
-        flags = (sorted(options.given.items()), options.build_settings, options.foreign)
+        flags = (sorted(options.without_secrets().items()), options.build_settings, options.foreign)
         key = self.cache.workspace_key("ledger", run_tests, self.folder, patterns, flags, self.config)
         return Ledger(key, self.cache, self.sources, self.environ, self.machine)
 

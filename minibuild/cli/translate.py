@@ -8,11 +8,13 @@ from collections.abc import Iterable, Mapping
 
 from minibuild.analysis.configuration import Configuration
 from minibuild.analysis.selection import Request
-from minibuild.cli import values
+from minibuild.cli import remotes, values
 from minibuild.cli.flags import Options
 from minibuild.errors import UsageError
 from minibuild.execution.settings import TIMEOUTS, PerTarget, Settings, Testing
 from minibuild.loading.supplies import Prebuilt
+
+_REMOTE_JOBS = 50
 
 
 def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool, coverage: bool) -> Request:
@@ -41,6 +43,7 @@ def configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
         explicit_init_py=options.incompatible_default_to_explicit_init_py,
         test_harness=options.test_harness,
         prebuilt=prebuilt,
+        execution_platform=_execution_platform(options) if options.remote_executor else "",
     )
 
 
@@ -49,7 +52,7 @@ def settings(
 ) -> Settings:
     streamed = options.test_output == "streamed"
     resources = {"cpu": values.host_cpus(), "memory": values.host_memory(), **dict(options.local_resources)}
-    jobs = max(math.floor(options.jobs or resources["cpu"]), 1)
+    jobs = max(math.floor(options.jobs or max(resources["cpu"], _REMOTE_JOBS if options.remote_executor else 1)), 1)
     test_jobs = 1 if streamed else max(math.floor(options.local_test_jobs or jobs), 1)
     chosen = options.test_timeout or (None,) * len(TIMEOUTS)
     testing = Testing(
@@ -81,7 +84,15 @@ def settings(
         explain=bool(options.explain),
         lay_programs=lay_programs,
         testing=testing,
+        remote_cache=remotes.caching(options),
+        remote_execution=remotes.execution(options),
     )
+
+
+def _execution_platform(options: Options) -> str:
+    """There are no toolchains to choose among several by."""
+    named = (options.foreign.get(flag, ("",))[-1] for flag in ("extra_execution_platforms", "host_platform"))
+    return next(filter(None, named), "").partition(",")[0]
 
 
 def _environment(variables: Iterable[tuple[str, str | None]], environ: Mapping[str, str]) -> dict[str, str]:

@@ -50,6 +50,35 @@ def positive(text: str) -> int:
     return int(text)
 
 
+def count(text: str) -> int:
+    if not re.fullmatch("[0-9]{1,9}", text):
+        raise ValueError("a whole number")
+    return int(text)
+
+
+def duration(text: str) -> float:
+    match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h|d)?", text)
+    if not match or not float(match[1]):
+        raise ValueError("a time above 0 in seconds, or with ms, s, m, h or d")
+    return float(match[1]) * {"ms": 0.001, "s": 1, "m": 60, "h": 3600, "d": 86400}[match[2] or "s"]
+
+
+def header(text: str) -> tuple[str, str]:
+    if not re.fullmatch(r"[A-Za-z0-9_.-]+=[ -~]*", text):
+        raise ValueError("NAME=value, in printable ASCII")
+    name, value = assignment(text)
+    return name, value.strip()
+
+
+def device_property(text: str) -> tuple[str, str, str]:
+    kind, _, rest = text.partition(":")
+    try:
+        [kind] = device_kinds(kind)
+        return (kind, *assignment(rest))
+    except ValueError:
+        raise ValueError("KIND:NAME=value, such as cuda:pool=gpu") from None
+
+
 def size(text: str) -> int:
     match = re.fullmatch(r"(\d{1,15}(?:\.\d+)?) ?(?:([kmgt])i?)?b?", text.lower())
     if not match:

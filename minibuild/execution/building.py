@@ -11,27 +11,36 @@ from minibuild.cache.digest import Blob
 from minibuild.errors import BuildError
 from minibuild.execution.commands import HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
 from minibuild.execution.contents import Content, Folder
+from minibuild.execution.descriptions import Description
 from minibuild.execution.events import ActionLog
 from minibuild.execution.needs import UNCACHEABLE, needs_of
+from minibuild.execution.placement import place
 from minibuild.execution.settings import Settings
 from minibuild.execution.verdicts import abnormal_end
 from minibuild.execution.work import Work
 
 
 def start_spawn(work: Work, spawn: Spawn) -> None:
-    work.when_built(spawn.inputs, spawn.location, lambda: _build(work, spawn), lambda: work.spawn_ended(spawn, False))
+    work.when_built(
+        spawn.inputs, spawn.location, lambda: _describe(work, spawn), lambda: work.spawn_ended(spawn, False)
+    )
 
 
 def command_for(spawn: Spawn, settings: Settings) -> Command:
     env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **settings.action_env, **spawn.env}
     # The launcher makes the folder of each output, which with a closing slash is the output itself.
     outputs = tuple(file.path + "/" * file.is_directory for file in spawn.outputs)
-    return Command(spawn.inputs, spawn.argv, env, needs_of(spawn.tags), outputs=outputs)
+    needs = place(needs_of(spawn.tags), spawn.tags, False, spawn.exec_properties, settings.remote_execution)
+    return Command(spawn.inputs, spawn.argv, env, needs, outputs=outputs)
 
 
-def _build(work: Work, spawn: Spawn) -> None:
+def _describe(work: Work, spawn: Spawn) -> None:
     command = command_for(spawn, work.settings)
     description = work.describer.command(command)
+    work.after_looking_up([description.key], command.needs, lambda: _build(work, spawn, command, description))
+
+
+def _build(work: Work, spawn: Spawn, command: Command, description: Description) -> None:
     key, cacheable = description.key, command.needs.cacheable
     stored = work.recall(key) if cacheable else None
     title = f"{spawn.mnemonic} {spawn.owner}" + ("" if spawn.mnemonic == "Genrule" else f" {spawn.outputs[0].basename}")
@@ -49,7 +58,7 @@ def _build(work: Work, spawn: Spawn) -> None:
             work.spawn_ended(spawn, False)
             return
         if cacheable and outcome.faithful:
-            work.remember(key, made)
+            work.remember(key, command.needs, made)
         _accept(work, spawn, made)
 
     # Tests wait for build actions, so these go first.

@@ -2,12 +2,12 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
 from minibuild.analysis.actions import Inputs
-from minibuild.cache.digest import Blob
+from minibuild.cache.digest import Blob, Digest
 from minibuild.execution.launch import Exit, Preload
 from minibuild.execution.needs import Needs
 
@@ -54,6 +54,8 @@ class Outcome(NamedTuple):
     """What it left under OUT. Its outputs are under `outputs/`."""
     faithful: bool
     """False if an input changed between hashing and copying, so that the process did not see what the key says."""
+    cached: bool = False
+    """Whether a remote executor had run it before."""
 
 
 @dataclass(frozen=True, eq=False)
@@ -65,3 +67,12 @@ class Job:
     is_test: bool
     expected_seconds: float
     finish: Callable[[Outcome], None]
+    fresh: bool = False
+    """Whether a remote executor must run it even if it has a result."""
+
+
+class Lookup(NamedTuple):
+    """Keys to ask a remote cache about. It takes none of the machine's resources, and so does not wait."""
+
+    keys: Sequence[Digest]
+    finish: Callable[[], None]

@@ -12,6 +12,7 @@ from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, SYSTEM_PAT
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.launch import Preload
 from minibuild.execution.needs import needs_of_test
+from minibuild.execution.placement import place
 from minibuild.execution.settings import Settings, Testing
 
 # Some libraries find their data by this ending. The name is the same for every test, so that trees differ little.
@@ -70,7 +71,8 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
     testing, invocation = settings.testing, test.invocation
     runfiles = f"{ROOT}/{RUNFILES}"
     venv = f"{runfiles}/{invocation.program.venv}" if invocation.program.venv else None
-    needs = needs_of_test(test.tags)
+    needs = place(needs_of_test(test.tags), test.tags, True, test.exec_properties, settings.remote_execution)
+    is_local = needs.platform is None
     coverage = {"COVERAGE_DIR": f"{OUT}/{COVERAGE}", "MINIBUILD_COVERAGE": f"{runfiles}/{COVERAGE_LIBRARY}"}
     env = {
         **({"TERM": settings.client_env.get("TERM", "dumb")} if testing.debug else {}),
@@ -82,7 +84,7 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
         "PATH": f"{f'{venv}/bin' if venv else PYTHON_BIN}:{SYSTEM_PATH}",
         "TZ": "UTC",
         "USER": "minibuild",
-        **devices.default_variables(needs.device),
+        **(devices.default_variables(needs.device) if is_local else {}),
         **settings.action_env,
         **invocation.env,
         **{name: settings.client_env[name] for name in invocation.env_inherit if name in settings.client_env},
@@ -94,7 +96,7 @@ def command_for(test: Test, part: Part, inputs: Inputs, plan: Plan, settings: Se
     }
     argv = (f"{runfiles}/{invocation.program.executable.runfiles_path}", *invocation.args, *testing.args)
     wrapped = wrap(argv, testing.run_under, plan.wrapper, runfiles)
-    forked = venv is not None and wrapped is argv and testing.fork and "no-fork" not in test.tags
+    forked = is_local and venv is not None and wrapped is argv and testing.fork and "no-fork" not in test.tags
     return Command(
         inputs,
         wrapped,

@@ -10,12 +10,13 @@ from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
 from minibuild.execution.building import start_spawn
-from minibuild.execution.commands import Job
+from minibuild.execution.commands import Job, Lookup
 from minibuild.execution.contents import Contents
 from minibuild.execution.contract import server_variables
-from minibuild.execution.descriptions import Describer
+from minibuild.execution.descriptions import Describer, Facts
 from minibuild.execution.events import Emit, ExecutionEnded, ExecutionStarted, Notice, Severity
 from minibuild.execution.machine import Machine
+from minibuild.execution.needs import Needs
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.results import Summary, TestResult, Verdict
 from minibuild.execution.settings import Settings
@@ -37,7 +38,7 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     history = History(cache.history, cache.workspace_key("durations"))
     contents = Contents(plan.workspace_name, cache.store, digests, machine)
     outputs = Outputs(machine.workspace, cache, contents)
-    describer = Describer(plan.workspace_name, contents.identity, machine.surroundings)
+    describer = Describer(plan.workspace_name, contents.identity, partial(_surroundings, machine, settings))
     work = Work(settings, cache, contents, describer, outputs, history, machine.supplier, emit, start_spawn)
     built = _Built({}, {}, {})
     interrupted = False
@@ -66,18 +67,24 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     tests += [TestResult(str(skip.label), Verdict.SKIPPED, reason=skip.reason) for skip in plan.skipped]
     tests += [TestResult(str(label), Verdict.FAILED_TO_BUILD) for label in plan.broken_tests]
     products = built.products | {label: run.products for label, run in runs.items()}
-    ending = (contents.faithful, work.build_failed, interrupted, shell.status if shell else None)
+    ending = (contents.faithful, work.build_failed, interrupted, shell.status if shell else None, work.remote_failed)
     return Summary(tests, built.files, built.runfiles, products, digests.seen, *ending)
 
 
-def _run(jobs: list[Job], work: Work, machine: Machine) -> bool:
+def _surroundings(machine: Machine, settings: Settings, needs: Needs) -> Facts:
+    remote = settings.remote_execution
+    return machine.surroundings(needs, remote and remote.python)
+
+
+def _run(jobs: list[Job | Lookup], work: Work, machine: Machine) -> bool:
     from minibuild.execution.compilers import Compilers
     from minibuild.execution.forkserver import start_early
 
     with Compilers() as compilers:
         # Both warm up on another core while trio is imported.
-        start_early(machine.runtime.python, server_variables(work.settings))
-        compilers.start_early(machine.pythons.default)
+        if any(isinstance(job, Job) and job.command.needs.platform is None for job in jobs):
+            start_early(machine.runtime.python, server_variables(work.settings))
+            compilers.start_early(machine.pythons.default)
         from minibuild.execution.loop import run_jobs
 
         return run_jobs(jobs, work, machine, compilers)

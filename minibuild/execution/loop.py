@@ -9,7 +9,7 @@ from functools import cache
 import trio
 
 from minibuild.analysis.installations import Runtime
-from minibuild.execution.commands import Command, Job, Outcome
+from minibuild.execution.commands import Command, Job, Lookup, Outcome
 from minibuild.execution.compilers import Compilers
 from minibuild.execution.contract import server_variables
 from minibuild.execution.devices.leases import Lease, Leases
@@ -25,7 +25,7 @@ from minibuild.execution.slots import Slots
 from minibuild.execution.work import Work
 
 
-def run_jobs(jobs: list[Job], work: Work, machine: Machine, compilers: Compilers) -> bool:
+def run_jobs(jobs: list[Job | Lookup], work: Work, machine: Machine, compilers: Compilers) -> bool:
     """Runs these jobs and all that follow from them. Returns False if a signal ended that early."""
     try:
         with ExitStack() as cleanup:
@@ -37,7 +37,7 @@ def run_jobs(jobs: list[Job], work: Work, machine: Machine, compilers: Compilers
         raise error from None
 
 
-async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots, compilers: Compilers) -> bool:
+async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Slots, compilers: Compilers) -> bool:
     interrupted = False
 
     @cache  # Each is said once.
@@ -47,6 +47,12 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots, comp
     preloads = Preloads(work.settings.testing.preload, machine, work.cache.store, warn)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
+            remotes = None
+            if work.settings.remote_cache:
+                from minibuild.execution.remote import Remotes
+
+                servers.callback((remotes := Remotes(work, machine, warn)).close)
+                nursery.start_soon(remotes.keep_sharing)
             runners: dict[Python, LocalRunner] = {}
 
             async def runner_for(command: Command) -> LocalRunner:
@@ -57,10 +63,12 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots, comp
                     runners[python] = LocalRunner(launcher, slots, compilers, machine, work.contents, work.cache)
                 return runners[python]
 
-            async def run(job: Job, lease: Lease | None) -> Outcome:
+            async def run(job: Job, lease: Lease | None) -> Outcome | None:
                 devices = tuple(f"{lease.kind} {device}" for device in lease.devices) if lease else ()
                 work.emit(JobStarted(job.title, job.is_test, devices))
                 try:
+                    if remotes and job.command.needs.platform is not None:
+                        return await remotes.run(job)
                     runner = await runner_for(job.command)
                     stream_to = work.emit if job.is_test and work.settings.stream_output else None
                     return await preloads.run(job.command, lambda command: runner.run(command, lease, stream_to))
@@ -78,7 +86,9 @@ async def _run(jobs: list[Job], work: Work, machine: Machine, slots: Slots, comp
 
             nursery.start_soon(stop_on_signal)
             leases = Leases(machine.devices, LockFolder(work.settings.client_env), inform)
-            await Scheduler(work.settings.resources, work, run, leases).run(jobs)
+            await Scheduler(work.settings.resources, work, run, leases, remotes.look_up if remotes else None).run(jobs)
+            if remotes:
+                await remotes.share()
             nursery.cancel_scope.cancel()
     return not interrupted
 

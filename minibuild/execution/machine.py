@@ -98,8 +98,11 @@ class Machine:
     def network_for(self, needs: Needs) -> bool:
         return self.isolation.allow_network if needs.network is None else needs.network
 
-    def surroundings(self, needs: Needs) -> dict[str, object]:
+    def surroundings(self, needs: Needs, remote_python: str | None) -> dict[str, object]:
         """The machine's part in the key of an action."""
+        if needs.platform is not None:
+            worker = (needs.platform, remote_python, needs.memory_limit, needs.device)
+            return {"the interpreter or minibuild itself": self._runtime_digest, "the remote worker": worker}
         opened = [tuple(mount) for mount in self.isolation.mounts]
         return {
             "the interpreter or minibuild itself": self._runtime_digest,

@@ -8,6 +8,7 @@ from typing import NamedTuple
 
 from minibuild.errors import BuildError
 from minibuild.execution.devices.kinds import Need, need_of
+from minibuild.remote.settings import Properties
 
 UNCACHEABLE = "it is tagged no-cache or external"
 
@@ -33,6 +34,11 @@ class Needs(NamedTuple):
     memory_limit: int | None
     """In bytes."""
     device: Need = Need()
+    shares: bool = True
+    """Whether a remote cache may answer for it."""
+    uploads: bool = True
+    platform: Properties | None = None
+    """Set if it runs on a remote worker."""
 
 
 def needs_of_test(tags: Sequence[str]) -> Needs:
@@ -62,4 +68,6 @@ def needs_of(tags: Sequence[str]) -> Needs:
         network=False if "block-network" in tags else True if "requires-network" in tags else None,
         cacheable="no-cache" not in tags and "external" not in tags,
         memory_limit=memory_limit,
+        shares=not any(tag in tags for tag in ("no-remote", "no-remote-cache", "local")),
+        uploads="no-remote-cache-upload" not in tags,
     )

@@ -80,3 +80,4 @@ class Summary(NamedTuple):
     interrupted: bool = False
     shell_status: int | None = None
     """How the shell of --debug_shell ended."""
+    remote_failed: bool = False

@@ -8,7 +8,7 @@ from typing import Protocol
 
 import trio
 
-from minibuild.execution.commands import Job, Outcome
+from minibuild.execution.commands import Job, Lookup, Outcome
 from minibuild.execution.devices.kinds import CPU
 from minibuild.execution.devices.leases import POLL_SECONDS, Lease, Leases
 
@@ -19,7 +19,7 @@ _ROUNDING = 1e-9
 class Source(Protocol):
     stopped: bool
 
-    def take_jobs(self) -> list[Job]: ...
+    def take_jobs(self) -> list[Job | Lookup]: ...
 
 
 class Scheduler:
@@ -29,9 +29,12 @@ class Scheduler:
         self,
         capacity: Mapping[str, float],
         source: Source,
-        run: Callable[[Job, Lease | None], Awaitable[Outcome]],
+        run: Callable[[Job, Lease | None], Awaitable[Outcome | None]],
         leases: Leases,
+        look_up: Callable[[Lookup], Awaitable[None]] | None = None,
     ) -> None:
+        """`run` returns None for a job that it has dealt with in another way."""
+        self._look_up = look_up
         self._capacity = capacity
         self._free = dict(capacity)
         self._source = source
@@ -39,8 +42,9 @@ class Scheduler:
         self._leases = leases
         self._polling = False
         self._queue: list[tuple[Job, dict[str, float]]] = []
+        self._remote_queue: list[tuple[Job, dict[str, float]]] = []
 
-    async def run(self, jobs: list[Job]) -> None:
+    async def run(self, jobs: list[Job | Lookup]) -> None:
         """Returns when no job is left, or at once when the source has stopped."""
         try:
             async with trio.open_nursery() as nursery:
@@ -48,12 +52,17 @@ class Scheduler:
         finally:
             self._leases.close()
 
-    def _dispatch(self, jobs: list[Job], nursery: trio.Nursery) -> None:
+    def _dispatch(self, jobs: list[Job | Lookup], nursery: trio.Nursery) -> None:
         if self._source.stopped:
             nursery.cancel_scope.cancel()
             return
         for job in jobs:
-            bisect.insort(self._queue, (job, self._demand(job)), key=_rank)
+            if isinstance(job, Lookup):
+                nursery.start_soon(self._run_lookup, job, nursery)
+            elif job.command.needs.platform is not None:
+                bisect.insort(self._remote_queue, (job, self._demand(job)), key=_rank)
+            else:
+                bisect.insort(self._queue, (job, self._demand(job)), key=_rank)
         reserved: set[str] = set()
         awaited = set()
         index = 0
@@ -76,6 +85,10 @@ class Scheduler:
             for name, amount in demand.items():
                 self._free[name] -= amount
             nursery.start_soon(self._run_job, job, demand, lease, nursery)
+        # This machine's own jobs come first, so that hundreds of remote ones never leave its cores idle.
+        while self._remote_queue and self._free["jobs"] >= 1 and "jobs" not in reserved:
+            self._free["jobs"] -= 1
+            nursery.start_soon(self._run_job, *self._remote_queue.pop(0), None, nursery)
         if awaited and not self._polling:
             self._polling = True
             nursery.start_soon(self._poll, nursery)
@@ -85,13 +98,20 @@ class Scheduler:
         self._polling = False
         self._dispatch([], nursery)
 
+    async def _run_lookup(self, lookup: Lookup, nursery: trio.Nursery) -> None:
+        assert self._look_up
+        await self._look_up(lookup)
+        lookup.finish()
+        self._dispatch(self._source.take_jobs(), nursery)
+
     async def _run_job(self, job: Job, demand: Mapping[str, float], lease: Lease | None, nursery: trio.Nursery) -> None:
         try:
             outcome = await self._run(job, lease)
         finally:
             if lease:
                 self._leases.release(lease)
-        job.finish(outcome)
+        if outcome:
+            job.finish(outcome)
         for name, amount in demand.items():
             self._free[name] += amount
         self._dispatch(self._source.take_jobs(), nursery)
@@ -99,6 +119,8 @@ class Scheduler:
     def _demand(self, job: Job) -> dict[str, float]:
         """More than there is means all of it. A resource that was never declared counts as one unit."""
         needs = job.command.needs
+        if needs.platform is not None:
+            return {"jobs": 1}
         asked = {**needs.resources, "jobs": self._capacity["jobs"] if needs.exclusive else 1}
         if job.is_test:
             asked["test_jobs"] = 1

@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 from minibuild.execution.launch import Mount
 from minibuild.execution.levels import Level
+from minibuild.remote.settings import RemoteCaching, RemoteExecution
 
 TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}
 
@@ -76,3 +77,5 @@ class Settings(NamedTuple):
     lay_programs: bool = False
     """Whether programs get their runfiles under minibuild-bin, which only `build` and `run` pay for."""
     testing: Testing = Testing()
+    remote_cache: RemoteCaching | None = None
+    remote_execution: RemoteExecution | None = None

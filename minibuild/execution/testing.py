@@ -16,6 +16,7 @@ from minibuild.execution import balancing, contract
 from minibuild.execution.balancing import IN_TURN, Split
 from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import Part
+from minibuild.execution.descriptions import Description
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import AttemptEnded, TestEnded
 from minibuild.execution.evidence import Case, Evidence, fallback_xml, read_evidence
@@ -73,7 +74,6 @@ class TestRun:
 
     def _start(self) -> None:
         work = self._work
-        stored: dict[Part, Result] = {}
         commands, descriptions = {}, []
         for part in self._attempts:
             command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
@@ -81,12 +81,18 @@ class TestRun:
             commands[part], self._keys[part] = command, descriptions[-1].key
         forced = self._why_it_must_run(command)
         self._reusable = forced is None
+        proceed = partial(self._recall_or_run, commands, descriptions[0], forced)
+        work.after_looking_up(list(self._keys.values()) if self._reusable else [], command.needs, proceed)
+
+    def _recall_or_run(self, commands: dict[Part, Command], description: Description, forced: str | None) -> None:
+        work = self._work
+        stored: dict[Part, Result] = {}
         if self._reusable:
             stored = {part: found for part, key in self._keys.items() if (found := work.recall(key))}
         if self._shards > 1:
             stored = self._choose_split(stored)
         first_key = next(iter(self._keys.values()))
-        work.account_for(str(self._test.label), first_key, descriptions[0], len(stored) < len(commands), forced)
+        work.account_for(str(self._test.label), first_key, description, len(stored) < len(commands), forced)
         kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part].files}
         work.outputs.clear_logs(self._test.label, kept)
         for part, (files, details) in stored.items():
@@ -119,7 +125,8 @@ class TestRun:
     def _submit(self, part: Part, command: Command) -> None:
         seconds = self._work.history.seconds(self._history_name(part))
         expected = GUESSED_SECONDS[self._test.size] if seconds is None else seconds
-        self._work.submit(Job(self._title(part), command, True, expected, partial(self._finish, part, command)))
+        fresh = not self._reusable or bool(self._attempts[part]) or self._work.was_withdrawn(self._keys[part])
+        self._work.submit(Job(self._title(part), command, True, expected, partial(self._finish, part, command), fresh))
 
     def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
         work, seconds = self._work, outcome.exit.seconds
@@ -136,12 +143,13 @@ class TestRun:
             self._withdraw_passes(part)
         elif number == 1 and outcome.faithful and command.needs.cacheable:
             facts = {name: getattr(evidence, name) for name in ("cases", "framework", "matched", "auto_started")}
-            work.remember(self._keys[part], files, seconds=seconds, split=self._split, **facts)
+            work.remember(self._keys[part], command.needs, files, seconds=seconds, split=self._split, **facts)
         if not (self._testing.filter or self._testing.debug):
             self._record_times(part, seconds, evidence, verdict)
 
         if verdict is Verdict.PASSED or number == self._allowed_attempts:
-            self._add(part, Attempt(self._title(part), verdict, seconds, self._publish(part, files), evidence, problem))
+            log, cached = self._publish(part, files), outcome.cached and verdict is Verdict.PASSED
+            self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem, cached))
             return
         stem = f"test_attempts/attempt_{number}"
         log = self._publish(part, {f"{stem}.log": files[_LOG], f"{stem}.xml": files[contract.XML]})
@@ -155,7 +163,7 @@ class TestRun:
         """
         for part, key in self._keys.items():
             if part == failed or ((found := self._work.recall(key)) and _split_of(found) != self._split):
-                self._work.cache.results.forget(key)
+                self._work.withdraw(key)
 
     def _record_times(self, part: Part, seconds: float, evidence: Evidence, verdict: Verdict) -> None:
         history, name = self._work.history, self._history_name(part)

@@ -7,22 +7,23 @@ that is fully cached is over before a scheduler exists. Only installing blocks, 
 from __future__ import annotations
 
 from collections import deque
-from collections.abc import Callable, Mapping
+from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
 from minibuild.analysis.actions import Inputs, Spawn
 from minibuild.analysis.installations import Packages
-from minibuild.cache.digest import Blob, Digest
+from minibuild.cache.digest import Blob, Digest, hash_value
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
 from minibuild.cache.results import Result
 from minibuild.errors import BuildError, Location
-from minibuild.execution.commands import Job
+from minibuild.execution.commands import Job, Lookup
 from minibuild.execution.contents import Contents
 from minibuild.execution.descriptions import Describer, Description
 from minibuild.execution.events import Emit, Explained, Notice, Severity
 from minibuild.execution.last_runs import LastRuns
+from minibuild.execution.needs import Needs
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.settings import Settings
 from minibuild.execution.supplier import Supplier
@@ -61,10 +62,13 @@ class Work:
         self.stopped = False
         """Set when a failure should end the command, running jobs included."""
         self.build_failed = False
+        self.remote_failed = False
         self.new_keys: list[Digest] = []
+        self.shareable: list[Digest] = []
+        """Those of them that are for the remote cache."""
         self._supplier = supplier
         self._start_spawn = start_spawn
-        self._jobs: list[Job] = []
+        self._jobs: list[Job | Lookup] = []
         self._ready: deque[Callable[[], None]] = deque()
         """Steps go through this queue, so that a long chain of actions needs no deep stack."""
         self._waiters: dict[Spawn, list[_Waiter]] = {}
@@ -110,7 +114,7 @@ class Work:
     def submit(self, job: Job) -> None:
         self._jobs.append(job)
 
-    def take_jobs(self) -> list[Job]:
+    def take_jobs(self) -> list[Job | Lookup]:
         """Does all that can be done without running a process, and returns the jobs that this brought up."""
         while (self._ready or self._awaiting_packages) and not self.stopped:
             if self._ready:
@@ -124,10 +128,34 @@ class Work:
         self._report(error)
         self.stopped |= not self.settings.keep_going
 
-    def remember(self, key: Digest, files: Mapping[str, Blob], **details: object) -> None:
+    def fail_remotely(self, problem: str) -> None:
+        self.remote_failed = True
+        self.fail(BuildError(problem))
+
+    def remember(self, key: Digest, needs: Needs, files: Mapping[str, Blob], **details: object) -> None:
         """Stores a result. Its files are in the store already."""
         self.cache.results.put(key, Result(dict(files), details))
         self.new_keys.append(key)
+        if (remote := self.settings.remote_cache) and remote.upload and needs.shares and needs.uploads:
+            self.shareable.append(key)
+
+    def after_looking_up(self, keys: Sequence[Digest], needs: Needs, proceed: Callable[[], None]) -> None:
+        """Calls `proceed` once the local cache has whatever a remote one has under these keys."""
+        remote = self.settings.remote_cache
+        asks = remote and remote.accept and needs.cacheable and needs.shares
+        if wanted := [key for key in keys if asks and not self.recall(key) and not self.was_withdrawn(key)]:
+            self._jobs.append(Lookup(wanted, partial(self._ready.append, proceed)))
+        else:
+            proceed()
+
+    def withdraw(self, key: Digest) -> None:
+        """A server cannot be made to forget a pass, so this machine notes not to ask for it again."""
+        self.cache.results.forget(key)
+        if self.settings.remote_cache:
+            self.cache.memos.write(hash_value(("withdrawn", key)), b"")
+
+    def was_withdrawn(self, key: Digest) -> bool:
+        return bool(self.settings.remote_cache) and self.cache.memos.read(hash_value(("withdrawn", key))) is not None
 
     def recall(self, key: Digest) -> Result | None:
         return self.cache.results.get(key)

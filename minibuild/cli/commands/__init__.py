@@ -19,7 +19,7 @@ class Command(NamedTuple):
     """Whether it goes on without a .bazelrc or minibuild.toml that is broken."""
 
 
-_BUILDING = ("general", "cache", "build", "sandbox", "device", "test")
+_BUILDING = ("general", "cache", "remote", "build", "sandbox", "device", "test")
 _TESTING = (*_BUILDING, "workflow", "report")
 _PATTERNS = "[FLAGS] PATTERN..."
 

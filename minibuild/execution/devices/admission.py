@@ -8,19 +8,30 @@ from minibuild.analysis.plan import Plan, Skip
 from minibuild.errors import BuildError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import need_of
+from minibuild.execution.placement import runs_remotely
 from minibuild.loading.supplies import Wheel
+from minibuild.remote.settings import RemoteExecution
 
 
-def admit(plan: Plan, inventory: Inventory, wheels: Sequence[Wheel], on_error: Callable[[BuildError], None]) -> None:
+def admit(
+    plan: Plan,
+    inventory: Inventory,
+    wheels: Sequence[Wheel],
+    remote: RemoteExecution | None,
+    on_error: Callable[[BuildError], None],
+) -> None:
     """As with any obstacle, a wildcard or a suite skips such a test, and naming it is an error."""
     inventory.check_selection()
     tests, plan.tests = plan.tests, []
     for test in tests:
         try:
             need = need_of(test.tags)
+            is_sent = runs_remotely(test.tags, need.kind, remote)
             # With such a wheel the test would run on the CPU, and pass.
             unfit = [wheel for wheel in wheels if wheel.devices and need.kind not in wheel.devices]
-            obstacle = f"{unfit[0].distribution} has no code for {need.kind}" if unfit else inventory.obstacle(need)
+            obstacle = (
+                f"{unfit[0].distribution} has no code for {need.kind}" if unfit else inventory.obstacle(need, is_sent)
+            )
             if obstacle and test.named:
                 raise BuildError(obstacle, hint=None if unfit else "`minibuild devices` shows what this machine has")
         except BuildError as error:

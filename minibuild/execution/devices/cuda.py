@@ -26,6 +26,7 @@ _LIMIT_WHEN_UNKNOWN = 2048
 class Cuda(Kind):
     name = "cuda"
     tags = ("gpu", "jax_test_gpu", "requires-gpu", "requires-gpu-cuda", "requires-gpu-nvidia")
+    worker_probe = "nvidia-smi -L"
     counted_tags = ("requires-gpu", "requires-gpu-nvidia")
     visibility_variable = "CUDA_VISIBLE_DEVICES"
     shareable = True

@@ -17,6 +17,8 @@ class DeviceSettings(NamedTuple):
     selected: tuple[str, ...] = ()
     """The kinds to run on. None of them means all."""
     tests_per_device: int = 1
+    elsewhere: tuple[str, ...] = ()
+    """The kinds that remote workers have."""
 
 
 class Stock(NamedTuple):
@@ -55,16 +57,16 @@ class Inventory:
 
     def check_selection(self) -> None:
         for kind in self._settings.selected:
-            if kind != CPU.name and not self.stock(kind).devices:
+            if kind not in (CPU.name, *self._settings.elsewhere) and not self.stock(kind).devices:
                 hint = f"leave {kind} out, or declare the devices with --local_devices={kind}:N"
                 raise UsageError(f"--device asks for {kind}, and there is none: {self.stock(kind).absence}", hint=hint)
 
-    def obstacle(self, need: Need) -> str | None:
+    def obstacle(self, need: Need, remote: bool = False) -> str | None:
         """Returns why a test cannot run, if it cannot."""
         selected = self._settings.selected
         if selected and need.kind not in selected:
             return f"it needs {need.kind}, which --device={','.join(selected)} leaves out"
-        if need.kind == CPU.name:
+        if need.kind == CPU.name or remote:
             return None
         devices, absence = self.stock(need.kind)
         if not devices:

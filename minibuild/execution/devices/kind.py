@@ -45,6 +45,8 @@ class Kind:
     """What the tests of every other kind are told, so that they do not go looking for this one."""
     driver_folders: tuple[str, ...] = ()
     """Folders of this kind alone, which the tests of every other kind do not see."""
+    worker_probe = ""
+    """A shell command that succeeds on a remote worker only if it has such a device."""
 
     def detect(self, environ: Mapping[str, str]) -> list[Device]:
         """Returns all that the machine has, without using the network. Raises ProbeError."""

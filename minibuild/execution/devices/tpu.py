@@ -17,6 +17,7 @@ _MODELS = {"0x0027": "v3", "0x005e": "v4", "0x0062": "v5p", "0x0063": "v5e", "0x
 class Tpu(Kind):
     name = "tpu"
     tags = ("jax_test_tpu", "requires-tpu", "tpu")
+    worker_probe = "ls /dev/accel[0-9]* || ls /dev/vfio/[0-9]*"
     counted_tags = ("requires-tpu",)
     visibility_variable = "TPU_VISIBLE_CHIPS"
     when_absent: Mapping[str, str] = {"TPU_SKIP_MDS_QUERY": "1"}

@@ -1,0 +1,1 @@
+"""A client of the Remote Execution API and of Bazel's HTTP cache protocol. Knows nothing of builds."""

@@ -1,0 +1,119 @@
+"""Results in a server's action cache, under minibuild's own keys.
+
+A key already covers all inputs, so it stands in a small action of its own, and no input is hashed again or sent. The
+result's one authority is a manifest in the content store, which is verified like any file and names its key. The entry
+lists the other files too, so that a server keeps them as long as the entry.
+"""
+
+from __future__ import annotations
+
+import json
+from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import contextmanager
+
+import trio
+
+from minibuild.cache.digest import Digest
+from minibuild.cache.results import Result, Results
+from minibuild.remote import messages
+from minibuild.remote.content import Origin, Sha
+from minibuild.remote.storage import Storage, together
+from minibuild.remote.transport import Absent, Corrupt, RemoteError
+
+_FORMAT = 1
+_MANIFEST = b"manifest.json"
+
+
+class RemoteCache:
+    """Never fails a command. After one warning, a server that has failed is left alone, and damage is a miss."""
+
+    def __init__(self, storage: Storage, results: Results, warn: Callable[[str], None]) -> None:
+        self._storage = storage
+        self._connection = storage.connection
+        self._results = results
+        self._warn = warn
+        self._warned = False
+        self._readable = self._writable = True
+        self._calls: set[trio.CancelScope] = set()
+
+    async def fetch(self, keys: Iterable[Digest]) -> None:
+        """Stores locally those results that the server has whole."""
+        await together(self._fetch, keys)
+
+    async def send(self, keys: Sequence[Digest]) -> None:
+        if keys and self._writable:
+            with self._guard(reading=False):
+                await together(self._send, keys)
+
+    async def _fetch(self, key: Digest) -> None:
+        if not self._readable:
+            return
+        with self._guard(reading=True):
+            transport = await self._connection.transport()
+            entry = await self._connection.call(transport.get_result, _action_for(key)[0])
+            if entry is None:
+                return
+            try:
+                [place] = (Sha.read(file.digest) for file in entry.output_files if file.name == _MANIFEST)
+                manifest = json.loads(await self._storage.read(place))
+                wanted = {name: (Sha(*sha), bool(mode)) for name, (sha, mode) in manifest["files"].items()}
+                if manifest["key"] != key or not all(map(stays_inside, wanted)):
+                    raise ValueError
+                details = dict(manifest["details"])
+            except (ValueError, LookupError, TypeError, AttributeError):
+                raise Corrupt("it sent a result that is not the one asked for") from None
+            self._results.put(key, Result(await self._storage.fetch(wanted), details))
+
+    async def _send(self, key: Digest) -> None:
+        if not (result := self._results.get(key)):
+            return  # It has been withdrawn since.
+        paths = {name: self._results.store.path(blob) for name, blob in result.files.items()}
+        shas = await trio.to_thread.run_sync(lambda: {name: Sha.of(path) for name, path in paths.items()})
+        listed = {name: (shas[name], blob.executable) for name, blob in result.files.items()}
+        manifest = json.dumps({"key": key, "files": listed, "details": result.details}).encode()
+        action, blobs = _action_for(key)
+        await self._storage.send({**blobs, Sha.of(manifest): manifest, **{shas[name]: paths[name] for name in paths}})
+        named = {b"files/%09d" % index: sha for index, sha in enumerate(shas.values())} | {_MANIFEST: Sha.of(manifest)}
+        nodes = [{"name": name, "digest": sha._asdict()} for name, sha in named.items()]
+        transport = await self._connection.transport()
+        await self._connection.call(transport.put_result, action, messages.kind("ActionResult")(output_files=nodes))
+
+    @contextmanager
+    def _guard(self, reading: bool) -> Iterator[None]:
+        with trio.CancelScope() as scope:
+            self._calls.add(scope)
+            try:
+                yield
+            except RemoteError as error:
+                if reading and isinstance(error, Corrupt):
+                    self._warn_once(f"{error}, so that work is done again")
+                elif not (reading and isinstance(error, Absent)):
+                    self._give_up(reading, error)
+            finally:
+                self._calls.remove(scope)
+
+    def _give_up(self, reading: bool, error: RemoteError) -> None:
+        """Many may read a cache that few may write to. The calls that wait for a slow one are ended too."""
+        self._writable = False
+        self._warn_once(f"{error}, so {'it is not used' if reading else 'nothing is stored there'}")
+        if reading:
+            self._readable = False
+            for scope in self._calls:
+                scope.cancel()
+
+    def _warn_once(self, text: str) -> None:
+        if not self._warned:
+            self._warned = True
+            self._warn(f"the remote cache {self._connection.endpoint}: {text}")
+
+
+def stays_inside(path: str) -> bool:
+    return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
+
+
+def _action_for(key: Digest) -> tuple[Sha, dict[Sha, Origin]]:
+    """Also returns its messages, which a server may want to see before it takes a result."""
+    command = messages.encode("Command", arguments=["minibuild", f"result-{_FORMAT}", key])
+    digests = {"command_digest": Sha.of(command)._asdict(), "input_root_digest": Sha.of(b"")._asdict()}
+    action = messages.encode("Action", **digests)
+    return Sha.of(action), {Sha.of(command): command, Sha.of(action): action}

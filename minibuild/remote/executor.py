@@ -1,0 +1,189 @@
+"""Has a server run one action, through its queue, lost connections and lost inputs, and stops it if we are stopped."""
+
+from __future__ import annotations
+
+import math
+import threading
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any, NamedTuple, cast
+
+import trio
+
+from minibuild.remote import messages
+from minibuild.remote.content import Sha
+from minibuild.remote.merkle import Tree, files_of
+from minibuild.remote.settings import Properties
+from minibuild.remote.storage import Storage
+from minibuild.remote.transport import Absent, Connection, Passing, RemoteError
+
+if TYPE_CHECKING:
+    from minibuild.remote.over_grpc import GrpcTransport, Operations
+
+_QUEUED, _EXECUTING = 2, 3
+_NAME_SECONDS = 1
+"""How long a cancellation waits to learn what the server calls an action that it has only just been given."""
+_LOOK_SECONDS = 1
+_MOST_ERROR_BYTES = 2000
+
+
+class Action(NamedTuple):
+    argv: Sequence[str]
+    inputs: Tree
+    folder: str
+    """To run in."""
+    output: str
+    """The one folder to bring back, relative to that."""
+    platform: Properties
+    timeout: int | None
+    cacheable: bool
+    fresh: bool
+    """Whether it must run even if the server has a result."""
+
+
+class Ended(NamedTuple):
+    files: dict[str, Sha]
+    cached: bool
+    errors: str
+    """The end of its standard error."""
+
+
+class Executor:
+    def __init__(self, connection: Connection, storage: Storage, queue_timeout: float) -> None:
+        self.connection = connection
+        self._storage = storage
+        self._queue_timeout = queue_timeout
+        self._progress: dict[Properties, float] = {}
+        """When a worker of each platform was last seen to take or finish an action."""
+        self._threads = trio.CapacityLimiter(math.inf)
+
+    async def run(self, action: Action) -> Ended:
+        """Raises RemoteError unless the action has run to its end, with whatever exit code."""
+        platform = {"properties": [{"name": name, "value": value} for name, value in action.platform]}
+        # Older servers look for the outputs and the platform in the one place, and newer ones in the other.
+        outputs = {"output_paths": [action.output], "output_directories": [action.output]}
+        command = messages.encode(
+            "Command", arguments=action.argv, working_directory=action.folder, platform=platform, **outputs
+        )
+        encoded = messages.encode(
+            "Action",
+            command_digest=Sha.of(command)._asdict(),
+            input_root_digest=action.inputs.root._asdict(),
+            timeout={"seconds": action.timeout} if action.timeout else None,
+            do_not_cache=not action.cacheable,
+            platform=platform,
+        )
+        blobs = {**action.inputs.blobs, Sha.of(command): command, Sha.of(encoded): encoded}
+        attempt = 0
+        while True:
+            try:
+                # Servers report a lost input in several ways, so after any failure they are asked what they lack.
+                await self._storage.send(blobs, doubt=attempt > 0)
+                return await self._ended(await self._execute(Sha.of(encoded), action, action.fresh or attempt > 0))
+            except Absent:
+                if attempt:
+                    raise
+                attempt += 1
+            except Passing as error:
+                await self.connection.pause(attempt := attempt + 1, error)
+
+    async def _execute(self, digest: Sha, action: Action, fresh: bool) -> Any:
+        transport = cast("GrpcTransport", await self.connection.transport())
+        watch = _Watch(transport.execute(digest, fresh))
+        try:
+            async with trio.open_nursery() as nursery:
+                nursery.start_soon(self._follow, transport, watch, action.platform, nursery.cancel_scope)
+                await self._outlast(watch, action)
+                nursery.cancel_scope.cancel()
+        finally:
+            if not (watch.last and watch.last.done):
+                with trio.CancelScope(shield=True):
+                    await self._in_thread(watch.abandon, transport)
+            watch.stream.close()
+        if watch.error:
+            raise watch.error
+        return watch.last
+
+    async def _follow(
+        self, transport: GrpcTransport, watch: _Watch, platform: Properties, scope: trio.CancelScope
+    ) -> None:
+        losses = 0
+        try:
+            while not (watch.last and watch.last.done):
+                try:
+                    await self._in_thread(watch.advance)
+                except Passing as error:
+                    if not watch.last:
+                        raise
+                    await self.connection.pause(losses := losses + 1, error)
+                    watch.stream = transport.rejoin(watch.last.name)
+                    continue
+                losses = 0
+                if watch.stage >= _EXECUTING or watch.last.done:
+                    self._progress[platform] = trio.current_time()
+        except RemoteError as error:
+            watch.error = error
+        scope.cancel()
+
+    async def _outlast(self, watch: _Watch, action: Action) -> None:
+        """Returns when the action has waited for a worker, or run, for too long."""
+        since = trio.current_time()
+        while True:
+            await trio.sleep(min(_LOOK_SECONDS, self._queue_timeout))
+            now = trio.current_time()
+            if watch.stage < _EXECUTING:  # A long queue that moves is no fault.
+                since = max(since, self._progress.get(action.platform, since))
+            if watch.stage == _QUEUED and now - since > self._queue_timeout:
+                asked = ", ".join(map("=".join, action.platform)) or "no properties"
+                watch.error = RemoteError(f"no worker took it in {self._queue_timeout:g} s. It asks for {asked}")
+                return
+            if action.timeout and now - since > self._queue_timeout + 2 * action.timeout:
+                watch.error = RemoteError("it was not reported to have ended, long after its timeout")
+                return
+
+    async def _ended(self, operation: Any) -> Ended:
+        from minibuild.remote.over_grpc import error_for
+
+        try:
+            response = messages.decode("ExecuteResponse", operation.response.value)
+        except messages.DecodeError:
+            raise RemoteError("it sent a response that cannot be read") from None
+        # The result of an execution that failed has the exit code 0.
+        for status in (operation.error, response.status):
+            if status.code:
+                error = error_for(status.code, f"{status.message} {response.message}")
+                raise Passing(str(error)) if isinstance(error, Passing) else error  # The server itself is there.
+        result, errors = response.result, response.result.stderr_raw
+        if not errors and 0 < result.stderr_digest.size_bytes < 1 << 20:
+            with suppress(RemoteError):
+                errors = await self._storage.read(Sha.read(result.stderr_digest))
+        trees = [await self._storage.read(Sha.read(each.tree_digest)) for each in result.output_directories[:1]]
+        files = {name: sha for tree in trees for name, sha in files_of(tree)}
+        return Ended(files, response.cached_result, errors[-_MOST_ERROR_BYTES:].decode(errors="replace").strip())
+
+    async def _in_thread(self, function: Any, *arguments: object) -> None:
+        await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=self._threads)
+
+
+class _Watch:
+    """What is known of one execution. A thread that was abandoned may still add to it."""
+
+    def __init__(self, stream: Operations) -> None:
+        self.stream = stream
+        self.last: Any = None
+        self.stage = 0
+        self.error: RemoteError | None = None
+        self._answered = threading.Event()
+
+    def advance(self) -> None:
+        try:
+            self.last = self.stream.next()
+        finally:
+            self._answered.set()
+        with suppress(messages.DecodeError):
+            self.stage = messages.decode("ExecuteOperationMetadata", self.last.metadata.value).stage
+
+    def abandon(self, transport: GrpcTransport) -> None:
+        self._answered.wait(_NAME_SECONDS)
+        if self.last and not self.last.done:
+            transport.cancel(self.last.name)

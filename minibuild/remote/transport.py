@@ -1,0 +1,134 @@
+"""What both protocols offer. Each call blocks, and so is made in a thread."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterable, Mapping, Sequence
+from contextlib import ExitStack
+from typing import Any, Protocol, TypeVar
+
+import trio
+
+from minibuild.remote.content import Origin, Sha
+from minibuild.remote.settings import Endpoint
+
+T = TypeVar("T")
+Sink = Callable[[Sha, Iterable[bytes]], None]
+
+BYTES_PER_ENTRY = 128
+"""What a digest and its framing add to a batch."""
+
+_MOST_THREADS = 32
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 5
+
+
+class RemoteError(Exception):
+    """A server did not do as asked. The message is for the user."""
+
+
+class Passing(RemoteError):
+    """Another try may work."""
+
+
+class Unreachable(Passing):
+    """The fault is not of one request, so others need not try."""
+
+
+class Absent(RemoteError):
+    """The server lacks something that it should have."""
+
+
+class Corrupt(RemoteError):
+    """What came is not what was asked for."""
+
+
+class Transport(Protocol):
+    batch_bytes: int
+    """How much one message may hold. 0 if each blob travels alone."""
+
+    def greet(self) -> None: ...
+    def missing(self, blobs: Sequence[Sha]) -> list[Sha]: ...
+    def upload(self, blobs: Mapping[Sha, Origin]) -> None: ...
+    def download(self, blobs: Sequence[Sha], sink: Sink) -> None: ...
+    def get_result(self, action: Sha) -> Any | None: ...
+    def put_result(self, action: Sha, result: Any) -> None: ...
+    def close(self) -> None: ...
+
+
+class Connection:
+    """Calls a transport from trio, with retries. A server that cannot be reached is given up for the command."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._transport: Transport | None = None
+        self._lost: Unreachable | None = None
+        self._opening = trio.Lock()
+        self._threads = trio.CapacityLimiter(_MOST_THREADS)
+
+    async def transport(self) -> Transport:
+        async with self._opening:
+            if self._lost:
+                raise Unreachable(str(self._lost))
+            if self._transport is None:
+                self._transport = await self._open()
+            return self._transport
+
+    async def call(self, function: Callable[..., T], *arguments: object) -> T:
+        attempt = 0
+        while True:
+            try:
+                return await trio.to_thread.run_sync(
+                    function, *arguments, abandon_on_cancel=True, limiter=self._threads
+                )
+            except Passing as error:
+                await self.pause(attempt := attempt + 1, error)
+
+    async def pause(self, attempt: int, error: Passing) -> None:
+        """Waits before another try, or raises the error if there is to be none."""
+        if attempt > self.endpoint.retries or self._lost:
+            if isinstance(error, Unreachable):
+                self._lost = self._lost or error
+            raise error
+        await trio.sleep(min(_FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.close()
+
+    async def _open(self) -> Transport:
+        problem = f"it gave no answer in {self.endpoint.patience:g} s"
+        try:
+            with trio.move_on_after(self.endpoint.patience), ExitStack() as unless_greeted:
+                transport = _transport_for(self.endpoint)
+                unless_greeted.callback(transport.close)
+                await self.call(transport.greet)
+                unless_greeted.pop_all()
+                return transport
+        except RemoteError as error:
+            problem = str(error)
+        self._lost = Unreachable(problem)
+        raise self._lost
+
+
+def read_pem(path: str | None) -> bytes | None:
+    try:
+        with open(path or "", "rb") as file:
+            return file.read()
+    except OSError as error:
+        if path:
+            raise RemoteError(f"cannot read {path}: {error.strerror}") from None
+        return None
+
+
+def _transport_for(endpoint: Endpoint) -> Transport:
+    if not endpoint.speaks_grpc:
+        from minibuild.remote.over_http import HttpTransport
+
+        return HttpTransport(endpoint)
+    from importlib.util import find_spec
+
+    if not find_spec("grpc"):
+        raise RemoteError("gRPC needs the package grpcio: install minibuild with its extra `remote`")
+    from minibuild.remote.over_grpc import GrpcTransport
+
+    return GrpcTransport(endpoint)
