@@ -63,7 +63,7 @@ def parse(
     config = read_config(root, profile, move) if root else Config()
     configured = [Line("common", None, config.flags, Location(profile or FILE_NAME))] if config.flags else []
     flags = expansion.flags(configured, typed)
-    options = _Assignment(name, root).options_from(flags)
+    options = _Assignment(name, root, files.warnings).options_from(flags)
     if "build" not in command.rc_sections or command.takes_targets:
         words = expansion.words + words
 
@@ -73,6 +73,10 @@ def parse(
         arguments.notes.extend(map(_announcement, expansion.used))
     if (command.takes_targets or name == "query") and (missed := bazel_flags.missed(options.foreign)):
         arguments.warnings.append(f"ignoring {', '.join(missed)}, which minibuild lacks: Bazel's outcome may differ")
+    if root and (options.remote_cache or options.remote_executor):
+        from minibuild.cli.remotes import drop_unusable
+
+        arguments.warnings.extend(drop_unusable(options))
     if "sandbox" in command.flag_groups:
         _follow_strategies(arguments)
     if options.debug or options.debug_shell:
@@ -96,7 +100,15 @@ def _announcement(line: Line) -> str:
 def _without_secret(word: str, before: str) -> str:
     if before.startswith("--") and before.endswith("_header"):
         return "***"
-    return re.sub(r"(?s)(?<=_header=).*|(?<=://)[^/]*(?=@)", "***", word)
+    flag = re.match(r"--[\w-]+=", word)
+    name, value = (flag[0], word[flag.end() :]) if flag else ("", word)
+    if name.endswith("_header="):
+        return f"{name}***"
+    # A server's address needs no scheme, and a password may hold any character.
+    if "://" in value or (name[:-1] or before).endswith(("_cache", "_executor", "_backend", "_downloader")):
+        value = re.sub(r"(?s)^(.*?://)?.*@", r"\1***@", value)
+        value = re.sub(r"(?s)\?.*", "?***", value)
+    return name + value
 
 
 def _follow_strategies(arguments: Arguments) -> None:
@@ -112,8 +124,9 @@ def _follow_strategies(arguments: Arguments) -> None:
 class _Assignment:
     """Decides what each flag means: one of ours, a build setting, one of Bazel's, or a mistake."""
 
-    def __init__(self, command: str, root: str | None) -> None:
+    def __init__(self, command: str, root: str | None, warnings: list[str]) -> None:
         self._command = command
+        self._warnings = warnings
         self._groups = find_command(command).flag_groups
         self._root = root
         self._options = Options()
@@ -145,7 +158,12 @@ class _Assignment:
             value: Any = flag.read(text.replace("%workspace%", self._root) if is_override and self._root else text)
         except ValueError as expected:
             shown = "" if flag.name.endswith("_header") else f", not '{given.text}'"
-            raise UsageError(f"--{given.name} takes {expected}{shown}", given.location) from None
+            problem = f"--{given.name} takes {expected}{shown}"
+            # Bazel takes more values than we can use, and its servers are never needed for a verdict.
+            if flag.group == "remote" and flag.argument and given.location and flag.name in bazel_flags.command_flags():
+                self._warnings.append(f"{given.location}: ignoring a flag, since {problem}")
+                return
+            raise UsageError(problem, given.location) from None
         if flag.repeats:
             earlier = self._options.given.get(flag.name, ())
             withdraws = is_override and not value[1]

@@ -9,10 +9,30 @@ from minibuild.cli import bazel_flags
 from minibuild.cli.flags import Options
 from minibuild.errors import UsageError
 from minibuild.execution.devices.kinds import CPU, KINDS
+from minibuild.loading.root import find_root
 from minibuild.remote.settings import Endpoint, RemoteCaching, RemoteExecution, Tls
 
 _PATIENCE_WITH_FILES = 3
 """Seconds. A .bazelrc often names a cache that only its authors can reach."""
+_LONGEST_TIMEOUT = 7 * 86400
+"""Sockets refuse the far longer ones that stand for never."""
+_LACKING = (
+    *("credential_helper", "experimental_credential_helper", "google_credentials", "google_default_credentials"),
+    "remote_proxy",
+)
+
+
+def drop_unusable(options: Options) -> list[str]:
+    """Leaves out each server that a file names and that cannot be used as described. Returns the warnings."""
+    warnings = []
+    for flag in ("remote_cache", "remote_executor"):
+        if getattr(options, flag) and flag not in options.typed:
+            try:
+                _endpoint(options, flag, ())
+            except UsageError as error:
+                del options.given[flag]
+                warnings.append(f"ignoring --{flag}: {error}")
+    return warnings
 
 
 def caching(options: Options) -> RemoteCaching | None:
@@ -55,25 +75,55 @@ def _cache_endpoint(options: Options) -> Endpoint:
 
 
 def _endpoint(options: Options, flag: str, own_headers: tuple[tuple[str, str], ...]) -> Endpoint:
-    """As in Bazel, an address without a scheme is grpcs."""
-    match = re.fullmatch(
-        r"(?:(https?|grpcs?)://)?(?:([^/]*)@)?([\w.:\[\]-]+(?:/[^\s?#@]*?)?)/*", getattr(options, flag)
-    )
-    if not match or ("/" in match[3] and not (match[1] or "").startswith("http")):
-        raise UsageError(
-            f"cannot read the address of --{flag}", hint="write one like grpcs://HOST:PORT or https://HOST/PATH"
-        )
+    scheme, login, address = _split_address(flag, getattr(options, flag))
     headers = (*options.remote_header, *own_headers)
-    if match[2]:
+    if not any(name.lower() == "authorization" for name, _ in headers) and (login := login or _netrc_login(address)):
         from base64 import b64encode
+
+        headers = (("Authorization", f"Basic {b64encode(login).decode()}"), *headers)
+    timeout = min(options.remote_timeout, _LONGEST_TIMEOUT)
+    ignored = tuple(f"--{name}" for name in _LACKING if options.foreign.get(name, ("",))[-1] not in ("", "false"))
+    limits = (timeout, options.remote_retries, timeout)
+    return Endpoint(scheme, address, headers, options.remote_instance_name, _tls(options), *limits, ignored)
+
+
+def _split_address(flag: str, text: str) -> tuple[str, bytes, str]:
+    """Returns the scheme, the login and the rest. As in Bazel, the default is grpcs, and a socket's is grpc."""
+    if socket := re.fullmatch(r"(?:grpc://)?(unix:/.+)", text):
+        return "grpc", b"", socket[1]
+    match = re.fullmatch(r"(?:(https?|grpcs?)://)?(?:([^/]*)@)?([\w.:\[\]-]+(?:/[^\s?#@]*?)?)/*", text)
+    if not match or ("/" in match[3] and not (match[1] or "").startswith("http")):
+        hint = "write one like grpcs://HOST:PORT, https://HOST/PATH or unix:/PATH"
+        raise UsageError(f"cannot read the address of --{flag}", hint=hint)
+    login = b""
+    if match[2]:
         from urllib.parse import unquote_to_bytes
 
-        login = match[2] if ":" in match[2] else f"{match[2]}:"
-        headers = (("Authorization", f"Basic {b64encode(unquote_to_bytes(login)).decode()}"), *headers)
-    paths = (options.tls_certificate, options.tls_client_certificate, options.tls_client_key)
-    authority, certificate, key = (path and os.path.abspath(os.path.expanduser(path)) for path in paths)
-    if bool(certificate) != bool(key):
+        login = unquote_to_bytes(os.fsencode(match[2] if ":" in match[2] else f"{match[2]}:"))
+    return match[1] or "grpcs", login, match[3]
+
+
+def _netrc_login(address: str) -> bytes:
+    try:
+        with open(os.environ.get("NETRC") or os.path.expanduser("~/.netrc"), errors="replace") as file:
+            text = file.read()
+    except OSError:
+        return b""
+    from minibuild.loading.fetching.transfer import read_netrc
+
+    entry = read_netrc(text).get(re.sub(r":\d*$", "", address.partition("/")[0]).strip("[]").lower())
+    return f"{entry.get('login', '')}:{entry.get('password', '')}".encode() if entry else b""
+
+
+def _tls(options: Options) -> Tls:
+    """As in Bazel, a relative path starts from the workspace."""
+
+    def located(path: str | None) -> str | None:
+        if not path:
+            return None
+        return os.path.join(find_root(os.getcwd()), os.path.expanduser(path.removeprefix("%workspace%/")))
+
+    if bool(options.tls_client_certificate) != bool(options.tls_client_key):
         raise UsageError("--tls_client_certificate and --tls_client_key go together")
-    tls = Tls(authority, certificate, key, options.tls_authority_override)
-    limits = (options.remote_timeout, options.remote_retries, options.remote_timeout)
-    return Endpoint(match[1] or "grpcs", match[3], headers, options.remote_instance_name, tls, *limits)
+    paths = map(located, (options.tls_certificate, options.tls_client_certificate, options.tls_client_key))
+    return Tls(*paths)._replace(server_name=options.tls_authority_override or None)

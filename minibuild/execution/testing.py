@@ -159,10 +159,10 @@ class TestRun:
     def _withdraw_passes(self, failed: Part) -> None:
         """These inputs have now been seen to fail, so no earlier pass of the same cases speaks for them.
 
-        Under another split, any shard may have held those cases.
+        Under another split, any shard may have held those cases. So may one that only a server has.
         """
         for part, key in self._keys.items():
-            if part == failed or ((found := self._work.recall(key)) and _split_of(found) != self._split):
+            if part == failed or not (found := self._work.recall(key)) or _split_of(found) != self._split:
                 self._work.withdraw(key)
 
     def _record_times(self, part: Part, seconds: float, evidence: Evidence, verdict: Verdict) -> None:

@@ -149,10 +149,9 @@ class Work:
             proceed()
 
     def withdraw(self, key: Digest) -> None:
-        """A server cannot be made to forget a pass, so this machine notes not to ask for it again."""
+        """A server cannot be made to forget a pass, so every later command is told not to ask for it."""
         self.cache.results.forget(key)
-        if self.settings.remote_cache:
-            self.cache.memos.write(hash_value(("withdrawn", key)), b"")
+        self.cache.memos.write(hash_value(("withdrawn", key)), b"")
 
     def was_withdrawn(self, key: Digest) -> bool:
         return bool(self.settings.remote_cache) and self.cache.memos.read(hash_value(("withdrawn", key))) is not None

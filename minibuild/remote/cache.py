@@ -8,6 +8,7 @@ lists the other files too, so that a server keeps them as long as the entry.
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Callable, Iterable, Iterator, Sequence
 from contextlib import contextmanager
 
@@ -34,7 +35,8 @@ class RemoteCache:
         self._warn = warn
         self._warned = False
         self._readable = self._writable = True
-        self._calls: set[trio.CancelScope] = set()
+        self._calls: dict[trio.CancelScope, bool] = {}
+        """Those under way, and whether each reads."""
 
     async def fetch(self, keys: Iterable[Digest]) -> None:
         """Stores locally those results that the server has whole."""
@@ -55,11 +57,12 @@ class RemoteCache:
                 return
             try:
                 [place] = (Sha.read(file.digest) for file in entry.output_files if file.name == _MANIFEST)
-                manifest = json.loads(await self._storage.read(place))
-                wanted = {name: (Sha(*sha), bool(mode)) for name, (sha, mode) in manifest["files"].items()}
-                if manifest["key"] != key or not all(map(stays_inside, wanted)):
-                    raise ValueError
+                manifest = json.loads(await self._storage.read(_checked(*place)))
+                wanted = {name: (_checked(*sha), bool(mode)) for name, (sha, mode) in manifest["files"].items()}
                 details = dict(manifest["details"])
+                # In a local record, a detail called `files` would stand in for the names that were checked.
+                if manifest["key"] != key or "files" in details or not all(map(stays_inside, wanted)):
+                    raise ValueError
             except (ValueError, LookupError, TypeError, AttributeError):
                 raise Corrupt("it sent a result that is not the one asked for") from None
             self._results.put(key, Result(await self._storage.fetch(wanted), details))
@@ -68,7 +71,9 @@ class RemoteCache:
         if not (result := self._results.get(key)):
             return  # It has been withdrawn since.
         paths = {name: self._results.store.path(blob) for name, blob in result.files.items()}
-        shas = await trio.to_thread.run_sync(lambda: {name: Sha.of(path) for name, path in paths.items()})
+        shas = await trio.to_thread.run_sync(
+            lambda: {name: Sha.of(path) for name, path in paths.items()}, abandon_on_cancel=True
+        )
         listed = {name: (shas[name], blob.executable) for name, blob in result.files.items()}
         manifest = json.dumps({"key": key, "files": listed, "details": result.details}).encode()
         action, blobs = _action_for(key)
@@ -81,7 +86,7 @@ class RemoteCache:
     @contextmanager
     def _guard(self, reading: bool) -> Iterator[None]:
         with trio.CancelScope() as scope:
-            self._calls.add(scope)
+            self._calls[scope] = reading
             try:
                 yield
             except RemoteError as error:
@@ -90,15 +95,17 @@ class RemoteCache:
                 elif not (reading and isinstance(error, Absent)):
                     self._give_up(reading, error)
             finally:
-                self._calls.remove(scope)
+                del self._calls[scope]
 
     def _give_up(self, reading: bool, error: RemoteError) -> None:
         """Many may read a cache that few may write to. The calls that wait for a slow one are ended too."""
         self._writable = False
-        self._warn_once(f"{error}, so {'it is not used' if reading else 'nothing is stored there'}")
-        if reading:
-            self._readable = False
-            for scope in self._calls:
+        self._readable &= not reading
+        ignored = ", ".join(self._connection.endpoint.ignored_flags)
+        hint = f"\n  minibuild ignores {ignored}: it takes credentials from --remote_header or .netrc" * bool(ignored)
+        self._warn_once(f"{error}, so {'it is not used' if reading else 'nothing is stored there'}{hint}")
+        for scope, reads in self._calls.items():
+            if reading or not reads:
                 scope.cancel()
 
     def _warn_once(self, text: str) -> None:
@@ -109,6 +116,13 @@ class RemoteCache:
 
 def stays_inside(path: str) -> bool:
     return "\0" not in path and all(part not in ("", ".", "..") for part in path.split("/"))
+
+
+def _checked(digits: str, size: int) -> Sha:
+    """A digest becomes part of a URL, and a server's complaint about a damaged one would pass for its own failure."""
+    if not (re.fullmatch("[0-9a-f]{64}", digits) and type(size) is int and 0 <= size < 1 << 63):
+        raise ValueError
+    return Sha(digits, size)
 
 
 def _action_for(key: Digest) -> tuple[Sha, dict[Sha, Origin]]:

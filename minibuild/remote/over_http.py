@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import math
+import time
+from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import contextmanager
 from http import HTTPStatus
@@ -16,6 +19,8 @@ from minibuild.remote.transport import Absent, Corrupt, Passing, RemoteError, Si
 
 _CONNECTIONS = 32
 _LARGEST_RESULT = 64 << 20
+_SLOWEST_BYTES_PER_SECOND = 64 << 10
+_MISSES = (204, 404)
 _PASSING = (408, 429, 500, 502, 503, 504)
 
 
@@ -48,12 +53,12 @@ class HttpTransport:
     def download(self, blobs: Sequence[Sha], sink: Sink) -> None:
         for sha in blobs:
             with self._request("GET", f"cas/{sha.hash}") as response:
-                sink(sha, response.stream(CHUNK_SIZE))
+                sink(sha, self._body(response))
 
     def get_result(self, action: Sha) -> Any | None:
         try:
             with self._request("GET", f"ac/{action.hash}") as response:
-                return messages.decode("ActionResult", response.read(_LARGEST_RESULT))
+                return messages.decode("ActionResult", b"".join(self._body(response, _LARGEST_RESULT)))
         except Absent:
             return None
         except messages.DecodeError:
@@ -66,6 +71,16 @@ class HttpTransport:
 
     def close(self) -> None:
         self._pool.clear()
+
+    def _body(self, response: urllib3.BaseHTTPResponse, limit: float = math.inf) -> Iterator[bytes]:
+        """The socket's timeout starts anew with each byte, so alone it would wait for ever on a trickle."""
+        start, size = time.monotonic(), 0
+        while chunk := response.read1(CHUNK_SIZE):
+            if (size := size + len(chunk)) > limit:
+                raise Corrupt("it sent an answer that is too long")
+            if time.monotonic() - start > self._endpoint.timeout + size / _SLOWEST_BYTES_PER_SECOND:
+                raise RemoteError("it answers too slowly")
+            yield chunk
 
     @contextmanager
     def _request(
@@ -80,15 +95,13 @@ class HttpTransport:
                 method, url, body=body, headers=headers, redirect=False, preload_content=False
             )
             try:
+                if method == "PUT" or response.status in _MISSES:
+                    deque(self._body(response, _LARGEST_RESULT), 0)  # Only then can the connection serve again.
                 _check(method, response.status)
                 yield response
-            except Absent:
-                response.drain_conn()
-                raise
-            except BaseException:
+            finally:
                 response.close()
-                raise
-            response.drain_conn()
+                response.release_conn()
         except urllib3.exceptions.ReadTimeoutError:
             raise RemoteError(f"it gave no answer in {self._endpoint.timeout:g} s") from None
         except urllib3.exceptions.SSLError as error:
@@ -99,10 +112,10 @@ class HttpTransport:
 
 
 def _check(method: str, status: int) -> None:
-    if 200 <= status < 300:
+    is_miss = method == "GET" and status in _MISSES
+    if 200 <= status < 300 and not is_miss:
         return
     phrase = next((known.phrase for known in HTTPStatus if known == status), "")
-    is_miss = method == "GET" and status == HTTPStatus.NOT_FOUND
     raise (Absent if is_miss else Passing if status in _PASSING else RemoteError)(
         f"it answered {method} with {status} {phrase}".rstrip()
     )

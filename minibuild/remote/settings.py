@@ -30,6 +30,8 @@ class Endpoint(NamedTuple):
     retries: int = 5
     patience: float = 60
     """How long the first answer may take."""
+    ignored_flags: tuple[str, ...] = ()
+    """Those of Bazel's ways to reach or satisfy this server that were asked for, and that minibuild lacks."""
 
     @property
     def speaks_grpc(self) -> bool:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from contextlib import ExitStack
+from itertools import count
 from typing import Any, Protocol, TypeVar
 
 import trio
@@ -20,6 +21,8 @@ BYTES_PER_ENTRY = 128
 _MOST_THREADS = 32
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5
+_SHARE_FOR_RETRIES = 0.1
+_SHORTEST_CREDENTIAL = 8
 
 
 class RemoteError(Exception):
@@ -77,9 +80,7 @@ class Connection:
         attempt = 0
         while True:
             try:
-                return await trio.to_thread.run_sync(
-                    function, *arguments, abandon_on_cancel=True, limiter=self._threads
-                )
+                return await self._call_once(function, *arguments)
             except Passing as error:
                 await self.pause(attempt := attempt + 1, error)
 
@@ -91,19 +92,37 @@ class Connection:
             raise error
         await trio.sleep(min(_FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))
 
+    def give_up(self, error: Unreachable) -> Unreachable:
+        self._lost = self._lost or error
+        return error
+
     def close(self) -> None:
         if self._transport:
             self._transport.close()
 
+    async def _call_once(self, function: Callable[..., T], *arguments: object) -> T:
+        try:
+            return await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=self._threads)
+        except RemoteError as error:
+            error.args = (without_credentials(str(error), self.endpoint),)
+            raise
+
     async def _open(self) -> Transport:
         problem = f"it gave no answer in {self.endpoint.patience:g} s"
         try:
-            with trio.move_on_after(self.endpoint.patience), ExitStack() as unless_greeted:
-                transport = _transport_for(self.endpoint)
+            transport = _transport_for(self.endpoint)  # Its imports are not the server's delay.
+            with trio.move_on_after(self.endpoint.patience) as scope, ExitStack() as unless_greeted:
                 unless_greeted.callback(transport.close)
-                await self.call(transport.greet)
-                unless_greeted.pop_all()
-                return transport
+                for attempt in count(1):
+                    try:
+                        await self._call_once(transport.greet)
+                        unless_greeted.pop_all()
+                        return transport
+                    except Passing as error:
+                        # A prompt refusal is an answer, and is not worth all the patience that silence gets.
+                        if scope.deadline - trio.current_time() < self.endpoint.patience * (1 - _SHARE_FOR_RETRIES):
+                            raise
+                        await self.pause(attempt, error)
         except RemoteError as error:
             problem = str(error)
         self._lost = Unreachable(problem)
@@ -118,6 +137,14 @@ def read_pem(path: str | None) -> bytes | None:
         if path:
             raise RemoteError(f"cannot read {path}: {error.strerror}") from None
         return None
+
+
+def without_credentials(text: str, endpoint: Endpoint) -> str:
+    """A server may quote the token that it refuses."""
+    words = {word for _, value in endpoint.headers for word in value.split() if len(word) >= _SHORTEST_CREDENTIAL}
+    for word in sorted(words, key=len, reverse=True):
+        text = text.replace(word, "***")
+    return text
 
 
 def _transport_for(endpoint: Endpoint) -> Transport:

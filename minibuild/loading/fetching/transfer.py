@@ -95,7 +95,7 @@ class _Logins:
         path = os.path.join(host.workspace, named or os.path.join(host.environ.get("HOME", "/"), ".netrc"))
         if credentials.netrc and not os.path.isfile(path):
             raise BuildError(f"the netrc file {path} does not exist")
-        self._machines = _read_netrc(host.read(path).decode(errors="replace")) if os.path.isfile(path) else {}
+        self._machines = read_netrc(host.read(path).decode(errors="replace")) if os.path.isfile(path) else {}
 
     def header(self, url: str) -> str | None:
         parts = urlsplit(url)
@@ -115,7 +115,7 @@ def authorization(login: str, password: str, pattern: str = "") -> str:
     return "Basic " + base64.b64encode(f"{login}:{password}".encode(errors="replace")).decode()
 
 
-def _read_netrc(text: str) -> dict[str, dict[str, str]]:
+def read_netrc(text: str) -> dict[str, dict[str, str]]:
     """The standard module's errors quote passwords. The `default` entry is dropped: it would go to any server."""
     text = re.sub(r"(?m)^\s*#.*$|^\s*macdef\b.*(?:\n.+)*", "", text)
     words = (quoted or bare for quoted, bare in re.findall(r'"([^"\n]*)"|(\S+)', text))
