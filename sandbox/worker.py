@@ -5,6 +5,7 @@ It leaves the folder `out` with `log`, `files/`, and `exit.json`, which says how
 
 from __future__ import annotations
 
+import hashlib
 import json
 import marshal
 import os
@@ -20,9 +21,10 @@ from .launcher.supervisor import supervise
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Iterator
     from typing import Any
 
-_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/nvidia/bin"
+_SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/nvidia/bin"
 _ASK = "import os, sys; print('%d.%d' % sys.version_info[:2], os.path.realpath(sys.executable))"
 
 
@@ -49,16 +51,42 @@ def main() -> None:
 
 
 def _furnish(job: dict[str, Any], here: str) -> None:
+    # Servers stage files without checking them, and a test that has lost its cases would pass.
+    if _digest_of_inputs() != job["inputs"]:
+        raise SetupError("the worker was given damaged inputs: the server's store needs repair")
     # A server may ignore a property that it does not know, and the test would then pass on the CPU.
     probe = job["device_probe"]
     if probe and subprocess.run(probe, shell=True, env={"PATH": _SYSTEM_PATH}, capture_output=True).returncode:
         raise SetupError(f"the worker has no {job['device']} device: `{probe}` fails there")
     for runtime in job["runtimes"]:
         _complete(runtime, here)
+    for path, text in job["texts"].items():
+        with open(path, "wb") as file:
+            file.write(os.fsencode(_fill_in(text, {"work": here})))
     for path, destination in job["links"].items():
         os.makedirs(os.path.dirname(f"root/{path}"), exist_ok=True)
         os.symlink(f"{here}/{destination}", f"root/{path}")
     os.makedirs(f"root/{job['cwd']}", exist_ok=True)
+
+
+def _digest_of_inputs() -> str:
+    listing = hashlib.sha256()
+    for path in sorted(_files_in("root", "")):
+        content = hashlib.sha256()
+        with open(f"root/{path}", "rb") as file:
+            while chunk := file.read(1 << 20):
+                content.update(chunk)
+        listing.update(os.fsencode(f"{path}\0{content.hexdigest()}"))
+    return listing.hexdigest()
+
+
+def _files_in(folder: str, prefix: str) -> Iterator[str]:
+    for entry in list(os.scandir(folder)):
+        yield from _files_in(entry.path, f"{prefix}{entry.name}/") if entry.is_dir() else [prefix + entry.name]
+
+
+def _fill_in(text: str, folders: dict[str, str]) -> str:
+    return "".join(folders[part] if index % 2 else part for index, part in enumerate(text.split("\0")))
 
 
 def _complete(runtime: dict[str, Any], here: str) -> None:
@@ -90,10 +118,6 @@ def _complete(runtime: dict[str, Any], here: str) -> None:
 def _run(job: dict[str, Any], here: str, tmp: str) -> dict[str, Any]:
     places = {"root": f"{here}/root", "tmp": tmp, "home": f"{here}/home", "out": f"{here}/out/files"}
     folders = {**places, "python": f"{here}/{job['runtimes'][0]['folder']}/bin"}
-
-    def fill_in(text: str) -> str:
-        return "".join(folders[part] if index % 2 else part for index, part in enumerate(text.split("\0")))
-
     # The action sets no variable, so any that we have are the worker's own, such as the devices that it grants.
     granted = {
         name: value for name, value in os.environ.items() if name.startswith(("CUDA_", "NVIDIA_", "TPU_", "LD_"))
@@ -101,8 +125,8 @@ def _run(job: dict[str, Any], here: str, tmp: str) -> dict[str, Any]:
     request = {
         **{name: job[name] for name in ("cwd", "outputs", "timeout", "memory_limit")},
         **places,
-        "argv": [fill_in(word) for word in job["argv"]],
-        "env": {"TMPDIR": tmp, **granted, **{name: fill_in(value) for name, value in job["env"].items()}},
+        "argv": [_fill_in(word, folders) for word in job["argv"]],
+        "env": {"TMPDIR": tmp, **granted, **{name: _fill_in(value, folders) for name, value in job["env"].items()}},
         "log": f"{here}/out/log",
         "mounts": [],
         "venv": None,

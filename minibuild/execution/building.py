@@ -49,11 +49,14 @@ def _build(work: Work, spawn: Spawn, command: Command, description: Description)
         _accept(work, spawn, stored.files)
         return
 
+    def problem_with(outcome: Outcome) -> str | None:
+        return abnormal_end(outcome.exit, command) or _missing_output(spawn, outcome.files)
+
     def finish(outcome: Outcome) -> None:
         made = {name: blob for name, blob in outcome.files.items() if name.startswith("outputs/")}
         if os.path.getsize(log := work.cache.store.path(outcome.log)):
             work.emit(ActionLog(title, log))
-        if problem := abnormal_end(outcome.exit, command) or _missing_output(spawn, made):
+        if problem := problem_with(outcome):
             work.fail(BuildError(f"{title} failed: {problem}", spawn.location))
             work.spawn_ended(spawn, False)
             return
@@ -62,7 +65,7 @@ def _build(work: Work, spawn: Spawn, command: Command, description: Description)
         _accept(work, spawn, made)
 
     # Tests wait for build actions, so these go first.
-    work.submit(Job(title, command, is_test=False, expected_seconds=math.inf, finish=finish))
+    work.submit(Job(title, command, False, math.inf, finish, succeeded=lambda outcome: not problem_with(outcome)))
 
 
 def _missing_output(spawn: Spawn, made: Mapping[str, Blob]) -> str | None:

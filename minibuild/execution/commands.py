@@ -56,6 +56,7 @@ class Outcome(NamedTuple):
     """False if an input changed between hashing and copying, so that the process did not see what the key says."""
     cached: bool = False
     """Whether a remote executor had run it before."""
+    remote: bool = False
 
 
 @dataclass(frozen=True, eq=False)
@@ -67,6 +68,8 @@ class Job:
     is_test: bool
     expected_seconds: float
     finish: Callable[[Outcome], None]
+    succeeded: Callable[[Outcome], bool] = lambda outcome: False
+    """A remote executor's earlier outcome is taken only if this accepts it."""
     fresh: bool = False
     """Whether a remote executor must run it even if it has a result."""
 

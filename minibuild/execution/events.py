@@ -41,6 +41,8 @@ class JobStarted(NamedTuple):
 
 class JobEnded(NamedTuple):
     title: str
+    ran: bool = True
+    """False if a remote executor failed to run it. It may then start again here."""
 
 
 class ActionLog(NamedTuple):

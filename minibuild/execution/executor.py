@@ -67,7 +67,7 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     tests += [TestResult(str(skip.label), Verdict.SKIPPED, reason=skip.reason) for skip in plan.skipped]
     tests += [TestResult(str(label), Verdict.FAILED_TO_BUILD) for label in plan.broken_tests]
     products = built.products | {label: run.products for label, run in runs.items()}
-    ending = (contents.faithful, work.build_failed, interrupted, shell.status if shell else None, work.remote_failed)
+    ending = (contents.faithful, work.build_failed, interrupted, shell.status if shell else None, bool(work.lost))
     return Summary(tests, built.files, built.runfiles, products, digests.seen, *ending)
 
 

@@ -66,14 +66,16 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
             async def run(job: Job, lease: Lease | None) -> Outcome | None:
                 devices = tuple(f"{lease.kind} {device}" for device in lease.devices) if lease else ()
                 work.emit(JobStarted(job.title, job.is_test, devices))
+                ran = True
                 try:
                     if remotes and job.command.needs.platform is not None:
-                        return await remotes.run(job)
+                        ran = (outcome := await remotes.run(job)) is not None
+                        return outcome
                     runner = await runner_for(job.command)
                     stream_to = work.emit if job.is_test and work.settings.stream_output else None
                     return await preloads.run(job.command, lambda command: runner.run(command, lease, stream_to))
                 finally:
-                    work.emit(JobEnded(job.title))
+                    work.emit(JobEnded(job.title, ran))
 
             def inform(text: str) -> None:
                 work.emit(Notice(Severity.INFO, text))

@@ -37,6 +37,7 @@ class Attempt(NamedTuple):
     evidence: Evidence
     problem: str | None = None
     cached: bool = False
+    remote: bool = False
 
 
 class TestResult(NamedTuple):
@@ -45,7 +46,7 @@ class TestResult(NamedTuple):
     parts: tuple[tuple[Attempt, ...], ...] = ()
     """The attempts at each shard of each run that ended."""
     reason: str | None = None
-    """Why it was skipped."""
+    """Why it was skipped, or has no status."""
 
     @property
     def attempts(self) -> Iterator[Attempt]:

@@ -126,17 +126,24 @@ class TestRun:
         seconds = self._work.history.seconds(self._history_name(part))
         expected = GUESSED_SECONDS[self._test.size] if seconds is None else seconds
         fresh = not self._reusable or bool(self._attempts[part]) or self._work.was_withdrawn(self._keys[part])
-        self._work.submit(Job(self._title(part), command, True, expected, partial(self._finish, part, command), fresh))
 
-    def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
-        work, seconds = self._work, outcome.exit.seconds
-        paths = [
-            work.cache.store.path(b) if (b := outcome.files.get(n)) else "" for n in (contract.REPORT, contract.XML)
-        ]
+        def passed(outcome: Outcome) -> bool:
+            return self._judge(part, command, outcome)[0] is Verdict.PASSED
+
+        finish = partial(self._finish, part, command)
+        self._work.submit(Job(self._title(part), command, True, expected, finish, passed, fresh))
+
+    def _judge(self, part: Part, command: Command, outcome: Outcome) -> tuple[Verdict, str | None, Evidence]:
+        store = self._work.cache.store
+        paths = [store.path(b) if (b := outcome.files.get(n)) else "" for n in (contract.REPORT, contract.XML)]
         evidence = read_evidence(*paths)
         if not self._testing.check_cases:
             evidence = evidence._replace(problem=None)
-        verdict, problem = judge(outcome, command, evidence, part.shards > 1 and self._testing.check_sharding)
+        return *judge(outcome, command, evidence, part.shards > 1 and self._testing.check_sharding), evidence
+
+    def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
+        work, seconds = self._work, outcome.exit.seconds
+        verdict, problem, evidence = self._judge(part, command, outcome)
         files = self._files_to_keep(outcome, problem)
         number = len(self._attempts[part]) + 1
         if verdict is not Verdict.PASSED:
@@ -148,8 +155,8 @@ class TestRun:
             self._record_times(part, seconds, evidence, verdict)
 
         if verdict is Verdict.PASSED or number == self._allowed_attempts:
-            log, cached = self._publish(part, files), outcome.cached and verdict is Verdict.PASSED
-            self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem, cached))
+            log, origin = self._publish(part, files), (outcome.cached, outcome.remote)
+            self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem, *origin))
             return
         stem = f"test_attempts/attempt_{number}"
         log = self._publish(part, {f"{stem}.log": files[_LOG], f"{stem}.xml": files[contract.XML]})
@@ -212,7 +219,9 @@ class TestRun:
         if not any(self._attempts.values()):
             self._work.outputs.clear_logs(self._test.label, ())
         parts = tuple(tuple(tries) for tries in self._attempts.values() if tries)
-        self.result = TestResult(str(self._test.label), verdict, parts)
+        is_lost = verdict is Verdict.NO_STATUS and not self._work.lost.isdisjoint(map(self._title, self._unfinished))
+        reason = "the remote executor failed to run it" if is_lost else None
+        self.result = TestResult(str(self._test.label), verdict, parts, reason)
         self._work.emit(TestEnded(self.result))
 
     def _title(self, part: Part) -> str:

@@ -62,7 +62,8 @@ class Work:
         self.stopped = False
         """Set when a failure should end the command, running jobs included."""
         self.build_failed = False
-        self.remote_failed = False
+        self.lost: set[str] = set()
+        """The titles of the jobs that a remote executor failed to run."""
         self.new_keys: list[Digest] = []
         self.shareable: list[Digest] = []
         """Those of them that are for the remote cache."""
@@ -128,8 +129,8 @@ class Work:
         self._report(error)
         self.stopped |= not self.settings.keep_going
 
-    def fail_remotely(self, problem: str) -> None:
-        self.remote_failed = True
+    def fail_remotely(self, job: Job, problem: str) -> None:
+        self.lost.add(job.title)
         self.fail(BuildError(problem))
 
     def remember(self, key: Digest, needs: Needs, files: Mapping[str, Blob], **details: object) -> None:

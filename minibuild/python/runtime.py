@@ -41,13 +41,13 @@ _SEAL = "seal"
 _LONG_AGO = (1_000_000_000, 1_000_000_000)
 
 # The flag 1 marks bytecode that is never checked against its source: the seal vouches for both. `py_compile` does the
-# same, but importing it takes as long as the work.
+# same, but importing it takes as long as the work. An import corrects the file's name, so the bytes need hold no path.
 _COMPILE_SANDBOX = """
 import marshal, os, sys
 from _frozen_importlib_external import MAGIC_NUMBER, cache_from_source
 for path in sys.argv[1:]:
     with open(path, "rb") as source:
-        code = compile(source.read(), path, "exec")
+        code = compile(source.read(), os.path.basename(path), "exec")
     os.makedirs(os.path.dirname(cache_from_source(path)), exist_ok=True)
     with open(cache_from_source(path), "wb") as bytecode:
         bytecode.write(MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8) + marshal.dumps(code))

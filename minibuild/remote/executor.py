@@ -15,7 +15,7 @@ from minibuild.remote.content import Sha
 from minibuild.remote.merkle import Tree, files_of
 from minibuild.remote.settings import Properties
 from minibuild.remote.storage import Storage
-from minibuild.remote.transport import Absent, Connection, Passing, RemoteError
+from minibuild.remote.transport import Absent, Connection, Passing, RemoteError, Unreachable
 
 if TYPE_CHECKING:
     from minibuild.remote.over_grpc import GrpcTransport, Operations
@@ -42,6 +42,7 @@ class Action(NamedTuple):
 
 
 class Ended(NamedTuple):
+    exit_code: int
     files: dict[str, Sha]
     cached: bool
     errors: str
@@ -54,7 +55,7 @@ class Executor:
         self._storage = storage
         self._queue_timeout = queue_timeout
         self._progress: dict[Properties, float] = {}
-        """When a worker of each platform was last seen to take or finish an action."""
+        """When a worker of each platform was last seen at work."""
         self._threads = trio.CapacityLimiter(math.inf)
 
     async def run(self, action: Action) -> Ended:
@@ -74,16 +75,16 @@ class Executor:
             platform=platform,
         )
         blobs = {**action.inputs.blobs, Sha.of(command): command, Sha.of(encoded): encoded}
-        attempt = 0
+        attempt, has_lost_files = 0, False
         while True:
             try:
                 # Servers report a lost input in several ways, so after any failure they are asked what they lack.
                 await self._storage.send(blobs, doubt=attempt > 0)
                 return await self._ended(await self._execute(Sha.of(encoded), action, action.fresh or attempt > 0))
             except Absent:
-                if attempt:
+                if has_lost_files:
                     raise
-                attempt += 1
+                attempt, has_lost_files = attempt + 1, True
             except Passing as error:
                 await self.connection.pause(attempt := attempt + 1, error)
 
@@ -93,6 +94,7 @@ class Executor:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._follow, transport, watch, action.platform, nursery.cancel_scope)
+                nursery.start_soon(self._sound, transport, watch, nursery.cancel_scope)
                 await self._outlast(watch, action)
                 nursery.cancel_scope.cancel()
         finally:
@@ -125,15 +127,32 @@ class Executor:
             watch.error = error
         scope.cancel()
 
+    async def _sound(self, transport: GrpcTransport, watch: _Watch, scope: trio.CancelScope) -> None:
+        """A stream is silent both while its action runs and when the server is dead. Only a question tells which."""
+        timeout = self.connection.endpoint.timeout
+        while not watch.error:
+            await trio.sleep(timeout)
+            asked = trio.current_time()
+            with suppress(RemoteError):  # A refusal is an answer too.
+                await self._in_thread(transport.greet)
+                continue
+            if trio.current_time() - asked >= timeout:
+                watch.error = self.connection.give_up(Unreachable(f"it gave no answer in {timeout:g} s"))
+        scope.cancel()
+
     async def _outlast(self, watch: _Watch, action: Action) -> None:
         """Returns when the action has waited for a worker, or run, for too long."""
-        since = trio.current_time()
+        since, stage = trio.current_time(), watch.stage
         while True:
-            await trio.sleep(min(_LOOK_SECONDS, self._queue_timeout))
+            await trio.sleep(min(_LOOK_SECONDS, self._queue_timeout / 4))
             now = trio.current_time()
-            if watch.stage < _EXECUTING:  # A long queue that moves is no fault.
+            if watch.stage != stage:  # It goes back to the queue if its worker dies.
+                since, stage = now, watch.stage
+            if stage >= _EXECUTING:
+                self._progress[action.platform] = now
+            else:  # A wait behind others that are being worked on is no fault.
                 since = max(since, self._progress.get(action.platform, since))
-            if watch.stage == _QUEUED and now - since > self._queue_timeout:
+            if stage == _QUEUED and now - since > self._queue_timeout:
                 asked = ", ".join(map("=".join, action.platform)) or "no properties"
                 watch.error = RemoteError(f"no worker took it in {self._queue_timeout:g} s. It asks for {asked}")
                 return
@@ -148,6 +167,8 @@ class Executor:
             response = messages.decode("ExecuteResponse", operation.response.value)
         except messages.DecodeError:
             raise RemoteError("it sent a response that cannot be read") from None
+        if not (operation.error.code or response.status.code or response.HasField("result")):
+            raise RemoteError("it ended the action without a result")
         # The result of an execution that failed has the exit code 0.
         for status in (operation.error, response.status):
             if status.code:
@@ -159,7 +180,8 @@ class Executor:
                 errors = await self._storage.read(Sha.read(result.stderr_digest))
         trees = [await self._storage.read(Sha.read(each.tree_digest)) for each in result.output_directories[:1]]
         files = {name: sha for tree in trees for name, sha in files_of(tree)}
-        return Ended(files, response.cached_result, errors[-_MOST_ERROR_BYTES:].decode(errors="replace").strip())
+        said = errors[-_MOST_ERROR_BYTES:].decode(errors="replace").strip()
+        return Ended(result.exit_code, files, response.cached_result, said)
 
     async def _in_thread(self, function: Any, *arguments: object) -> None:
         await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=self._threads)

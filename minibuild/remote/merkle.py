@@ -48,7 +48,7 @@ class Forest:
             else:
                 folders[folder][name] = (entry.sha, entry.executable)
                 blobs[entry.sha] = entry.origin
-        # From the deepest up. As in a local tree, a folder takes the place of a program of its name.
+        # From the deepest up.
         for path in sorted(folders, reverse=True):
             sha, data = self._encode(tuple(sorted((os.fsencode(name), *each) for name, each in folders[path].items())))
             blobs[sha] = data

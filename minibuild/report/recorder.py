@@ -58,6 +58,8 @@ class Recorder:
                 now = self.elapsed()
                 self.spans.append(Span(title, is_test, devices, now, now))
                 self._running[title].append(self.spans[-1])
+            case events.JobEnded(title, ran=False):
+                self.spans.remove(self._running[title].pop(0))
             case events.JobEnded(title):
                 ended = self._running[title].pop(0)
                 ended.end = self.elapsed()

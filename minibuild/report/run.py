@@ -170,7 +170,7 @@ class Editor:
 
     def _reason(self, result: TestResult) -> str | None:
         if result.verdict is Verdict.NO_STATUS:
-            return "the command ended before this test did"
+            return result.reason or "the command ended before this test did"
         if result.verdict is Verdict.FAILED_TO_BUILD:
             own = (error.text for error in self._errors if f"{result.label} " in error.text)
             return next(own, "it, or something that it needs, could not be built")

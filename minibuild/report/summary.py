@@ -64,8 +64,8 @@ def _details(result: TestResult, with_cases: bool, console: Console) -> Iterator
 
 
 def _notes(results: Sequence[TestResult], style: str) -> Iterator[str]:
-    for reason, count in Counter(result.reason for result in results if result.reason).most_common():
-        yield f"Skipped {counted(count, 'test')}: {reason}"
+    for (verdict, reason), count in Counter((r.verdict, r.reason) for r in results if r.reason).most_common():
+        yield f"{'Skipped' if verdict is Verdict.SKIPPED else 'No status for'} {counted(count, 'test')}: {reason}"
     started = sorted(r.label for r in results if any(attempt.evidence.auto_started for attempt in r.attempts))
     if started:
         names = ", ".join(map(str, started[:3])) + (f" and {len(started) - 3} more" if len(started) > 3 else "")
@@ -78,11 +78,15 @@ def _notes(results: Sequence[TestResult], style: str) -> Iterator[str]:
 
 def _totals(results: Sequence[TestResult]) -> str:
     verdicts = Counter(result.verdict for result in results)
+    failed = (result for result in results if result.verdict in (Verdict.FAILED, Verdict.TIMEOUT))
+    remotely = Counter(any(attempt.remote for attempt in result.attempts) for result in failed)
     groups = (
         (verdicts[Verdict.PASSED] + verdicts[Verdict.FLAKY], "test passes", "tests pass"),
         (verdicts[Verdict.FAILED_TO_BUILD], "fails to build", "fail to build"),
-        (verdicts[Verdict.FAILED] + verdicts[Verdict.TIMEOUT], "fails locally", "fail locally"),
-        (verdicts[Verdict.SKIPPED] + verdicts[Verdict.NO_STATUS], "was skipped", "were skipped"),
+        (remotely[False], "fails locally", "fail locally"),
+        (remotely[True], "fails remotely", "fail remotely"),
+        (verdicts[Verdict.NO_STATUS], "did not finish", "did not finish"),
+        (verdicts[Verdict.SKIPPED], "was skipped", "were skipped"),
     )
     *others, last = (f"{count} {one if count == 1 else many}" for count, one, many in groups if count)
     outcome = f"{', '.join(others)} and {last}" if others else last

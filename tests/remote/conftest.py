@@ -12,6 +12,8 @@ from pathlib import Path
 
 import pytest
 
+from tests.remote.proxy import Proxy
+
 INSTALLED_BY_CI = Path(__file__).resolve().parents[2] / ".venv/servers/buildstream/subprojects/buildbox"
 SYSTEM_FOLDERS = ("/usr", "/bin", "/lib", "/lib64")
 
@@ -128,6 +130,12 @@ def casd(tmp_path, empty_environment):
     server = Casd(tmp_path / "casd", mounts)
     yield server.start()
     server.kill()
+
+
+@pytest.fixture
+def proxy(casd):
+    yield (started := Proxy(casd.port))
+    started.close()
 
 
 @pytest.fixture
