@@ -257,7 +257,7 @@ def test_hundreds_of_jobs_are_at_the_server_at_once(ws, proxy):
 
     proxy.disturb["Execute"] = answer_when_all_have_come
     result = ws.write({"BUILD": rules(t=""), "t.py": ""}).run(
-        "test", "//:t", proxy.flag, "--jobs=300", "--runs_per_test=300"
+        "test", "//:t", proxy.flag, "--jobs=300", "--runs_per_test=300", "--noremote_upload_local_results"
     )
     assert result.verdicts == {"//:t": "PASSED"} and "Stats over 300 runs" in result.out
     assert len({execution.action_digest.hash for execution in proxy.executions()}) == 300
