@@ -49,6 +49,7 @@ def execution(options: Options) -> RemoteExecution | None:
         raise UsageError(f"--remote_executor takes a grpc or grpcs address, not {endpoint}")
     storage = _cache_endpoint(options)
     kinds = options.remote_devices or tuple(KINDS)
+    sends_tests = bazel_flags.allows_remote(options.foreign, "TestRunner")
     by_kind: dict[str, dict[str, str]] = {}
     for kind, name, value in options.remote_device_property:
         by_kind.setdefault(kind, {})[name] = value
@@ -57,7 +58,8 @@ def execution(options: Options) -> RemoteExecution | None:
         storage._replace(patience=endpoint.patience) if storage.speaks_grpc else endpoint,
         options.remote_accept_cached,
         options.remote_python,
-        tests=kinds if bazel_flags.allows_remote(options.foreign, "TestRunner") else (),
+        tests=(options.remote_devices or (CPU.name, *by_kind)) if sends_tests else (),
+        tests_with_properties=kinds if sends_tests else (),
         builds=CPU.name in kinds and bazel_flags.allows_remote(options.foreign, "Genrule"),
         properties=dict(options.remote_default_exec_properties),
         device_properties=by_kind,

@@ -11,16 +11,18 @@ from minibuild.remote.settings import RemoteExecution
 _KEEP_HERE = frozenset(("no-remote", "no-remote-exec", "local", "exclusive"))
 
 
-def runs_remotely(tags: Sequence[str], kind: str | None, remote: RemoteExecution | None) -> bool:
+def runs_remotely(tags: Sequence[str], kind: str | None, has_properties: bool, remote: RemoteExecution | None) -> bool:
     """`kind` is that of a test's device, and None for a build action."""
-    return remote is not None and _KEEP_HERE.isdisjoint(tags) and (kind in remote.tests if kind else remote.builds)
+    if remote is None or not _KEEP_HERE.isdisjoint(tags):
+        return False
+    return remote.builds if kind is None else kind in (remote.tests_with_properties if has_properties else remote.tests)
 
 
 def place(
     needs: Needs, tags: Sequence[str], is_test: bool, exec_properties: Mapping[str, str], remote: RemoteExecution | None
 ) -> Needs:
     kind, count = needs.device.kind, max(needs.device.whole, 1)
-    if not remote or not runs_remotely(tags, kind if is_test else None, remote):
+    if not remote or not runs_remotely(tags, kind if is_test else None, bool(exec_properties), remote):
         return needs
     for_device = {} if kind == CPU.name else remote.device_properties.get(kind, {kind: "{count}"})
     properties = {

@@ -55,6 +55,8 @@ class RemoteExecution(NamedTuple):
     python: str | None = None
     tests: tuple[str, ...] = ()
     """The kinds of device whose tests are sent."""
+    tests_with_properties: tuple[str, ...] = ()
+    """The same for tests that have exec_properties, which may well choose a worker with their device."""
     builds: bool = True
     properties: Mapping[str, str] = {}
     device_properties: Mapping[str, Mapping[str, str]] = {}

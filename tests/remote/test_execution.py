@@ -29,7 +29,7 @@ def test_the_example_has_the_same_verdicts_and_a_second_checkout_runs_nothing(ws
     for name in ("ws", "second"):
         shutil.copytree(EXAMPLE, tmp_path / name, dirs_exist_ok=True, ignore=shutil.ignore_patterns("minibuild-*"))
     local = ws.run("test", "//...").verdicts
-    command = ("test", "//...", proxy.flag, "--remote_devices=cpu")
+    command = ("test", "//...", proxy.flag)
     assert ws.run(*command, "--trace=../trace.json").verdicts == local
     jobs = [
         each

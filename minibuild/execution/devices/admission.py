@@ -26,7 +26,7 @@ def admit(
     for test in tests:
         try:
             need = need_of(test.tags)
-            is_sent = runs_remotely(test.tags, need.kind, remote)
+            is_sent = runs_remotely(test.tags, need.kind, bool(test.exec_properties), remote)
             # With such a wheel the test would run on the CPU, and pass.
             unfit = [wheel for wheel in wheels if wheel.devices and need.kind not in wheel.devices]
             obstacle = (
