@@ -1,4 +1,4 @@
-"""Runs one job on a remote worker, under the same supervisor as at home. `minibuild.execution.shipping` packs it.
+"""Runs one job on a remote worker, under the same supervisor as at home. `execution/remote/shipping.py` packs it.
 
 It leaves the folder `out` with `log`, `files/`, and `exit.json`, which says how the job ended or why it did not run.
 """

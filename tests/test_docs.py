@@ -4,7 +4,7 @@ import re
 from pathlib import Path
 
 from minibuild.cli.commands.help import description, spelling
-from minibuild.cli.flags import FLAGS
+from minibuild.cli.options.flags import FLAGS
 
 PROJECT = Path(__file__).resolve().parent.parent
 REFERENCE = PROJECT / "docs/flags.md"

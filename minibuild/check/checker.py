@@ -18,7 +18,7 @@ from minibuild.check.resolution import Lack, Resolver, World
 from minibuild.check.scans import Scans
 from minibuild.check.surroundings import Surroundings
 from minibuild.errors import BuildError, Location
-from minibuild.execution.machine import Machine
+from minibuild.execution.host.machine import Machine
 from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.targets import Rule, Target
 

@@ -11,8 +11,8 @@ from typing import NamedTuple
 from minibuild.analysis.installations import Packages, Requirement, Runtime
 from minibuild.check.offers import folders_above, stem_of
 from minibuild.errors import MachineError
-from minibuild.execution.machine import Machine
-from minibuild.execution.pythons import Python
+from minibuild.execution.host.machine import Machine
+from minibuild.execution.host.pythons import Python
 from minibuild.python.distributions import SITE
 from minibuild.python.lent import REQUIREMENTS
 

@@ -17,16 +17,17 @@ from typing import NamedTuple
 
 from minibuild import __version__
 from minibuild.cache import eviction, files, layout
-from minibuild.cli import hardware, values
+from minibuild.cli import hardware
 from minibuild.cli.commands.devices import describe
-from minibuild.cli.config import Config, read_config
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options import values
+from minibuild.cli.options.config import Config, read_config
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import MinibuildError, UsageError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS
 from minibuild.execution.devices.locks import LockFolder
-from minibuild.execution.levels import Level, how_to_strengthen
-from minibuild.execution.machine import Machine
+from minibuild.execution.host.levels import Level, how_to_strengthen
+from minibuild.execution.host.machine import Machine
 from minibuild.loading.labels import MAIN
 from minibuild.loading.repository import Repository
 from minibuild.loading.root import find_root

@@ -6,11 +6,11 @@ import os
 from collections.abc import Callable, Mapping
 from typing import TYPE_CHECKING
 
-from minibuild.cli.config import Config
-from minibuild.cli.flags import Options
+from minibuild.cli.options.config import Config
+from minibuild.cli.options.flags import Options
 from minibuild.errors import UsageError
-from minibuild.execution.launch import Mount
-from minibuild.execution.levels import Level
+from minibuild.execution.host.levels import Level
+from minibuild.execution.local.launch import Mount
 from minibuild.execution.settings import Isolation
 
 if TYPE_CHECKING:

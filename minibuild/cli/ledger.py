@@ -18,9 +18,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minibuild.cache.digest import Digest
 from minibuild.cache.file_digests import ABSENT, NO_SIGNATURE, blob_of, settled_signature, signature, signature_of
 from minibuild.cache.layout import Cache
-from minibuild.cli.watched import WatchedEnviron
+from minibuild.cli.environ import WatchedEnviron
 from minibuild.execution.evidence import Evidence
-from minibuild.execution.machine import Machine
+from minibuild.execution.host.machine import Machine
 from minibuild.execution.results import Attempt, Summary, TestResult, Verdict
 from minibuild.loading.sources import Seen, Sources
 
@@ -109,7 +109,7 @@ class Ledger:
 
     def start_page(self, plan: Plan, summary: Summary, notices: Iterable[tuple[str, str]]) -> None:
         """Replaces the record with that of a whole plan. `settle` then fills in what became of it."""
-        from minibuild.execution.reach import Reach
+        from minibuild.execution.inputs.reach import Reach
 
         reach = Reach()
         self._entries = {}

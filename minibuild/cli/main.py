@@ -13,10 +13,10 @@ from contextlib import suppress
 from typing import NoReturn
 
 from minibuild.cli.commands import find_command
-from minibuild.cli.parser import parse
-from minibuild.cli.salvage import parse_what_works
-from minibuild.cli.spellings import HelpWanted
-from minibuild.cli.startup import split_startup
+from minibuild.cli.options.parser import parse
+from minibuild.cli.options.salvage import parse_what_works
+from minibuild.cli.options.spellings import HelpWanted
+from minibuild.cli.options.startup import split_startup
 from minibuild.errors import ExitCode, MachineError, MinibuildError
 from minibuild.report.console import Console
 

@@ -8,10 +8,10 @@ from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
 from minibuild.cache.layout import Cache, default_folder
-from minibuild.cli import profiles
-from minibuild.cli.config import read_config
-from minibuild.cli.parser import Arguments
-from minibuild.cli.watched import WatchedEnviron
+from minibuild.cli.environ import WatchedEnviron
+from minibuild.cli.options import profiles
+from minibuild.cli.options.config import read_config
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import Location, UsageError
 from minibuild.execution.events import Emit, Event, Notice, Severity
 from minibuild.loading.root import find_root

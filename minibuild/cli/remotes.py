@@ -5,8 +5,8 @@ from __future__ import annotations
 import os
 import re
 
-from minibuild.cli import bazel_flags
-from minibuild.cli.flags import Options
+from minibuild.cli.options import bazel_flags
+from minibuild.cli.options.flags import Options
 from minibuild.errors import UsageError
 from minibuild.execution.devices.kinds import CPU, KINDS
 from minibuild.loading.root import find_root

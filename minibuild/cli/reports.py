@@ -7,7 +7,7 @@ import os
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from minibuild.cli.flags import Options
+from minibuild.cli.options.flags import Options
 from minibuild.cli.session import Session
 from minibuild.errors import MinibuildError, UsageError
 from minibuild.execution.events import Event, ExecutionStarted, Notice, Severity

@@ -11,13 +11,13 @@ from typing import TYPE_CHECKING
 from minibuild.cache.digest import Blob
 from minibuild.cache.history import Failures
 from minibuild.cli import hardware
-from minibuild.cli.flags import Options
 from minibuild.cli.ledger import Entry, Ledger
 from minibuild.cli.opening import Opened
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.flags import Options
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
-from minibuild.execution.machine import Machine
+from minibuild.execution.host.machine import Machine
 from minibuild.execution.results import Summary
 from minibuild.execution.settings import Settings
 from minibuild.loading.sources import Seen, decode_text
@@ -99,18 +99,19 @@ class Session(Opened):
 
     def plan(self, patterns: tuple[str, ...], run_tests: bool = False, only: Sequence[Entry] | None = None) -> Plan:
         from minibuild.analysis.selection import Selected
-        from minibuild.cli import narrowing, remotes
+        from minibuild.cli import remotes
+        from minibuild.cli.narrowing import steps
         from minibuild.execution.devices.admission import admit
         from minibuild.loading.labels import Label, PackageId
 
         if only is None:
-            selected = narrowing.select(self, patterns, run_tests)
+            selected = steps.select(self, patterns, run_tests)
         else:
             labels = {Label(PackageId(*entry.label[:2]), entry.label[2]): entry for entry in only}
             selected = [Selected(self.loader.target(label), entry.named, entry.runs) for label, entry in labels.items()]
         plan = self.last_plan = self.analyse(selected, run_tests, self.on_error)
         if run_tests:
-            narrowing.narrow(self, plan, selected)
+            steps.narrow(self, plan, selected)
             admit(plan, self.machine.devices, self.prebuilt.wheels, remotes.execution(self.options), self.on_error)
         return plan
 

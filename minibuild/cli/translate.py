@@ -8,8 +8,9 @@ from collections.abc import Iterable, Mapping
 
 from minibuild.analysis.configuration import Configuration
 from minibuild.analysis.selection import Request
-from minibuild.cli import remotes, values
-from minibuild.cli.flags import Options
+from minibuild.cli import remotes
+from minibuild.cli.options import values
+from minibuild.cli.options.flags import Options
 from minibuild.errors import UsageError
 from minibuild.execution.settings import TIMEOUTS, PerTarget, Settings, Testing
 from minibuild.loading.supplies import Prebuilt

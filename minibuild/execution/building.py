@@ -10,9 +10,9 @@ from minibuild.analysis.actions import File, Spawn
 from minibuild.cache.digest import Blob
 from minibuild.errors import BuildError
 from minibuild.execution.commands import HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
-from minibuild.execution.contents import Content, Folder
-from minibuild.execution.descriptions import Description
 from minibuild.execution.events import ActionLog
+from minibuild.execution.inputs.contents import Content, Folder
+from minibuild.execution.inputs.descriptions import Description
 from minibuild.execution.needs import UNCACHEABLE, needs_of
 from minibuild.execution.placement import place
 from minibuild.execution.settings import Settings

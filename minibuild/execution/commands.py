@@ -8,7 +8,7 @@ from typing import NamedTuple
 
 from minibuild.analysis.actions import Inputs
 from minibuild.cache.digest import Blob, Digest
-from minibuild.execution.launch import Exit, Preload
+from minibuild.execution.local.launch import Exit, Preload
 from minibuild.execution.needs import Needs
 
 # Folders that only the runner can name. No real argument or variable holds a NUL, so these are safe to replace.

@@ -10,7 +10,7 @@ from minibuild.analysis.depsets import EMPTY
 from minibuild.analysis.plan import COVERAGE_LIBRARY, Plan
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, SYSTEM_PATH, TMP, Command
 from minibuild.execution.devices.inventory import Inventory
-from minibuild.execution.launch import Preload
+from minibuild.execution.local.launch import Preload
 from minibuild.execution.needs import needs_of_test
 from minibuild.execution.placement import place
 from minibuild.execution.settings import Settings, Testing

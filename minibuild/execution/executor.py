@@ -11,11 +11,11 @@ from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
 from minibuild.execution.building import start_spawn
 from minibuild.execution.commands import Job, Lookup
-from minibuild.execution.contents import Contents
 from minibuild.execution.contract import server_variables
-from minibuild.execution.descriptions import Describer, Facts
 from minibuild.execution.events import Emit, ExecutionEnded, ExecutionStarted, Notice, Severity
-from minibuild.execution.machine import Machine
+from minibuild.execution.host.machine import Machine
+from minibuild.execution.inputs.contents import Contents
+from minibuild.execution.inputs.descriptions import Describer, Facts
 from minibuild.execution.needs import Needs
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.results import Summary, TestResult, Verdict
@@ -77,8 +77,8 @@ def _surroundings(machine: Machine, settings: Settings, needs: Needs) -> Facts:
 
 
 def _run(jobs: list[Job | Lookup], work: Work, machine: Machine) -> bool:
-    from minibuild.execution.compilers import Compilers
-    from minibuild.execution.forkserver import start_early
+    from minibuild.execution.local.compilers import Compilers
+    from minibuild.execution.local.forkserver import start_early
 
     with Compilers() as compilers:
         # Both warm up on another core while trio is imported.

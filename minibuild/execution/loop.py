@@ -10,18 +10,18 @@ import trio
 
 from minibuild.analysis.installations import Runtime
 from minibuild.execution.commands import Command, Job, Lookup, Outcome
-from minibuild.execution.compilers import Compilers
 from minibuild.execution.contract import server_variables
 from minibuild.execution.devices.leases import Lease, Leases
 from minibuild.execution.devices.locks import LockFolder
 from minibuild.execution.events import JobEnded, JobStarted, Notice, Severity
-from minibuild.execution.launcher import open_launcher
-from minibuild.execution.local import LocalRunner
-from minibuild.execution.machine import Machine
-from minibuild.execution.preloads import Preloads
-from minibuild.execution.pythons import Python, Pythons
+from minibuild.execution.host.machine import Machine
+from minibuild.execution.host.pythons import Python, Pythons
+from minibuild.execution.local.compilers import Compilers
+from minibuild.execution.local.launcher import open_launcher
+from minibuild.execution.local.preloads import Preloads
+from minibuild.execution.local.runner import LocalRunner
+from minibuild.execution.local.slots import Slots
 from minibuild.execution.scheduler import Scheduler
-from minibuild.execution.slots import Slots
 from minibuild.execution.work import Work
 
 
@@ -49,7 +49,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
         async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
             remotes = None
             if work.settings.remote_cache:
-                from minibuild.execution.remote import Remotes
+                from minibuild.execution.remote.runner import Remotes
 
                 servers.callback((remotes := Remotes(work, machine, warn)).close)
                 nursery.start_soon(remotes.keep_sharing)

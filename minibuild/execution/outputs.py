@@ -14,8 +14,8 @@ from minibuild.analysis.installations import Member
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
-from minibuild.execution.contents import Contents, Folder
-from minibuild.execution.trees import Tree, is_copy_of
+from minibuild.execution.inputs.contents import Contents, Folder
+from minibuild.execution.inputs.trees import Tree, is_copy_of
 from minibuild.loading.labels import Label, join
 from minibuild.loading.root import BIN_LINK, LOGS_LINK
 

@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
-from minibuild.execution.launch import Mount
-from minibuild.execution.levels import Level
+from minibuild.execution.host.levels import Level
+from minibuild.execution.local.launch import Mount
 from minibuild.remote.settings import RemoteCaching, RemoteExecution
 
 TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}

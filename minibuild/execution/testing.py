@@ -16,10 +16,10 @@ from minibuild.execution import balancing, contract
 from minibuild.execution.balancing import IN_TURN, Split
 from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import Part
-from minibuild.execution.descriptions import Description
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import AttemptEnded, TestEnded
 from minibuild.execution.evidence import Case, Evidence, fallback_xml, read_evidence
+from minibuild.execution.inputs.descriptions import Description
 from minibuild.execution.needs import UNCACHEABLE
 from minibuild.execution.results import Attempt, TestResult, Verdict
 from minibuild.execution.verdicts import combine, judge

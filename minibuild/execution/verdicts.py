@@ -7,7 +7,7 @@ from collections.abc import Sequence
 from minibuild.execution.commands import Command, Outcome
 from minibuild.execution.contract import INFRASTRUCTURE_FAILURE, PREMATURE_EXIT, SHARD_STATUS
 from minibuild.execution.evidence import Evidence
-from minibuild.execution.launch import Exit
+from minibuild.execution.local.launch import Exit
 from minibuild.execution.results import Verdict
 
 

@@ -19,14 +19,14 @@ from minibuild.cache.layout import Cache
 from minibuild.cache.results import Result
 from minibuild.errors import BuildError, Location
 from minibuild.execution.commands import Job, Lookup
-from minibuild.execution.contents import Contents
-from minibuild.execution.descriptions import Describer, Description
 from minibuild.execution.events import Emit, Explained, Notice, Severity
-from minibuild.execution.last_runs import LastRuns
+from minibuild.execution.host.supplier import Supplier
+from minibuild.execution.inputs.contents import Contents
+from minibuild.execution.inputs.descriptions import Describer, Description
+from minibuild.execution.inputs.last_runs import LastRuns
 from minibuild.execution.needs import Needs
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.settings import Settings
-from minibuild.execution.supplier import Supplier
 
 
 @dataclass(eq=False)

@@ -1,7 +1,7 @@
 """What a preloading import depended on and changed, and whether a test would have got the same by itself.
 
 A test that would not *declines*: it leaves the reason in a file and dies, and minibuild runs it again without
-preloading. The other end is `minibuild.execution.preloads`.
+preloading. The other end is `minibuild.execution.local.preloads`.
 """
 
 from __future__ import annotations

@@ -1,4 +1,4 @@
-"""What minibuild and a supervisor say to each other. The other end is `minibuild.execution.forkserver`."""
+"""What minibuild and a supervisor say to each other. The other end is `minibuild.execution.local.forkserver`."""
 
 from __future__ import annotations
 

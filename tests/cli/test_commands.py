@@ -7,8 +7,8 @@ import pytest
 
 from minibuild import __version__
 from minibuild.cli.commands import COMMANDS
-from minibuild.cli.flags import FLAGS
 from minibuild.cli.main import main
+from minibuild.cli.options.flags import FLAGS
 
 PROGRAM = {
     "app/BUILD": """

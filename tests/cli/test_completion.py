@@ -12,8 +12,8 @@ import sys
 import pytest
 
 from minibuild.cli.commands import COMMANDS
-from minibuild.cli.flags import FLAGS
 from minibuild.cli.main import main
+from minibuild.cli.options.flags import FLAGS
 
 FILES = {
     "WORKSPACE": 'local_repository(name = "other", path = "../other")',

@@ -4,9 +4,9 @@ import random
 
 import pytest
 
-from minibuild.cli.parser import parse
-from minibuild.cli.rc_files import split_words
-from minibuild.cli.startup import split_startup
+from minibuild.cli.options.parser import parse
+from minibuild.cli.options.rc_files import split_words
+from minibuild.cli.options.startup import split_startup
 from minibuild.errors import UsageError
 
 

@@ -16,7 +16,7 @@ import pytest
 import trio
 
 from minibuild.cache.records import Records
-from minibuild.execution.launcher import Exit, Launch, Level, Mount, Places, open_launcher
+from minibuild.execution.local.launcher import Exit, Launch, Level, Mount, Places, open_launcher
 from minibuild.python.installed import installed_packages
 from minibuild.python.interpreter import find_interpreter
 from minibuild.python.runtime import Runtime, ensure_runtime
@@ -41,7 +41,17 @@ class Rig:
         self.tree.mkdir()
         (self.tree / "venv").symlink_to(runtime.path)
         program = {"runfiles": ".", "main": "main.py", "main_module": None, "roots": [], "sites": []}
-        (self.tree / "venv.json").write_text(json.dumps({**program, "own_packages": False, "harness": False}))
+        (self.tree / "venv.json").write_text(
+            json.dumps(
+                {
+                    **program,
+                    "own_packages": False,
+                    "harness": False,
+                    "overlays": [],
+                    "aliases": {},
+                }
+            )
+        )
         self.stage("")
 
     def stage(self, source: str) -> None:

@@ -9,9 +9,9 @@ from pathlib import Path
 import pytest
 import trio
 
-from minibuild.execution import forkserver
-from minibuild.execution.launch import Preload
-from minibuild.execution.launcher import Level, open_launcher
+from minibuild.execution.local import forkserver
+from minibuild.execution.local.launch import Preload
+from minibuild.execution.local.launcher import Level, open_launcher
 
 PORTRAIT = """
     import sys

@@ -13,8 +13,8 @@ import pytest
 import trio
 
 from minibuild.errors import MachineError
-from minibuild.execution.launcher import Level, Mount, open_launcher
-from minibuild.execution.levels import how_to_strengthen, probe
+from minibuild.execution.host.levels import how_to_strengthen, probe
+from minibuild.execution.local.launcher import Level, Mount, open_launcher
 
 ACCESS = """
     import json, sys
@@ -166,7 +166,7 @@ def test_the_tree_is_copied_where_an_overlay_is_refused(namespaces):
         mount -t overlay -o lowerdir=one:empty overlay two || exit 0"""
     source = f"""if True:
         import os, sys, trio
-        from minibuild.execution.launcher import Launch, Level, open_launcher
+        from minibuild.execution.local.launcher import Launch, Level, open_launcher
         async def main():
             async with open_launcher(sys.argv[1], dict()) as launcher:
                 with launcher.prepare(Level.NAMESPACES, "two", "scratch") as box:
@@ -184,14 +184,14 @@ def test_the_probe_accepts_what_the_kernel_has(rig):
 
 
 def test_the_probe_notices_a_refusal_that_comes_after_unshare(namespaces):
-    source = "import sys; from minibuild.execution.levels import *; print(probe(sys.argv[1], Level.NAMESPACES))"
+    source = "import sys; from minibuild.execution.host.levels import *; print(probe(sys.argv[1], Level.NAMESPACES))"
     # Docker covers parts of /proc, and then the kernel refuses a new one.
     reason = in_own_namespace(namespaces, "mount --bind /dev/null /proc/uptime", source)
     assert reason == "cannot mount proc on /proc: Operation not permitted\n"
 
 
 def test_a_limit_on_namespaces_comes_with_its_setting(namespaces):
-    source = "import sys; from minibuild.execution.levels import *; print(probe(sys.argv[1], Level.NAMESPACES))"
+    source = "import sys; from minibuild.execution.host.levels import *; print(probe(sys.argv[1], Level.NAMESPACES))"
     reason = in_own_namespace(namespaces, "echo 0 > /proc/sys/user/max_user_namespaces", source)
     assert how_to_strengthen(reason) == "allow user namespaces: sudo sysctl user.max_user_namespaces=15000"
 

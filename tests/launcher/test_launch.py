@@ -6,7 +6,7 @@ import pytest
 import trio
 
 from minibuild.errors import MachineError
-from minibuild.execution.launcher import Level, Mount, open_launcher
+from minibuild.execution.local.launcher import Level, Mount, open_launcher
 
 
 def test_a_command_gets_its_folder_and_environment_and_logs_in_order(rig):

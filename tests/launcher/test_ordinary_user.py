@@ -23,7 +23,7 @@ def test_as_an_ordinary_user():
 
     def works(python: str) -> bool:
         try:
-            check = [python, "-c", "import minibuild.execution.launcher, pytest"]
+            check = [python, "-c", "import minibuild.execution.local.launcher, pytest"]
             return subprocess.run(check, env=env, cwd=here.parents[1], capture_output=True, **NOBODY).returncode == 0
         except OSError:
             return False

@@ -10,7 +10,7 @@ import uuid
 import pytest
 import trio
 
-from minibuild.execution.launcher import Level, open_launcher
+from minibuild.execution.local.launcher import Level, open_launcher
 
 
 @pytest.fixture
@@ -91,7 +91,7 @@ def test_cancellation_kills_and_waits(rig, mark):
 
 CLIENT = """
 import signal, sys, trio
-from minibuild.execution.launcher import Launch, Level, open_launcher
+from minibuild.execution.local.launcher import Launch, Level, open_launcher
 python, level, tree, scratch, script = sys.argv[1:]
 signal.signal(signal.SIGINT, lambda *_: print("interrupted", flush=True))
 async def main():

@@ -6,7 +6,7 @@ import sys
 
 import pytest
 
-from minibuild.cli.profiles import FOLDER
+from minibuild.cli.options.profiles import FOLDER
 
 PROFILE = """
 flags = ["--incompatible_default_to_explicit_init_py", "--test_output=all"]

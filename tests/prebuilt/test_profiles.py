@@ -6,7 +6,7 @@ import threading
 
 import pytest
 
-from minibuild.cli import profiles
+from minibuild.cli.options import profiles
 
 LOCK = f"requirements_lock_3_{sys.version_info.minor}.txt"
 

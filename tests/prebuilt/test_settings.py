@@ -2,7 +2,7 @@
 
 import pytest
 
-from minibuild.cli.config import read_config
+from minibuild.cli.options.config import read_config
 from minibuild.errors import UsageError
 
 WHEEL = '[prebuilt.a]\ndistribution = "a==1"\n'

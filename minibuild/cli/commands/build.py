@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.report.console import Console
 from minibuild.report.terminal import shorten

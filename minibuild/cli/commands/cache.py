@@ -7,7 +7,7 @@ from collections.abc import Iterator
 from contextlib import suppress
 
 from minibuild.cache import eviction, layout
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
 from minibuild.loading.root import find_root
 from minibuild.report.console import Console

@@ -13,7 +13,7 @@ from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.selection import select_targets
 from minibuild.check.checker import Checker, Finding, is_checkable, python_sources
 from minibuild.check.scans import Scans
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity

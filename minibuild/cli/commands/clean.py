@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from minibuild.cache import files
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.errors import ExitCode, UsageError
 from minibuild.execution.outputs import remove_links

@@ -8,7 +8,7 @@ from typing import NoReturn
 
 from minibuild.cli.completion.candidates import candidates
 from minibuild.cli.completion.shells import SHELLS, Line, Shell
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError, did_you_mean
 from minibuild.report.console import Console
 

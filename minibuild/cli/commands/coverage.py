@@ -7,7 +7,7 @@ from functools import partial
 
 from minibuild.analysis.instruments import measured_sources
 from minibuild.cli.commands.test import run_tests
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.execution.results import Summary
 from minibuild.execution.settings import matches

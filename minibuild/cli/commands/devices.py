@@ -6,9 +6,10 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from minibuild.cli import hardware, values
-from minibuild.cli.config import Config, read_config
-from minibuild.cli.parser import Arguments
+from minibuild.cli import hardware
+from minibuild.cli.options import values
+from minibuild.cli.options.config import Config, read_config
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS

@@ -6,7 +6,7 @@ import os
 import tempfile
 
 from minibuild.cli.checkup import Checkup, Finding, Health
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
 from minibuild.report.console import Console
 from minibuild.report.summary import counted

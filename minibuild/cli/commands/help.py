@@ -7,8 +7,8 @@ from collections.abc import Iterator
 from typing import Any
 
 from minibuild.cli.commands import COMMANDS, find_command
-from minibuild.cli.flags import FLAGS, Flag
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.flags import FLAGS, Flag
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode
 from minibuild.report.console import Console
 

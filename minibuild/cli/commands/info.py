@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable
 
 from minibuild import __version__
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.errors import ExitCode, UsageError, did_you_mean
 from minibuild.report.console import Console

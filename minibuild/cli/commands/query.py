@@ -4,9 +4,9 @@ from __future__ import annotations
 
 import os
 
-from minibuild.cli.flags import Options
 from minibuild.cli.opening import Opened
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.flags import Options
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
 from minibuild.loading.labels import Label

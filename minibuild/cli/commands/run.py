@@ -9,7 +9,7 @@ from dataclasses import replace
 from minibuild.analysis.actions import Invocation
 from minibuild.analysis.plan import Goal, Plan
 from minibuild.cache import files
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.errors import BuildError, UsageError
 from minibuild.execution import contract

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Callable
 
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.cli.reports import Reports
 from minibuild.cli.session import Session
 from minibuild.errors import ExitCode, MinibuildError
@@ -24,7 +24,7 @@ def main(arguments: Arguments, console: Console) -> int:
 def run_tests(arguments: Arguments, console: Console, epilogue: Epilogue | None = None) -> int:
     """`epilogue` follows the table of verdicts."""
     if arguments.options.watch:
-        from minibuild.cli.watching import watch
+        from minibuild.cli.watch.rounds import watch
 
         return watch(arguments, console, lambda session: _test(session, epilogue))
     with Session(arguments, console, os.environ) as session:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from minibuild import __version__
-from minibuild.cli.parser import Arguments
+from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode
 from minibuild.report.console import Console
 

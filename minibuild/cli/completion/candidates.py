@@ -8,13 +8,13 @@ from collections.abc import Iterable, Iterator, Sequence
 from contextlib import suppress
 from typing import Any
 
-from minibuild.cli import values
 from minibuild.cli.commands import COMMANDS
 from minibuild.cli.completion.shells import Candidate
-from minibuild.cli.flags import FLAGS, Flag
-from minibuild.cli.rc_files import RcFiles
-from minibuild.cli.spellings import split_flags
-from minibuild.cli.startup import Startup, split_startup
+from minibuild.cli.options import values
+from minibuild.cli.options.flags import FLAGS, Flag
+from minibuild.cli.options.rc_files import RcFiles
+from minibuild.cli.options.spellings import split_flags
+from minibuild.cli.options.startup import Startup, split_startup
 from minibuild.errors import UsageError
 from minibuild.loading.root import find_root
 

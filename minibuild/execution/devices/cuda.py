@@ -9,7 +9,7 @@ from contextlib import suppress
 
 from minibuild.execution.devices.host import device_mounts
 from minibuild.execution.devices.kind import Device, Kind, NoProbe, ProbeError
-from minibuild.execution.launch import Mount
+from minibuild.execution.local.launch import Mount
 
 _QUERY = ("--query-gpu=index,uuid,name,driver_version,memory.total", "--format=csv,noheader,nounits")
 _ROW = re.compile(r"(\d+), *(GPU-[\w-]+), *(.+?), *(\d[\d.]*), *(?:(\d+)|\[?N/A\]?|\[[^\]]*\])")

@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from collections.abc import Iterable, Mapping
 
-from minibuild.execution.launch import Mount
+from minibuild.execution.local.launch import Mount
 
 
 def host_path(path: str, environ: Mapping[str, str]) -> str:

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minibuild.errors import UsageError
 from minibuild.execution.devices.kind import Device, Kind, NoProbe, ProbeError
 from minibuild.execution.devices.kinds import ACCELERATORS, CPU, KINDS, Need
-from minibuild.execution.launch import Mount
+from minibuild.execution.local.launch import Mount
 
 
 class DeviceSettings(NamedTuple):

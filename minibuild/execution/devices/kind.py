@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from minibuild.execution.launch import Mount
+from minibuild.execution.local.launch import Mount
 
 UNKNOWN = "unknown"
 

@@ -7,7 +7,7 @@ from collections.abc import Mapping, Sequence
 
 from minibuild.execution.devices.host import device_mounts, entries, host_path
 from minibuild.execution.devices.kind import UNKNOWN, Device, Kind
-from minibuild.execution.launch import Mount
+from minibuild.execution.local.launch import Mount
 
 _GOOGLE = "0x1ae0"
 # Google's virtual network and disk controllers have the same vendor, so the device's id must match too.

@@ -1,0 +1,199 @@
+"""Gives a command its options, from the .bazelrc files, minibuild.toml and the command line."""
+
+from __future__ import annotations
+
+import os
+import re
+import shlex
+from collections.abc import Callable, Mapping, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import Any, NamedTuple
+
+from minibuild.cli.commands import find_command
+from minibuild.cli.options import bazel_flags, values
+from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
+from minibuild.cli.options.config import FILE_NAME, Config, read_config
+from minibuild.cli.options.flags import FLAGS, Flag, Options
+from minibuild.cli.options.rc_expansion import Expansion
+from minibuild.cli.options.rc_files import Line, RcFiles
+from minibuild.cli.options.spellings import LABEL_STARTS, Given, split_flags
+from minibuild.cli.options.startup import Startup
+from minibuild.errors import Location, UsageError, did_you_mean
+from minibuild.loading.root import find_root
+
+_SHORT_LIVED = ("incompatible_", "experimental_")
+"""Every release of Bazel adds and drops such flags, so no table can tell a misspelt one from a real one."""
+_FOR_DEBUGGING = {
+    "cache_test_results": False,
+    "debug": True,
+    "flaky_test_attempts": (),
+    "fork_tests": False,  # The streams of a warm interpreter are made for a file.
+    "runs_per_test": (),
+    "test_output": "streamed",
+}
+
+
+class Arguments(NamedTuple):
+    command: str
+    options: Options
+    words: list[str]
+    """Those that are not flags, and all after `--`."""
+    notes: list[str]
+    warnings: list[str]
+    settings_files: list[str]
+    """The .bazelrc and minibuild.toml files that were read."""
+    again: Callable[..., Arguments]
+    """Reads the same command line anew. Takes the `move` of `parse`."""
+
+
+def parse(
+    name: str, argv: Sequence[str], startup: Startup, environ: Mapping[str, str], move: Callable[[str], str] = str
+) -> Arguments:
+    """`move` maps each path of the checkout to that of another copy, whose files then count."""
+    command = find_command(name)
+    typed, words = split_flags(argv)
+    root = _workspace() if command.rc_sections else None
+    root = root and move(root)
+    files = RcFiles(root)
+    if command.rc_sections:
+        files.read_all(startup._replace(bazelrc=tuple(map(move, startup.bazelrc))), environ)
+    expansion = Expansion(files.lines, command.rc_sections or (name,))
+    profile = next((flag.text for flag in reversed(typed) if flag.name == "profile"), None)
+    config = read_config(root, profile, move) if root else Config()
+    configured = [Line("common", None, config.flags, Location(profile or FILE_NAME))] if config.flags else []
+    flags = expansion.flags(configured, typed)
+    options = _Assignment(name, root, files.warnings).options_from(flags)
+    if "build" not in command.rc_sections or command.takes_targets:
+        words = expansion.words + words
+
+    again = partial(parse, name, argv, startup, environ)
+    arguments = Arguments(name, options, words, [], files.warnings, [*files.paths, *config.paths], again)
+    if options.announce_rc:
+        arguments.notes.extend(map(_announcement, expansion.used))
+    if (command.takes_targets or name == "query") and (missed := bazel_flags.missed(options.foreign)):
+        arguments.warnings.append(f"ignoring {', '.join(missed)}, which minibuild lacks: Bazel's outcome may differ")
+    if root and (options.remote_cache or options.remote_executor):
+        from minibuild.cli.remotes import drop_unusable
+
+        arguments.warnings.extend(drop_unusable(options))
+    if "sandbox" in command.flag_groups:
+        _follow_strategies(arguments)
+    if options.debug or options.debug_shell:
+        options.given |= _FOR_DEBUGGING
+    return arguments
+
+
+def _workspace() -> str | None:
+    """A command that needs one says so itself, after any mistake in its flags has been reported."""
+    with suppress(UsageError):
+        return find_root(os.getcwd())
+    return None
+
+
+def _announcement(line: Line) -> str:
+    config = "" if line.config is None else f":{line.config}"
+    words = [_without_secret(word, before) for before, word in zip(("", *line.words), line.words, strict=False)]
+    return f"{line.location}: {line.section}{config} {shlex.join(words)}"
+
+
+def _without_secret(word: str, before: str) -> str:
+    if before.startswith("--") and before.endswith("_header"):
+        return "***"
+    flag = re.match(r"--[\w-]+=", word)
+    name, value = (flag[0], word[flag.end() :]) if flag else ("", word)
+    if name.endswith("_header="):
+        return f"{name}***"
+    # A server's address needs no scheme, and a password may hold any character.
+    if "://" in value or (name[:-1] or before).endswith(("_cache", "_executor", "_backend", "_downloader")):
+        value = re.sub(r"(?s)^(.*?://)?.*@", r"\1***@", value)
+        value = re.sub(r"(?s)\?.*", "?***", value)
+    return name + value
+
+
+def _follow_strategies(arguments: Arguments) -> None:
+    """Bazel's strategies choose only what our own flags leave open, so no file can undo a demanded sandbox."""
+    options = arguments.options
+    if options.foreign.get("test_strategy") == ("exclusive",):
+        options.given.setdefault("local_test_jobs", 1)
+    if "sandbox_level" not in options.given and (flag := bazel_flags.flag_against_sandbox(options.foreign)):
+        options.given["sandbox_level"] = "process"
+        arguments.notes.append(f"{flag} turns the sandbox off. --sandbox_level=auto keeps it.")
+
+
+class _Assignment:
+    """Decides what each flag means: one of ours, a build setting, one of Bazel's, or a mistake."""
+
+    def __init__(self, command: str, root: str | None, warnings: list[str]) -> None:
+        self._command = command
+        self._warnings = warnings
+        self._groups = find_command(command).flag_groups
+        self._root = root
+        self._options = Options()
+
+    def options_from(self, flags: Sequence[Given]) -> Options:
+        for given in flags:
+            name, prefix = SYNONYMS.get(given.name, (given.name, ""))
+            text = given.text or ""
+            if name == "profile" and given.location:
+                continue  # In a file this is Bazel's flag, which names a trace to write.
+            if name in FLAGS:
+                self._set_ours(FLAGS[name], prefix + text, given)
+            elif setting := self._as_build_setting(given):
+                self._options.build_settings += (setting,)
+            elif takes := bazel_flags.command_flags().get(name):
+                self._set_foreign(name, takes, text)
+            elif not (given.location and name.removeprefix("no").startswith(_SHORT_LIVED)):
+                raise self._unknown(given)
+        return self._options
+
+    def _set_ours(self, flag: Flag[Any], text: str, given: Given) -> None:
+        if flag.group not in self._groups:
+            if given.location:
+                return  # `common` lines hold the flags of every command.
+            hint = f"see: minibuild help {self._command}"
+            raise UsageError(f"--{given.name} is not a flag of '{self._command}'", hint=hint)
+        is_override = flag.name in ("override_repository", "override_module")
+        try:
+            value: Any = flag.read(text.replace("%workspace%", self._root) if is_override and self._root else text)
+        except ValueError as expected:
+            shown = "" if flag.name.endswith("_header") else f", not '{given.text}'"
+            problem = f"--{given.name} takes {expected}{shown}"
+            # Bazel takes more values than we can use, and its servers are never needed for a verdict.
+            if flag.group == "remote" and flag.argument and given.location and flag.name in bazel_flags.command_flags():
+                self._warnings.append(f"{given.location}: ignoring a flag, since {problem}")
+                return
+            raise UsageError(problem, given.location) from None
+        if flag.repeats:
+            earlier = self._options.given.get(flag.name, ())
+            withdraws = is_override and not value[1]
+            value = tuple(pair for pair in earlier if pair[0] != value[0]) if withdraws else (*earlier, value)
+        self._options.given[flag.name] = value
+        (self._options.typed.discard if given.location else self._options.typed.add)(flag.name)
+
+    def _as_build_setting(self, given: Given) -> tuple[str, str | None] | None:
+        if given.name.startswith(LABEL_STARTS):
+            return given.name, given.text
+        aliases = dict(self._options.flag_alias)
+        if given.name in aliases:
+            return aliases[given.name], given.text
+        if given.name.startswith("no") and given.name[2:] in aliases and given.text is None:
+            return aliases[given.name[2:]], "false"
+        return None
+
+    def _set_foreign(self, name: str, takes: Takes, text: str) -> None:
+        if takes is Takes.NOTHING:
+            with suppress(ValueError):  # Some switches also take a word, such as `auto`.
+                text = "true" if values.boolean(text) else "false"
+        foreign = self._options.foreign
+        foreign[name] = (*foreign.get(name, ()), text) if takes is Takes.VALUES else (text,)
+
+    def _unknown(self, given: Given) -> UsageError:
+        spelling = f"--{given.name}"
+        if {given.name, given.name.removeprefix("no")} & bazel_flags.startup_options().keys():
+            return UsageError(f"{spelling} is a startup option", given.location, "put it before the command")
+        is_switch = {name: takes is Takes.NOTHING for name, takes in bazel_flags.command_flags().items()}
+        is_switch |= {name: not flag.argument for name, flag in FLAGS.items()}
+        known = [*is_switch, *dict(self._options.flag_alias), *(f"no{name}" for name in is_switch if is_switch[name])]
+        hint = did_you_mean(spelling, (f"--{name}" for name in known))
+        return UsageError(f"there is no flag {spelling}", given.location, hint)

@@ -1,0 +1,94 @@
+"""Splits words into flags and the rest, in Bazel's spellings. What a flag means is decided later."""
+
+from __future__ import annotations
+
+from collections.abc import Iterator, Sequence
+from typing import NamedTuple
+
+from minibuild.cli.options import bazel_flags
+from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
+from minibuild.cli.options.flags import FLAGS
+from minibuild.errors import Location, UsageError
+
+_SHORT = {flag.short: flag.name for flag in FLAGS.values() if flag.short} | {"s": "subcommands"}
+LABEL_STARTS = ("//", "@")
+
+
+class HelpWanted(Exception):
+    """--help stood where a flag can, and not as the value of another."""
+
+
+class Given(NamedTuple):
+    """One mention of a flag."""
+
+    name: str
+    """Without dashes. `no` is taken off too, unless the flag is unknown: it may yet prove to be an alias."""
+    text: str | None
+    """None only for a build setting or an unknown flag."""
+    location: Location | None
+    """None on the command line."""
+
+
+def split_flags(words: Sequence[str], location: Location | None = None) -> tuple[list[Given], list[str]]:
+    """Returns the flags, and the words that are none or come after `--`."""
+    flags: list[Given] = []
+    others: list[str] = []
+    remaining = iter(words)
+    for word in remaining:
+        if word == "--":
+            others.extend(remaining)
+        elif word in ("-h", "--help") and not location:
+            raise HelpWanted
+        elif word.startswith("-"):
+            flags.append(_read_flag(word, remaining, location))
+        elif word.startswith(("\u2013", "\u2014")):
+            raise UsageError(f"'{word}' starts with a typographic dash", location, "a flag starts with two hyphens")
+        else:
+            others.append(word)
+    return flags, others
+
+
+def _read_flag(word: str, remaining: Iterator[str], location: Location | None) -> Given:
+    spelling, equals, text = word.partition("=")
+    name, negated = _name(spelling, location)
+    takes = _takes(name)
+    if negated and (equals or takes not in (None, Takes.NOTHING)):
+        raise UsageError(f"'{word}' is not a form of --{name}", location)
+    if negated:
+        return Given(name, "false", location)
+    if equals or takes is None:
+        return Given(name, text if equals else None, location)
+    if takes is Takes.NOTHING:
+        return Given(name, "true", location)
+    value = next(remaining, None)
+    if value is None:
+        argument = FLAGS[name].argument if name in FLAGS else "VALUE"
+        raise UsageError(f"{word} needs a value", location, f"write --{name}={argument}")
+    return Given(name, value, location)
+
+
+def _name(spelling: str, location: Location | None) -> tuple[str, bool]:
+    """Returns the flag's name, and whether the spelling turns it off."""
+    if spelling.startswith("--"):
+        name = spelling[2:]
+        # Ours are tried first in both forms, so that they never cause Bazel's table to be read.
+        if name.startswith("no") and (
+            name[2:] in FLAGS or name.startswith(LABEL_STARTS, 2) or (not _takes(name) and _takes(name[2:]))
+        ):
+            return name[2:], True
+        return name, False
+    if spelling[1:].removesuffix("-") in _SHORT:
+        return _SHORT[spelling[1]], spelling.endswith("-")
+    if spelling.startswith(("-//", "-:", "-@")):
+        raise UsageError(f"'{spelling}' reads as a flag", location, "put -- before patterns that subtract")
+    hint = f"did you mean '-{spelling}'?" if _takes(spelling[1:]) else None
+    raise UsageError(f"there is no flag {spelling}", location, hint)
+
+
+def _takes(name: str) -> Takes | None:
+    flag = FLAGS.get(SYNONYMS[name][0] if name in SYNONYMS else name)
+    if flag:
+        return Takes.VALUE if flag.argument else Takes.NOTHING
+    if name in SYNONYMS:
+        name = SYNONYMS[name][0]
+    return None if name.startswith(LABEL_STARTS) else bazel_flags.command_flags().get(name)

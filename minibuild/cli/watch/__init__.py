@@ -1,0 +1,1 @@
+"""--watch. Start reading at `rounds.py`."""

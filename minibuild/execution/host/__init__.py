@@ -1,0 +1,1 @@
+"""What this machine gives every action: interpreters, packages and a level of isolation."""

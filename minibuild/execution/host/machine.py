@@ -1,0 +1,193 @@
+"""What actions use of this machine without declaring it: the interpreter, its packages, the sandbox and devices."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable, Mapping
+from contextlib import suppress
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple
+
+from minibuild.analysis.installations import Installation, Member, Packages
+from minibuild.analysis.installations import Runtime as WantedRuntime
+from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.layout import Cache
+from minibuild.errors import MachineError
+from minibuild.execution.events import Emit, Notice, Severity
+from minibuild.execution.host.levels import Level, how_to_strengthen, probe
+from minibuild.execution.host.pythons import Pythons
+from minibuild.execution.settings import Isolation
+from minibuild.python.interpreter import Interpreter
+from minibuild.python.runtime import Runtime
+
+# A cached command asks the machine only a few questions, and does not pay for these.
+if TYPE_CHECKING:
+    from minibuild.execution.devices.inventory import Inventory
+    from minibuild.execution.host.supplier import Question, Supplier
+    from minibuild.execution.needs import Needs
+    from minibuild.python.distributions import Distribution
+
+_PROBE_CONDITIONS = (
+    "/proc/sys/kernel/random/boot_id",
+    "/proc/sys/kernel/apparmor_restrict_unprivileged_userns",
+    "/proc/sys/kernel/unprivileged_userns_clone",
+    "/proc/sys/user/max_user_namespaces",
+    "/proc/self/attr/current",
+)
+
+
+class Installed(NamedTuple):
+    links: Mapping[str, str]
+    """Where each link leads, by what follows the installation's own path in a tree."""
+    folders: tuple[str, ...]
+    """What a sandbox must show for it to work."""
+
+
+class Machine:
+    def __init__(
+        self,
+        interpreter: Interpreter,
+        isolation: Isolation,
+        find_devices: Callable[[], Inventory],
+        workspace: str,
+        cache: Cache,
+        emit: Emit,
+        environ: Mapping[str, str],
+        pinned: bool,
+    ) -> None:
+        self.interpreter = interpreter
+        self.isolation = isolation
+        self.workspace = workspace
+        self.pythons = Pythons(interpreter, pinned, workspace, cache, environ, emit)
+        self._find_devices = find_devices
+        self._environ = environ
+        self._cache = cache
+        self._emit = emit
+
+    @cached_property
+    def devices(self) -> Inventory:
+        return self._find_devices()
+
+    @cached_property
+    def supplier(self) -> Supplier:
+        from minibuild.execution.host.supplier import Supplier
+
+        return Supplier(self.pythons, self._cache, self._environ, self._emit)
+
+    @property
+    def runtime(self) -> Runtime:
+        return self.pythons.default.runtime
+
+    @cached_property
+    def level(self) -> Level:
+        """The level of actions that are not tagged to go without a sandbox."""
+        demanded = self.isolation.level
+        if demanded and (refusal := self.refusal(demanded)):
+            hint = how_to_strengthen(refusal) if demanded is Level.NAMESPACES else None
+            raise MachineError(f"--sandbox_level={demanded.value} does not work here: {refusal}", hint=hint)
+        if demanded or not (refusal := self.refusal(Level.NAMESPACES)):
+            return demanded or Level.NAMESPACES
+        level = Level.PROCESS if self.refusal(Level.LANDLOCK) else Level.LANDLOCK
+        advice = how_to_strengthen(refusal)
+        self._emit(Notice(Severity.WARNING, f"using the weaker sandbox level '{level.value}': {refusal}\n  {advice}"))
+        return level
+
+    def level_for(self, needs: Needs) -> Level:
+        return self.level if needs.sandboxed else Level.PROCESS
+
+    def network_for(self, needs: Needs) -> bool:
+        return self.isolation.allow_network if needs.network is None else needs.network
+
+    def surroundings(self, needs: Needs, remote_python: str | None) -> dict[str, object]:
+        """The machine's part in the key of an action."""
+        if needs.platform is not None:
+            worker = (needs.platform, remote_python, needs.memory_limit, needs.device)
+            return {"the interpreter or minibuild itself": self._runtime_digest, "the remote worker": worker}
+        opened = [tuple(mount) for mount in self.isolation.mounts]
+        return {
+            "the interpreter or minibuild itself": self._runtime_digest,
+            "the sandbox": (self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened),
+            "the device": self.devices.identity(needs.device),
+        }
+
+    def identity(self, installation: Installation) -> Digest:
+        """Names an installation by its content."""
+        if isinstance(installation, Member):
+            return hash_value((self._holder(installation).digest, installation.path))
+        if isinstance(installation, Packages):
+            found = self.supplier.distributions(installation)
+            return hash_value(sorted((name, distribution.digest) for name, distribution in found.items()))
+        python = self.pythons.serving(installation)
+        return hash_value((python.digest, python.own_packages.digest if installation.own_packages else None))
+
+    def install(self, installation: Installation) -> Installed:
+        if isinstance(installation, Member):
+            folder = self._holder(installation).folder
+            return Installed({"": f"{folder}/site-packages/{installation.path}"}, (folder,))
+        if isinstance(installation, Packages):
+            links = {f"/{name}": each.folder for name, each in self.supplier.distributions(installation).items()}
+            return Installed(links, tuple(links.values()))
+        python = self.pythons.serving(installation)
+        own = python.own_packages.folders if installation.own_packages else ()
+        return Installed({"": python.runtime.path}, (*python.runtime.folders, *own))
+
+    def folders(self, installations: Iterable[Installation]) -> list[str]:
+        needed = (folder for installation in installations for folder in self.install(installation).folders)
+        return sorted({*self.runtime.folders, *needed})
+
+    def facts(self) -> dict[Question, object]:
+        """Returns what this command has found out about the machine, for a later one to ask again."""
+        questions: list[Question] = [("python",)]
+        questions += [("level",)] if "level" in vars(self) else []
+        questions += [("runtime", runtime.own_packages, runtime.python) for runtime in self.pythons.requested]
+        questions += [("devices", kind) for kind in self.devices.probed]
+        return {question: self.answer(question) for question in questions} | self.supplier.facts()
+
+    def answer(self, question: Question) -> object:
+        match question:
+            case ("python",):
+                return self._runtime_digest
+            case ("level",):
+                return self.level.value
+            case ("runtime", bool(own_packages), str() | None as version):
+                wanted = WantedRuntime(own_packages, version)
+                return self.pythons.serving(wanted).interpreter.executable, self.identity(wanted)
+            case ("devices", str(kind)):
+                return self.devices.description(kind)
+        return self.supplier.answer(question)
+
+    def packages_changed(self) -> bool:
+        """Whether the installed packages are no longer those that this command's keys name."""
+        return any(python.own_packages_changed() for python in self.pythons) or self.supplier.changed()
+
+    def refusal(self, level: Level, afresh: bool = False) -> str | None:
+        """Returns why a level does not work here, if it does not.
+
+        Probing takes a launch, so its answer is kept until something that can change it does, or `afresh` replaces it.
+        """
+        if level is Level.PROCESS:
+            return None
+        key = hash_value(("sandbox probe", level.value, self._runtime_digest, os.geteuid(), _probe_conditions()))
+        known: list[str | None] | None = None if afresh else self._cache.memos.read_json(key)
+        if known is None:
+            known = [probe(self.runtime.python, level)]
+            self._cache.memos.write_json(key, known)
+        return known[0]
+
+    def _holder(self, member: Member) -> Distribution:
+        return next(iter(self.supplier.distributions(member.packages).values()))
+
+    @property
+    def _runtime_digest(self) -> Digest:
+        return self.pythons.default.digest
+
+
+def _probe_conditions() -> list[str]:
+    conditions = []
+    for path in _PROBE_CONDITIONS:
+        with suppress(OSError), open(path) as file:
+            conditions.append(file.read())
+    with suppress(OSError), open("/proc/self/status") as file:
+        conditions += [line for line in file if line.startswith(("Seccomp", "NoNewPrivs", "CapEff"))]
+        conditions += [os.readlink(f"/proc/self/ns/{kind}") for kind in ("user", "mnt")]
+    return conditions

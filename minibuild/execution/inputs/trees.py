@@ -1,0 +1,138 @@
+"""Folders that are brought to hold exactly a layout, by changing only what differs."""
+
+from __future__ import annotations
+
+import os
+from collections.abc import Callable, Iterable
+
+from minibuild.cache import files
+from minibuild.cache.digest import Blob, hash_file
+from minibuild.cache.file_digests import signature
+from minibuild.cache.store import Store, mode_of
+from minibuild.execution.inputs.contents import Layout
+
+
+class SpareFolders:
+    """Empty folders, set aside for reuse. A rename takes a tenth of the time of freeing a folder's block on disk."""
+
+    def __init__(self, place: str) -> None:
+        self._place = place
+        self._count = 0
+        files.remove(place)
+
+    def make(self, path: str) -> None:
+        if self._count:
+            self._count -= 1
+            os.rename(f"{self._place}/{self._count}", path)
+        else:
+            os.mkdir(path)
+
+    def remove(self, path: str) -> None:
+        """The folder must be empty, and no process may ever have been able to change it."""
+        try:
+            os.rename(path, f"{self._place}/{self._count}")
+        except FileNotFoundError:
+            os.mkdir(self._place)
+            os.rename(path, f"{self._place}/{self._count}")
+        self._count += 1
+
+
+class Tree:
+    """Holds hard links into the store where a sandbox keeps processes from writing to it, and else copies."""
+
+    def __init__(self, root: str, store: Store, stored: Callable[[Blob], Blob], linked: bool) -> None:
+        self.root = root
+        self._store = store
+        self._stored = stored
+        self._linked = linked
+        spares = SpareFolders(f"{root}.spare") if linked else None
+        self._make_folder: Callable[[str], None] = spares.make if spares else os.mkdir
+        self._remove_folder: Callable[[str], None] = spares.remove if spares else os.rmdir
+        self._laid: Layout | None = None
+        """What the disk holds, when that is known without looking."""
+        self._folders: set[str] = set()
+        self._copies: dict[str, tuple[Blob, int]] = {}
+
+    def update(self, layout: Layout, empty_folders: Iterable[str] = ()) -> bool:
+        """Returns whether every file is as asked. One is not if the user changed it a moment ago."""
+        folders = _with_ancestors({path.rpartition("/")[0] for path in layout}.union(empty_folders))
+        # A program may have the name of a folder beside it. Other files need the folder.
+        wanted = dict(layout)
+        for path in wanted.keys() & folders:
+            del wanted[path]
+        laid = self._survey(wanted) if self._laid is None else self._laid
+        self._laid = None
+        root = self.root
+        for path in [path for path, entry in laid.items() if wanted.get(path) != entry]:
+            os.unlink(f"{root}/{path}")
+        for folder in sorted(self._folders - folders, reverse=True):
+            self._remove_folder(f"{root}/{folder}")
+        for folder in sorted(folders - self._folders):
+            self._make_folder(f"{root}/{folder}")
+        self._folders = folders
+        faithful = True
+        for path, entry in [(path, entry) for path, entry in wanted.items() if laid.get(path) != entry]:
+            if isinstance(entry, str):
+                os.symlink(entry, f"{root}/{path}")
+            else:
+                wanted[path] = blob = self._stored(entry)
+                faithful &= blob == entry
+                self._put(blob, path)
+        if self._linked:
+            self._laid = wanted
+        return faithful
+
+    def _put(self, blob: Blob, path: str) -> None:
+        destination = f"{self.root}/{path}"
+        if self._linked:
+            self._store.link(blob, destination)
+        else:
+            self._store.copy(blob, destination)
+            self._copies[path] = (blob, signature(os.lstat(destination)))
+
+    def _survey(self, wanted: Layout) -> Layout:
+        """Trusts nothing that an earlier command or process left: keeps what is proved right, and removes the rest."""
+        if os.path.islink(self.root) or not os.path.isdir(self.root):
+            files.remove(self.root)
+            os.makedirs(self.root)
+        kept: Layout = {}
+        self._folders = set()
+        pending = [""]
+        while pending:
+            prefix = pending.pop()
+            folder = f"{self.root}/{prefix}"
+            if not self._linked:
+                os.chmod(folder, 0o755)
+            for entry in list(os.scandir(folder)):
+                path = prefix + entry.name
+                if entry.is_dir(follow_symlinks=False):
+                    self._folders.add(path)
+                    pending.append(path + "/")
+                elif path in wanted and self._holds(entry, path, wanted[path]):
+                    kept[path] = wanted[path]
+                else:
+                    os.unlink(entry.path)
+        return kept
+
+    def _holds(self, entry: os.DirEntry[str], path: str, wanted: Blob | str) -> bool:
+        if isinstance(wanted, str):
+            return entry.is_symlink() and os.readlink(entry.path) == wanted
+        if not entry.is_file(follow_symlinks=False):
+            return False
+        if self._linked:
+            return self._store.has(wanted) and entry.inode() == os.stat(self._store.path(wanted)).st_ino
+        status = entry.stat()
+        return self._copies.get(path) == (wanted, signature(status)) or is_copy_of(wanted, entry.path, status)
+
+
+def is_copy_of(blob: Blob, path: str, status: os.stat_result) -> bool:
+    return status.st_mode & 0o777 == mode_of(blob.executable) and hash_file(path) == blob.digest
+
+
+def _with_ancestors(folders: set[str]) -> set[str]:
+    found: set[str] = set()
+    for folder in folders:
+        while folder and folder not in found:
+            found.add(folder)
+            folder = folder.rpartition("/")[0]
+    return found

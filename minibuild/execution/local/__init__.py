@@ -1,0 +1,1 @@
+"""Runs a command on this machine. Start reading at `runner.py`."""

@@ -1,0 +1,133 @@
+"""Has the Python sources of a job compiled into the bytecode cache: before it those foreseen, after it those missed.
+
+`sandbox/bytecode.py` has the format and reads it. Nothing here can fail a job, which compiles what it does not find.
+"""
+
+from __future__ import annotations
+
+import json
+import marshal
+import os
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import NamedTuple
+
+import trio
+
+from minibuild.analysis.installations import Runtime
+from minibuild.cache import files
+from minibuild.cache.digest import Blob, hash_value
+from minibuild.cache.layout import Cache
+from minibuild.execution.commands import ROOT, Command
+from minibuild.execution.host.pythons import Python, Pythons
+from minibuild.execution.inputs.contents import Layout
+from minibuild.execution.local.compilers import Compilers, end
+
+WISH_LIST = "minibuild.uncompiled"
+"""The file under OUT in which a job's interpreters name the sources that they had to compile."""
+WISH_LIST_VARIABLE = "MINIBUILD_UNCOMPILED"
+
+_WISH_LIST_LIMIT = 1 << 24
+_MARSHAL_VERSION = 2
+
+
+class Program(NamedTuple):
+    venv: str
+    """The path of its link in the tree."""
+    python: Python
+
+
+def programs_of(command: Command, pythons: Pythons) -> list[Program]:
+    return [
+        Program(f"{prefix}/{entry.path}" if prefix else entry.path, pythons.serving(entry.target_file.origin))
+        for prefix, runfiles in command.inputs.runfiles
+        for entry in runfiles.root_symlinks.to_list()
+        if isinstance(entry.target_file.origin, Runtime)
+    ]
+
+
+class BytecodeCache:
+    def __init__(self, cache: Cache, compilers: Compilers) -> None:
+        self._cache = cache
+        self._compilers = compilers
+
+    def folders(self, programs: Sequence[Program]) -> list[str]:
+        """Returns what a sandbox must show for these programs to find their bytecode."""
+        folders = sorted({self._folder(program.python) for program in programs})
+        for folder in folders:
+            self._cache.uses.claim(folder)
+            if not os.path.isdir(folder):
+                with suppress(OSError):
+                    os.unlink(folder)
+                os.makedirs(folder, exist_ok=True)
+        return folders
+
+    async def compile_foreseen(self, command: Command, programs: Sequence[Program], tree: str, layout: Layout) -> None:
+        """Follows the imports of each main file, the first time that it is run. `tree` holds the layout."""
+        for program in programs:
+            # A Python test may never start the programs in its data.
+            if command.venv in (None, f"{ROOT}/{program.venv}"):
+                mark = f"{self._folder(program.python)}/{hash_value(self._identity(program, layout))}.foreseen"
+                if not os.path.exists(mark) and await self._ask(program.python, [f"{tree}/{program.venv}"], []):
+                    with suppress(OSError):
+                        os.close(files.create(mark))
+
+    async def compile_missed(self, wishes: bytes, programs: Sequence[Program], root: str, layout: Layout) -> None:
+        """`root` is where the job saw its tree. The sources come from the store, so nothing that it wrote is kept."""
+        missed: dict[str, set[str]] = {}
+        for wish in set(wishes.split(b"\0")):
+            identity, _, path = os.fsdecode(wish).partition(":")
+            if isinstance(blob := layout.get(os.path.normpath(path).removeprefix(f"{root}/")), Blob):
+                missed.setdefault(identity, set()).add(self._cache.store.path(blob))
+        for program in programs:
+            if paths := missed.pop(program.python.interpreter.identity, None):
+                await self._ask(program.python, [], sorted(paths))
+
+    def _folder(self, python: Python) -> str:
+        return f"{self._cache.bytecode}/{python.interpreter.identity}"
+
+    def _identity(self, program: Program, layout: Layout) -> object:
+        """The program's description, and the content of its main file."""
+        description = layout.get(f"{program.venv}.json")
+        # A rule may have put any file at that path.
+        with suppress(OSError, ValueError, LookupError, TypeError):
+            if isinstance(description, Blob):
+                fields = json.loads(files.read(self._cache.store.path(description)))
+                main = os.path.join(os.path.dirname(program.venv), fields["runfiles"], fields["main"] or "")
+                return description, layout.get(os.path.normpath(main))
+        return description
+
+    async def _ask(self, python: Python, venvs: list[str], paths: list[str]) -> bool:
+        """Returns whether the compiler got through. One that did not, or whose job was cancelled, is ended."""
+        request = marshal.dumps([[*map(os.fsencode, names)] for names in (venvs, paths)], _MARSHAL_VERSION)
+        try:
+            process = self._compilers.take(python)
+        except OSError:
+            return False
+        assert process.stdin and process.stdout
+        answered = False
+        try:
+            with suppress(OSError):
+                unsent = memoryview(request)
+                while unsent:
+                    await trio.lowlevel.wait_writable(process.stdin)
+                    unsent = unsent[process.stdin.write(unsent) or 0 :]
+                await trio.lowlevel.wait_readable(process.stdout)
+                answered = bool(process.stdout.read(1))
+        finally:
+            if answered:
+                self._compilers.give_back(python, process)
+            else:
+                end(process)
+        return answered
+
+
+def take_wishes(out: str) -> bytes:
+    """Removes the wish list from a job's output folder, and returns its content."""
+    path = f"{out}/{WISH_LIST}"
+    try:
+        with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
+            os.unlink(path)
+            return file.read(_WISH_LIST_LIMIT) or b""
+    except OSError:
+        return b""

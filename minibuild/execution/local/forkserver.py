@@ -1,0 +1,210 @@
+"""Starts the fork server of `sandbox/launcher`, and speaks its protocol. Nothing here waits for it."""
+
+from __future__ import annotations
+
+import atexit
+import marshal
+import os
+import signal
+import socket
+import subprocess
+import tempfile
+from collections.abc import Iterator, Mapping
+from contextlib import contextmanager, suppress
+from functools import cache
+
+from minibuild.cache import files
+from minibuild.errors import MachineError
+from minibuild.execution.host.levels import Level
+from minibuild.execution.local.launch import Exit, Launch, Mount, Places
+
+# The server may be another version of Python. All of them read this version of the format.
+_MARSHAL_VERSION = 2
+_LENGTH_SIZE = 8
+
+# Variables that the loader, libc or Python read once, when a process starts. Bazel's PYTHON_RUNFILES is not one.
+_READ_AT_START = ("PYTHON", "LC_", "LANG", "LOCPATH", "LD_", "DYLD_", "GLIBC_TUNABLES", "MALLOC_")
+_NOT_READ_AT_START = ("PYTHON_RUNFILES", "LANGUAGE")
+
+# Where namespaces show the tree and the scratch folder.
+_ROOT = "/minibuild/root"
+_SCRATCH = "/minibuild/run"
+
+# A socket's path has room for about 100 bytes. /var/tmp comes first because /tmp is often in memory.
+_SHORT_FOLDERS = ("/var/tmp", "/tmp")
+
+real_path = cache(os.path.realpath)
+"""For the few paths that every launch of a command repeats."""
+
+
+class ForkServer:
+    """The server's process. It ends, with all that it started, when we hang up or die."""
+
+    def __init__(self, python: str, env: Mapping[str, str], preloading: bool = False) -> None:
+        self._start_variables = _start_variables(env)
+        self._real_paths: dict[str, str] = {}
+        # Forks inherit the server's sys.stdout, so it must be made for what a log is: a regular file.
+        self._output = tempfile.TemporaryFile()  # noqa: SIM115
+        self._control, theirs = socket.socketpair()
+        with theirs:
+            try:
+                self.process = subprocess.Popen(
+                    [python, "-m", "_minibuild.launcher", str(theirs.fileno()), *["preload"] * preloading],
+                    env=env,
+                    # The working folder leads sys.path, and this one holds no modules.
+                    cwd=os.path.dirname(python),
+                    stdin=subprocess.DEVNULL,
+                    stdout=self._output,
+                    stderr=self._output,
+                    pass_fds=[theirs.fileno()],
+                    start_new_session=True,
+                )
+            except OSError as error:
+                self.hang_up()
+                raise MachineError(f"cannot start {python}: {error.strerror}") from None
+        self._control.setblocking(False)
+
+    def fileno(self) -> int:
+        """Becomes writable when `connect` is worth another try."""
+        return self._control.fileno()
+
+    def hang_up(self) -> None:
+        self._control.close()
+        self._output.close()
+
+    def kill(self) -> None:
+        """For a server that runs no program. Its group holds whatever an import has started."""
+        if self.process.returncode is None:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(self.process.pid, signal.SIGKILL)
+
+    def connect(self, level: Level, network: bool) -> socket.socket:
+        """Orders a supervisor, and returns the connection to it. Raises BlockingIOError if too many orders wait."""
+        order = level.value[0].upper() if network else level.value[0]
+        ours, theirs = socket.socketpair()
+        with theirs:
+            try:
+                socket.send_fds(self._control, [order.encode()], [theirs.fileno()])
+            except ConnectionError:
+                pass  # The server is dead. The connection gives no reply, and `decode` says why.
+            except OSError:
+                ours.close()
+                raise
+        return ours
+
+    def encode(self, level: Level, tree: str, scratch: str, places: Places, launch: Launch) -> bytes:
+        """Returns the one request that a connection takes."""
+        argv, env, venv = list(launch.argv), dict(launch.env), launch.venv
+        if level is not Level.NAMESPACES:
+            env.setdefault("TMPDIR", places.tmp)
+        if venv is not None:
+            del argv[0]
+            if _start_variables(env) != self._start_variables:
+                argv, venv = [f"{venv}/bin/python3", f"{venv}/start.py", *argv], None
+        fields = {
+            "argv": argv,
+            "env": env,
+            "venv": venv,
+            "sites": list(launch.preload.sites) if launch.preload else [],
+            "excluded": list(launch.preload.excluded) if launch.preload else [],
+            "cwd": launch.cwd,
+            "outputs": list(launch.outputs),
+            "timeout": launch.timeout,
+            "memory_limit": launch.memory_limit,
+            "log": real_path(launch.log),
+            "has_terminal": launch.terminal is not None,
+            "tree": tree,
+            "scratch": scratch,
+            "hidden": [real_path(folder) for folder in launch.hidden],
+            "mounts": [self._resolve(mount) for mount in launch.mounts],
+            "root": places.root,
+            "tmp": places.tmp,
+            "home": places.home,
+            "out": places.out,
+        }
+        body = marshal.dumps({name: _encode(value) for name, value in fields.items()}, _MARSHAL_VERSION)
+        return len(body).to_bytes(_LENGTH_SIZE, "big") + body
+
+    def decode(self, reply: bytes) -> Exit | str:
+        """Takes all that came on a connection. Returns how the process ended, or why it did not run."""
+        if not reply:
+            last_words = os.pread(self._output.fileno(), 1 << 16, 0).decode(errors="replace").strip().splitlines()
+            return ": ".join(["the launcher died", *last_words[-1:]])
+        fields = marshal.loads(reply)
+        return str(fields["error"]) if "error" in fields else Exit(**fields)
+
+    def _resolve(self, mount: Mount) -> tuple[str, str, bool]:
+        # Most launches repeat the same mounts, and there may be hundreds.
+        if mount.source not in self._real_paths:
+            try:
+                self._real_paths[mount.source] = os.path.realpath(mount.source, strict=True)
+            except OSError as error:
+                raise MachineError(f"cannot mount {mount.source} in the sandbox: {error.strerror}") from None
+        return self._real_paths[mount.source], os.path.normpath(mount.target), mount.writable
+
+
+_early: dict[tuple[str, frozenset[tuple[str, str]]], ForkServer] = {}
+
+
+def start_early(python: str, env: Mapping[str, str]) -> None:
+    """Lets a server warm up while the caller does something else. Asking twice starts one."""
+    key = (python, frozenset(env.items()))
+    if key not in _early:
+        # The launch that needs this interpreter reports what is wrong with it.
+        with suppress(MachineError):
+            _early[key] = ForkServer(python, env)
+
+
+def adopt_or_start(python: str, env: Mapping[str, str]) -> ForkServer:
+    return _early.pop((python, frozenset(env.items())), None) or ForkServer(python, env)
+
+
+@atexit.register
+def end_unused() -> None:
+    """Ends the early servers that nobody adopted. Call it before an exec, which runs no exit handlers."""
+    while _early:
+        server = _early.popitem()[1]
+        server.kill()
+        server.hang_up()
+        server.process.wait()
+
+
+@contextmanager
+def make_places(level: Level, tree: str, scratch: str) -> Iterator[Places]:
+    """Makes the folders of one run, and afterwards removes all that it left. Both paths must be free of links."""
+    home, out = f"{scratch}/home", f"{scratch}/out"
+    short_tmp = None
+    try:
+        try:
+            os.mkdir(home)
+            os.mkdir(out)
+            if level is Level.NAMESPACES:
+                os.mkdir(f"{scratch}/tmp")
+                places = Places(_ROOT, f"{_SCRATCH}/tmp", f"{_SCRATCH}/home", f"{_SCRATCH}/out", out)
+            else:
+                parent = next((folder for folder in _SHORT_FOLDERS if os.access(folder, os.W_OK)), scratch)
+                short_tmp = tempfile.mkdtemp(prefix="minibuild-", dir=os.path.realpath(parent))
+                places = Places(tree, short_tmp, home, out, out)
+        except OSError as error:
+            raise MachineError(f"cannot make {error.filename}: {error.strerror}") from None
+        yield places
+    finally:
+        if short_tmp:
+            files.remove(short_tmp)
+        for name in os.listdir(scratch):
+            files.remove(f"{scratch}/{name}")
+
+
+def _start_variables(env: Mapping[str, str]) -> dict[str, str]:
+    return {name: env[name] for name in env if name.startswith(_READ_AT_START) and name not in _NOT_READ_AT_START}
+
+
+def _encode(value: object) -> object:
+    """Turns text beyond ASCII into bytes, since the server may disagree with us on the encoding of file names."""
+    if isinstance(value, str):
+        return value if value.isascii() else os.fsencode(value)
+    if isinstance(value, (list, tuple)):
+        return type(value)(map(_encode, value))
+    if isinstance(value, dict) and not "".join((*value, *value.values())).isascii():
+        return {_encode(name): _encode(text) for name, text in value.items()}
+    return value

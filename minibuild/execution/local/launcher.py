@@ -1,0 +1,75 @@
+"""Runs processes in sandboxes from trio, through the fork servers of one interpreter."""
+
+from __future__ import annotations
+
+from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from contextlib import asynccontextmanager, contextmanager
+from functools import partial
+from typing import NamedTuple
+
+from minibuild.errors import MachineError
+from minibuild.execution.host.levels import Level
+from minibuild.execution.local.channel import Channel
+from minibuild.execution.local.forkserver import adopt_or_start, make_places, real_path
+from minibuild.execution.local.launch import Exit, Launch, Mount, Places
+from minibuild.execution.local.warm import WarmServers
+
+__all__ = ["Box", "Exit", "Launch", "Launcher", "Level", "Mount", "Places", "open_launcher"]
+
+
+@asynccontextmanager
+async def open_launcher(
+    python: str, env: Mapping[str, str], warn: Callable[[str], None] = lambda text: None
+) -> AsyncIterator[Launcher]:
+    """Starts a server in the runtime whose interpreter is `python`. No process of it outlives the block."""
+    plain, warm = Channel(adopt_or_start(python, env)), WarmServers(python, warn)
+    try:
+        yield Launcher(plain, warm)
+    finally:
+        await warm.close()
+        await plain.close()
+
+
+class Launcher:
+    """Serves any number of launches at once."""
+
+    def __init__(self, plain: Channel, warm: WarmServers) -> None:
+        self._plain = plain
+        self._warm = warm
+
+    @contextmanager
+    def prepare(self, level: Level, tree: str, scratch: str) -> Iterator[Box]:
+        """Makes the folders for one run in `scratch`, an empty folder, and leaves it empty again.
+
+        Namespaces never change `tree`. The weaker levels work in it, so it must share no files with the store.
+        """
+        tree, scratch = real_path(tree), real_path(scratch)
+        with make_places(level, tree, scratch) as places:
+            yield Box(self, level, tree, scratch, places)
+
+    async def run(self, box: Box, launch: Launch) -> Exit:
+        run_on = partial(_run, box, launch._replace(preload=None))
+        if launch.preload and (exit := await self._warm.run(box.level, box.places, launch, run_on)):
+            return exit
+        return await run_on(self._plain)
+
+
+class Box(NamedTuple):
+    """The sandbox of one run."""
+
+    launcher: Launcher
+    level: Level
+    tree: str
+    scratch: str
+    places: Places
+
+    async def run(self, launch: Launch) -> Exit:
+        """However this ends, by cancellation too, the process and its descendants are dead by then."""
+        return await self.launcher.run(self, launch)
+
+
+async def _run(box: Box, launch: Launch, channel: Channel) -> Exit:
+    request = channel.server.encode(box.level, box.tree, box.scratch, box.places, launch)
+    if isinstance(outcome := await channel.run(box.level, launch, request), str):
+        raise MachineError(f"cannot run a process at sandbox level '{box.level.value}': {outcome}")
+    return outcome

@@ -1,0 +1,140 @@
+"""Runs a command on this machine: stages its tree, launches it in a sandbox, and stores what it leaves."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import AsyncIterator, Iterator
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+
+import trio
+
+from minibuild.cache import files
+from minibuild.cache.digest import Blob
+from minibuild.cache.layout import Cache
+from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
+from minibuild.execution.devices.leases import Lease
+from minibuild.execution.events import Emit, LogGrew
+from minibuild.execution.host.levels import Level
+from minibuild.execution.host.machine import Machine
+from minibuild.execution.inputs.contents import Contents
+from minibuild.execution.local import bytecode
+from minibuild.execution.local.compilers import Compilers
+from minibuild.execution.local.launch import Launch, Mount, Places
+from minibuild.execution.local.launcher import Launcher
+from minibuild.execution.local.slots import Slots
+
+_STREAM_INTERVAL = 0.05
+
+
+class LocalRunner:
+    def __init__(
+        self, launcher: Launcher, slots: Slots, compilers: Compilers, machine: Machine, contents: Contents, cache: Cache
+    ) -> None:
+        self._bytecode = bytecode.BytecodeCache(cache, compilers)
+        self._launcher = launcher
+        self._slots = slots
+        self._machine = machine
+        self._contents = contents
+        self._cache = cache
+
+    async def run(self, command: Command, lease: Lease | None, stream_to: Emit | None) -> Outcome:
+        level = self._machine.level_for(command.needs)
+        with self._slots.take() as slot:
+            tree = slot.linked_tree if level is Level.NAMESPACES else slot.copied_tree
+            folders = [] if command.cwd == "." else [command.cwd]
+            layout = self._contents.layout(command.inputs)
+            faithful = tree.update(layout, folders)
+            programs = bytecode.programs_of(command, self._machine.pythons)
+            compiled = self._bytecode.folders(programs)
+            await self._bytecode.compile_foreseen(command, programs, tree.root, layout)
+            with self._launcher.prepare(level, tree.root, slot.scratch) as box:
+                for folder in command.folders:
+                    os.mkdir(f"{box.places.host_out}/{folder}")
+                launch = self._launch(command, lease, box.places, slot.log, compiled)
+                async with _showing(command, slot.log, stream_to) as terminal:
+                    exit = await box.run(launch._replace(terminal=terminal))
+                wishes = bytecode.take_wishes(box.places.host_out)
+                left = dict(self._collect(box.places.host_out, ""))
+                log = self._cache.store.add_file(slot.log)
+                slot.clear()
+            if wishes:
+                await self._bytecode.compile_missed(wishes, programs, box.places.root, layout)
+            return Outcome(exit, log, left, faithful)
+
+    def _launch(self, command: Command, lease: Lease | None, places: Places, log: str, compiled: list[str]) -> Launch:
+        machine = self._machine
+        folders = {
+            ROOT: places.root,
+            TMP: places.tmp,
+            HOME: places.home,
+            OUT: places.out,
+            PYTHON_BIN: os.path.dirname(machine.runtime.python),
+        }
+        installed = machine.folders(self._contents.installations(command.inputs))
+        env = {**command.env, **lease.variables} if lease else command.env
+        if compiled:
+            env = {**env, bytecode.WISH_LIST_VARIABLE: f"{OUT}/{bytecode.WISH_LIST}"}
+        device = command.needs.device
+        return Launch(
+            argv=[fill_in(word, folders) for word in command.argv],
+            env={name: fill_in(value, folders) for name, value in env.items()},
+            cwd=command.cwd,
+            log=log,
+            timeout=command.timeout,
+            network=machine.network_for(command.needs),
+            memory_limit=command.needs.memory_limit,
+            mounts=[
+                *(Mount(folder, folder) for folder in (*installed, *compiled)),
+                *machine.devices.mounts(device),
+                *machine.isolation.mounts,
+            ],
+            hidden=(machine.workspace, self._cache.folder, *machine.devices.hidden(device)),
+            locks=lease.descriptors if lease else (),
+            outputs=command.outputs,
+            preload=command.preload,
+            venv=command.venv and fill_in(command.venv, folders),
+        )
+
+    def _collect(self, folder: str, prefix: str) -> Iterator[tuple[str, Blob]]:
+        """Links are left out: from out here they could lead to files that the process itself could not read."""
+        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
+            name = prefix + entry.name
+            mode = entry.stat(follow_symlinks=False).st_mode
+            if (stat.S_ISDIR(mode) or stat.S_ISREG(mode)) and not mode & stat.S_IRUSR:
+                os.chmod(entry.path, mode | stat.S_IRWXU)
+            if stat.S_ISDIR(mode):
+                yield from self._collect(entry.path, name + "/")
+            elif stat.S_ISREG(mode):
+                # Bazel makes every output executable, and workspaces rely on that for generated scripts.
+                yield name, self._cache.store.add_file(entry.path, executable=name.startswith("outputs/"))
+
+
+def _showing(command: Command, log: str, stream_to: Emit | None) -> AbstractAsyncContextManager[int | None]:
+    if command.on_terminal:
+        from minibuild.execution.local.relay import relayed
+
+        return relayed(log)
+    return _streaming(log, stream_to) if stream_to else nullcontext()
+
+
+@asynccontextmanager
+async def _streaming(log: str, emit: Emit) -> AsyncIterator[None]:
+    files.write_atomically(log, b"")
+    with open(log, "rb", buffering=0) as file:
+
+        def pass_on() -> None:
+            with suppress(OSError):
+                while data := file.read(1 << 16):
+                    emit(LogGrew(data))
+
+        async def follow() -> None:
+            while True:
+                pass_on()
+                await trio.sleep(_STREAM_INTERVAL)
+
+        async with trio.open_nursery() as nursery:
+            nursery.start_soon(follow)
+            yield
+            nursery.cancel_scope.cancel()
+        pass_on()

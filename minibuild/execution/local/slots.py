@@ -1,0 +1,76 @@
+"""The folders that jobs run in. They outlast the command, so that the next one only patches their trees."""
+
+from __future__ import annotations
+
+import fcntl
+import itertools
+import os
+from collections.abc import Callable, Iterator
+from concurrent.futures import Future, ThreadPoolExecutor
+from contextlib import ExitStack, contextmanager
+
+from minibuild.cache import files
+from minibuild.cache.digest import Blob
+from minibuild.cache.layout import Cache
+from minibuild.execution.inputs.trees import Tree
+
+
+class Slot:
+    def __init__(self, folder: str, cache: Cache, stored: Callable[[Blob], Blob]) -> None:
+        self.linked_tree = Tree(f"{folder}/links", cache.store, stored, linked=True)
+        self.copied_tree = Tree(f"{folder}/copies", cache.store, stored, linked=False)
+        self.log = f"{folder}/log"
+        self.scratch = f"{folder}/scratch"
+        self._trash = f"{folder}/trash"
+        self._remover = ThreadPoolExecutor(1)
+        self._removal: Future[None] | None = None
+        for leftover in (self.scratch, self._trash):  # A killed command may have left them full.
+            files.remove(leftover)
+        os.mkdir(self.scratch)
+
+    def clear(self) -> None:
+        """Takes away what a job left. A thread removes it during the next job, since that waits for the disk."""
+        if self._removal:
+            self._removal.result()
+        files.remove(self.log)  # Emptying it instead would make ext4 write each log to disk at once.
+        os.chmod(self.scratch, 0o755)
+        os.rename(self.scratch, self._trash)
+        os.mkdir(self.scratch)
+        self._removal = self._remover.submit(files.remove, self._trash)
+
+    def close(self) -> None:
+        self._remover.shutdown()
+
+
+class Slots:
+    """Each slot is locked from its first use to the end of the command, since other commands share the folder."""
+
+    def __init__(self, cache: Cache, stored: Callable[[Blob], Blob], cleanup: ExitStack) -> None:
+        self._cache = cache
+        self._stored = stored
+        self._cleanup = cleanup
+        self._idle: list[Slot] = []
+        self._numbers = itertools.count()
+
+    @contextmanager
+    def take(self) -> Iterator[Slot]:
+        slot = self._idle.pop() if self._idle else self._claim()
+        try:
+            yield slot
+        finally:
+            self._idle.append(slot)
+
+    def _claim(self) -> Slot:
+        while True:
+            folder = f"{self._cache.slots}/{next(self._numbers)}"
+            os.makedirs(folder, exist_ok=True)
+            lock = os.open(folder, os.O_RDONLY)
+            try:
+                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            except BlockingIOError:
+                os.close(lock)
+            else:
+                self._cleanup.callback(os.close, lock)
+                slot = Slot(folder, self._cache, self._stored)
+                self._cleanup.callback(slot.close)
+                return slot
