@@ -23,6 +23,7 @@ from minibuild.analysis.pip.transitions import Transitions
 from minibuild.analysis.platforms import constraints_of, properties_of
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
+from minibuild.analysis.rules.protos import Protos
 from minibuild.analysis.runfiles import merge_runfiles
 from minibuild.analysis.settings import Settings
 from minibuild.analysis.starlark_rules.aspects import Aspects
@@ -38,8 +39,7 @@ from minibuild.loading.targets import OutputFile, Rule, SourceFile
 from minibuild.starlark import Depset
 
 if TYPE_CHECKING:
-    from minibuild.analysis.prebuilt import Wheels
-    from minibuild.analysis.rules.protos import Generated
+    from minibuild.analysis.prebuilt.stand_ins import Wheels
 
 Work = Generator[Label, AnalysedTarget, AnalysedTarget]
 MAX_SHARDS = 50
@@ -57,14 +57,13 @@ class Analyser:
         self.settings = Settings(loader, configuration.build_settings)
         self.contexts: dict[Label, RuleContext] = {}
         """What each rule was analysed in, which aspects come back to."""
-        self.protos: dict[Label, Generated] = {}
-        self.proto_modules: dict[tuple[str, str], File] = {}
+        self.protos = Protos(self)
         self.aspects = Aspects(self)
         self.repo_mappings = RepoMappings(loader.workspace)
         self.repositories_in = self.repo_mappings.repositories_in
         self._transitions = Transitions(self)
         self._warn = warn
-        self._edges = Edges(loader, configuration.check_visibility, warn)
+        self.edges = Edges(loader, configuration.check_visibility, warn)
         self._results: dict[Label, AnalysedTarget | BuildError] = {}
         self._working: dict[Label, Work] = {}
         """The stack of the walk, in order."""
@@ -105,7 +104,7 @@ class Analyser:
         settings = self.configuration.prebuilt
         if not (settings.wheels or settings.replace):
             return None
-        from minibuild.analysis.prebuilt import Wheels
+        from minibuild.analysis.prebuilt.stand_ins import Wheels
 
         return Wheels(self, settings)
 
@@ -188,7 +187,7 @@ class Analyser:
                     dependency = known if isinstance(known, AnalysedTarget) else (yield label)
                 dependencies[label] = dependency
                 if not overridden:
-                    self._edges.check_access(rule, name, label, dependency)
+                    self.edges.check_access(rule, name, label, dependency)
                 try:
                     check_fit(attribute, label, dependency)
                 except BuildError as error:

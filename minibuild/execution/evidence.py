@@ -89,28 +89,6 @@ def read_tracebacks(xml: str) -> dict[str, str]:
     return {name: "".join(pieces).strip() for name, pieces in own.tracebacks.items()}
 
 
-def fallback_xml(name: str, seconds: float, failure: str | None, log: str) -> bytes:
-    """Bazel's XML for a test that wrote none: the whole test as one case, with its log."""
-    name, errors = _escape(name), int(failure is not None)
-    error = "" if failure is None else f'<error message="{_escape(failure)}"></error>'
-    return (
-        '<?xml version="1.0" encoding="UTF-8"?>\n'
-        "<testsuites>\n"
-        f'  <testsuite name="{name}" tests="1" failures="0" errors="{errors}">\n'
-        f'    <testcase name="{name}" status="run" duration="{seconds:.0f}" time="{seconds:.3f}">{error}</testcase>\n'
-        f"    <system-out>{_escape(log)}</system-out>\n"
-        "  </testsuite>\n"
-        "</testsuites>\n"
-    ).encode()
-
-
-def _escape(text: str) -> str:
-    import re
-
-    text = re.sub("[\x00-\x08\x0b\x0c\x0e-\x1f\ud800-\udfff\ufffe\uffff]", lambda match: ascii(match[0])[1:-1], text)
-    return text.replace("&", "&amp;").replace("<", "&lt;").replace(">", "&gt;").replace('"', "&quot;")
-
-
 def _open(path: str) -> BinaryIO | None:
     """Opens only a plain file: a pipe would block, and a link means something else outside the sandbox."""
     try:

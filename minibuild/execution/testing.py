@@ -18,7 +18,8 @@ from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import Part
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import AttemptEnded, TestEnded
-from minibuild.execution.evidence import Case, Evidence, fallback_xml, read_evidence
+from minibuild.execution.evidence import Case, Evidence, read_evidence
+from minibuild.execution.fallback_xml import fallback_xml
 from minibuild.execution.inputs.descriptions import Description
 from minibuild.execution.needs import UNCACHEABLE
 from minibuild.execution.results import Attempt, TestResult, Verdict

@@ -23,6 +23,7 @@ from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
 from minibuild.loading.sources import Kind, Sources
+from minibuild.loading.supplied_hubs import hub_calls, hub_name
 from minibuild.loading.supplies import LoadingSettings, Supply
 from minibuild.loading.workspace_file import WorkspaceFile
 from minibuild.starlark import Thread
@@ -91,11 +92,7 @@ class Workspace:
         declarations = [file.declarations for file in (*self._modules, self._legacy) if file]
         declared = (call for each in declarations for call in each.calls)
         # A supplied hub replaces the workspace's own.
-        kept = (
-            c
-            for c in declared
-            if c.kind in kinds and str(c.attrs.get("hub_name", c.attrs.get("name"))) not in self._hubs
-        )
+        kept = (call for call in declared if call.kind in kinds and hub_name(call) not in self._hubs)
         return [*(call for calls in self._hubs.values() for call in calls if call.kind in kinds), *kept]
 
     def pins(self, hub: str) -> Iterator[tuple[str, str, Location]]:
@@ -149,34 +146,8 @@ class Workspace:
     @cached_property
     def _hubs(self) -> dict[str, list[Call]]:
         """The supplies that are hubs, as if the workspace had declared them."""
-        hubs = {}
-        for name, supply in self._supplies.items():
-            if supply.distribution:
-                attrs: dict[str, object] = {"name": name, "requirement": supply.distribution}
-                hubs[name] = [Call("distribution", attrs, self.main, supply.location)]
-            elif supply.lock:
-                hubs[name] = list(self._locks(name, supply.lock, supply))
-        return hubs
-
-    def _locks(self, hub: str, written: str, supply: Supply) -> Iterator[Call]:
-        attrs: dict[str, object] = {"name": hub, "requirements_lock": written, "use_lock_index": supply.use_lock_index}
-        call = Call("pip_parse", attrs, self.main, supply.location)
-        if "{python}" not in written:
-            yield call
-            return
-        label = call.label(written.replace("{python}", "3_0"))
-        folder, name = label.path.rpartition("/")[0], written.rpartition(":")[2].rpartition("/")[2]
-        pattern = re.escape(name).replace(re.escape("{python}"), r"(3[._]\d+)")
-        names = sorted(self.repository(label.repo_name).listing(folder))
-        versions = [match[1] for name in names if (match := re.fullmatch(pattern, name))]
-        if not versions:
-            raise BuildError(f"no file matches the lock {written}", supply.location)
-        for version in versions:
-            own = {
-                "requirements_lock": written.replace("{python}", version),
-                "python_version": version.replace("_", "."),
-            }
-            yield call._replace(attrs=call.attrs | own)
+        hubs = {name: hub_calls(name, each, self.main, self.repository) for name, each in self._supplies.items()}
+        return {name: calls for name, calls in hubs.items() if calls}
 
     @cached_property
     def _bundled(self) -> list[str]:

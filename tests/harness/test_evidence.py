@@ -7,7 +7,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minibuild.execution.evidence import Case, Evidence, fallback_xml, read_evidence
+from minibuild.execution.evidence import Case, Evidence, read_evidence
+from minibuild.execution.fallback_xml import fallback_xml
 
 HEADER = b"minibuild-test-report\t1\n"
 

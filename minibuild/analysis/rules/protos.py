@@ -12,7 +12,6 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minibuild.analysis.actions import File
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.depsets import union
-from minibuild.analysis.edges import Edges
 from minibuild.analysis.pip.hubs import hubs_of, import_root
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.analysis.runfiles import Placement, Runfiles
@@ -42,40 +41,79 @@ class Generated(NamedTuple):
     """Each under the path by which it is imported."""
 
 
+class Protos:
+    """The proto_library targets of one analysis that Python has been asked of."""
+
+    def __init__(self, analyser: Analyser) -> None:
+        self._analyser = analyser
+        self._generated: dict[Label, Generated] = {}
+        self._modules: dict[tuple[str, str], File] = {}
+        """By repository and path."""
+
+    def beneath(self, rule: Rule, attributes: tuple[str, ...], above: tuple[Label, ...] = ()) -> list[Generated]:
+        parts = []
+        for label in (label for name in attributes for label in _labels(rule, name)):
+            if label in above:
+                raise BuildError(
+                    "dependencies form a cycle: " + " -> ".join(map(str, (*above[above.index(label) :], label)))
+                )
+            target = self._analyser.loader.target(label)
+            self._analyser.edges.check_access(rule, "deps", label, AnalysedTarget(target))
+            if isinstance(target, Rule) and target.obstacle:
+                raise target.obstacle.reached_from(label)
+            if not isinstance(target, Rule) or target.kind not in ("alias", "proto_library"):
+                raise Obstacle(
+                    f"minibuild generates Python only for a proto_library, not a {target.kind}"
+                ).reached_from(label)
+            if target.kind == "alias":
+                parts += self.beneath(target, ("actual",), (*above, label))
+                continue
+            if label not in self._generated:
+                self._generated[label] = self._generate(
+                    target, self.beneath(target, ("deps", "exports"), (*above, label))
+                )
+            parts.append(self._generated[label])
+        return parts
+
+    def _generate(self, rule: Rule, deps: list[Generated]) -> Generated:
+        label, analyser = rule.label, self._analyser
+        sources = [file for each in _labels(rule, "srcs") for file in analyser.analyse(each).files.to_list()]
+        placed = [Placement(_import_path(rule, file), file) for file in sources]
+        definitions = union(placed, [dep.definitions for dep in deps])
+        package = f"{label.package}/" if label.package else ""
+        in_place = all(each.path == _path_of(each.target_file) and each.path.startswith(package) for each in placed)
+        root = "" if in_place else f"{package}_virtual_imports/{label.name}"
+        context = RuleContext(analyser, rule, {}, {})
+        own, new = [], []
+        for each in placed:
+            path = join(root, each.path.removesuffix(".proto").replace("-", "_").replace(".", "/") + "_pb2.py")
+            # Two libraries may list one file.
+            if (key := (label.repo_name, path)) not in self._modules:
+                self._modules[key] = context.declare_file(path.removeprefix(package))
+                new.append((each.path, self._modules[key]))
+            own.append(self._modules[key])
+        if new:
+            protoc = analyser.analyse(_PROTOC).program
+            assert protoc
+            folder = join(join(analyser.configuration.bin_folder, label.workspace_root), root)
+            known = definitions.to_list()
+            places = (f"-I{each.path}={each.target_file.path}" for each in known)
+            argv = [protoc.executable.path, *places, f"--python_out={folder}", *(path for path, _ in new)]
+            inputs = Depset([each.target_file for each in known])
+            context.spawn("PyProtoGen", argv, inputs, [protoc], [file for _, file in new])
+        roots = [join(label.repo_name or analyser.workspace_name, root)] if root else []
+        return Generated(
+            own, union(own, [dep.modules for dep in deps]), union(roots, [d.roots for d in deps]), definitions
+        )
+
+
 def _py_proto_library(context: RuleContext) -> AnalysedTarget:
-    parts = _beneath(context.rule, ("deps",), context.analyser, ())
+    parts = context.analyser.protos.beneath(context.rule, ("deps",))
     modules = union((), [part.modules for part in parts])
     runtime = import_root(hubs_of(context.analyser.loader).protobuf)
     info = PyInfo(transitive_sources=modules, imports=union([runtime], [part.roots for part in parts]))
     own = Depset([file for part in parts for file in part.own])
     return AnalysedTarget(context.rule, own, Runfiles(modules), providers={PyInfo: info})
-
-
-def _beneath(rule: Rule, attributes: tuple[str, ...], analyser: Analyser, above: tuple[Label, ...]) -> list[Generated]:
-    parts = []
-    edges = Edges(analyser.loader, analyser.configuration.check_visibility, analyser.loader.messages.warn)
-    for label in (label for name in attributes for label in _labels(rule, name)):
-        if label in above:
-            raise BuildError(
-                "dependencies form a cycle: " + " -> ".join(map(str, (*above[above.index(label) :], label)))
-            )
-        target = analyser.loader.target(label)
-        edges.check_access(rule, "deps", label, AnalysedTarget(target))
-        if isinstance(target, Rule) and target.obstacle:
-            raise target.obstacle.reached_from(label)
-        if not isinstance(target, Rule) or target.kind not in ("alias", "proto_library"):
-            raise Obstacle(f"minibuild generates Python only for a proto_library, not a {target.kind}").reached_from(
-                label
-            )
-        if target.kind == "alias":
-            parts += _beneath(target, ("actual",), analyser, (*above, label))
-            continue
-        if label not in analyser.protos:
-            analyser.protos[label] = _generate(
-                target, analyser, _beneath(target, ("deps", "exports"), analyser, (*above, label))
-            )
-        parts.append(analyser.protos[label])
-    return parts
 
 
 def _labels(rule: Rule, name: str) -> list[Label]:
@@ -86,36 +124,6 @@ def _value(rule: Rule, name: str) -> Any:
     if isinstance(value := rule.get(name), Select):
         raise Obstacle("minibuild does not decide a select among protos").reached_from(rule.label)
     return value
-
-
-def _generate(rule: Rule, analyser: Analyser, deps: list[Generated]) -> Generated:
-    label = rule.label
-    sources = [file for each in _labels(rule, "srcs") for file in analyser.analyse(each).files.to_list()]
-    placed = [Placement(_import_path(rule, file), file) for file in sources]
-    definitions = union(placed, [dep.definitions for dep in deps])
-    package = f"{label.package}/" if label.package else ""
-    in_place = all(each.path == _path_of(each.target_file) and each.path.startswith(package) for each in placed)
-    root = "" if in_place else f"{package}_virtual_imports/{label.name}"
-    context = RuleContext(analyser, rule, {}, {})
-    own, new = [], []
-    for each in placed:
-        path = join(root, each.path.removesuffix(".proto").replace("-", "_").replace(".", "/") + "_pb2.py")
-        # Two libraries may list one file.
-        if (key := (label.repo_name, path)) not in analyser.proto_modules:
-            analyser.proto_modules[key] = context.declare_file(path.removeprefix(package))
-            new.append((each.path, analyser.proto_modules[key]))
-        own.append(analyser.proto_modules[key])
-    if new:
-        protoc = analyser.analyse(_PROTOC).program
-        assert protoc
-        folder = join(join(analyser.configuration.bin_folder, label.workspace_root), root)
-        known = definitions.to_list()
-        places = (f"-I{each.path}={each.target_file.path}" for each in known)
-        argv = [protoc.executable.path, *places, f"--python_out={folder}", *(path for path, _ in new)]
-        inputs = Depset([each.target_file for each in known])
-        context.spawn("PyProtoGen", argv, inputs, [protoc], [file for _, file in new])
-    roots = [join(label.repo_name or analyser.workspace_name, root)] if root else []
-    return Generated(own, union(own, [dep.modules for dep in deps]), union(roots, [d.roots for d in deps]), definitions)
 
 
 def _path_of(file: File) -> str:

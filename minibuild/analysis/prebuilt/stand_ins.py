@@ -1,9 +1,4 @@
-"""Takes from a published wheel what a checkout would have to compile or generate.
-
-A generated file beneath a served path is the wheel's whenever the wheel has it. A Python target's dependency that
-cannot be built becomes the wheel's module of that name, and if there is none, an obstacle that names the file. At run
-time `sandbox/overlay.py` lays the program's declared files over the wheel's packages.
-"""
+"""Decides what a wheel gives each target in place of a dependency or an output, and each program besides."""
 
 from __future__ import annotations
 
@@ -16,17 +11,17 @@ from typing import TYPE_CHECKING, NamedTuple
 from minibuild.analysis.actions import File, Text
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.depsets import Fold, gather, union
-from minibuild.analysis.installations import Member, Packages, Requirement, Runtime
-from minibuild.analysis.pip.hubs import hubs_of, import_root
-from minibuild.analysis.pip.rules import installed, requested_version
+from minibuild.analysis.installations import Member, Requirement
+from minibuild.analysis.pip.hubs import import_root
+from minibuild.analysis.prebuilt.notices import introduce
+from minibuild.analysis.prebuilt.served import Served
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.analysis.runfiles import Placement, Runfiles, merge_runfiles
-from minibuild.errors import BuildError, Location
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse_label
 from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.rule_class import RuleClass
-from minibuild.loading.supplies import Prebuilt, Wheel
+from minibuild.loading.supplies import Prebuilt
 from minibuild.loading.targets import OutputFile, Rule
 from minibuild.starlark import Depset
 
@@ -39,7 +34,6 @@ _USERS = ("py_library", "py_binary", "py_test", "alias", "filegroup")
 """The rules whose dependencies get stand-ins. Any other would miss what its own language provides."""
 _LINKED_IN = ("cc_library", "cc_import", "cc_proto_library")
 """Their code is part of some extension, and is no file of its own."""
-_MODULE = re.compile(r"((?:.*/)?[^./]+)\.(?:py|(?:[^./]+\.)?so)")
 _STAND_IN = RuleClass("prebuilt", None, {})
 _ROOT = PackageId(MAIN, "")
 
@@ -53,80 +47,18 @@ class Overlays(NamedTuple):
     files: list[Placement]
 
 
-class _Served:
-    """One path of one repository, and the wheel's folder that stands for it."""
-
-    def __init__(self, analyser: Analyser, wheel: Wheel, prefix: str, folder: str) -> None:
-        repository, _, self.path = prefix.lstrip("@").rpartition("//")
-        self.repository = analyser.loader.workspace.main.mapping.get(repository, repository)
-        self.wheel = wheel
-        self.folder = folder
-        self._analyser = analyser
-
-    def inside(self, repository: str, path: str) -> str | None:
-        """Returns the wheel's path for one that is served."""
-        if repository == self.repository and (not self.path or f"{path}/".startswith(f"{self.path}/")):
-            return join(self.folder, path[len(self.path) :].lstrip("/"))
-        return None
-
-    def checkout_has(self, module: str) -> bool:
-        """Whether it has the source of one of the wheel's modules, which is given as a path without an ending."""
-        if f"/{self.path}".endswith(f"/{self.folder}"):  # The two are laid out alike, outside the served path too.
-            stem = self.path.removesuffix(self.folder) + module
-        elif f"{module}/".startswith(f"{self.folder}/"):
-            stem = join(self.path, module[len(self.folder) + 1 :])
-        else:
-            return False
-        repository = self._analyser.loader.workspace.repository(self.repository)
-        return repository.is_file(f"{stem}.py") or repository.is_file(join(stem, "__init__.py"))
-
-    def _may_be_deleted(self, module: str) -> bool:
-        """A source that was deleted or renamed looks just like a generated one, except that no target declares it."""
-        path = f"{module}.py"
-        if path not in self.files or not path.startswith(f"{self.folder}/"):
-            return False
-        folder = join(self.path, path[len(self.folder) + 1 :]).rpartition("/")[0]
-        in_checkout = bool(self._analyser.loader.workspace.repository(self.repository).listing(folder))
-        return in_checkout and not any(fnmatchcase(path, pattern) for pattern in self.wheel.undeclared)
-
-    @cached_property
-    def packages(self) -> Packages:
-        wheel = self.wheel
-        hub = hubs_of(self._analyser.loader).find(wheel.hub or wheel.name)
-        assert hub
-        name = wheel.name if wheel.hub else next(iter(hub.locks[0].pins))
-        return Packages((Requirement(hub, name),), Runtime(not hub.resolved, requested_version(self._analyser)))
-
-    @cached_property
-    def files(self) -> set[str]:
-        """Installs the wheel."""
-        [requirement], runtime = self.packages
-        return {path.partition("/")[2] for path in installed(self._analyser, requirement, runtime, "pkg")}
-
-    @cached_property
-    def outdated(self) -> Placement:
-        """Lists the wheel's copies of the checkout's modules. Were one imported, an edit would not be under test."""
-        modules = {found[1].removesuffix("/__init__") for found in map(_MODULE.fullmatch, self.files) if found}
-        copies = {module for module in modules if self.checkout_has(module) or self._may_be_deleted(module)}
-        # A package with a final slash is only emptied, since it leads to modules that the wheel alone has.
-        ways = {module[: slash.end()] for module in modules - copies for slash in re.finditer("/", module)}
-        text = "\n".join(sorted(f"{copy}/" if f"{copy}/" in ways else copy for copy in copies))
-        path = f"_venvs/{self.folder.replace('/', '.')}.outdated"
-        return Placement(path, File(Label(_ROOT, "prebuilt"), path, "", self._analyser.workspace_name, Text(text)))
-
-
 class Wheels:
     def __init__(self, analyser: Analyser, settings: Prebuilt) -> None:
         self._analyser = analyser
         self._settings = settings
-        served = (_Served(analyser, wheel, *pair) for wheel in settings.wheels for pair in wheel.paths.items())
+        served = (Served(analyser, wheel, *pair) for wheel in settings.wheels for pair in wheel.paths.items())
         self._served = sorted(served, key=lambda each: -len(each.path))
         self._stand_ins: dict[Label, AnalysedTarget] = {}
-        self._served_in: Fold[File, frozenset[_Served]] = gather(
+        self._served_in: Fold[File, frozenset[Served]] = gather(
             lambda file: [found[0]] if (found := self._find_file(file)) else []
         )
         for wheel in settings.wheels:
-            self._introduce(wheel)
+            introduce(wheel, analyser.loader)
 
     def members(self, outputs: Sequence[File]) -> list[Member] | None:
         """Returns the origins of an action's outputs, if a wheel has them all."""
@@ -191,7 +123,7 @@ class Wheels:
             hint = "minibuild cannot build it. [replace] in the profile can say what stands for it"
             raise Obstacle(f"{served.wheel.distribution} lacks {missing}", hint=hint).reached_from(label) from None
 
-    def _is_left_out(self, label: Label, served: _Served) -> bool:
+    def _is_left_out(self, label: Label, served: Served) -> bool:
         """Whether a whole package is missing that the wheel has, as from a sparse checkout."""
         if self._analyser.loader.workspace.repository(label.repo_name).listing(label.package):
             return False
@@ -215,7 +147,7 @@ class Wheels:
         runfiles = merge_runfiles((), [part.runfiles for part in parts])
         return AnalysedTarget(self._rule(label, user, parts), runfiles=runfiles, providers={PyInfo: info})
 
-    def _of_files(self, label: Label, user: Rule, served: _Served, labels: Iterable[Label]) -> AnalysedTarget:
+    def _of_files(self, label: Label, user: Rule, served: Served, labels: Iterable[Label]) -> AnalysedTarget:
         root, name = self._analyser.configuration.bin_folder, self._analyser.workspace_name
         files = Depset(
             [File(label, each.path, root, name, Member(served.packages, self._inside(served, each))) for each in labels]
@@ -236,38 +168,14 @@ class Wheels:
     def _replaced(self) -> re.Pattern[str]:
         return re.compile("|".join(map(translate, self._settings.replace)) or "(?!)")
 
-    def _inside(self, served: _Served, label: Label) -> str:
+    def _inside(self, served: Served, label: Label) -> str:
         return served.inside(label.repo_name, label.path) or label.path
 
-    def _find(self, repository: str, path: str) -> tuple[_Served, str] | None:
+    def _find(self, repository: str, path: str) -> tuple[Served, str] | None:
         return next(((each, inside) for each in self._served if (inside := each.inside(repository, path))), None)
 
-    def _find_file(self, file: File) -> tuple[_Served, str] | None:
+    def _find_file(self, file: File) -> tuple[Served, str] | None:
         return self._find(file.owner.repo_name, file.runfiles_path.partition("/")[2])
-
-    def _introduce(self, wheel: Wheel) -> None:
-        loader = self._analyser.loader
-        if wheel.hub and not ((hub := hubs_of(loader).find(wheel.hub)) and hub.resolved):
-            raise BuildError(f"there is no hub @{wheel.hub} with a lock", wheel.location)
-        loader.messages.note(
-            f"{wheel.distribution} stands in for {wheel.stands_for}. Edits to that are not under test."
-        )
-        if not wheel.version_file:
-            return
-        main = loader.workspace.main
-        text = main.read(wheel.version_file).decode(errors="replace") if main.is_file(wheel.version_file) else ""
-        if not (ours := re.search(wheel.version_pattern, text, re.MULTILINE)):
-            loader.messages.warn(Location(wheel.version_file), f"found no version to compare with {wheel.distribution}")
-        elif not _is_release_of(wheel.distribution, ours[1]):
-            hint = f"tests may fail for that alone. --prebuilt={wheel.name}=REQUIREMENT chooses another wheel"
-            loader.messages.warn(
-                None, f"the checkout is version {ours[1]}, and the wheel is {wheel.distribution}\n  {hint}"
-            )
-
-
-def _is_release_of(requirement: str, version: str) -> bool:
-    """Nightlies carry the number of the release that they lead to, as a checkout does. A URL names its file."""
-    return re.search(rf"(==\s*|-){re.escape(version)}(?!\.?\d)", requirement) is not None
 
 
 def _module_named(path: str, files: set[str]) -> str | None:
