@@ -1,9 +1,11 @@
-"""`glob`: the files of a package that match patterns."""
+"""`glob` and `subpackages`: the paths in a package that match patterns."""
 
 from __future__ import annotations
 
+import fnmatch
 import re
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator, Sequence, Set
+from enum import Enum, auto
 from functools import cache
 
 from minibuild.errors import BuildError
@@ -12,53 +14,76 @@ from minibuild.loading.repository import Repository
 from minibuild.loading.sources import Kind
 
 
-def find_files(repository: Repository, package: str, pattern: str, folders_too: bool) -> set[str]:
-    """Returns the paths that match, relative to the package. Other packages' files never do."""
-    found = set(_walk(repository, package, _segments(pattern), folders_too)) - {package}
+class Found(Enum):
+    FILE = auto()
+    FOLDER = auto()
+    SUBPACKAGE = auto()
+    """As in Bazel 7, any package that the search runs into, even before the pattern's end."""
+
+
+def find(repository: Repository, package: str, pattern: str, wanted: Set[Found]) -> set[str]:
+    """Returns the paths that match, relative to the package. What lies in other packages never does."""
+    if "?" in pattern:  # Bazel takes it only in an exclusion.
+        raise BuildError(f"invalid glob pattern '{pattern}'", hint="the only wildcards are '*' and '**'")
+    found = {path for path, what in _walk(repository, package, _segments(pattern), wanted) if what in wanted} - {
+        package
+    }
     return {path[len(package) + 1 :] for path in found} if package else found
 
 
-def find_subpackages(repository: Repository, package: str) -> Iterator[str]:
-    """Yields the packages that lie directly beneath one, relative to it."""
-    pending = [package]
-    while pending:
-        for folder in repository.subfolders(pending.pop()):
-            if repository.build_file(folder):
-                yield folder[len(package) :].lstrip("/")
-            else:
-                pending.append(folder)
+def without(paths: set[str], exclude: Sequence[str]) -> set[str]:
+    paths = paths - set(exclude)
+    for pattern in exclude:
+        if "*" in pattern or "?" in pattern:
+            _segments(pattern)  # A bad pattern is an error even when nothing is left to exclude.
+            paths = {path for path in paths if not matches(path, pattern)}
+    return paths
 
 
 def matches(path: str, pattern: str) -> bool:
-    return _path_expression(pattern).fullmatch(path + "/") is not None
+    names = path.split("/")
+    reached = [0]
+    for segment in _segments(pattern):
+        if segment == "**":
+            reached = list(range(reached[0], len(names) + 1))
+        else:
+            fits = _name_expression(segment).fullmatch
+            reached = [count + 1 for count in reached if count < len(names) and fits(names[count])]
+        if not reached:
+            return False
+    return reached[-1] == len(names)
 
 
-def _walk(repository: Repository, folder: str, segments: Sequence[str], folders_too: bool) -> Iterator[str]:
+def _walk(
+    repository: Repository, folder: str, segments: Sequence[str], wanted: Set[Found]
+) -> Iterator[tuple[str, Found]]:
     if not segments:
-        if folders_too:
-            yield folder
+        yield folder, Found.FOLDER
         return
     first, rest = segments[0], segments[1:]
     if first == "**":
-        yield from _walk(repository, folder, rest, folders_too)
+        yield from _walk(repository, folder, rest, wanted)
     fits = _name_expression(first).fullmatch
     if not rest:
-        listing = repository.listing(folder)
-        yield from (join(folder, name) for name, kind in listing.items() if kind is Kind.FILE and fits(name))
-    if rest or folders_too or first == "**":
-        for subfolder in repository.subfolders(folder):
-            if fits(subfolder.rpartition("/")[2]) and not repository.build_file(subfolder):
-                yield from _walk(repository, subfolder, segments if first == "**" else rest, folders_too)
+        listing = repository.listing(folder).items()
+        yield from ((join(folder, name), Found.FILE) for name, kind in listing if kind is Kind.FILE and fits(name))
+        if first != "**" and wanted == {Found.FILE}:
+            return  # Listing the subfolders would make the package depend on them for nothing.
+    for subfolder in repository.subfolders(folder):
+        if fits(subfolder.rpartition("/")[2]):
+            if repository.build_file(subfolder):
+                yield subfolder, Found.SUBPACKAGE
+            else:
+                yield from _walk(repository, subfolder, segments if first == "**" else rest, wanted)
 
 
+@cache
 def _segments(pattern: str) -> list[str]:
     segments: list[str] = []
     for segment in pattern.split("/"):
         if segment in ("", ".", ".."):
             hint = "write a path inside the package, without a leading or doubled '/', '.' or '..'"
             raise BuildError(f"invalid glob pattern '{pattern}'", hint=hint)
-        if "?" in segment:
-            raise BuildError(f"invalid glob pattern '{pattern}'", hint="the only wildcards are '*' and '**'")
         if "**" in segment and segment != "**":
             hint = "'**' stands alone between slashes, as in '**/*.py'"
             raise BuildError(f"invalid glob pattern '{pattern}'", hint=hint)
@@ -69,17 +94,7 @@ def _segments(pattern: str) -> list[str]:
 
 @cache
 def _name_expression(segment: str) -> re.Pattern[str]:
-    return re.compile(_translate(segment))
-
-
-@cache
-def _path_expression(pattern: str) -> re.Pattern[str]:
-    return re.compile("".join("(?:[^/]+/)*" if s == "**" else _translate(s) + "/" for s in _segments(pattern)))
-
-
-def _translate(segment: str) -> str:
     """A hidden name matches `*` and `**` alone, or a segment that spells its leading dot."""
-    if segment in ("*", "**"):
-        return "[^/]+"
-    body = "[^/]*".join(re.escape(part) for part in segment.split("*"))
-    return r"(?!\.)" + body if segment.startswith("*") else body
+    # What `fnmatch` makes never backtracks, however many stars there are.
+    body = fnmatch.translate(segment.replace("[", "[[]"))
+    return re.compile(r"(?!\.)" + body if segment.startswith(("*", "?")) and segment not in ("*", "**") else body)

@@ -15,6 +15,7 @@ MAIN = ""
 _REPOSITORY_NAME = re.compile(r"[\w.+~-]*")
 _PLAIN_LABEL = re.compile(r"(?://(?!conditions:|visibility:)(\w[\w-]*(?:/\w[\w-]*)*):|:?)(\w[\w.-]*)")
 _BAD_PATH = re.compile(r"[\x00-\x1f\x7f:\\]|^/|/$|//|(?:^|/)\.\.?(?:/|$)")
+_ONLY_DOTS = re.compile(r"(?:^|/)\.+(?:/|$)")
 
 
 class PackageId(NamedTuple):
@@ -110,6 +111,8 @@ def parse_label(text: str, base: PackageId, mapping: Mapping[str, str]) -> Label
             raise BuildError(f"invalid label '{text}'", hint=f"a label of another package starts with //: '//{text}'")
         if text.startswith("/") and ":" in text:
             raise BuildError(f"invalid label '{text}'", hint=f"an absolute label starts with two slashes: '/{text}'")
+        if _last(text) == "..." and ":" not in text:
+            raise _misplaced_dots(text)
         return Label(base, checked_name(text.removeprefix(":"), text))
     repository, rest = split_repository(text, base.repository, mapping)
     if rest is None:
@@ -126,6 +129,8 @@ def split_repository(text: str, current: str, mapping: Mapping[str, str]) -> tup
     name = head.removeprefix("@").removeprefix("@")
     if not _REPOSITORY_NAME.fullmatch(name):
         raise BuildError(f"invalid label '{text}': a repository's name has only letters, digits and - _ . + ~")
+    if name in (".", ".."):
+        raise BuildError(f"invalid label '{text}': a repository cannot be named '{name}'")
     if not head:
         name = current
     elif not head.startswith("@@"):
@@ -135,18 +140,23 @@ def split_repository(text: str, current: str, mapping: Mapping[str, str]) -> tup
 
 def checked_package(path: str, label: str) -> str:
     if "..." in path.split("/"):
-        hint = "it may only end a pattern, on the command line or in a package_group"
-        raise BuildError(f"invalid label '{label}': '...' is not allowed here", hint=hint)
-    if _BAD_PATH.search(path):
+        raise _misplaced_dots(label)
+    if _BAD_PATH.search(path) or _ONLY_DOTS.search(path):
         raise BuildError(f"invalid label '{label}': '{path}' is not the path of a package", hint=_PATH_RULE)
     return path
 
 
 def checked_name(name: str, label: str | None = None) -> str:
+    name = name.removesuffix("/.") or name  # Bazel allows this ending, and drops it.
     if not name or (name != "." and _BAD_PATH.search(name)):
         problem = f"'{name}' is not a target's name" if name else "a target's name cannot be empty"
         raise BuildError(f"invalid label '{label}': {problem}" if label else problem, hint=_PATH_RULE)
     return name
+
+
+def _misplaced_dots(label: str) -> BuildError:
+    hint = "it may only end a pattern, on the command line or in a package_group"
+    return BuildError(f"invalid label '{label}': '...' is not allowed here", hint=hint)
 
 
 def _last(path: str) -> str:

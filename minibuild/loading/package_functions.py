@@ -10,6 +10,7 @@ from minibuild.loading import attributes as types
 from minibuild.loading import globs
 from minibuild.loading.builder import PackageBuilder, current_builder
 from minibuild.loading.calls import Declarations
+from minibuild.loading.globs import Found
 from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
 from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.loading.select import Choice, Select
@@ -86,27 +87,15 @@ def glob(
     if (unknown := opaque_in([*include, *exclude])) is not None:
         return unknown
     must_match = not (builder.allow_empty_globs if allow_empty is None else allow_empty)
-    found: set[str] = set()
-    for pattern in include:
-        paths = globs.find_files(builder.package.repository, builder.package.id.path, pattern, not exclude_directories)
-        if must_match and not paths:
-            raise _empty(f"glob pattern '{pattern}' matches nothing")
-        found |= paths
-    kept = _without(found, exclude)
-    if must_match and not kept:
-        raise _empty("glob matches nothing that is not excluded")
+    wanted = {Found.FILE} if exclude_directories else {Found.FILE, Found.FOLDER}
+    kept = _search("glob", include, exclude, wanted, must_match)
     # Without the colon, a file whose name starts with @ would read as another repository.
     return [":" + path if path.startswith("@") else path for path in kept]
 
 
 @builtin
 def subpackages(*, include: Sequence[str], exclude: Sequence[str] = (), allow_empty: bool = False) -> list[str]:
-    own = current_builder("subpackages").package
-    beneath = globs.find_subpackages(own.repository, own.id.path)
-    kept = _without({path for path in beneath if any(globs.matches(path, p) for p in include)}, exclude)
-    if not kept and not allow_empty:
-        raise _empty("subpackages() matches nothing")
-    return kept
+    return _search("subpackages", include, exclude, {Found.SUBPACKAGE}, not allow_empty)
 
 
 @builtin
@@ -194,12 +183,20 @@ def _visibility(value: object, builder: PackageBuilder) -> tuple[Label, ...]:
     return tuple(labels)
 
 
-def _without(paths: set[str], exclude: Sequence[str]) -> list[str]:
-    paths = paths - set(exclude)
-    for pattern in exclude:
-        if "*" in pattern:
-            paths = {path for path in paths if not globs.matches(path, pattern)}
-    return sorted(paths)
+def _search(
+    function: str, include: Sequence[str], exclude: Sequence[str], wanted: set[Found], must_match: bool
+) -> list[str]:
+    own = current_builder(function).package
+    found: set[str] = set()
+    for pattern in include:
+        paths = globs.find(own.repository, own.id.path, pattern, wanted)
+        if must_match and not paths:
+            raise _empty(f"{function} pattern '{pattern}' matches nothing")
+        found |= paths
+    kept = globs.without(found, exclude)
+    if must_match and not kept:
+        raise _empty(f"{function} matches nothing that is not excluded")
+    return sorted(kept)
 
 
 def _empty(problem: str) -> BuildError:

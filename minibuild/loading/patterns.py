@@ -12,7 +12,7 @@ from minibuild.loading.loader import Loader
 from minibuild.loading.targets import Target
 
 _RULES = "all"
-_EVERYTHING = ("*", "all-targets")
+_WILDCARDS = (_RULES, "*", "all-targets")
 
 
 class Pattern(NamedTuple):
@@ -21,11 +21,13 @@ class Pattern(NamedTuple):
     text: str
     package: PackageId
     name: str
+    is_wildcard: bool
     recursive: bool = False
 
     @property
-    def is_wildcard(self) -> bool:
-        return self.name == _RULES or self.name in _EVERYTHING
+    def yields_to_a_target(self) -> bool:
+        """Whether a target that is named like the wildcard is meant instead. Bazel asks that only of absolute ones."""
+        return not self.recursive and self.text.startswith(("//", "@"))
 
 
 def parse_pattern(text: str, loader: Loader, folder: str) -> Pattern:
@@ -43,17 +45,16 @@ def parse_pattern(text: str, loader: Loader, folder: str) -> Pattern:
         path = "" if path == "." else path
     if path == "..." or path.endswith("/..."):
         package = PackageId(repository, checked_package(path[:-3].removesuffix("/"), text))
-        pattern = Pattern(text, package, name if colon else _RULES, recursive=True)
-        if not pattern.is_wildcard:
+        if colon and name not in _WILDCARDS:
             raise BuildError(f"invalid target pattern '{text}'", hint="after ... may come only :all or :*")
-        return pattern
+        return Pattern(text, package, name or _RULES, is_wildcard=True, recursive=True)
     path = checked_package(path.removesuffix("/"), text)
     if not colon:
         name = path.rpartition("/")[2]
         # A relative path names the target of the innermost package that holds it.
         if not absolute and not main.build_file(path) and (owner := main.package_of(path)) is not None:
             path, name = owner, path[len(owner) :].lstrip("/")
-    return Pattern(text, PackageId(repository, path), checked_name(name, text))
+    return Pattern(text, PackageId(repository, path), checked_name(name, text), bool(colon) and name in _WILDCARDS)
 
 
 class Match(NamedTuple):
@@ -69,7 +70,11 @@ def match_patterns(
     parsed = []
     for text in texts:
         try:
-            parsed.append((text.startswith("-"), parse_pattern(text.removeprefix("-"), loader, folder)))
+            minus, pattern = text.startswith("-"), parse_pattern(text.removeprefix("-"), loader, folder)
+            # A misspelt tree must not subtract nothing in silence. Another repository is not fetched to find out.
+            if minus and pattern.recursive and pattern.package.repository == MAIN:
+                next(_packages_beneath(pattern, loader))
+            parsed.append((minus, pattern))
         except BuildError as error:
             on_error(error)
     subtracted_trees = [(i, p.package) for i, (minus, p) in enumerate(parsed) if minus and p.recursive]
@@ -89,7 +94,7 @@ def expand(
     pattern: Pattern, loader: Loader, on_error: Callable[[BuildError], None], unread: Sequence[PackageId] = ()
 ) -> Iterator[Match]:
     try:
-        package_ids = _packages_beneath(pattern, loader) if pattern.recursive else [pattern.package]
+        package_ids = list(_packages_beneath(pattern, loader)) if pattern.recursive else [pattern.package]
     except BuildError as error:
         on_error(error)
         return
@@ -109,7 +114,7 @@ def _matches_in(
     for package_id in package_ids:
         try:
             package = loader.package(package_id)
-            if not pattern.is_wildcard or (not pattern.recursive and pattern.name in package.targets):
+            if not pattern.is_wildcard or (pattern.yields_to_a_target and pattern.name in package.targets):
                 matches = [Match(loader.target(Label(package_id, pattern.name)), named=True)]
             else:
                 targets = package.rules if pattern.name == _RULES else package.targets.values()
@@ -120,9 +125,10 @@ def _matches_in(
             yield from matches
 
 
-def _packages_beneath(pattern: Pattern, loader: Loader) -> list[PackageId]:
+def _packages_beneath(pattern: Pattern, loader: Loader) -> Iterator[PackageId]:
     repository = loader.workspace.repository(pattern.package.repository)
-    found = [PackageId(repository.name, f) for f in repository.walk(pattern.package.path) if repository.build_file(f)]
-    if not found:
+    found = (PackageId(repository.name, f) for f in repository.walk(pattern.package.path) if repository.build_file(f))
+    if (first := next(found, None)) is None:
         raise BuildError(f"'{pattern.text}' matches nothing: there is no BUILD file beneath {pattern.package}")
-    return found
+    yield first
+    yield from found

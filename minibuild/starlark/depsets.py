@@ -75,6 +75,10 @@ class Depset(Value, Generic[_T_co]):
         return f"depset({to_repr(self.to_list())}{order})"
 
 
+_EMPTY: dict[str, Depset[object]] = {order: Depset(order=order) for order in _ORDERS}
+"""Depsets are equal only to themselves, and Bazel has one empty depset for each order."""
+
+
 @pure
 @builtin
 def depset(
@@ -100,4 +104,4 @@ def depset(
         if others:
             refuse_unknown(samples)
             raise EvalError(f"cannot add an item of type '{others[0]}' to a depset of '{first}'")
-    return result
+    return result or _EMPTY[order]

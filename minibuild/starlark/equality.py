@@ -105,7 +105,7 @@ def to_key(value: Any) -> Any:
         # Python hashes a tuple with no bound on depth or time. This walk meets both limits first.
         spend(2 * len(value) + 4)
         return tuple([to_key(element) for element in value])
-    elif kind is list or kind is dict:
+    elif kind is list or kind is dict or kind is range:
         raise EvalError(f"unhashable type: '{type_name(value)}'")
     elif kind is float and value != value:
         return _NAN  # Python finds a NaN by identity.

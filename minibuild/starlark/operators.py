@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 import operator
 from collections.abc import Callable, Sequence
 from typing import Any
@@ -42,9 +43,9 @@ def _overloaded(symbol: str, name: str, left: object, right: object) -> object:
     raise EvalError(f"unsupported binary operation: {type_name(left)} {symbol} {type_name(right)}")
 
 
-def _arithmetic(symbol: str, name: str, kinds: tuple[type, ...] = NUMBERS) -> Binary:
+def _arithmetic(symbol: str, name: str, kinds: tuple[type, ...] = NUMBERS, native: Binary | None = None) -> Binary:
     """Returns an operator that applies to numbers of the given kinds and to host values."""
-    native = getattr(operator, f"__{name}__")
+    compute = native or getattr(operator, f"__{name}__")
 
     def apply(left: Any, right: Any) -> object:
         if type(left) not in kinds or type(right) not in kinds:
@@ -52,10 +53,11 @@ def _arithmetic(symbol: str, name: str, kinds: tuple[type, ...] = NUMBERS) -> Bi
         if name.endswith("shift"):
             if right < 0:
                 raise EvalError(f"negative shift count: {right}")
+            check_int32("shift count", right)
             if right >= _MAX_SHIFT and symbol == "<<":
                 raise EvalError(f"shift count too large: {right}")
         try:
-            result = native(left, right)
+            result = compute(left, right)
         except ZeroDivisionError:
             kind = "integer" if type(left) is type(right) is int and symbol != "/" else "floating-point"
             raise EvalError(f"{kind} {'modulo' if symbol == '%' else 'division'} by zero") from None
@@ -66,9 +68,23 @@ def _arithmetic(symbol: str, name: str, kinds: tuple[type, ...] = NUMBERS) -> Bi
     return apply
 
 
+def _floor_divide(left: float, right: float) -> float:
+    """Bazel floors the rounded quotient, and Python the exact one: `1 // 0.1` is 10 in one, and 9 in the other."""
+    if type(left) is type(right) is int:
+        return left // right
+    quotient = left / right
+    return quotient // 1 if math.isfinite(quotient) else quotient
+
+
+def _remainder(left: float, right: float) -> float:
+    """A zero has the sign of the dividend in Bazel, and of the divisor in Python."""
+    result = left % right
+    return math.copysign(0.0, left) if type(result) is float and not result else result
+
+
 _add_numbers = _arithmetic("+", "add")
 _multiply_numbers = _arithmetic("*", "mul")
-_modulo_numbers = _arithmetic("%", "mod")
+_modulo_numbers = _arithmetic("%", "mod", native=_remainder)
 _or_numbers = _arithmetic("|", "or", (int,))
 
 
@@ -107,7 +123,7 @@ BINARY: dict[str, Binary] = {
     "-": _arithmetic("-", "sub"),
     "*": multiply,
     "/": _arithmetic("/", "truediv"),
-    "//": _arithmetic("//", "floordiv"),
+    "//": _arithmetic("//", "floordiv", native=_floor_divide),
     "%": modulo,
     "|": union,
     "&": _arithmetic("&", "and", (int,)),

@@ -57,7 +57,18 @@ def _float_repr(value: float) -> str:
     if value == math.inf:
         return "+inf"
     # Bazel turns to an exponent one digit later than Python does.
-    return f"{value:.1f}" if 1e16 <= abs(value) < 1e17 else repr(value)
+    return _rounded(value, ".1f") if 1e16 <= abs(value) < 1e17 else repr(value)
+
+
+def _rounded(number: float, specification: str) -> str:
+    """Formats as Java does, which starts from the shortest digits, not the exact ones, and rounds halves up."""
+    import decimal
+
+    if not number:
+        return format(number, specification)
+    with decimal.localcontext(decimal.Context(rounding=decimal.ROUND_HALF_UP)):
+        text = format(decimal.Decimal(repr(number)), specification)
+    return re.sub(r"(?<=[eE][+-])(?=\d$)", "0", text)
 
 
 _CONVERSION = re.compile(r"%(.?)", re.DOTALL)
@@ -104,7 +115,7 @@ def _convert(conversion: str, value: Any) -> str:
         raise EvalError(f"got {to_repr(value)} for '%{conversion}' format, want a finite number") from None
     if not math.isfinite(number) or conversion == "g":
         return _float_repr(number)
-    return _float_repr(number).upper() if conversion == "G" else format(number, conversion)
+    return _float_repr(number).upper() if conversion == "G" else _rounded(number, ".6" + conversion)
 
 
 _REPLACEMENT = re.compile(r"(\{\{|\}\}|\{[^{}]*\}|[{}])")

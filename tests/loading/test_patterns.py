@@ -57,3 +57,40 @@ def test_bad_patterns(ws):
 def test_the_nearest_mark_is_the_root(ws, mark):
     ws.write({f"inner/{mark}": "", "inner/a/BUILD": ANNOUNCE})
     assert ws.run("build", ":x", cwd="inner/a").seen == ["//a"]
+
+
+def test_a_target_that_is_named_like_a_wildcard(ws):
+    ws.write({"a/BUILD": 'filegroup(name = "all")\nfilegroup(name = "x")', "b/all/BUILD": 'filegroup(name = "x")'})
+    assert ws.run("query", "//a:all").out.split() == ["//a:all"]
+    assert ws.run("query", "a:all").out.split() == ["//a:all", "//a:x"]
+    assert errors(ws.run("build", "-k", "--", "//b/all", "//a:x", "-//typo/...", code=1)) == [
+        "'//typo/...' matches nothing: there is no BUILD file beneath //typo",
+        "there is no target //b/all:all in b/all/BUILD",
+    ]
+
+
+def test_dots_in_labels(ws):
+    labels = {"a": "...", "b": "x/...", "c": "//x/....:y", "d": "@.//x", "e": ":x/.", "f": ":..."}
+    ws.write(
+        {f"{name}/BUILD": f'print("SEEN", package_relative_label("{text}").name)' for name, text in labels.items()}
+    )
+    result = ws.run("build", "-k", "//...", code=1)
+    assert result.seen == ["...", "x"]
+    assert [error.split("'")[1] for error in errors(result)] == ["...", "x/...", "//x/....:y", "@.//x"]
+
+
+def test_subpackages_and_exclusions(ws):
+    build = """
+        print("SEEN met", subpackages(include = ["*/b"]))
+        print("SEEN one character", glob(["*"], exclude = ["?x", "B*"]))
+        subpackages(include = ["**", "none"])
+    """
+    ws.write({"p/BUILD": build, **{f"p/{path}": "" for path in ("a/BUILD", "c/b/BUILD", "c/d/BUILD", "ax", ".x", "x")}})
+    result = ws.run("build", "//p:all", code=1)
+    assert result.seen == ['met ["a", "c/b"]', 'one character [".x", "x"]']
+    assert "p/BUILD:3:12: subpackages pattern 'none' matches nothing" in errors(result)[0]
+
+
+def test_a_file_is_no_dependency_of_a_python_rule(ws):
+    ws.write({"BUILD": 'py_library(name = "x", deps = ["bare.py"])', "bare.py": ""})
+    assert "//:bare.py is a source file, where a rule is expected" in errors(ws.run("build", ":x", code=1))[0]

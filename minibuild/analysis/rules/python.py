@@ -141,7 +141,7 @@ def _main(context: RuleContext, sources: Sequence[File]) -> File:
 
 _LIBRARY = {
     "srcs": Attribute(types.LABEL_LIST, allow_files=_SOURCE_ENDINGS),
-    "deps": Attribute(types.LABEL_LIST, allow_files=_SOURCE_ENDINGS, providers=((PyInfo,),)),
+    "deps": Attribute(types.LABEL_LIST, providers=((PyInfo,),)),
     "data": DATA,
     "imports": Attribute(types.STRING_LIST),
     "srcs_version": Attribute(types.STRING),

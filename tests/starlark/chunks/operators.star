@@ -61,3 +61,9 @@ getattr(len, "function")  ### no field or method 'function'
 struct().values  ### no field or method 'values'
 ---
 [].sort()  ### use sorted(...)
+---
+assert_eq(repr([1 // 0.1, float("inf") // 2, -1 // 2.0, -1 % 1.0, 1 % -1.0]), "[10.0, +inf, -1.0, -0.0, 0.0]")
+---
+1 >> (1 << 31)  ### want value in signed 32-bit range
+---
+{range(3): 1}  ### unhashable type: 'range'
