@@ -1,0 +1,74 @@
+"""The differences from Bazel that docs/starlark.md and docs/compatibility.md list, and how to recognise them."""
+
+from __future__ import annotations
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+FAILS = "(fails)"
+CRASHES = "(crashes)"
+
+
+class Comparison(NamedTuple):
+    name: str
+    source: str
+    bazel: str
+    minibuild: str
+
+
+class Known(NamedTuple):
+    reason: str
+    source: str
+    """A regular expression that finds the cause in the case."""
+    fits: Callable[[Comparison], bool]
+
+
+def _only_bazel_fails(case: Comparison) -> bool:
+    return case.bazel == FAILS
+
+
+def _only_minibuild_fails(case: Comparison) -> bool:
+    return case.minibuild == FAILS
+
+
+def _both_answer(case: Comparison) -> bool:
+    return FAILS not in (case.bazel, case.minibuild)
+
+
+def _alike_but_for_at_signs(case: Comparison) -> bool:
+    return case.bazel.replace("@", "") == case.minibuild.replace("@", "")
+
+
+def _alike_but_for_empty_ranges(case: Comparison) -> bool:
+    def plain(found: re.Match[str]) -> str:
+        return found[0] if range(*map(int, found[1].split(","))) else "range(0)"
+
+    theirs, ours = (re.sub(r"range\(([-\d, ]+)\)", plain, text) for text in (case.bazel, case.minibuild))
+    return theirs == ours
+
+
+_KNOWN = (
+    Known("a label as text", r"Label\(", _alike_but_for_at_signs),
+    Known("a label as text", r"(str\(|repr\(|format\(|% ).*Label\(", _both_answer),
+    Known("split takes keywords", r"maxsplit =", _only_bazel_fails),
+    Known("a frozen list in a depset", r"depset\(.*FROZEN_LIST", _only_minibuild_fails),
+    Known("a negative number in hexadecimal or octal", r'"%[xXo]" %', lambda c: _both_answer(c) and "-" in c.minibuild),
+    Known("enumerate passes 32 bits", r"enumerate\(.*2147483647", _both_answer),
+    Known("indenting a lone number", r"json\.(encode_)?indent\(", _only_bazel_fails),
+    Known("indenting what is not JSON", r"json\.indent\(", _only_minibuild_fails),
+    Known("to_json takes what json.encode takes", r"\.to_json\(", _only_bazel_fails),
+    Known("infinity spelt out", r'float\("infinity"', _only_bazel_fails),
+    Known("the bounds of an empty range", r"range\(.*\)\[.*:", _alike_but_for_empty_ranges),
+    Known(
+        "parentheses in a glob", r'"[^",]*(\*[^",]*\(|\)[^",]*\*)[^",]*"', lambda case: case.name.startswith("globs")
+    ),
+    Known("a path that needs tidying", r"^in //.*[ '/-](\.\.?([/:' ]|$)|\.\.\./)", _only_bazel_fails),
+)
+
+
+def reason_for(case: Comparison) -> str | None:
+    """A crash of minibuild is never known."""
+    if case.minibuild == CRASHES:
+        return None
+    return next((known.reason for known in _KNOWN if re.search(known.source, case.source) and known.fits(case)), None)
