@@ -47,7 +47,7 @@ def main() -> None:
     with open("out/exit.json", "w", encoding="ascii") as file:
         json.dump(report, file)
     # A server keeps only the results of actions that exit with 0.
-    sys.exit(1 if "error" in report or report["status"] or report["timed_out"] or report["out_of_memory"] else 0)
+    sys.exit(1 if "error" in report or report["status"] or report["timed_out"] or report["overrun"] else 0)
 
 
 def _furnish(job: dict[str, Any], here: str) -> None:
@@ -124,6 +124,7 @@ def _run(job: dict[str, Any], here: str, tmp: str) -> dict[str, Any]:
     }
     request = {
         **{name: job[name] for name in ("cwd", "outputs", "timeout", "memory_limit")},
+        **job["limits"],
         **places,
         "argv": [_fill_in(word, folders) for word in job["argv"]],
         "env": {"TMPDIR": tmp, **granted, **{name: _fill_in(value, folders) for name, value in job["env"].items()}},

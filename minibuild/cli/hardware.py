@@ -10,7 +10,7 @@ from minibuild.cli.options.config import Config
 from minibuild.cli.options.flags import Options
 from minibuild.errors import UsageError
 from minibuild.execution.host.levels import Level
-from minibuild.execution.local.launch import Mount
+from minibuild.execution.local.launch import Limits, Mount
 from minibuild.execution.settings import Isolation
 
 if TYPE_CHECKING:
@@ -31,7 +31,8 @@ def isolation(options: Options) -> Isolation:
         if not os.path.exists(mount.source):
             raise UsageError(f"cannot show {mount.source} in the sandbox: it does not exist")
     level = None if options.sandbox_level == "auto" else Level(options.sandbox_level)
-    return Isolation(level, options.sandbox_default_allow_network, tuple(mounts))
+    limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name)) is not None})
+    return Isolation(level, options.sandbox_default_allow_network, tuple(mounts), limits)
 
 
 def inventory(options: Options, config: Config, environ: Mapping[str, str], warn: Callable[[str], None]) -> Inventory:

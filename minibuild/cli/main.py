@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import atexit
+import errno
 import gc
 import importlib
 import io
@@ -10,8 +11,10 @@ import os
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NoReturn
+from typing import NoReturn, TextIO
 
+from minibuild.cache import room
+from minibuild.cache.layout import default_folder
 from minibuild.cli.commands import find_command
 from minibuild.cli.options.parser import parse
 from minibuild.cli.options.salvage import parse_what_works
@@ -26,6 +29,9 @@ _ALLOCATIONS_BETWEEN_COLLECTIONS = 200_000
 
 def run_and_exit() -> NoReturn:
     """Skips the interpreter's teardown, in which freeing a large graph takes longer than a cached command does."""
+    if sys.getfilesystemencoding() != "utf-8" and not sys.flags.utf8_mode:
+        # BUILD files name their files in UTF-8 whatever the locale is, and Python settles this only as it starts.
+        os.execv(sys.executable, [sys.executable, "-X", "utf8", *sys.orig_argv[1:]])
     code = main()
     atexit._run_exitfuncs()
     for stream in (sys.stdout, sys.stderr):
@@ -36,24 +42,37 @@ def run_and_exit() -> NoReturn:
 
 def main(argv: Sequence[str] | None = None) -> int:
     gc.set_threshold(_ALLOCATIONS_BETWEEN_COLLECTIONS)
+    sys.stdout, sys.stderr = sys.stdout or _nowhere(1), sys.stderr or _nowhere(2)
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(errors="backslashreplace")
     console = Console(sys.stdout, sys.stderr, False if os.environ.get("NO_COLOR") else None)
+    code = _handle_errors(list(sys.argv[1:] if argv is None else argv), console)
+    if isinstance(console.failure, BrokenPipeError):
+        return code or ExitCode.INTERRUPTED
+    if console.failure:
+        return _report(MachineError(f"cannot write the output: {console.failure.strerror}"), console)
+    return code
+
+
+def _nowhere(descriptor: int) -> TextIO:
+    """Stands in for a stream that was closed from the start, whose number some file of ours would otherwise get."""
+    os.dup2(os.open(os.devnull, os.O_WRONLY), descriptor)
+    return open(descriptor, "w", closefd=False)
+
+
+def _handle_errors(argv: list[str], console: Console) -> int:
     try:
-        return _dispatch(list(sys.argv[1:] if argv is None else argv), console)
+        return _dispatch(argv, console)
     except MinibuildError as error:
         return _report(error, console)
     except KeyboardInterrupt:
         console.error("Interrupted.")
         return ExitCode.INTERRUPTED
-    except BrokenPipeError:
-        # The reader has gone. This keeps Python from complaining again when it flushes at exit.
-        for stream in (sys.stdout, sys.stderr):
-            os.dup2(os.open(os.devnull, os.O_WRONLY), stream.fileno())
-        return ExitCode.INTERRUPTED
     except OSError as error:
-        return _report(MachineError(": ".join(filter(None, (error.filename, error.strerror))) or str(error)), console)
+        problem = MachineError(": ".join(map(str, filter(None, (error.filename, error.strerror)))) or str(error))
+        problem.__cause__ = error
+        return _report(problem, console)
     except Exception as error:
         if os.environ.get("MINIBUILD_TRACEBACK"):
             raise
@@ -83,5 +102,8 @@ def _dispatch(argv: list[str], console: Console) -> int:
 
 
 def _report(error: MinibuildError, console: Console) -> int:
+    error.hint = room.advice(error, default_folder(os.environ)) or error.hint
     console.error(error)
+    if os.strerror(errno.EMFILE) in str(error):  # Many places word this error, and the cure is always the same.
+        console.message("  raise the limit on open files, as with: ulimit -n 1024")
     return error.exit_code

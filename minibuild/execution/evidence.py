@@ -93,7 +93,7 @@ def _open(path: str) -> BinaryIO | None:
     """Opens only a plain file: a pipe would block, and a link means something else outside the sandbox."""
     try:
         return open(path, "rb") if stat.S_ISREG(os.lstat(path).st_mode) else None
-    except OSError:
+    except (FileNotFoundError, NotADirectoryError):  # Any other error may hide a failed case.
         return None
 
 

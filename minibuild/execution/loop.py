@@ -2,13 +2,17 @@
 
 from __future__ import annotations
 
+import os
+import resource
 import signal
+from collections.abc import Callable, Mapping
 from contextlib import AsyncExitStack, ExitStack
 from functools import cache
 
 import trio
 
 from minibuild.analysis.installations import Runtime
+from minibuild.errors import BuildError
 from minibuild.execution.commands import Command, Job, Lookup, Outcome
 from minibuild.execution.contract import server_variables
 from minibuild.execution.devices.leases import Lease, Leases
@@ -21,8 +25,14 @@ from minibuild.execution.local.launcher import open_launcher
 from minibuild.execution.local.preloads import Preloads
 from minibuild.execution.local.runner import LocalRunner
 from minibuild.execution.local.slots import Slots
-from minibuild.execution.scheduler import Scheduler
+from minibuild.execution.scheduler import LOCAL_JOBS, Scheduler
+from minibuild.execution.settings import Settings
 from minibuild.execution.work import Work
+
+# A job has its slot, its supervisor, two pipes to a compiler, a device, and a folder that is being removed.
+_FILES_OF_A_JOB = 6
+_FILES_OF_A_PRELOADING_SERVER = 3
+_SPARE_FILES = 16
 
 
 def run_jobs(jobs: list[Job | Lookup], work: Work, machine: Machine, compilers: Compilers) -> bool:
@@ -34,7 +44,7 @@ def run_jobs(jobs: list[Job | Lookup], work: Work, machine: Machine, compilers: 
         # Nurseries wrap what their tasks raise. The first error is the cause, and any others followed from it.
         while causes := getattr(error, "exceptions", None):
             error = causes[0]
-        raise error from None
+        raise error from error.__cause__
 
 
 async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Slots, compilers: Compilers) -> bool:
@@ -74,6 +84,10 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
                     runner = await runner_for(job.command)
                     stream_to = work.emit if job.is_test and work.settings.stream_output else None
                     return await preloads.run(job.command, lambda command: runner.run(command, lease, stream_to))
+                except BuildError as error:  # An input has gone since it was hashed.
+                    work.fail(error)
+                    job.give_up()
+                    return None
                 finally:
                     work.emit(JobEnded(job.title, ran))
 
@@ -88,11 +102,26 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
 
             nursery.start_soon(stop_on_signal)
             leases = Leases(machine.devices, LockFolder(work.settings.client_env), inform)
-            await Scheduler(work.settings.resources, work, run, leases, remotes.look_up if remotes else None).run(jobs)
+            await Scheduler(
+                _capacity(work.settings, warn), work, run, leases, remotes.look_up if remotes else None
+            ).run(jobs)
             if remotes:
                 await remotes.share()
             nursery.cancel_scope.cancel()
     return not interrupted
+
+
+def _capacity(settings: Settings, warn: Callable[[str], None]) -> Mapping[str, float]:
+    """Fits the jobs to the limit on open files. Raising that limit instead would raise it for the tests too."""
+    resources, limit = settings.resources, resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+    each = _FILES_OF_A_JOB + _FILES_OF_A_PRELOADING_SERVER * bool(settings.testing.preload)
+    taken = len(os.listdir("/dev/fd")) + _SPARE_FILES
+    if limit == resource.RLIM_INFINITY or (room := max((limit - taken) // each, 1)) >= resources["jobs"]:
+        return resources
+    if room < (wanted := int(min(resources["jobs"], resources["cpu"]))):
+        problem = f"the limit of {limit} open files leaves room for {room} of {wanted} jobs at a time"
+        warn(f"{problem}\n  raise it with: ulimit -n {taken + each * wanted}")
+    return {**resources, LOCAL_JOBS: room}
 
 
 def _python_of(command: Command, pythons: Pythons) -> Python:

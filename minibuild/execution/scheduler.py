@@ -12,7 +12,10 @@ from minibuild.execution.commands import Job, Lookup, Outcome
 from minibuild.execution.devices.kinds import CPU
 from minibuild.execution.devices.leases import POLL_SECONDS, Lease, Leases
 
-_EVERY_JOB_NEEDS = ("jobs", "cpu")
+LOCAL_JOBS = "local jobs"
+"""How many jobs this process has the open files for. The capacity need not name it."""
+
+_EVERY_JOB_NEEDS = ("jobs", "cpu", LOCAL_JOBS)
 _ROUNDING = 1e-9
 
 
@@ -124,6 +127,8 @@ class Scheduler:
         asked = {**needs.resources, "jobs": self._capacity["jobs"] if needs.exclusive else 1}
         if job.is_test:
             asked["test_jobs"] = 1
+        if LOCAL_JOBS in self._capacity:
+            asked[LOCAL_JOBS] = 1
         for name in asked:
             self._free.setdefault(name, 1)
         return {name: min(amount, self._capacity.get(name, 1)) for name, amount in asked.items()}

@@ -5,8 +5,9 @@ from __future__ import annotations
 from collections.abc import Mapping
 from typing import NamedTuple
 
+from minibuild import regexes
 from minibuild.execution.host.levels import Level
-from minibuild.execution.local.launch import Mount
+from minibuild.execution.local.launch import Limits, Mount
 from minibuild.remote.settings import RemoteCaching, RemoteExecution
 
 TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}
@@ -17,6 +18,7 @@ class Isolation(NamedTuple):
     """None asks for the strongest that works."""
     allow_network: bool = False
     mounts: tuple[Mount, ...] = ()
+    limits: Limits = Limits()
 
 
 class PerTarget(NamedTuple):
@@ -30,13 +32,11 @@ class PerTarget(NamedTuple):
 
 def matches(label: str, filters: str) -> bool:
     """`filters` is a comma-separated list of regular expressions, where a leading minus excludes."""
-    import re
-
     expressions = filters.split(",")
     included = [expression.removeprefix("+") for expression in expressions if not expression.startswith("-")]
     excluded = [expression[1:] for expression in expressions if expression.startswith("-")]
-    wanted = not included or any(re.search(expression, label) for expression in included)
-    return wanted and not any(re.search(expression, label) for expression in excluded)
+    wanted = not included or any(regexes.search(expression, label) for expression in included)
+    return wanted and not any(regexes.search(expression, label) for expression in excluded)
 
 
 class Testing(NamedTuple):

@@ -14,8 +14,8 @@ from minibuild.execution.results import Verdict
 def abnormal_end(exit: Exit, command: Command) -> str | None:
     if exit.timed_out:
         return f"it was stopped at its timeout of {command.timeout} s"
-    if exit.out_of_memory:
-        return f"it used more than the {command.needs.resources['memory']:g} MiB of its requires-mem tag"
+    if exit.overrun:
+        return exit.overrun
     if exit.status < 0:
         import signal
 

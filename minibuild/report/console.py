@@ -26,6 +26,8 @@ class Console:
         self.err = err
         self.colour = out.isatty() and err.isatty() if colour is None else colour
         self.progress: Progress | None = None
+        self.failure: OSError | None = None
+        """Why a stream took no more, as when `head` has read enough. The command still ends in good order."""
         # Other commands print data on standard output, which must arrive unchanged.
         self._read_by_github = [err] if os.environ.get("GITHUB_ACTIONS") == "true" else []
         self._endings: dict[TextIO, str] = {}
@@ -37,8 +39,7 @@ class Console:
 
     def command(self, line: str) -> None:
         fresh = "" if self._endings.pop(self.out, "\n").endswith("\n") else "\n"
-        self.out.write(fresh + one_line(line).replace("##[", "##\\x5b") + "\n")
-        self.out.flush()
+        self._send(self.out, fresh + one_line(line).replace("##[", "##\\x5b") + "\n")
 
     def paint(self, text: str, colour: str) -> str:
         return f"\x1b[{_CODES[colour]}m{text}\x1b[0m" if self.colour else text
@@ -61,8 +62,17 @@ class Console:
         if self.progress and stream.isatty():
             self.progress.write_above(text)
         else:
+            self._send(stream, text)
+
+    def _send(self, stream: TextIO, text: str) -> None:
+        try:
             stream.write(text)
             stream.flush()
+        except OSError as error:
+            self.failure = self.failure or error
+            # What stays in the stream's buffer would fail again at every flush.
+            with open(os.devnull, "wb") as nowhere:
+                os.dup2(nowhere.fileno(), stream.fileno())
 
     def _close_colours(self, text: str) -> str:
         """A log that ends in "concealed" must not hide the verdicts that follow."""

@@ -34,6 +34,7 @@ class Terminal:
         self._running: dict[str, float] = {}
         self._last_progress = time.monotonic()
         self._explained: set[str] = set()
+        self._stopping = False
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
     def __call__(self, event: Event) -> None:
@@ -50,6 +51,7 @@ class Terminal:
             case events.JobStarted(title):
                 self._running[title] = time.monotonic()
                 self._show_progress()
+                self._stop_if_unread()
             case events.JobEnded(title):
                 self._running.pop(title, None)
             case events.ActionLog(title, path):
@@ -58,6 +60,7 @@ class Terminal:
                     console.message(chunk, end="")
             case events.LogGrew(data):
                 console.result(self._decoder.decode(data), end="")
+                self._stop_if_unread()
             case events.AttemptEnded(label, attempt):
                 self._show_attempt(label, attempt)
             case events.TestEnded(result):
@@ -66,6 +69,14 @@ class Terminal:
                 if console.progress:
                     console.progress.close()
                     console.progress = None
+
+    def _stop_if_unread(self) -> None:
+        """Acts as Ctrl-C, which keeps what is finished. Only while jobs run is there a handler that does so."""
+        if self.console.failure and not self._stopping:
+            import signal
+
+            self._stopping = True
+            signal.raise_signal(signal.SIGINT)
 
     def _show_progress(self) -> None:
         console = self.console

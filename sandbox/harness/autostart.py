@@ -6,6 +6,7 @@ import os
 import sys
 
 from ..imports import lend_pytest
+from .selection import Filter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -43,6 +44,8 @@ def after_main(session: Session, module: ModuleType) -> None:
         functions = set()
     if source.calls_any(tree, {name for case in classes for name in _test_methods(case)}):
         classes = []
+    if classes and _ran_in_children(session, classes):
+        classes = []
     absltest = sys.modules.get("absl.testing.absltest")
     is_absltest = absltest is not None and any(issubclass(case, absltest.TestCase) for case in classes)
     # A TestCase in a file that imports pytest may depend on its marks and fixtures.
@@ -56,6 +59,23 @@ def after_main(session: Session, module: ModuleType) -> None:
 
         _announce(session, path, "unittest")
         unittest.main(module)
+
+
+def _ran_in_children(session: Session, classes: list[type]) -> bool:
+    """Whether the file has run copies of itself under absltest, as JAX's multiprocess tests do.
+
+    Only their XML counts as proof, and it must name this shard's whole share of the cases. minibuild judges that XML.
+    """
+    if not session.xml_file or not (xml := _read(session.xml_file).decode(errors="replace")):
+        return False
+    import re
+
+    # Parameters follow a name, after an escaped space.
+    ran = {f"{owner}.{name}" for name, owner in re.findall(r'<testcase name="([^"&]*)[^>]* classname="([^"]*)"', xml)}
+    cases = {f"{case.__module__}.{case.__qualname__}.{name}" for case in classes for name in _test_methods(case)}
+    if session.filter_text:
+        cases = set(filter(Filter(session.filter_text).matches, cases))
+    return len(cases & ran) >= max(len(cases) // session.total_shards, 1)
 
 
 def _find_tests(module: ModuleType) -> tuple[list[type], set[str]]:

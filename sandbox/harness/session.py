@@ -32,7 +32,7 @@ class Session:
         self._shard = int(variables.get("TEST_SHARD_INDEX") or 0)
         self._split = os.environ.pop("MINIBUILD_SHARD_SPLIT", "")
         self._status_file = variables.get("TEST_SHARD_STATUS_FILE")
-        self._xml_file = variables.get("XML_OUTPUT_FILE")
+        self.xml_file = variables.get("XML_OUTPUT_FILE")
         self._suite = variables.get("TEST_BINARY", "test")
 
         self.started = False  # Whether the test has started a framework.
@@ -72,7 +72,7 @@ class Session:
     def begin(self, framework: str) -> None:
         self._running = True
         self._framework = framework
-        self._xml_existed = self._xml_file is not None and os.path.exists(self._xml_file)
+        self._xml_existed = self.xml_file is not None and os.path.exists(self.xml_file)
         self.note("begin", framework)
 
     def end(self, problem: str | None = None) -> None:
@@ -81,8 +81,8 @@ class Session:
             self.note("problem", problem)
         self.note("end")
         self._running = False
-        if self._xml_file and self._framework != "absltest" and not self._xml_existed and self.owns_process():
-            _remove_xml_of_child(self._xml_file)
+        if self.xml_file and self._framework != "absltest" and not self._xml_existed and self.owns_process():
+            _remove_xml_of_child(self.xml_file)
 
     def select(
         self, names: Sequence[str], keys: Sequence[Key], *, filtered: bool = False, sharded: bool = False
@@ -133,7 +133,7 @@ class Session:
 
     def write_xml(self) -> None:
         """Writes the cases so far, unless the file is the test's own."""
-        if not self._xml_file or self._framework in (None, "absltest") or not self.owns_process():
+        if not self.xml_file or self._framework in (None, "absltest") or not self.owns_process():
             return
         outcomes = self._outcomes
         if self._problem is not None and not self.has_failures():
@@ -142,10 +142,10 @@ class Session:
             outcomes = [*outcomes, Outcome("", self._suite)]
             outcomes[-1].failures.append(Failure("error", self._problem))
         content = junit.render(self._suite, outcomes)
-        existing = _head(self._xml_file, len(self._xml_written or b"") + 1)
+        existing = _head(self.xml_file, len(self._xml_written or b"") + 1)
         if content == existing or existing not in (None, self._xml_written):
             return
-        with open(self._xml_file, "wb") as file:
+        with open(self.xml_file, "wb") as file:
             file.write(content)
         self._xml_written = content
         self.note("xml", len(content))

@@ -19,6 +19,8 @@ class Isolation:
     dropped_capabilities = linux.CAP_DAC_OVERRIDE | linux.CAP_DAC_READ_SEARCH
     needs_founder = False
     """Whether the supervisors are forked by a copy of the server that serves this level alone."""
+    folders_in_memory: tuple[str, ...] = ()
+    """The file systems in memory that only the program writes to."""
 
     def __init__(self, network: bool) -> None:
         """Runs once, in the server, so this is the place for what all launches can share."""
@@ -38,8 +40,15 @@ class Isolation:
         """Where the supervisor finds a file of the host, until `furnish`."""
         return path
 
+    def restrain(self, request: Request) -> None:
+        """Runs in the supervisor, and has the kernel bound the number of processes, if it can."""
+
     def furnish(self, request: Request) -> None:
         """Runs in the supervisor, which afterwards sees the files as the program will."""
+
+    def folders_on_disk(self, request: Request) -> list[str]:
+        """The other places that only the program writes to."""
+        return [request.root, request.tmp, request.home, request.out]
 
     def confine(self, request: Request) -> None:
         """Runs in the program's process. Makes file modes bind root too, unless that shuts it out of its inputs."""

@@ -34,6 +34,7 @@ CAP_DAC_OVERRIDE = 1 << 1
 CAP_DAC_READ_SEARCH = 1 << 2
 ALL_CAPABILITIES = (1 << 64) - 1
 
+_PUNCH_HOLE_KEEPING_SIZE = 3
 _MNT_DETACH = 2
 _AT_FDCWD = -100
 _AT_RECURSIVE = 0x8000
@@ -75,6 +76,16 @@ def unshare(flags: int) -> None:
 
 def enter(namespace: int, kind: int) -> None:
     _call("return to a namespace", "setns", namespace, kind)
+
+
+def is_at_least(major: int, minor: int) -> bool:
+    first, second, *_ = os.uname().release.replace("-", ".").replace("+", ".").split(".")
+    return (int(first), int(second)) >= (major, minor)
+
+
+def punch_hole(descriptor: int, start: int, size: int) -> None:
+    if ctypes.sizeof(ctypes.c_long) == 8:  # Otherwise the offsets would wrap around.
+        _call("free a part of a file", "fallocate", descriptor, _PUNCH_HOLE_KEEPING_SIZE, start, size)
 
 
 def flush_c_streams() -> None:

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import _socket
 import os
+import resource
 import signal
 from contextlib import contextmanager, suppress
 
@@ -29,15 +30,23 @@ _PER_PROGRAM = linux.CLONE_NEWNS | linux.CLONE_NEWIPC | linux.CLONE_NEWUTS | lin
 _USUAL_USER = "minibuild"
 _USUAL_HOME = "/minibuild/run/home"
 
+# The kernel refuses a fork a little above the limit, so that the supervisor sees the limit passed and can say so.
+_SPARE_PROCESSES = 100
+_PIDS_NEVER_REUSED = 300
+
 
 class Namespaces(Isolation):
     needs_founder = True
+    folders_in_memory = ("/", "/dev/shm")  # The root holds what is written to the overlay.
 
     def __init__(self, network: bool) -> None:
         super().__init__(network)
         if not linux.AVAILABLE:
             raise SetupError("namespaces need Linux")
         self._as_root = os.geteuid() == 0
+        # Before these versions, the first would count all of the user's processes, and the second set the machine's.
+        self._has_own_process_count = linux.is_at_least(5, 14)
+        self._has_own_pid_max = linux.is_at_least(6, 14)
         self._system = system.readable()
         self._etc = {"/etc/hosts": _HOSTS, "/etc/nsswitch.conf": _NAME_SERVICES}
         for path in ("/etc/hosts", *system.RESOLVER_FILES) if network else ():
@@ -72,12 +81,25 @@ class Namespaces(Isolation):
     def host_path(self, path: str) -> str:
         return rootfs.HOST + path
 
+    def restrain(self, request: Request) -> None:
+        if self._as_root and self._has_own_pid_max:  # No resource limit binds root.
+            most = request.max_processes + _SPARE_PROCESSES + _PIDS_NEVER_REUSED
+            with suppress(OSError, SetupError):
+                _write(self.host_path("/proc/sys/kernel/pid_max"), b"%d" % most)
+
     def furnish(self, request: Request) -> None:
         self._template.finish(request, self._files(request.env.get("USER") or _USUAL_USER, request.home))
+
+    def folders_on_disk(self, request: Request) -> list[str]:
+        return [os.path.dirname(request.out)]
 
     def confine(self, request: Request) -> None:
         # Keyrings belong to a user namespace, so programs must not share the founder's.
         _become_user(0)
+        if self._has_own_process_count:
+            most, (soft, hard) = request.max_processes + _SPARE_PROCESSES, resource.getrlimit(resource.RLIMIT_NPROC)
+            if soft == resource.RLIM_INFINITY or soft > most:
+                resource.setrlimit(resource.RLIMIT_NPROC, (most, hard))
         linux.set_capabilities(effective=0, permitted=0)
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
 

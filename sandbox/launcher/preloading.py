@@ -27,7 +27,7 @@ def preload(connection: int, isolation: Isolation) -> Inheritance:
     except BaseException as error:
         protocol.reply(connection, error=protocol.explain(error))
         os._exit(0)
-    protocol.reply(connection, status=0, timed_out=False, out_of_memory=False, seconds=0.0)
+    protocol.reply(connection, status=0, timed_out=False, overrun=None, seconds=0.0)
     return inheritance
 
 

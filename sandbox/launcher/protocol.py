@@ -33,6 +33,9 @@ class Request:
     outputs: list[str]
     timeout: float | None
     memory_limit: int | None
+    max_log_size: int | None
+    max_processes: int
+    max_files_in_memory: int | None
     locks: list[int]
     """Open files that the supervisor keeps until it ends, and so until every process of the program has."""
     has_terminal: bool

@@ -8,12 +8,13 @@ import time
 
 from . import copying, family, program, protocol
 from .isolation import Isolation
+from .limits import Limits
+from .log import Log
 from .protocol import Request, SetupError
 
 _GRACE_SECONDS = 2.0
-_MEMORY_POLL_SECONDS = 0.1
-# `select` cannot take any timeout that a user can type.
-_LONGEST_SLEEP = 3600.0
+_CHECK_SECONDS = 0.1
+_CHECK_SECONDS_IN_A_FLOOD = 0.01
 
 
 def supervise(connection: int, isolation: Isolation) -> Request:
@@ -24,23 +25,27 @@ def supervise(connection: int, isolation: Isolation) -> Request:
         request = protocol.receive(connection)
         if request is None:
             os._exit(0)
-        log = os.open(isolation.host_path(request.log), os.O_WRONLY | os.O_CREAT | os.O_TRUNC | os.O_APPEND, 0o644)
+        log = Log(isolation.host_path(request.log), request.max_log_size)
+        isolation.restrain(request)
         isolation.furnish(request)
         for output in request.outputs:
             os.makedirs(os.path.dirname(os.path.join(request.root, output)), exist_ok=True)
 
         failures, report_failure = os.pipe()
-        started = time.monotonic()
+        started, began = time.monotonic(), time.time()
         main = os.fork()
         if not main:
             if request.has_terminal:
-                os.dup2(request.locks[-1], log)
+                os.dup2(request.locks[-1], log.descriptor)
             for descriptor in (connection, failures, *request.locks):
                 os.close(descriptor)
-            _settle_program(request, isolation, log, report_failure)
+            _settle_program(request, isolation, log.descriptor, report_failure)
             return request
         os.close(report_failure)
-        _see_through(connection, request, family.Family(main), started, failures)
+        processes = family.Family(main)
+        _see_through(
+            connection, request, processes, Limits(request, isolation, processes, began), log, started, failures
+        )
     except BaseException as error:
         protocol.reply(connection, error=protocol.explain(error))
     os._exit(0)
@@ -59,32 +64,37 @@ def _settle_program(request: Request, isolation: Isolation, log: int, report_fai
     os.close(report_failure)
 
 
-def _see_through(connection: int, request: Request, processes: family.Family, started: float, failures: int) -> None:
+def _see_through(
+    connection: int, request: Request, processes: family.Family, limits: Limits, log: Log, started: float, failures: int
+) -> None:
     try:
-        ending = _watch(connection, request, processes, started)
+        ending, overrun = _watch(connection, request, processes, limits, log, started)
         seconds = time.monotonic() - started
     finally:
         processes.kill()
+    limits.free_the_disk()
+    log.cut()
     if ending == "hung up":
         return
     if failure := os.read(failures, 4096):
         raise SetupError(os.fsdecode(failure))
-    for output in request.outputs:
+    for output in () if overrun else request.outputs:
         copying.copy_output(os.path.join(request.root, output), os.path.join(request.out, "outputs", output))
     protocol.reply(
         connection,
         status=-int(signal.SIGKILL) if processes.status is None else processes.status,
         timed_out=ending == "timed out",
-        out_of_memory=ending == "out of memory",
+        overrun=overrun,
         seconds=seconds,
     )
 
 
-def _watch(connection: int, request: Request, processes: family.Family, started: float) -> str:
-    """Waits for the program's end or for a reason to end it, and returns which it was."""
-    never = float("inf")
-    deadline = never if request.timeout is None else started + request.timeout
-    next_poll = never if request.memory_limit is None else started + _MEMORY_POLL_SECONDS
+def _watch(
+    connection: int, request: Request, processes: family.Family, limits: Limits, log: Log, started: float
+) -> tuple[str, str | None]:
+    """Waits for the program's end or for a reason to end it. Returns which it was, and any limit that it passed."""
+    deadline = float("inf") if request.timeout is None else started + request.timeout
+    next_check = started + _CHECK_SECONDS
     ending = "exited"
     while processes.reap() and processes.status is None:
         now = time.monotonic()
@@ -92,12 +102,13 @@ def _watch(connection: int, request: Request, processes: family.Family, started:
             if ending == "timed out":
                 break
             processes.send(signal.SIGTERM)
-            ending, deadline, next_poll = "timed out", now + _GRACE_SECONDS, never
-        if request.memory_limit is not None and now >= next_poll:
-            if processes.memory() > request.memory_limit:
-                return "out of memory"
-            next_poll = now + _MEMORY_POLL_SECONDS
+            ending, deadline = "timed out", now + _GRACE_SECONDS
+        if now >= next_check:
+            next_check = now + (_CHECK_SECONDS_IN_A_FLOOD if log.release_middle() else _CHECK_SECONDS)
+            if overrun := limits.overrun():
+                return ending, overrun
         # Nothing follows the request, so a readable connection is a closed one.
-        if processes.wait(min(deadline - now, next_poll - now, _LONGEST_SLEEP), connection):
-            return "hung up"
-    return ending
+        if processes.wait(min(deadline, next_check) - now, connection):
+            return "hung up", None
+    # A program that is refused a fork or a write usually dies of it before the next check.
+    return ending, limits.overrun()

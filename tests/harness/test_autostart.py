@@ -89,3 +89,19 @@ def test_absltest_cases_get_their_flags(py_test):
 def test_without_a_report_tests_are_only_started(py_test):
     run = py_test.run(BAD_CASE, report=False, TESTBRIDGE_TEST_ONLY="nothing")
     assert run.status == 1 and not list(run.folder.iterdir())
+
+
+@pytest.mark.parametrize(("chosen", "started_again"), [([], False), (["T.test_a"], True)])
+def test_cases_that_copies_of_the_file_ran_are_not_started_again(py_test, chosen, started_again):
+    run = py_test.run(f"""
+        import subprocess, sys
+        from absl.testing import absltest, parameterized
+        class T(parameterized.TestCase):
+            def test_a(self): pass
+            @parameterized.parameters(1, 2)
+            def test_b(self, number): pass
+        if sys.argv[1:2] == ["child"]:
+            absltest.main(argv=[sys.argv[0], *{chosen}])
+        subprocess.run([sys.executable, sys.argv[0], "child"], check=True)
+    """)
+    assert run.passed and (run.evidence.auto_started, len(run.evidence.cases)) == (started_again, 3)

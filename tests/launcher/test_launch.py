@@ -15,7 +15,7 @@ def test_a_command_gets_its_folder_and_environment_and_logs_in_order(rig):
     result = rig.run(["sh", "-c", script], cwd="sub", env={"WORD": "größe"})
     tmpdir = "unset" if rig.level is Level.NAMESPACES else result.places.tmp
     assert result.log.splitlines() == [f"{result.places.root}/sub", "größe", tmpdir]
-    assert (result.exit.status, result.exit.timed_out, result.exit.out_of_memory) == (7, False, False)
+    assert (result.exit.status, result.exit.timed_out, result.exit.overrun) == (7, False, None)
 
 
 def test_a_command_can_die_of_a_broken_pipe(rig):

@@ -64,12 +64,13 @@ def test_memory_is_summed_over_descendants(rig):
         time.sleep(60)
     """)
     exit = rig.run(memory_limit=80 << 20, timeout=20).exit
-    assert (exit.status, exit.out_of_memory, exit.timed_out) == (-signal.SIGKILL, True, False)
+    assert (exit.status, exit.timed_out) == (-signal.SIGKILL, False)
+    assert exit.overrun == "it used more than the 80 MiB of its requires-mem tag"
 
 
 def test_a_program_within_its_limits_is_left_alone(make_rig):
     exit = make_rig().run(["sleep", "0.25"], memory_limit=80 << 20, timeout=1e12).exit
-    assert (exit.status, exit.out_of_memory, exit.timed_out) == (0, False, False)
+    assert (exit.status, exit.overrun, exit.timed_out) == (0, None, False)
 
 
 def test_a_program_that_signals_its_group_hits_only_itself(rig):

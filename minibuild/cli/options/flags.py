@@ -141,6 +141,16 @@ class Options:
     sandbox_default_allow_network = _sandbox.switch(False, "Open the network to all that is not tagged block-network.")
     sandbox_add_mount_pair = _sandbox.many("PATH[:TARGET]", values.mount_pair, "Show a path of the host, read-only.")
     sandbox_writable_path = _sandbox.many("PATH", values.absolute_path, "Show a folder of the host, writable.")
+    max_log_size = _sandbox.one("SIZE", values.size, None, "Keep the two ends of a longer log. The default is 32M.")
+    max_processes = _sandbox.one(
+        "N", values.positive, None, "Stop a job that has more processes and threads at once. The default is 10000."
+    )
+    max_files_in_memory = _sandbox.one(
+        "SIZE",
+        values.size,
+        None,
+        "Stop a job that keeps more in its working folder and /dev/shm. The default is a quarter of the memory.",
+    )
 
     device = _device.one("KINDS", values.device_kinds, _NONE, "Run only tests for these of cpu, cuda and tpu.")
     local_devices = _device.one(

@@ -100,13 +100,14 @@ class Machine:
 
     def surroundings(self, needs: Needs, remote_python: str | None) -> dict[str, object]:
         """The machine's part in the key of an action."""
+        limits = (needs.memory_limit, *self.isolation.limits)
         if needs.platform is not None:
-            worker = (needs.platform, remote_python, needs.memory_limit, needs.device)
+            worker = (needs.platform, remote_python, limits, needs.device)
             return {"the interpreter or minibuild itself": self._runtime_digest, "the remote worker": worker}
         opened = [tuple(mount) for mount in self.isolation.mounts]
         return {
             "the interpreter or minibuild itself": self._runtime_digest,
-            "the sandbox": (self.level_for(needs).value, self.network_for(needs), needs.memory_limit, opened),
+            "the sandbox": (self.level_for(needs).value, self.network_for(needs), limits, opened),
             "the device": self.devices.identity(needs.device),
         }
 

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import errno
 import socket
 import struct
 from collections.abc import Sequence
@@ -28,6 +29,8 @@ class Channel:
             with trio.socket.from_stdlib_socket(await self._take_supervisor(level, launch.network)) as connection:
                 return self.server.decode(await _exchange(connection, request, launch.descriptors))
         except OSError as error:
+            if error.errno == errno.EMFILE:  # That is no fault of the sandbox.
+                raise
             return error.strerror or str(error)
 
     async def preload(self, level: Level, network: bool, request: bytes) -> Exit | str:

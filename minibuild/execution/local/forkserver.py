@@ -10,10 +10,10 @@ import socket
 import subprocess
 import tempfile
 from collections.abc import Iterator, Mapping
-from contextlib import contextmanager, suppress
+from contextlib import ExitStack, contextmanager, suppress
 from functools import cache
 
-from minibuild.cache import files
+from minibuild.cache import files, temporaries
 from minibuild.errors import MachineError
 from minibuild.execution.host.levels import Level
 from minibuild.execution.local.launch import Exit, Launch, Mount, Places
@@ -29,9 +29,6 @@ _NOT_READ_AT_START = ("PYTHON_RUNFILES", "LANGUAGE")
 # Where namespaces show the tree and the scratch folder.
 _ROOT = "/minibuild/root"
 _SCRATCH = "/minibuild/run"
-
-# A socket's path has room for about 100 bytes. /var/tmp comes first because /tmp is often in memory.
-_SHORT_FOLDERS = ("/var/tmp", "/tmp")
 
 real_path = cache(os.path.realpath)
 """For the few paths that every launch of a command repeats."""
@@ -111,6 +108,7 @@ class ForkServer:
             "outputs": list(launch.outputs),
             "timeout": launch.timeout,
             "memory_limit": launch.memory_limit,
+            **launch.limits._asdict(),
             "log": real_path(launch.log),
             "has_terminal": launch.terminal is not None,
             "tree": tree,
@@ -173,8 +171,8 @@ def end_unused() -> None:
 def make_places(level: Level, tree: str, scratch: str) -> Iterator[Places]:
     """Makes the folders of one run, and afterwards removes all that it left. Both paths must be free of links."""
     home, out = f"{scratch}/home", f"{scratch}/out"
-    short_tmp = None
-    try:
+    with ExitStack() as cleanup:
+        cleanup.callback(_empty, scratch)
         try:
             os.mkdir(home)
             os.mkdir(out)
@@ -182,17 +180,16 @@ def make_places(level: Level, tree: str, scratch: str) -> Iterator[Places]:
                 os.mkdir(f"{scratch}/tmp")
                 places = Places(_ROOT, f"{_SCRATCH}/tmp", f"{_SCRATCH}/home", f"{_SCRATCH}/out", out)
             else:
-                parent = next((folder for folder in _SHORT_FOLDERS if os.access(folder, os.W_OK)), scratch)
-                short_tmp = tempfile.mkdtemp(prefix="minibuild-", dir=os.path.realpath(parent))
-                places = Places(tree, short_tmp, home, out, out)
+                place = None if os.access(temporaries.parent(), os.W_OK) else scratch
+                places = Places(tree, cleanup.enter_context(temporaries.temporary_folder(place)), home, out, out)
         except OSError as error:
-            raise MachineError(f"cannot make {error.filename}: {error.strerror}") from None
+            raise MachineError(f"cannot make {error.filename}: {error.strerror}") from error
         yield places
-    finally:
-        if short_tmp:
-            files.remove(short_tmp)
-        for name in os.listdir(scratch):
-            files.remove(f"{scratch}/{name}")
+
+
+def _empty(folder: str) -> None:
+    for name in os.listdir(folder):
+        files.remove(f"{folder}/{name}")
 
 
 def _start_variables(env: Mapping[str, str]) -> dict[str, str]:

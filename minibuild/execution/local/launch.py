@@ -38,6 +38,17 @@ class Preload(NamedTuple):
     """The `.pth` files of those folders that are not run, and the paths that they may not add."""
 
 
+class Limits(NamedTuple):
+    """What keeps one run from spoiling the machine for the others. Each has a flag of the same name."""
+
+    max_log_size: int | None = 32 * 2**20
+    """Of a longer log, the beginning and the end are kept."""
+    max_processes: int = 10_000
+    """Threads count too."""
+    max_files_in_memory: int | None = None
+    """None stands for a quarter of the machine's memory."""
+
+
 class Launch(NamedTuple):
     argv: Sequence[str]
     """The first is absolute, relative to `cwd`, or found on the PATH of `env`."""
@@ -50,6 +61,7 @@ class Launch(NamedTuple):
     network: bool = False
     memory_limit: int | None = None
     """In resident bytes, summed over the process and its descendants."""
+    limits: Limits = Limits()
     mounts: Sequence[Mount] = ()
     hidden: Sequence[str] = ()
     """Host folders that stay out of sight even inside a system folder or a mount, except for mounts inside them."""
@@ -72,5 +84,6 @@ class Exit(NamedTuple):
     status: int
     """Negative for a signal."""
     timed_out: bool
-    out_of_memory: bool
+    overrun: str | None
+    """Which limit it passed, in words for the user. It has then failed, whatever its status."""
     seconds: float

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import stat
+import sys
 from collections.abc import AsyncIterator, Iterator
-from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext, suppress
+from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
 
 import trio
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
+from minibuild.cache.room import require_room
+from minibuild.errors import MachineError
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
 from minibuild.execution.devices.leases import Lease
 from minibuild.execution.events import Emit, LogGrew
@@ -20,11 +23,13 @@ from minibuild.execution.host.machine import Machine
 from minibuild.execution.inputs.contents import Contents
 from minibuild.execution.local import bytecode
 from minibuild.execution.local.compilers import Compilers
-from minibuild.execution.local.launch import Launch, Mount, Places
-from minibuild.execution.local.launcher import Launcher
+from minibuild.execution.local.launch import Exit, Launch, Mount, Places
+from minibuild.execution.local.launcher import Box, Launcher
 from minibuild.execution.local.slots import Slots
 
 _STREAM_INTERVAL = 0.05
+_STREAM_CHUNK = 1 << 16
+_STREAM_PAUSED = b"\n[minibuild: this log is long, so the rest follows when the test has ended]\n"
 
 
 class LocalRunner:
@@ -52,8 +57,8 @@ class LocalRunner:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
                 launch = self._launch(command, lease, box.places, slot.log, compiled)
-                async with _showing(command, slot.log, stream_to) as terminal:
-                    exit = await box.run(launch._replace(terminal=terminal))
+                async with _showing(command, launch, stream_to) as terminal:
+                    exit = await _run_with_room(box, launch._replace(terminal=terminal))
                 wishes = bytecode.take_wishes(box.places.host_out)
                 left = dict(self._collect(box.places.host_out, ""))
                 log = self._cache.store.add_file(slot.log)
@@ -75,7 +80,7 @@ class LocalRunner:
         env = {**command.env, **lease.variables} if lease else command.env
         if compiled:
             env = {**env, bytecode.WISH_LIST_VARIABLE: f"{OUT}/{bytecode.WISH_LIST}"}
-        device = command.needs.device
+        device, limits = command.needs.device, machine.isolation.limits
         return Launch(
             argv=[fill_in(word, folders) for word in command.argv],
             env={name: fill_in(value, folders) for name, value in env.items()},
@@ -84,6 +89,8 @@ class LocalRunner:
             timeout=command.timeout,
             network=machine.network_for(command.needs),
             memory_limit=command.needs.memory_limit,
+            # The log of a terminal is written from here, and the supervisor must not cut it meanwhile.
+            limits=limits._replace(max_log_size=None) if command.on_terminal else limits,
             mounts=[
                 *(Mount(folder, folder) for folder in (*installed, *compiled)),
                 *machine.devices.mounts(device),
@@ -110,31 +117,53 @@ class LocalRunner:
                 yield name, self._cache.store.add_file(entry.path, executable=name.startswith("outputs/"))
 
 
-def _showing(command: Command, log: str, stream_to: Emit | None) -> AbstractAsyncContextManager[int | None]:
+async def _run_with_room(box: Box, launch: Launch) -> Exit:
+    """On a full disk neither a pass nor a failure says anything about the program, unless that filled it."""
+
+    def check() -> None:
+        require_room(box.scratch)
+        if box.level is not Level.NAMESPACES:
+            require_room(os.path.dirname(box.places.tmp))
+
+    try:
+        exit = await box.run(launch)
+    except MachineError:
+        check()
+        raise
+    if not exit.overrun:
+        check()
+    return exit
+
+
+def _showing(command: Command, launch: Launch, stream_to: Emit | None) -> AbstractAsyncContextManager[int | None]:
     if command.on_terminal:
         from minibuild.execution.local.relay import relayed
 
-        return relayed(log)
-    return _streaming(log, stream_to) if stream_to else nullcontext()
+        return relayed(launch.log)
+    return _streaming(launch.log, launch.limits.max_log_size, stream_to) if stream_to else nullcontext()
 
 
 @asynccontextmanager
-async def _streaming(log: str, emit: Emit) -> AsyncIterator[None]:
+async def _streaming(log: str, max_log_size: int | None, emit: Emit) -> AsyncIterator[None]:
+    # The supervisor may yet drop what lies beyond this.
+    certain = sys.maxsize if max_log_size is None else max_log_size // 4
     files.write_atomically(log, b"")
     with open(log, "rb", buffering=0) as file:
 
-        def pass_on() -> None:
-            with suppress(OSError):
-                while data := file.read(1 << 16):
-                    emit(LogGrew(data))
+        async def pass_on(end: int) -> None:
+            while data := file.read(min(_STREAM_CHUNK, end - file.tell())):
+                emit(LogGrew(data))
+                await trio.lowlevel.checkpoint()
 
         async def follow() -> None:
-            while True:
-                pass_on()
+            while file.tell() < certain:
                 await trio.sleep(_STREAM_INTERVAL)
+                await pass_on(certain)
+            emit(LogGrew(_STREAM_PAUSED))
 
         async with trio.open_nursery() as nursery:
             nursery.start_soon(follow)
             yield
             nursery.cancel_scope.cancel()
-        pass_on()
+        with trio.CancelScope(shield=True):  # The test has ended, and its result must not be lost now.
+            await pass_on(sys.maxsize)

@@ -134,7 +134,7 @@ class Remotes:
             exit = Exit(**report)
         except (ValueError, TypeError):
             raise RemoteError("the worker's report cannot be read") from None
-        if "log" not in ended.files or (ended.exit_code and not (exit.status or exit.timed_out or exit.out_of_memory)):
+        if "log" not in ended.files or (ended.exit_code and not (exit.status or exit.timed_out or exit.overrun)):
             raise RemoteError(f"the worker did not finish its report, and exited with status {ended.exit_code}")
         return exit
 

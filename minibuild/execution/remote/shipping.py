@@ -123,7 +123,7 @@ class Shipper:
                 links[path] = places[inside] + entry[len(inside) :]
         job = {name: getattr(command, name) for name in ("argv", "env", "cwd", "outputs", "folders", "timeout")}
         job |= {"runtimes": runtimes, "links": links, "texts": texts, "inputs": listing.hexdigest()}
-        job |= {"memory_limit": command.needs.memory_limit}
+        job |= {"memory_limit": command.needs.memory_limit, "limits": self._machine.isolation.limits._asdict()}
         job |= {"device": command.needs.device.kind, "device_probe": KINDS[command.needs.device.kind].worker_probe}
         text = json.dumps(job, sort_keys=True).encode()
         entries["job.json"] = Leaf(Sha.of(text), False, text)
