@@ -59,10 +59,13 @@ _KNOWN = (
     Known("indenting what is not JSON", r"json\.indent\(", _only_minibuild_fails),
     Known("to_json takes what json.encode takes", r"\.to_json\(", _only_bazel_fails),
     Known("infinity spelt out", r'float\("infinity"', _only_bazel_fails),
+    Known("a float among spaces", r'float\(" 1"', _only_minibuild_fails),
+    Known("a method as a key", r"getattr\(", lambda c: _only_bazel_fails(c) and "<built-in method" in c.minibuild),
     Known("the bounds of an empty range", r"range\(.*\)\[.*:", _alike_but_for_empty_ranges),
     Known(
         "parentheses in a glob", r'"[^",]*(\*[^",]*\(|\)[^",]*\*)[^",]*"', lambda case: case.name.startswith("globs")
     ),
+    Known("a path that needs tidying", r"^in //.*\w/([:' ]|$)", _only_bazel_fails),
     Known("a path that needs tidying", r"^in //.*[ '/-](\.\.?([/:' ]|$)|\.\.\./)", _only_bazel_fails),
 )
 

@@ -48,6 +48,8 @@ def grow_files(folder: Path, random: Random, depth: int = 3) -> None:
 
 def glob_call(random: Random) -> str:
     def pattern() -> str:
+        if random.random() < 0.2:
+            return '"' + random.choice(("", "", "a/", "*/")) + random.choice(("**", "**/*", "**/*.py", "**/*a")) + '"'
         kinds = [_RARE_SEGMENTS if random.random() < 0.04 else _SEGMENTS for _ in range(random.choice((1, 1, 2, 2, 3)))]
         return '"' + "/".join(map(random.choice, kinds)) + '"'
 

@@ -11,7 +11,7 @@ from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
 from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque_rules import opaque_test
-from minibuild.loading.patterns import match_patterns
+from minibuild.loading.patterns import Match, match_patterns
 from minibuild.loading.targets import Rule, SourceFile, Target
 
 
@@ -43,10 +43,16 @@ def is_test(target: Target) -> bool:
 
 def select_targets(request: Request, loader: Loader, on_error: Callable[[BuildError], None]) -> list[Selected]:
     reached: dict[Label, tuple[Target, bool]] = {}
-    for subtracts, matches in match_patterns(request.patterns, loader, request.folder, on_error):
+    steps = [
+        (subtracts, [match for match in matches if subtracts or match.named or "manual" not in _tags(match.target)])
+        for subtracts, matches in match_patterns(request.patterns, loader, request.folder, on_error)
+    ]
+    only_builds = not (request.run_tests or request.tests_only)
+    if only_builds:
+        # To a build, Bazel subtracts and filters a suite as a target of its own, and only then looks inside.
+        steps = [(False, [m for m in _remaining(steps) if _passes(_tags(m.target), request.build_tag_filters)])]
+    for subtracts, matches in steps:
         for target, named in matches:
-            if not (named or subtracts) and isinstance(target, Rule) and "manual" in target.tags:
-                continue
             try:
                 members = list(tests_in(target, loader)) if target.kind == "test_suite" else [target]
             except BuildError as error:
@@ -63,10 +69,21 @@ def select_targets(request: Request, loader: Loader, on_error: Callable[[BuildEr
     selected = []
     for target, named in reached.values():
         runs = isinstance(target, Rule) and is_test(target) and _passes_test_filters(target, request)
-        built = not request.tests_only and _passes(_tags(target), request.build_tag_filters)
+        built = only_builds or (not request.tests_only and _passes(_tags(target), request.build_tag_filters))
         if built or (runs and (request.run_tests or request.tests_only)):
             selected.append(Selected(target, named, runs and request.run_tests))
     return selected
+
+
+def _remaining(steps: Sequence[tuple[bool, Sequence[Match]]]) -> list[Match]:
+    kept: dict[Label, Match] = {}
+    for subtracts, matches in steps:
+        for match in matches:
+            if subtracts:
+                kept.pop(match.target.label, None)
+            elif match.named or match.target.label not in kept:
+                kept[match.target.label] = match
+    return list(kept.values())
 
 
 def tests_in(suite: Target, loader: Loader) -> Iterator[Target]:

@@ -25,7 +25,7 @@ def find(repository: Repository, package: str, pattern: str, wanted: Set[Found])
     """Returns the paths that match, relative to the package. What lies in other packages never does."""
     if "?" in pattern:  # Bazel takes it only in an exclusion.
         raise BuildError(f"invalid glob pattern '{pattern}'", hint="the only wildcards are '*' and '**'")
-    found = {path for path, what in _walk(repository, package, _segments(pattern), wanted) if what in wanted} - {
+    found = {path for path, what in _walk(repository, package, _segments(pattern), wanted, set()) if what in wanted} - {
         package
     }
     return {path[len(package) + 1 :] for path in found} if package else found
@@ -34,7 +34,11 @@ def find(repository: Repository, package: str, pattern: str, wanted: Set[Found])
 def without(paths: set[str], exclude: Sequence[str]) -> set[str]:
     paths = paths - set(exclude)
     for pattern in exclude:
-        if "*" in pattern or "?" in pattern:
+        head, stars, tail = pattern.partition("**/*")
+        if stars and not _has_wildcard(head + tail):
+            # Bazel compares only the ends of such a pattern, so it excludes hidden files too.
+            paths = {path for path in paths if not (path.startswith(head) and path.endswith(tail))}
+        elif _has_wildcard(pattern):
             _segments(pattern)  # A bad pattern is an error even when nothing is left to exclude.
             paths = {path for path in paths if not matches(path, pattern)}
     return paths
@@ -54,15 +58,23 @@ def matches(path: str, pattern: str) -> bool:
     return reached[-1] == len(names)
 
 
+def _has_wildcard(text: str) -> bool:
+    return "*" in text or "?" in text
+
+
 def _walk(
-    repository: Repository, folder: str, segments: Sequence[str], wanted: Set[Found]
+    repository: Repository, folder: str, segments: Sequence[str], wanted: Set[Found], seen: set[tuple[str, int]]
 ) -> Iterator[tuple[str, Found]]:
+    # With several `**` there are exponentially many ways to the same place.
+    if (folder, len(segments)) in seen:
+        return
+    seen.add((folder, len(segments)))
     if not segments:
         yield folder, Found.FOLDER
         return
     first, rest = segments[0], segments[1:]
     if first == "**":
-        yield from _walk(repository, folder, rest, wanted)
+        yield from _walk(repository, folder, rest, wanted, seen)
     fits = _name_expression(first).fullmatch
     if not rest:
         listing = repository.listing(folder).items()
@@ -74,7 +86,7 @@ def _walk(
             if repository.build_file(subfolder):
                 yield subfolder, Found.SUBPACKAGE
             else:
-                yield from _walk(repository, subfolder, segments if first == "**" else rest, wanted)
+                yield from _walk(repository, subfolder, segments if first == "**" else rest, wanted, seen)
 
 
 @cache

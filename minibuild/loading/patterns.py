@@ -32,6 +32,8 @@ class Pattern(NamedTuple):
 
 def parse_pattern(text: str, loader: Loader, folder: str) -> Pattern:
     """Reads a pattern that was typed in `folder`, a path in the workspace."""
+    if text.startswith(("\u2018", "\u201c")):
+        raise BuildError(f"invalid target pattern '{text}'", hint="curly quotes do not quote: leave them out")
     main = loader.workspace.main
     absolute = text.startswith(("//", "@"))
     if text.startswith("/") and not absolute:
@@ -85,7 +87,7 @@ def match_patterns(
             earlier = (match for _, matches in steps for match in matches)
             steps.append((True, [m for m in earlier if pattern.package.contains(m.target.label.package_id)]))
         else:
-            unread = [tree for later, tree in subtracted_trees if later > index]
+            unread = [tree for later, tree in subtracted_trees if later > index and pattern.recursive]
             steps.append((minus, list(expand(pattern, loader, on_error, unread))))
     return steps
 

@@ -19,6 +19,7 @@ from minibuild.starlark.values import MISSING, Builtin, Namespace
 _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | str.maketrans(
     {'"': '\\"', "\\": "\\\\", "\b": "\\b", "\f": "\\f", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
 )
+_JSON_ESCAPE = r"\\(?i:ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f][\da-f]{2})|.)"
 _PROTO_ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
 _JSON_TOKEN = r'"[^"\\]*(?:\\.[^"\\]*)*"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s\[\]{},:"]+'
 
@@ -54,6 +55,8 @@ def _decode(x: str, /, default: object = MISSING) -> object:
 
     reserve(24 * len(x))
     spend(len(x))
+    # Half of a surrogate pair could never be written to a file or a command line.
+    x = re.sub(_JSON_ESCAPE, lambda escape: "\ufffd" if escape["half"] else escape[0], x)
     try:
         return json.loads(x, parse_constant=refuse, parse_int=lambda digits: bounded(int(digits)))
     except ValueError as error:
@@ -94,7 +97,7 @@ def _proto_message(fields: dict[str, object], margin: str) -> Iterator[str]:
         if type(value) is dict:
             for key, item in value.items():
                 yield from _proto_field(name, Struct({"key": key, "value": item}), margin)
-        elif type(value) in (list, tuple):
+        elif type(value) in (list, tuple, range):
             for item in elements(value):
                 yield from _proto_field(name, item, margin)
         elif value is not None:

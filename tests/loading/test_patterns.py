@@ -63,7 +63,7 @@ def test_a_target_that_is_named_like_a_wildcard(ws):
     ws.write({"a/BUILD": 'filegroup(name = "all")\nfilegroup(name = "x")', "b/all/BUILD": 'filegroup(name = "x")'})
     assert ws.run("query", "//a:all").out.split() == ["//a:all"]
     assert ws.run("query", "a:all").out.split() == ["//a:all", "//a:x"]
-    assert errors(ws.run("build", "-k", "--", "//b/all", "//a:x", "-//typo/...", code=1)) == [
+    assert errors(ws.run("build", "-k", "--", "//b/all", "//a:x", "-//typo/...", "-//b/...", code=1)) == [
         "'//typo/...' matches nothing: there is no BUILD file beneath //typo",
         "there is no target //b/all:all in b/all/BUILD",
     ]
@@ -83,14 +83,34 @@ def test_subpackages_and_exclusions(ws):
     build = """
         print("SEEN met", subpackages(include = ["*/b"]))
         print("SEEN one character", glob(["*"], exclude = ["?x", "B*"]))
+        print("SEEN the ends", glob(["*"], exclude = ["**/*x"]))
         subpackages(include = ["**", "none"])
     """
     ws.write({"p/BUILD": build, **{f"p/{path}": "" for path in ("a/BUILD", "c/b/BUILD", "c/d/BUILD", "ax", ".x", "x")}})
     result = ws.run("build", "//p:all", code=1)
-    assert result.seen == ['met ["a", "c/b"]', 'one character [".x", "x"]']
-    assert "p/BUILD:3:12: subpackages pattern 'none' matches nothing" in errors(result)[0]
+    assert result.seen == ['met ["a", "c/b"]', 'one character [".x", "x"]', 'the ends ["BUILD"]']
+    assert "p/BUILD:4:12: subpackages pattern 'none' matches nothing" in errors(result)[0]
 
 
 def test_a_file_is_no_dependency_of_a_python_rule(ws):
     ws.write({"BUILD": 'py_library(name = "x", deps = ["bare.py"])', "bare.py": ""})
     assert "//:bare.py is a source file, where a rule is expected" in errors(ws.run("build", ":x", code=1))[0]
+
+
+@pytest.mark.parametrize(
+    ("words", "built"),
+    [("-- :all -:t", ["t", "u"]), ("-- :t -:suite", ["t"]), ("--build_tag_filters=-x :all", ["t"])],
+)
+def test_a_build_looks_inside_suites_last(ws, words, built):
+    rule = """
+        def _impl(ctx):
+            ctx.actions.write(ctx.outputs.executable, "")
+        empty_test = rule(_impl, test = True)
+    """
+    build = """
+        load(":defs.bzl", "empty_test")
+        [empty_test(name = name, tags = ["x"]) for name in ("t", "u")]
+        test_suite(name = "suite", tests = ["t"])
+    """
+    ws.write({"BUILD": build, "defs.bzl": rule}).run("build", *words.split())
+    assert [name for name in ("t", "u") if (ws.root / "minibuild-bin" / name).exists()] == built

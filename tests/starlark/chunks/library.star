@@ -138,3 +138,5 @@ x = [s.add(2) for _ in s]  ### temporarily immutable
 assert_eq("%f %e %E %F" % (0.0000005, 1.0000005, 1e100, 1 << 63), "0.000001 1.000001e+00 1.000000E+100 9223372036854776000.000000")
 assert_eq(["%e" % 0, str(1e17 - 2147483647)], ["0.000000e+00", "99999997852516350.0"])
 assert_eq([depset() == depset([]), depset() == depset(order = "preorder"), depset([1]) == depset([1])], [True, False, False])
+---
+assert_eq(proto.encode_text(struct(a = range(2))), "a: 0\na: 1\n")
