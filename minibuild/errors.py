@@ -81,7 +81,11 @@ class MachineError(MinibuildError):
 def did_you_mean(word: str, known: Iterable[str]) -> str | None:
     """Returns a hint that names the known word closest to a misspelt one, if any is close."""
     import difflib
+    from unicodedata import normalize
 
     by_lowercase = {candidate.lower(): candidate for candidate in known if candidate != word}
+    composed = normalize("NFC", word)
+    if twin := next((name for name in by_lowercase.values() if normalize("NFC", name) == composed), None):
+        return f"did you mean {twin!a}? It looks like {word!a}, but Unicode composes its accents in another way"
     closest = difflib.get_close_matches(word.lower(), by_lowercase, n=1, cutoff=0.7)
     return f"did you mean '{by_lowercase[closest[0]]}'?" if closest else None

@@ -118,7 +118,7 @@ class Spawn:
 Origin = Source | Text | Copy | Spawn | Installation
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Executable(Value):
     """A program with the files that it needs beside it."""
 

@@ -13,7 +13,7 @@ from minibuild.starlark import Depset, Value, method
 _MODULE_ENDINGS = (".py", ".pyc", ".so")
 
 
-@dataclass(frozen=True, slots=True)
+@dataclass(frozen=True, slots=True, repr=False)
 class Placement(Value):
     """A file under a name other than its own."""
 
@@ -24,7 +24,7 @@ class Placement(Value):
     target_file: File
 
 
-@dataclass(frozen=True, eq=False, slots=True)
+@dataclass(frozen=True, eq=False, slots=True, repr=False)
 class Runfiles(Value):
     type_name = "runfiles"
     fields = ("empty_filenames", "files", "root_symlinks", "symlinks")

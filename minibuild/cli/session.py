@@ -20,10 +20,11 @@ from minibuild.execution.events import Notice, Severity
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.results import Summary
 from minibuild.execution.settings import Settings
-from minibuild.loading.sources import Seen, decode_text
+from minibuild.loading.sources import Seen
 from minibuild.python.interpreter import Interpreter, find_interpreter
 from minibuild.report.console import Console
 from minibuild.report.summary import counted
+from minibuild.text_files import read_text
 
 if TYPE_CHECKING:
     from minibuild.analysis.analyser import Analyser
@@ -203,8 +204,7 @@ def _patterns(options: Options, words: Sequence[str]) -> tuple[str, ...]:
     if words:
         raise UsageError("targets were given both on the command line and in --target_pattern_file")
     try:
-        with open(path, "rb") as file:
-            lines = decode_text(file.read()).split("\n")
+        lines = read_text(path, path, UsageError, may_be_pipe=True).split("\n")
     except OSError as error:
         raise UsageError(f"cannot read --target_pattern_file {path}: {error.strerror}") from None
     return tuple(pattern for line in lines if (pattern := line.partition("#")[0].strip()))

@@ -142,7 +142,7 @@ OUTPUT_DICT = _Dict("a dictionary of file names", STRING, OUTPUT)
 STRING_KEYED_LABEL_DICT = _Dict("a dictionary from strings to labels", STRING, LABEL)
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Attribute(Value):
     """One attribute of a rule: its type, and what it demands of its values and dependencies."""
 

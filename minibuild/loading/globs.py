@@ -25,9 +25,8 @@ def find(repository: Repository, package: str, pattern: str, wanted: Set[Found])
     """Returns the paths that match, relative to the package. What lies in other packages never does."""
     if "?" in pattern:  # Bazel takes it only in an exclusion.
         raise BuildError(f"invalid glob pattern '{pattern}'", hint="the only wildcards are '*' and '**'")
-    found = {path for path, what in _walk(repository, package, _segments(pattern), wanted, set()) if what in wanted} - {
-        package
-    }
+    walked = _walk(repository, package, _segments(pattern), wanted, set())
+    found = {path for path, what in walked if what in wanted} - {package}
     return {path[len(package) + 1 :] for path in found} if package else found
 
 

@@ -28,6 +28,8 @@ from minibuild.starlark import Dialect, Namespace, Thread, Value, builtin, curre
 BAZEL_VERSION = "7.7.1"
 """The Bazel whose answers minibuild gives."""
 
+_DEEPEST_LOADS = 80
+"""Each level takes about nine of Python's thousand frames."""
 _EXTERNAL = PackageId(MAIN, "external")
 
 Key = TypeVar("Key")
@@ -124,6 +126,8 @@ class Loader:
         if label in self._loading:
             cycle = [*self._loading[self._loading.index(label) :], label]
             raise BuildError("these files load each other: " + " -> ".join(map(str, cycle)))
+        if len(self._loading) >= _DEEPEST_LOADS:
+            raise BuildError(f"loads are nested more than {_DEEPEST_LOADS} deep")
         self._loading.append(label)
         try:
             return _once(self._modules, label, self._load)

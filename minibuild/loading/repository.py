@@ -10,10 +10,9 @@ from functools import cached_property
 
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import MAIN, Label, PackageId, join
-from minibuild.loading.root import OUTPUT_LINK_PREFIXES
+from minibuild.loading.root import BUILD_FILES, OUTPUT_LINK_PREFIXES
 from minibuild.loading.sources import Kind, Sources
 
-BUILD_FILES = ("BUILD.bazel", "BUILD")
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
@@ -65,7 +64,7 @@ class Repository:
     def read(self, path: str) -> bytes:
         if path in self.overlay:
             return self.overlay[path].encode(errors="surrogateescape")
-        return self.sources.read(self.absolute(path), self.shown(path))
+        return self.sources.read(self.absolute(path), self.shown(path), is_text=True)
 
     def build_file(self, folder: str) -> str | None:
         """Returns the path of the file that makes `folder` a package, if one does."""

@@ -6,6 +6,7 @@ import os
 
 from minibuild.errors import UsageError
 
+BUILD_FILES = ("BUILD.bazel", "BUILD")
 WORKSPACE_FILES = ("WORKSPACE.bazel", "WORKSPACE")
 ROOT_MARKS = ("MODULE.bazel", "REPO.bazel", *WORKSPACE_FILES, "minibuild.toml")
 
@@ -16,7 +17,7 @@ OUTPUT_LINK_PREFIXES = ("bazel-", "minibuild-")
 
 def find_root(folder: str) -> str:
     current = folder
-    while not any(os.path.isfile(os.path.join(current, mark)) for mark in ROOT_MARKS):
+    while not _is_root(current):
         if current == os.path.dirname(current):
             raise UsageError(
                 f"{folder} is not in a workspace: no folder above it has MODULE.bazel, WORKSPACE or minibuild.toml",
@@ -24,3 +25,14 @@ def find_root(folder: str) -> str:
             )
         current = os.path.dirname(current)
     return current
+
+
+def is_output_link(path: str) -> bool:
+    """Whether Bazel or minibuild made it. They do so only at the top of a workspace."""
+    folder, name = os.path.split(path)
+    return name.startswith(OUTPUT_LINK_PREFIXES) and os.path.islink(path) and _is_root(folder)
+
+
+def _is_root(folder: str) -> bool:
+    marks = (os.path.join(folder, mark) for mark in ROOT_MARKS)
+    return any(os.path.lexists(mark) and not os.path.isdir(mark) for mark in marks)

@@ -61,7 +61,7 @@ _TEST = {
 }
 
 
-@dataclass(frozen=True)
+@dataclass(frozen=True, repr=False)
 class BuildSetting(Value):
     """What makes each target of a rule a setting."""
 

@@ -8,12 +8,14 @@ from enum import Enum
 from minibuild.cache.digest import hash_bytes, hash_value
 from minibuild.cache.file_digests import NO_SIGNATURE, settled_signature, signature_of
 from minibuild.errors import BuildError, Location
-from minibuild.loading.root import BIN_LINK, LOGS_LINK
+from minibuild.loading.root import BIN_LINK, BUILD_FILES, LOGS_LINK, ROOT_MARKS
+from minibuild.text_files import decode_text, open_regular, read_bounded
 
 Seen = dict[str, tuple[int, str]]
 """For each path, its settled signature and the digest of its content or its listing."""
 
 _OWN_LINKS = (BIN_LINK, LOGS_LINK)
+_DEFINING_FILES = (*BUILD_FILES, *ROOT_MARKS, ".bazelignore")
 
 
 class Kind(Enum):
@@ -69,10 +71,14 @@ class Sources:
     def is_file(self, path: str) -> bool:
         return self.kind(path) is Kind.FILE
 
-    def read(self, path: str, shown_as: str) -> bytes:
+    def read(self, path: str, shown_as: str, is_text: bool = False) -> bytes:
+        """Only text has a limit on its size."""
         try:
-            with open(path, "rb") as file:
-                current, data = settled_signature(os.fstat(file.fileno())), file.read()
+            with open_regular(path) as file:
+                current = settled_signature(os.fstat(file.fileno()))
+                data = read_bounded(file) if is_text else file.read()
+        except ValueError:
+            raise BuildError(f"no file can have the name {shown_as!a}") from None
         except OSError as error:
             raise BuildError(f"cannot read this file: {error.strerror}", Location(shown_as)) from None
         digest = hash_bytes(data)
@@ -80,16 +86,7 @@ class Sources:
         return data
 
     def read_text(self, path: str, shown_as: str) -> str:
-        """Reads a text file as any common editor saves it, and ends its lines with a bare newline."""
-        return decode_text(self.read(path, shown_as))
-
-
-def decode_text(data: bytes) -> str:
-    if data.startswith((b"\xff\xfe", b"\xfe\xff")):
-        text = data.decode("utf-16", "replace")
-    else:
-        text = data.decode("utf-8-sig", "surrogateescape")
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+        return decode_text(self.read(path, shown_as, is_text=True), shown_as, BuildError)
 
 
 def _scan(folder: str) -> tuple[int, dict[str, Kind]]:
@@ -101,7 +98,7 @@ def _scan(folder: str) -> tuple[int, dict[str, Kind]]:
         if any(entry.is_symlink() for entry in entries):
             current = NO_SIGNATURE
         return current, {entry.name: kind for entry in entries if (kind := _kind(entry))}
-    except (FileNotFoundError, NotADirectoryError):
+    except (FileNotFoundError, NotADirectoryError, ValueError):  # The last is for a name that no folder can have.
         return NO_SIGNATURE, {}
     except OSError as error:
         hint = "list the folder in .bazelignore if it is no part of the build"
@@ -109,11 +106,15 @@ def _scan(folder: str) -> tuple[int, dict[str, Kind]]:
 
 
 def _kind(entry: os.DirEntry[str]) -> Kind | None:
+    """A pipe or a loop of links in place of a file that defines targets is kept, so that reading it says why not."""
     try:
         if entry.is_file():
             return Kind.FILE
         if entry.is_dir():
             return Kind.LINKED_FOLDER if entry.is_symlink() else Kind.FOLDER
+        entry.stat()
+    except (FileNotFoundError, NotADirectoryError):
+        return None
     except OSError:
-        pass  # A link that leads back to itself stands for nothing, like a dangling one.
-    return None
+        pass
+    return Kind.FILE if entry.name in _DEFINING_FILES or entry.name.endswith(".bzl") else None

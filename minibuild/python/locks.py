@@ -14,10 +14,14 @@ from minibuild.python.edits import Edits
 Option = tuple[str, str]
 """One of pip's options by its long name, such as ("index-url", "https://..."). A switch has an empty value."""
 
+MAX_INCLUDES = 200
+"""Counted over the whole lock, which bounds both their depth and their growth."""
+
 _REQUIREMENT = re.compile(
     r"(?P<name>[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[(?P<extras>[\w\s,.-]*)\])?\s*"
     r"(?:(?P<url>@\s*\S+?)(?:\s+;|;\s|$)|(?P<versions>\(?(?:[<>=!~]=|[<>])[^;]*)?(?:;|$))\s*(?P<marker>.*)"
 )
+_TYPOGRAPHIC = re.compile("[\u2013\u2014\u2018\u2019\u201c\u201d]")
 _HASH = re.compile(r"\w+:[0-9a-fA-F]+")
 _SHORT_OPTIONS = {"-c": "constraint", "-e": "editable", "-f": "find-links", "-i": "index-url", "-r": "requirement"}
 _SWITCHES = ("no-index", "pre", "prefer-binary", "require-hashes")
@@ -54,18 +58,25 @@ class Lock:
         """A name has several where markers choose among them."""
         self.edits: dict[str, Edits] = {}
         """What the workspace changes about some of them."""
+        self._includes = 0
 
     def add(self, file: LockFile, include: Callable[[str], LockFile], within: tuple[LockFile, ...] = ()) -> None:
         """`include` is given the absolute path of each file that a `-r` names."""
         for number, line in _logical_lines(file.text):
             location = Location(file.shown, number, 1)
             try:
+                if typographic := _TYPOGRAPHIC.search(line):
+                    hint = "use straight quotes and plain hyphens"
+                    raise BuildError(f"'{typographic[0]}' is a typographic character", hint=hint)
                 if not line.startswith("-"):
                     pin = parse_pin(line, location)
                     self.pins.setdefault(pin.name, []).append(pin)
                     continue
                 for name, value in parse_options(_split(line), file.folder):
                     if name == "requirement":
+                        self._includes += 1
+                        if self._includes > MAX_INCLUDES:
+                            raise BuildError(f"the lock includes more than the limit of {MAX_INCLUDES} files")
                         included = include(os.path.normpath(os.path.join(file.folder, value)))
                         if included in (*within, file):
                             raise BuildError(f"{included.shown} includes itself")
@@ -85,7 +96,8 @@ def normalise(name: str) -> str:
 
 
 def parse_pin(line: str, location: Location) -> Pin:
-    text, *rest = re.split(r"\s+(?=--)", line.strip(), maxsplit=1)
+    # On a long run of spaces the expressions would backtrack for hours.
+    text, *rest = re.split(" (?=--)", " ".join(line.split()), maxsplit=1)
     match = _REQUIREMENT.fullmatch(text)
     if match is None:
         raise BuildError(f"'{text}' is not a requirement", location, "write it like name==1.0, or name @ URL")
@@ -127,7 +139,7 @@ def _split(text: str) -> list[str]:
 def _logical_lines(text: str) -> Iterator[tuple[int, str]]:
     """Joins continued lines and drops comments. Yields each result with the number of its first line."""
     first, parts = 0, []
-    for number, line in enumerate([*text.removeprefix("\ufeff").splitlines(), ""], 1):
+    for number, line in enumerate([*text.splitlines(), ""], 1):
         if "#" in line:
             line = re.sub(r"(^|\s)#.*", "", line)
         first = first or number

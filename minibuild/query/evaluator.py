@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import re
-import warnings
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
-from functools import cached_property
+from functools import cached_property, partial
 
+from minibuild import regexes
 from minibuild.analysis.edges import Edges
 from minibuild.analysis.selection import is_test, tests_in
 from minibuild.errors import BuildError, UsageError, did_you_mean
@@ -157,12 +156,11 @@ class Evaluator:
 
 def _searcher(pattern: str) -> Callable[[str], object]:
     try:
-        with warnings.catch_warnings():
-            warnings.simplefilter("ignore")  # Python has doubts about `[[`, which is common in a pattern for a list.
-            return re.compile(pattern).search
-    except (re.error, OverflowError, RecursionError) as error:
+        regexes.compile_regex(pattern)
+    except ValueError as error:
         hint = "write .* for any text" if pattern.startswith("*") else None
         raise BuildError(f"in the query: '{pattern}' is not a regular expression: {error}", hint=hint) from None
+    return partial(regexes.search, pattern)
 
 
 _OPERATIONS: dict[str, Callable[[Labels, Labels], None]] = {

@@ -17,7 +17,7 @@ from minibuild.starlark.runtime import ASSIGNED, RUNTIME, global_name
 from minibuild.starlark.thread import SITES, Thread
 from minibuild.starlark.universe import UNIVERSE
 
-_COMPILER_VERSION = 2
+_COMPILER_VERSION = 3
 """Raise it with any change to what the compiler accepts or emits, or to the names in `RUNTIME`."""
 PROGRAM_FORMAT = f"starlark-{_COMPILER_VERSION}-{sys.implementation.cache_tag}-{MAGIC_NUMBER.hex()}"
 

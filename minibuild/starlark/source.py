@@ -8,7 +8,6 @@ Python would accept and Starlark does not (adjacent strings, tabs), and what Sta
 from __future__ import annotations
 
 import ast
-import codecs
 import itertools
 import re
 import unicodedata
@@ -17,8 +16,10 @@ from collections.abc import Iterator
 from minibuild.errors import Location
 from minibuild.starlark.errors import EvalError
 from minibuild.starlark.program import Load
+from minibuild.text_files import decode_text
 
-MAX_SOURCE_BYTES = 16 << 20
+MAX_TOKENS = 1_000_000
+"""Python's compiler needs about 500 bytes for each, and cannot be stopped once it has begun."""
 
 _STRING_OR_COMMENT = re.compile(
     r'''"""[^"\\]*(?:(?:\\.|"(?!""))[^"\\]*)*"""|"(?!"")[^"\\\n]*(?:\\.[^"\\\n]*)*"|'''
@@ -28,6 +29,7 @@ _STRING_OR_COMMENT = re.compile(
 )
 # In the skeleton a string is \x01, then \x02 up to its last character, which is \x03.
 _STRING = r"r?\x01\x02*\x03"
+_TOKEN = r"\w+|[^\s\x02\x03]"
 _GAP = r"[\s\\]*"
 _ADJACENT_STRINGS = re.compile(rf"\x03({_GAP})r?\x01")
 _LOAD = re.compile(r"load(?<![\w.]load)[ \t]*\(")
@@ -40,19 +42,8 @@ _PYTHON_KEYWORDS = {
 }
 _ESCAPE = re.compile(r"\\([0-7]{1,3}|.)", re.DOTALL)
 _RESERVED = re.compile(r"\b(as|assert|class|del|except|finally|from|global|import|nonlocal|raise|try|with|yield)\b")
-
-
-def _decode(data: bytes) -> str:
-    if data.startswith((codecs.BOM_UTF16_LE, codecs.BOM_UTF16_BE)):
-        text = data.decode("utf-16", "replace")
-    else:
-        data = data.removeprefix(codecs.BOM_UTF8)
-        try:
-            text = data.decode()
-        except UnicodeDecodeError:
-            # Only the stray bytes are read as Latin-1, so that one old comment does not garble the file's strings.
-            text = data.decode("utf-8", "surrogateescape").translate({0xDC00 + byte: byte for byte in range(128, 256)})
-    return text.replace("\r\n", "\n").replace("\r", "\n")
+_STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byte in range(128, 256)}
+"""Only these are read as Windows-1252, so that one old comment does not garble the file's strings."""
 
 
 class Source:
@@ -60,19 +51,18 @@ class Source:
 
     def __init__(self, data: bytes, filename: str) -> None:
         self.filename = filename
-        if len(data) > MAX_SOURCE_BYTES:
-            raise EvalError(f"file is larger than the limit of {MAX_SOURCE_BYTES >> 20} MiB", Location(filename))
-        self._text = _decode(data)
+        text = decode_text(data, filename, EvalError)
+        self._text = text if text.isascii() else text.translate(_STRAY_BYTES)
         self.loads: dict[tuple[int, int], Load] = {}
         """The `load` statements by line and column offset. The tree has a bare `load` at each of these places."""
         self.renamed: dict[str, str] = {}
         """The true names of the identifiers that stand in for Python's keywords."""
         self._cursor = (0, 1)
 
-        if control := re.search(r"[\x00-\x03]", self._text):
-            hint = "save the file as UTF-8" if control[0] == "\0" else None
-            raise self._error(f"invalid character U+{ord(control[0]):04X}", control.start(), hint)
+        if control := re.search(r"[\x01-\x03]", self._text):
+            raise self._error(f"invalid character U+{ord(control[0]):04X}", control.start())
         self._skeleton = _STRING_OR_COMMENT.sub(self._mask, self._text)
+        self._check_length()
         self._check_characters()
         self._check_adjacent_strings()
         python = self._as_python()
@@ -138,6 +128,11 @@ class Source:
             depth += sum(map(passed.count, "([{")) - sum(map(passed.count, ")]}"))
             counted_to = found.start()
             yield found, depth
+
+    def _check_length(self) -> None:
+        if len(self._skeleton) > MAX_TOKENS:
+            for excess in itertools.islice(re.finditer(_TOKEN, self._skeleton), MAX_TOKENS, None):
+                raise self._error(f"the file has more than the limit of {MAX_TOKENS:,} tokens", excess.start())
 
     def _check_characters(self) -> None:
         if not self._skeleton.isascii():

@@ -17,7 +17,7 @@ from typing import Any
 from minibuild.errors import Frame, Location, MinibuildError
 from minibuild.starlark.errors import STARLARK_NAMES, EvalError, type_name
 
-MAX_STEPS = 30_000_000
+MAX_STEPS = 100_000_000
 """A step is one syntax node of a loop or function body, or the handling of 128 bytes."""
 MAX_MEMORY = 1 << 30
 MAX_VALUE_BYTES = 256 << 20

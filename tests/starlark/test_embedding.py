@@ -188,10 +188,6 @@ def test_files_are_read_as_editors_save_them(source):
     assert run(source) == {"x": "é\n"}
 
 
-def test_utf16_without_a_mark_is_named():
-    assert "save the file as UTF-8" in failure("x = 1".encode("utf-16-le"))
-
-
 def test_a_module_file_may_spread_a_dict_literal():
     assert run('x = dict(**{"a-b": 1})', "WORKSPACE") == {"x": {"a-b": 1}}
 

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 
+from minibuild import regexes
 from minibuild.analysis.pip.hubs import hubs_of
 from minibuild.errors import BuildError, Location
 from minibuild.loading.loader import Loader
@@ -18,7 +19,7 @@ def introduce(wheel: Wheel, loader: Loader) -> None:
         return
     main = loader.workspace.main
     text = main.read(wheel.version_file).decode(errors="replace") if main.is_file(wheel.version_file) else ""
-    if not (ours := re.search(wheel.version_pattern, text, re.MULTILINE)):
+    if not (ours := regexes.search(f"(?m){wheel.version_pattern}", text)):
         loader.messages.warn(Location(wheel.version_file), f"found no version to compare with {wheel.distribution}")
     elif not _is_release_of(wheel.distribution, ours[1]):
         hint = f"tests may fail for that alone. --prebuilt={wheel.name}=REQUIREMENT chooses another wheel"

@@ -28,7 +28,7 @@ if TYPE_CHECKING:
 Groups = tuple[tuple[object, ...], ...]
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Aspect(Value):
     type_name = "Aspect"
 

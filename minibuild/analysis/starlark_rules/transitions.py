@@ -22,7 +22,7 @@ class Unchanged(Value):
     type_name = "transition"
 
 
-@dataclass(frozen=True, eq=False)
+@dataclass(frozen=True, eq=False, repr=False)
 class Transition(Value):
     type_name = "transition"
 

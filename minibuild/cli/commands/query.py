@@ -10,13 +10,13 @@ from minibuild.cli.options.parser import Arguments
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
 from minibuild.loading.labels import Label
-from minibuild.loading.sources import decode_text
 from minibuild.query import walks
 from minibuild.query.evaluator import SIGNATURES, Evaluator
 from minibuild.query.graph import Graph
 from minibuild.query.output import render
 from minibuild.query.syntax import Call, Expression, parse, patterns_in
 from minibuild.report.console import Console
+from minibuild.text_files import read_text
 
 # Bazel's exit codes for this command.
 _PARTIAL_ANSWER = 3
@@ -66,8 +66,7 @@ def _text(arguments: Arguments) -> str:
     if arguments.words:
         raise UsageError("a query was given both on the command line and in --query_file")
     try:
-        with open(path, "rb") as file:
-            return decode_text(file.read())
+        return read_text(path, path, UsageError, may_be_pipe=True)
     except OSError as error:
         raise UsageError(f"cannot read --query_file {path}: {error.strerror}") from None
 

@@ -51,7 +51,7 @@ def read_timings(paths: Iterable[str], sources: Sources) -> dict[str, float]:
     timings: dict[str, float] = {}
     for path in paths:
         try:
-            report = json.loads(sources.read_text(path, path))
+            report = json.loads(sources.read(path, path))
             if report["version"] != _REPORT_VERSION:
                 raise ValueError(report["version"])
             known = {test["label"]: float(test["seconds"]) for test in report["tests"]}

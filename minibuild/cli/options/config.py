@@ -11,6 +11,7 @@ from minibuild.cli.options import profiles, values
 from minibuild.cli.options.toml_tables import Table, read_table
 from minibuild.errors import BuildError, UsageError
 from minibuild.loading.supplies import Prebuilt, Supply, Wheel
+from minibuild.regexes import compile_regex
 
 FILE_NAME = "minibuild.toml"
 FORMAT_VERSION = 1
@@ -44,7 +45,7 @@ class Config(NamedTuple):
 def read_config(workspace: str, profile: str | None = None, move: Callable[[str], str] = str) -> Config:
     """A profile is laid over the workspace's own file. `move` maps its path, as it has that of the workspace."""
     path = f"{workspace}/{FILE_NAME}"
-    own = _read(path, FILE_NAME, workspace) if os.path.isfile(path) else Config()
+    own = _read(path, FILE_NAME, workspace) if os.path.lexists(path) else Config()
     if not profile:
         return own
     path = profiles.locate(profile)
@@ -128,10 +129,10 @@ def _wheel(name: str, table: Table) -> Wheel:
         raise UsageError(f"the wheel '{name}' needs a distribution, and a name of a-z, 0-9 and _", table.location, hint)
     pattern = given.get("version_pattern", _ANY_VERSION)
     try:
-        if re.compile(pattern).groups != 1:
-            raise re.error("it needs exactly one group")
-    except re.error as error:
-        raise table.error("version_pattern", f"cannot use 'version_pattern': {error.msg}") from None
+        if compile_regex(pattern).groups != 1:
+            raise ValueError("it needs exactly one group")
+    except ValueError as error:
+        raise table.error("version_pattern", f"cannot use 'version_pattern': {error}") from None
     try:
         devices = values.device_kinds(",".join(map(str, given["devices"]))) if "devices" in given else ()
     except ValueError as expected:

@@ -9,6 +9,9 @@ from minibuild.cli.options.rc_files import DEEPEST_NESTING, Line
 from minibuild.cli.options.spellings import Given, split_flags
 from minibuild.errors import UsageError, did_you_mean
 
+MAX_EXPANDED_WORDS = 10_000
+"""Configs that each name the next twice would otherwise grow without bound."""
+
 _PLATFORM_SWITCH = "enable_platform_specific_config"
 _PLATFORM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platform.rstrip("0123456789"))
 
@@ -18,8 +21,11 @@ class Expansion:
         self.used: list[Line] = []
         self.words: list[str] = []
         """What the lines hold besides flags: target patterns, as a rule."""
-        self._lines = lines
         self._sections = ("common", *sections)
+        self._word_count = 0
+        self._by_config: dict[str | None, list[Line]] = {}
+        for line in lines:
+            self._by_config.setdefault(line.config, []).append(line)
 
     def flags(self, defaults: Sequence[Line], typed: Sequence[Given]) -> list[Given]:
         """Returns every flag from the weakest to the strongest. `defaults` outrank the files."""
@@ -32,13 +38,17 @@ class Expansion:
 
     def _lines_of(self, config: str | None) -> list[Line]:
         """A more specific command outranks a more general one, wherever its lines stand."""
-        lines = [line for line in self._lines if line.config == config and line.section in self._sections]
+        lines = [line for line in self._by_config.get(config, ()) if line.section in self._sections]
         return sorted(lines, key=lambda line: self._sections.index(line.section))
 
     def _of_lines(self, lines: Iterable[Line], within: tuple[str, ...]) -> list[Given]:
         expanded = []
         for line in lines:
             self.used.append(line)
+            self._word_count += 1 + len(line.words)
+            if self._word_count > MAX_EXPANDED_WORDS:
+                problem = f"the flags come to more than the limit of {MAX_EXPANDED_WORDS:,} words"
+                raise UsageError(problem, line.location, "a config is inserted anew each time that it is named")
             flags, words = split_flags(line.words, line.location)
             self.words += words
             expanded += self._expand(flags, within)
@@ -63,9 +73,9 @@ class Expansion:
 
     def _undefined(self, name: str, flag: Given) -> UsageError:
         command = self._sections[-1]
-        if other := next((line for line in self._lines if line.config == name), None):
+        if other := next(iter(self._by_config.get(name, ())), None):
             hint = f"{other.location} defines it for '{other.section}'; common:{name} would serve every command"
             return UsageError(f"the config '{name}' is not defined for '{command}'", flag.location, hint)
-        suggestion = did_you_mean(name, (line.config for line in self._lines if line.config))
+        suggestion = did_you_mean(name, filter(None, self._by_config))
         hint = suggestion or f"define it with a line that starts with {command}:{name}"
         return UsageError(f"no .bazelrc defines the config '{name}'", flag.location, hint)

@@ -9,10 +9,13 @@ from typing import NamedTuple
 
 from minibuild.cli.options.startup import Startup
 from minibuild.errors import Location, UsageError, did_you_mean
-from minibuild.loading.sources import decode_text
+from minibuild.text_files import read_text
 
 DEEPEST_NESTING = 100
 """Of imports and of configs. Far beyond any real use, and well within Python's stack."""
+MAX_IMPORTS = 1000
+MAX_WORDS = 100_000
+"""In all files together. Files that each import the next twice would otherwise grow without bound."""
 
 _SYSTEM_FILE = "/etc/bazel.bazelrc"
 _IMPORTS = ("import", "try-import", "try-import-if-bazel-version")
@@ -43,6 +46,7 @@ class RcFiles:
         self._root = root
         self._reading: dict[str, str] = {}
         """The real path of each file whose import is under way, and its name in messages."""
+        self._word_count = 0
 
     def read_all(self, startup: Startup, environ: Mapping[str, str]) -> None:
         if startup.ignore_all_rc_files:
@@ -52,20 +56,34 @@ class RcFiles:
             startup.workspace_rc and self._root and f"{self._root}/.bazelrc",
             startup.home_rc and environ.get("HOME") and f"{environ['HOME']}/.bazelrc",
         )
-        paths = [path for path in usual if path and os.path.isfile(path)]
+        paths = [path for path in usual if path and self._is_there(path)]
+        named = len(paths)
         for path in (*filter(None, environ.get("BAZELRC", "").split(",")), *startup.bazelrc):
             if path == os.devnull:
                 break
             paths.append(os.path.abspath(os.path.expanduser(path)))
         # A workspace may be the home folder, and its file still counts once.
         for path in {os.path.realpath(path): path for path in paths}.values():
-            self._read(path, None)
+            self._read(path, None, may_be_pipe=path in paths[named:])
 
-    def _read(self, path: str, importer: Location | None) -> None:
-        shown = path.removeprefix(f"{self._root}/") if self._root else path
+    def _shown(self, path: str) -> str:
+        return path.removeprefix(f"{self._root}/") if self._root else path
+
+    def _is_there(self, path: str) -> bool:
+        """For a file that may be missing. As in Bazel, one that is broken is passed over too, but not in silence."""
+        if os.path.isfile(path) and os.access(path, os.R_OK):
+            return True
+        if os.path.lexists(path) and os.path.realpath(path) != os.devnull:
+            try:
+                read_text(path, path, UsageError)
+            except OSError as error:
+                self.warnings.append(f"ignoring {self._shown(path)}: {error.strerror}")
+        return False
+
+    def _read(self, path: str, importer: Location | None, may_be_pipe: bool = False) -> None:
+        shown = self._shown(path)
         try:
-            with open(path, "rb") as file:
-                text = decode_text(file.read())
+            text = read_text(path, shown, UsageError, may_be_pipe)
         except OSError as error:
             hint = "try-import passes over a file that is missing" if importer else None
             raise UsageError(f"cannot read {shown}: {error.strerror}", importer, hint) from None
@@ -76,11 +94,15 @@ class RcFiles:
             raise UsageError("these files import each other: " + " -> ".join(cycle), importer)
         if len(self._reading) > DEEPEST_NESTING:
             raise UsageError(f"imports are nested more than {DEEPEST_NESTING} deep", importer)
+        if len(self.paths) > MAX_IMPORTS:
+            raise UsageError(f"there are more imports than the limit of {MAX_IMPORTS:,}", importer)
         self._reading[real] = shown
         for number, line in _logical_lines(text):
-            if "\0" in line:
-                raise UsageError("this is not text: it has a NUL byte", Location(shown, number))
             if words := split_words(line):
+                self._word_count += len(words)
+                if self._word_count > MAX_WORDS:
+                    problem = f"the .bazelrc files have more than the limit of {MAX_WORDS:,} words"
+                    raise UsageError(problem, Location(shown, number))
                 self._add(words[0], words[1:], Location(shown, number))
         del self._reading[real]
 
@@ -93,7 +115,7 @@ class RcFiles:
             hint = did_you_mean(section, (*_SECTIONS, *_IMPORTS)) or "start it with a command, such as build or common"
             self.warnings.append(f"{location}: ignoring this line, since '{section}' is not a command\n  {hint}")
         else:
-            if any(word.partition("=")[2].startswith(_CURLY_QUOTES) for word in words):
+            if any(part.startswith(_CURLY_QUOTES) for word in words for part in word.split("=")):
                 self.warnings.append(f"{location}: curly quotes do not quote\n  use straight quotes")
             section = "common" if section == "always" else section
             self.lines.append(Line(section, config if colon else None, tuple(words), location))
@@ -107,7 +129,7 @@ class RcFiles:
             return
         base = self._root or os.getcwd()
         path = os.path.join(base, words[-1].replace("%workspace%", base, 1))
-        if directive == "import" or (os.path.isfile(path) and os.access(path, os.R_OK)):
+        if directive == "import" or self._is_there(path):
             self._read(path, location)
 
 

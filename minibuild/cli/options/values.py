@@ -6,8 +6,11 @@ import os
 import re
 from collections.abc import Callable
 
+from minibuild.regexes import compile_regex
+
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
-_MACHINE_AMOUNT = re.compile(r"(auto|HOST_CPUS|HOST_RAM)(?:([-*])(\d*\.?\d+))?")
+_NUMBER = r"\d{0,15}\.?\d{1,20}"
+_MACHINE_AMOUNT = re.compile(rf"(auto|HOST_CPUS|HOST_RAM)(?:([-*])({_NUMBER}))?")
 
 
 def boolean(text: str) -> bool:
@@ -45,7 +48,7 @@ def filters(*known: str) -> Callable[[str], tuple[str, ...]]:
 
 
 def positive(text: str) -> int:
-    if not text.isdecimal() or int(text) < 1:
+    if not re.fullmatch("[0-9]{1,9}", text) or int(text) < 1:
         raise ValueError("a whole number of 1 or more")
     return int(text)
 
@@ -100,8 +103,8 @@ def switch_or_path(text: str) -> bool | str:
 def expressions(text: str) -> str:
     try:
         for expression in text.split(","):
-            re.compile(expression.lstrip("+-"))
-    except re.error:
+            compile_regex(expression.lstrip("+-"))
+    except ValueError:
         raise ValueError("a list of regular expressions, where a leading minus excludes") from None
     return text
 
@@ -134,7 +137,7 @@ def amount(text: str) -> float:
     if match := _MACHINE_AMOUNT.fullmatch(text):
         whole = host_memory() if match[1] == "HOST_RAM" else host_cpus()
         return max(whole * float(match[3]) if match[2] == "*" else whole - float(match[3] or 0), 1)
-    if not re.fullmatch(r"\d*\.?\d+", text):
+    if not re.fullmatch(_NUMBER, text):
         raise ValueError("a number, or auto, HOST_CPUS or HOST_RAM, optionally followed by -N or *N")
     return float(text)
 
@@ -147,7 +150,7 @@ def resource(text: str) -> tuple[str, float]:
 def timeouts(text: str) -> tuple[int | None, ...]:
     """Returns the four of short, moderate, long and eternal. None keeps the default."""
     parts = text.split(",")
-    if len(parts) not in (1, 4) or not all(re.fullmatch(r"-1|[1-9]\d*", part) for part in parts):
+    if len(parts) not in (1, 4) or not all(re.fullmatch(r"-1|[1-9]\d{0,8}", part) for part in parts):
         raise ValueError("seconds, either one number or four separated by commas")
     return tuple(None if part == "-1" else int(part) for part in parts) * (4 // len(parts))
 
@@ -163,7 +166,7 @@ def per_target(text: str) -> tuple[str, int | None]:
 def sharding(text: str) -> int | None:
     if text in ("explicit", "disabled"):
         return None if text == "explicit" else 0
-    if not re.fullmatch(r"forced=[1-9]\d*", text):
+    if not re.fullmatch(r"forced=[1-9]\d{0,8}", text):
         raise ValueError("explicit, disabled or forced=N")
     return int(text.removeprefix("forced="))
 

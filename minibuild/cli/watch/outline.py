@@ -14,7 +14,7 @@ from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.errors import MinibuildError
 from minibuild.execution.inputs.reach import Reach
-from minibuild.loading.root import OUTPUT_LINK_PREFIXES
+from minibuild.loading.root import is_output_link
 from minibuild.loading.sources import Kind, Sources
 from minibuild.report.console import Console
 
@@ -53,5 +53,5 @@ def _files_under(folder: str, sources: Sources, above: tuple[str, ...]) -> Itera
     for name, kind in sources.listing(folder).items():
         if kind is Kind.FILE:
             yield f"{folder}/{name}"
-        elif kind is Kind.FOLDER or not name.startswith(OUTPUT_LINK_PREFIXES):
+        elif kind is Kind.FOLDER or not is_output_link(f"{folder}/{name}"):
             yield from _files_under(f"{folder}/{name}", sources, (*above, real))
