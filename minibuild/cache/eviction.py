@@ -7,14 +7,14 @@ import glob
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, contextmanager, suppress
+from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.records import Records
 from minibuild.cache.results import Results
-from minibuild.cache.uses import JOURNAL_ENDING, Uses
+from minibuild.cache.uses import JOURNAL_ENDING, Uses, claims_everything
 
 KINDS = {
     "results": ("results/*/*",),
@@ -26,14 +26,16 @@ KINDS = {
     "runtimes": ("runtimes/*",),
     "workspaces": ("workspaces/*",),
 }
-"""Where the entries of each kind lie. An entry goes whole. History is small and cannot be made again, so it stays."""
+"""Where the entries of each kind lie. An entry goes whole. History and withdrawals cannot be made again, and stay."""
 
 _READ_WITHOUT_CLAIM = ("bytecode", "memos")
 """Losing one in mid-command only costs time. Their access times tell when they were used."""
 _FILLED_SHARE = 0.9
 """Eviction makes this much room, so that the next commands need not measure the cache again."""
-_TEMPORARIES = ("blobs/.tmp-*", "results/*/.tmp-*", "memos/*/.tmp-*", "history/*/.tmp-*")
+_TEMPORARIES = ("*/.tmp-*", "*/*/.tmp-*", "repositories/seals/*/.tmp-*")
 _ABANDONED_SECONDS = 24 * 3600
+_TRASH = "trash"
+"""Starts the names of folders on their way out. They have no folder of their own, for which a full disk has no room."""
 _BATCH = 500
 """So many entries are taken out while the gate is closed."""
 _LAST_USES = hash_value("last uses")
@@ -71,10 +73,10 @@ def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
     os.makedirs(uses.folder, exist_ok=True)
     with ExitStack() as held:
         try:
-            held.enter_context(_locked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB))
+            held.enter_context(files.flocked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB))
         except BlockingIOError:
             return None
-        _remove_abandoned(root)
+        _remove_abandoned(uses)
         files.remove(uses.tally)  # What commands add from now on is counted, at worst twice.
         entries = survey(root)
         last_uses = _fold_journals(uses, {entry.name for entry in entries})
@@ -84,7 +86,7 @@ def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
             ranked = sorted(_dated(entries, last_uses, Results(root)))
             removed = _remove(uses, ranked, size - int(limit * _FILLED_SHARE))
         size -= sum(entry.size for entry in removed)
-        with open(uses.tally, "ab") as tally:
+        with suppress(OSError), open(uses.tally, "ab") as tally:
             tally.write(b"%d\n" % size)
         return Eviction(removed, size)
 
@@ -93,7 +95,7 @@ def _fold_journals(uses: Uses, present: set[str]) -> dict[str, float]:
     """Replaces the journals of finished commands with one record of when each entry was last used."""
     records = Records(uses.folder)
     last_uses: dict[str, float] = records.read_json(_LAST_USES) or {}
-    with _locked(uses.folder, fcntl.LOCK_EX):
+    with files.flocked(uses.folder, fcntl.LOCK_EX):
         finished = sorted((os.stat(path).st_mtime, path) for path, running in _journals(uses) if not running)
     for when, path in finished:
         last_uses |= dict.fromkeys(_claims(path), when)
@@ -116,27 +118,28 @@ def _dated(entries: list[Entry], last_uses: dict[str, float], results: Results) 
 
 
 def _remove(uses: Uses, ranked: list[Entry], excess: int) -> list[Entry]:
-    trash = f"{uses.folder}/trash"
     removed: list[Entry] = []
     for start in range(0, len(ranked), _BATCH):
         if excess <= 0:
             break
-        with _locked(uses.folder, fcntl.LOCK_EX):
-            claimed = {name for path, running in _journals(uses) if running for name in _claims(path)}
+        with files.flocked(uses.folder, fcntl.LOCK_EX):
+            journals = [path for path, running in _journals(uses) if running]
+            if any(map(claims_everything, journals)):
+                break
+            claimed = {name for path in journals for name in _claims(path)}
             for entry in ranked[start : start + _BATCH]:
                 if excess > 0 and claimed.isdisjoint(_covering(entry.name)):
                     with suppress(FileNotFoundError):
-                        _take_out(f"{uses.root}/{entry.name}", f"{trash}/{len(removed)}")
+                        _take_out(f"{uses.root}/{entry.name}", f"{uses.folder}/{_TRASH}{len(removed)}")
                         removed.append(entry)
                         excess -= entry.size
-        files.remove(trash)
+        _empty_trash(uses)
     return removed
 
 
 def _take_out(path: str, trash: str) -> None:
     """A folder must vanish at once, and is emptied when the gate is open again."""
     if os.path.isdir(path) and not os.path.islink(path):
-        os.makedirs(os.path.dirname(trash), exist_ok=True)
         os.rename(path, trash)
     else:
         os.unlink(path)
@@ -156,7 +159,7 @@ def _journals(uses: Uses) -> Iterator[tuple[str, bool]]:
         if name.endswith(JOURNAL_ENDING):
             path = f"{uses.folder}/{name}"
             try:
-                with _locked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
+                with files.flocked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
                     running = False
             except BlockingIOError:
                 running = True
@@ -167,19 +170,18 @@ def _claims(journal: str) -> list[str]:
     return os.fsdecode(files.read(journal)).split("\n")
 
 
-def _remove_abandoned(root: str) -> None:
-    files.remove(f"{root}/uses/trash")
-    for name in (name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=root)):
+def _remove_abandoned(uses: Uses) -> None:
+    """Clears what killed commands left half written. While any command runs, only age tells that from its work."""
+    _empty_trash(uses)
+    names = [name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=uses.root)]
+    with files.flocked(uses.folder, fcntl.LOCK_EX):
+        idle = not any(running for _, running in _journals(uses))
+    for name in names:
         with suppress(OSError):
-            if time.time() - os.lstat(f"{root}/{name}").st_ctime > _ABANDONED_SECONDS:
-                files.remove(f"{root}/{name}")
+            if idle or time.time() - os.lstat(f"{uses.root}/{name}").st_ctime > _ABANDONED_SECONDS:
+                files.remove(f"{uses.root}/{name}")
 
 
-@contextmanager
-def _locked(path: str, operation: int) -> Iterator[None]:
-    descriptor = os.open(path, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, operation)
-        yield
-    finally:
-        os.close(descriptor)
+def _empty_trash(uses: Uses) -> None:
+    for name in glob.glob(f"{_TRASH}*", root_dir=uses.folder):
+        files.remove(f"{uses.folder}/{name}")

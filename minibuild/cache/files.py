@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import stat
 from collections.abc import Iterator
@@ -98,10 +99,19 @@ def size_of(path: str, status: os.stat_result | None = None) -> int:
 
 
 @contextmanager
+def flocked(path: str, operation: int) -> Iterator[None]:
+    """Holds a lock on a file or folder that exists."""
+    descriptor = os.open(path, os.O_RDONLY)
+    try:
+        fcntl.flock(descriptor, operation)
+        yield
+    finally:
+        os.close(descriptor)
+
+
+@contextmanager
 def locked(path: str) -> Iterator[None]:
     """Waits for, and holds, a lock that every process on the machine honours. It ends when its holder dies."""
-    import fcntl
-
     os.makedirs(os.path.dirname(path), exist_ok=True)
     with open(path, "ab") as file:
         fcntl.flock(file, fcntl.LOCK_EX)

@@ -3,12 +3,17 @@
 from __future__ import annotations
 
 import os
+import stat
 import sys
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 
+from minibuild.cache import temporaries
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.records import Records
 from minibuild.cache.results import MirroredResults, Results
+from minibuild.cache.room import is_writable
+from minibuild.errors import MachineError
 
 FORMAT_VERSION = 1
 
@@ -19,6 +24,23 @@ def default_folder(environ: Mapping[str, str]) -> str:
     if os.path.isabs(xdg_home := environ.get("XDG_CACHE_HOME", "")):
         return os.path.join(xdg_home, "minibuild")
     return os.path.expanduser("~/Library/Caches/minibuild" if sys.platform == "darwin" else "~/.cache/minibuild")
+
+
+def usable_folder(environ: Mapping[str, str], warn: Callable[[str], None]) -> str:
+    """A stand-in for a cache that cannot be written outlasts the command, since logs and programs lie in it."""
+    wanted = default_folder(environ)
+    if is_writable(versioned(wanted)):
+        return wanted
+    spare = f"{temporaries.parent()}/minibuild-cache-{os.geteuid()}"
+    hint = "make it writable, or set MINIBUILD_CACHE to another folder"
+    with suppress(OSError):
+        os.makedirs(spare, 0o700, exist_ok=True)
+        status = os.lstat(spare)
+        # Anyone could have made a folder of this name, and put passes in it.
+        if stat.S_ISDIR(status.st_mode) and status.st_uid == os.geteuid() and not status.st_mode & 0o077:
+            warn(f"cannot write to the cache {wanted}, so {spare} stands in for it\n  {hint}")
+            return spare
+    raise MachineError(f"cannot write to the cache {wanted}", hint=hint)
 
 
 def versioned(folder: str) -> str:

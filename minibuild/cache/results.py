@@ -2,9 +2,12 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable
+from contextlib import suppress
 from typing import Any, NamedTuple
 
+from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.records import Records
 from minibuild.cache.store import Store
@@ -23,6 +26,7 @@ class Results:
         self.uses = Uses(root)
         self.store = Store(f"{root}/blobs", self.uses)
         self._records = Records(f"{root}/results", self.uses)
+        self._withdrawn = Records(f"{root}/withdrawn")
 
     def get(self, key: Digest) -> Result | None:
         """Returns a result only if all of it is still there and sound."""
@@ -41,6 +45,20 @@ class Results:
 
     def forget(self, key: Digest) -> None:
         self._records.forget(key)
+
+    def withdraw(self, key: Digest) -> None:
+        """A server or another folder may keep a pass that has since failed, so a mark says not to take it from there.
+
+        The mark is an empty file: it takes no block, cannot be damaged, and is never evicted.
+        """
+        try:
+            with suppress(FileExistsError):
+                os.close(files.create(self._withdrawn.path(key)))
+        finally:
+            self.forget(key)
+
+    def was_withdrawn(self, key: Digest) -> bool:
+        return os.path.lexists(self._withdrawn.path(key))
 
     def paths(self, key: Digest) -> list[str]:
         """Returns the files whose presence shows that a result is stored."""
@@ -75,7 +93,7 @@ class MirroredResults(Results):
         ours, theirs = super().get(key), self._mirror.named(key)
         if ours and not theirs:
             self._send(key, ours)
-        elif theirs and not ours and self._fetch(theirs):
+        elif theirs and not ours and not self.was_withdrawn(key) and self._fetch(theirs):
             super().put(key, ours := theirs)
         return ours
 

@@ -18,6 +18,12 @@ from minibuild.cache import files
 JOURNAL_ENDING = ".journal"
 _MOST_JOURNALS = 500
 _BLOCK_SIZE = 4096
+_EVERYTHING = 0o444
+"""The mode of a journal that lacks a claim because the disk was full. Changing a mode takes no room."""
+
+
+def claims_everything(journal: str) -> bool:
+    return os.stat(journal).st_mode & 0o777 == _EVERYTHING
 
 
 class Uses:
@@ -48,6 +54,8 @@ class Uses:
             try:
                 files.write_all(journal, text := os.fsencode("\n".join([*names, ""])))
                 self.added += len(text)
+            except OSError:
+                os.fchmod(journal, _EVERYTHING)
             finally:
                 fcntl.flock(gate, fcntl.LOCK_UN)
         self.claimed.update(names)

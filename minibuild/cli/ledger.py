@@ -142,8 +142,7 @@ class Ledger:
             if known:
                 page["sources"][path] = (current, *blob)
         results = {result.label: result for result in summary.tests}
-        for name, paths in summary.products.items():
-            products = None if paths is None else {path: signature_of(path) for path in paths}
+        for name, products in summary.products.items():
             if name in self._entries and products is not None and ABSENT not in products.values():
                 attempts = results[name].attempts if name in results else ()
                 parts = tuple((a.seconds, a.evidence.matched, a.evidence.auto_started) for a in attempts)

@@ -7,7 +7,8 @@ from collections.abc import Callable, Iterable, Mapping
 from functools import cached_property
 from typing import TYPE_CHECKING, TypeVar
 
-from minibuild.cache.layout import Cache, default_folder
+from minibuild.cache import temporaries
+from minibuild.cache.layout import Cache, usable_folder
 from minibuild.cli.environ import WatchedEnviron
 from minibuild.cli.options import profiles
 from minibuild.cli.options.config import read_config
@@ -35,18 +36,19 @@ class Opened:
         self.root = find_root(os.getcwd())
         self.folder = os.getcwd()[len(self.root) :].lstrip("/")
         """Where in the workspace the command was typed."""
-        self.cache = Cache(default_folder(environ), self.root, options.disk_cache, self._warn_once)
         self.config = read_config(self.root, options.profile)
         self.sources = Sources()
         live = console.err.isatty() and environ.get("TERM") != "dumb" if options.curses is None else options.curses
         self.terminal = Terminal(console, options.test_output, live)
         self.terminal.every_reason = options.verbose_explanations
         self.listeners: list[Emit] = [self.terminal]
+        self.cache = Cache(usable_folder(environ, self._warn_once), self.root, options.disk_cache, self._warn_once)
         self.notices: list[tuple[str, str]] = []
         """What loading and analysis have said, with its severity."""
         self.replaying = False
         self._warned: set[str] = set()
         self._move: Callable[[str], str] = str
+        temporaries.remove_abandoned()
 
     def __enter__(self: _Self) -> _Self:
         return self

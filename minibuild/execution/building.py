@@ -52,20 +52,26 @@ def _build(work: Work, spawn: Spawn, command: Command, description: Description)
     def problem_with(outcome: Outcome) -> str | None:
         return abnormal_end(outcome.exit, command) or _missing_output(spawn, outcome.files)
 
+    def give_up() -> None:
+        work.outputs.discard(spawn.outputs)
+        work.spawn_ended(spawn, False)
+
     def finish(outcome: Outcome) -> None:
         made = {name: blob for name, blob in outcome.files.items() if name.startswith("outputs/")}
         if os.path.getsize(log := work.cache.store.path(outcome.log)):
             work.emit(ActionLog(title, log))
         if problem := problem_with(outcome):
             work.fail(BuildError(f"{title} failed: {problem}", spawn.location))
-            work.spawn_ended(spawn, False)
+            give_up()
             return
         if cacheable and outcome.faithful:
             work.remember(key, command.needs, made)
         _accept(work, spawn, made)
 
     # Tests wait for build actions, so these go first.
-    work.submit(Job(title, command, False, math.inf, finish, succeeded=lambda outcome: not problem_with(outcome)))
+    work.submit(
+        Job(title, command, False, math.inf, finish, lambda outcome: not problem_with(outcome), give_up=give_up)
+    )
 
 
 def _missing_output(spawn: Spawn, made: Mapping[str, Blob]) -> str | None:

@@ -72,6 +72,8 @@ class Job:
     """A remote executor's earlier outcome is taken only if this accepts it."""
     fresh: bool = False
     """Whether a remote executor must run it even if it has a result."""
+    give_up: Callable[[], None] = lambda: None
+    """Called instead of `finish` if its inputs cannot be had."""
 
 
 class Lookup(NamedTuple):

@@ -66,7 +66,8 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     tests = [run.result for run in runs.values() if run.result]
     tests += [TestResult(str(skip.label), Verdict.SKIPPED, reason=skip.reason) for skip in plan.skipped]
     tests += [TestResult(str(label), Verdict.FAILED_TO_BUILD) for label in plan.broken_tests]
-    products = built.products | {label: run.products for label, run in runs.items()}
+    made = built.products | {label: run.products for label, run in runs.items()}
+    products = {label: None if paths is None else outputs.signatures(paths) for label, paths in made.items()}
     ending = (contents.faithful, work.build_failed, interrupted, shell.status if shell else None, bool(work.lost))
     return Summary(tests, built.files, built.runfiles, products, digests.seen, *ending)
 

@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import fcntl
 import os
 import re
 import stat
 from collections.abc import Collection, Iterable
-from contextlib import suppress
+from contextlib import AbstractContextManager, suppress
 
 from minibuild.analysis.actions import Executable, File, Inputs
 from minibuild.analysis.depsets import EMPTY
 from minibuild.analysis.installations import Member
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
+from minibuild.cache.file_digests import signature_of
 from minibuild.cache.layout import Cache
 from minibuild.execution.inputs.contents import Contents, Folder
 from minibuild.execution.inputs.trees import Tree, is_copy_of
@@ -26,39 +28,54 @@ _OWN_LOG_ENTRY = re.compile(
 
 
 class Outputs:
+    """Other commands in this checkout write here too, so each change is made under a lock."""
+
     def __init__(self, workspace: str, cache: Cache, contents: Contents) -> None:
         self._cache = cache
         self._contents = contents
+        self._signatures: dict[str, int] = {}
         self.bin = _link(workspace, BIN_LINK, cache.bin)
         self.logs = _link(workspace, LOGS_LINK, cache.testlogs)
 
     def path_of(self, file: File) -> str:
         return f"{self.bin}/{_in_bin(file)}"
 
+    def signatures(self, paths: Iterable[str]) -> dict[str, int]:
+        """Those of our own files are from when they were placed: another command may have replaced them since."""
+        return {path: self._signatures.get(path) or signature_of(path) for path in paths}
+
     def publish_files(self, built: Iterable[File]) -> None:
         for file in built:
             content = self._contents.of(file)
             destination = f"{self._cache.bin}/{_in_bin(file)}"
-            if isinstance(content, Blob):
-                self._place(content, destination)
-            elif isinstance(content, Folder):
-                self._tree(destination).update(dict(content.files))
-            elif isinstance(content, Member):
-                _make_folder(os.path.dirname(destination))
-                files.remove(destination)
-                os.symlink(self._contents.place_of(content), destination)
+            with self._locked():
+                if isinstance(content, Blob):
+                    self._place(content, destination)
+                elif isinstance(content, Folder):
+                    self._tree(destination).update(dict(content.files))
+                elif isinstance(content, Member):
+                    _make_folder(os.path.dirname(destination))
+                    files.remove(destination)
+                    os.symlink(self._contents.place_of(content), destination)
+                self._signatures[self.path_of(file)] = signature_of(destination)
+
+    def discard(self, unbuilt: Iterable[File]) -> None:
+        """Removes what an earlier command built, which would pass for the output of an action that has failed."""
+        with self._locked():
+            for file in unbuilt:
+                files.remove(f"{self._cache.bin}/{_in_bin(file)}")
 
     def publish_runfiles(self, program: Executable, workspace_name: str) -> str:
         """Lays a program's runfiles beside it, and returns their folder."""
         root = f"{self._cache.bin}/{_in_bin(program.executable)}.runfiles"
-        with files.locked(f"{self._cache.output_base}/bin.lock"):
+        with self._locked():
             self._tree(root).update(self._contents.layout(Inputs(EMPTY, (("", program.runfiles),))), [workspace_name])
         return root
 
     def clear_logs(self, test: Label, keep: Collection[str]) -> None:
         """Removes a test's logs, except the files that are about to be written anyway."""
         folder = f"{self._cache.testlogs}/{_log_folder(test)}"
-        with suppress(FileNotFoundError, NotADirectoryError):
+        with self._locked(), suppress(FileNotFoundError, NotADirectoryError):
             for name in os.listdir(folder):
                 if _OWN_LOG_ENTRY.fullmatch(name):
                     _prune(folder, name, keep)
@@ -66,8 +83,13 @@ class Outputs:
     def publish_log(self, test: Label, name: str, blob: Blob) -> str:
         """Returns where the user finds it."""
         path = f"{_log_folder(test)}/{name}"
-        self._place(blob, f"{self._cache.testlogs}/{path}")
+        with self._locked():
+            self._place(blob, destination := f"{self._cache.testlogs}/{path}")
+            self._signatures[f"{self.logs}/{path}"] = signature_of(destination)
         return f"{self.logs}/{path}"
+
+    def _locked(self) -> AbstractContextManager[None]:
+        return files.flocked(self._cache.output_base, fcntl.LOCK_EX)
 
     def _tree(self, root: str) -> Tree:
         _make_folder(os.path.dirname(root))
@@ -81,9 +103,11 @@ class Outputs:
             elif is_copy_of(blob, destination, status):
                 return
         _make_folder(os.path.dirname(destination))
-        temporary = files.temporary_beside(destination)
-        self._cache.store.copy(self._contents.stored(blob), temporary)
-        os.replace(temporary, destination)
+        # The lock makes a fixed name safe, and so the next copy clears what a killed one left.
+        draft = f"{self._cache.output_base}/draft"
+        files.remove(draft)
+        self._cache.store.copy(self._contents.stored(blob), draft)
+        os.replace(draft, destination)
 
 
 def remove_links(workspace: str) -> None:

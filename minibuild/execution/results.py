@@ -71,8 +71,8 @@ class Summary(NamedTuple):
     """The generated files of each goal that was built, if every goal was planned."""
     runfiles: Mapping[str, str] = {}
     """The runfiles folder of each program that was laid out."""
-    products: Mapping[str, list[str] | None] = {}
-    """For each target that had work of its own, the files that show it done. None if it is to be done every time."""
+    products: Mapping[str, dict[str, int] | None] = {}
+    """For each target with work of its own, the signatures of the files that show it done, unless it never is."""
     sources: Mapping[str, tuple[int, Blob]] = {}
     """The user's files as they were hashed, each with its settled signature."""
     faithful: bool = True

@@ -126,13 +126,18 @@ class TestRun:
     def _submit(self, part: Part, command: Command) -> None:
         seconds = self._work.history.seconds(self._history_name(part))
         expected = GUESSED_SECONDS[self._test.size] if seconds is None else seconds
-        fresh = not self._reusable or bool(self._attempts[part]) or self._work.was_withdrawn(self._keys[part])
+        withdrawn = self._work.cache.results.was_withdrawn(self._keys[part])
+        fresh = not self._reusable or bool(self._attempts[part]) or withdrawn
 
         def passed(outcome: Outcome) -> bool:
             return self._judge(part, command, outcome)[0] is Verdict.PASSED
 
         finish = partial(self._finish, part, command)
-        self._work.submit(Job(self._title(part), command, True, expected, finish, passed, fresh))
+        self._work.submit(Job(self._title(part), command, True, expected, finish, passed, fresh, self._give_up))
+
+    def _give_up(self) -> None:
+        if self.result is None:
+            self._end(Verdict.FAILED_TO_BUILD)
 
     def _judge(self, part: Part, command: Command, outcome: Outcome) -> tuple[Verdict, str | None, Evidence]:
         store = self._work.cache.store
@@ -171,7 +176,7 @@ class TestRun:
         """
         for part, key in self._keys.items():
             if part == failed or not (found := self._work.recall(key)) or _split_of(found) != self._split:
-                self._work.withdraw(key)
+                self._work.cache.results.withdraw(key)
 
     def _record_times(self, part: Part, seconds: float, evidence: Evidence, verdict: Verdict) -> None:
         history, name = self._work.history, self._history_name(part)

@@ -13,7 +13,7 @@ from functools import partial
 
 from minibuild.analysis.actions import Inputs, Spawn
 from minibuild.analysis.installations import Packages
-from minibuild.cache.digest import Blob, Digest, hash_value
+from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
 from minibuild.cache.results import Result
@@ -144,18 +144,11 @@ class Work:
         """Calls `proceed` once the local cache has whatever a remote one has under these keys."""
         remote = self.settings.remote_cache
         asks = remote and remote.accept and needs.cacheable and needs.shares
-        if wanted := [key for key in keys if asks and not self.recall(key) and not self.was_withdrawn(key)]:
+        results = self.cache.results
+        if wanted := [key for key in keys if asks and not self.recall(key) and not results.was_withdrawn(key)]:
             self._jobs.append(Lookup(wanted, partial(self._ready.append, proceed)))
         else:
             proceed()
-
-    def withdraw(self, key: Digest) -> None:
-        """A server cannot be made to forget a pass, so every later command is told not to ask for it."""
-        self.cache.results.forget(key)
-        self.cache.memos.write(hash_value(("withdrawn", key)), b"")
-
-    def was_withdrawn(self, key: Digest) -> bool:
-        return bool(self.settings.remote_cache) and self.cache.memos.read(hash_value(("withdrawn", key))) is not None
 
     def recall(self, key: Digest) -> Result | None:
         return self.cache.results.get(key)

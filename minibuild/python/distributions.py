@@ -10,9 +10,10 @@ from __future__ import annotations
 import json
 import os
 from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from typing import NamedTuple
 
-from minibuild.cache import files
+from minibuild.cache import files, seals
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.python.edits import Edits
 from minibuild.python.interpreter import Interpreter
@@ -21,7 +22,7 @@ from minibuild.python.stamps import stamp
 
 SITE = "site-packages"
 _RECEIPT = "receipt"
-_FORMAT = 1
+_FORMAT = 2
 
 
 class Dependency(NamedTuple):
@@ -47,21 +48,24 @@ def folder_for(pin: Pin, options: Sequence[Option], edits: Edits, interpreter: I
 
 
 def find_intact(folder: str, interpreter: Interpreter) -> Distribution | None:
-    """Reads no file but the receipt: an installed file has a time long past, which any write would change."""
     try:
-        with open(f"{folder}/{_RECEIPT}", "rb") as file:
-            checksum, _, text = file.read().partition(b"\n")
-        if checksum != _seal(folder, interpreter, text):
+        checksum, seal, text = files.read(f"{folder}/{_RECEIPT}").split(b"\n")
+        if checksum != hash_bytes(seal + text).encode():
             return None
-    except OSError:
+        confirmed = seals.confirm(seal, folder, _sealed(folder, interpreter))
+    except (OSError, ValueError):
         return None
+    if confirmed is None:
+        return None
+    if confirmed != seal:
+        with suppress(OSError):
+            _write(folder, confirmed, text)
     digest, requires = json.loads(text)
     return Distribution(folder, digest, [Dependency(*each) for each in requires])
 
 
 def write_receipt(folder: str, interpreter: Interpreter, digest: Digest, requires: list[Dependency]) -> None:
-    text = json.dumps([digest, requires]).encode()
-    files.write_atomically(f"{folder}/{_RECEIPT}", _seal(folder, interpreter, text) + b"\n" + text)
+    _write(folder, seals.make(folder, _sealed(folder, interpreter)), json.dumps([digest, requires]).encode())
 
 
 def walk(folder: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
@@ -73,12 +77,16 @@ def walk(folder: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]
             yield prefix + entry.name, entry
 
 
-def _seal(folder: str, interpreter: Interpreter, text: bytes) -> bytes:
+def _write(folder: str, seal: bytes, text: bytes) -> None:
+    files.write_atomically(f"{folder}/{_RECEIPT}", b"\n".join((hash_bytes(seal + text).encode(), seal, text)))
+
+
+def _sealed(folder: str, interpreter: Interpreter) -> seals.Entries:
     # Outside a sandbox, pytest and `python -O` add bytecode under other names, and check it themselves.
     ours = f".{interpreter.cache_tag}.pyc"
-    lines = []
-    for path, entry in walk(folder):
-        if path != _RECEIPT and ("/__pycache__/" not in path or path.endswith(ours)):
-            status = entry.stat(follow_symlinks=False)
-            lines.append(f"{path} {status.st_size} {status.st_mtime_ns} {status.st_mode & 0o170500}")
-    return hash_bytes(text + os.fsencode("\n".join(sorted(lines)))).encode()
+    return sorted(
+        (path, entry.stat(follow_symlinks=False))
+        for path, entry in walk(folder)
+        # Beside the folders lie only the receipt, and the one that another command is writing.
+        if "/" in path and ("/__pycache__/" not in path or path.endswith(ours))
+    )

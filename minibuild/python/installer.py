@@ -19,6 +19,7 @@ from uv import find_uv_bin
 
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
+from minibuild.cache.room import is_full, require_room
 from minibuild.errors import BuildError, MachineError
 from minibuild.python.distributions import SITE, Dependency, Distribution, find_intact, walk, write_receipt
 from minibuild.python.edits import Editor, Edits, rewrite_record
@@ -73,13 +74,18 @@ class Installer:
                 try:
                     files.remove(draft)
                     os.mkdir(draft)
-                    made = self._fill(draft, pin, options, edits, interpreter)
+                    try:
+                        made = self._fill(draft, pin, options, edits, interpreter)
+                    finally:
+                        require_room(draft)
                     files.remove(folder)
                     os.rename(draft, folder)
                 finally:
                     files.remove(draft)
                 return made._replace(folder=folder)
         except OSError as error:
+            if is_full(error):  # That is no fault of the distribution, and its tests have not failed to build.
+                raise
             raise _failure("install", pin, interpreter, str(error)) from None
 
     def resolve(self, pins: Sequence[Pin], interpreter: Interpreter) -> str:

@@ -26,6 +26,7 @@ from typing import NamedTuple
 from minibuild import bundled
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
+from minibuild.cache.room import require_room
 from minibuild.errors import MachineError
 from minibuild.python import lent
 from minibuild.python.folders import outermost
@@ -108,7 +109,7 @@ def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folde
             raise MachineError(
                 f"cannot set up Python in {folder}: {error.strerror or error}",
                 hint="check that this folder can be written and that its disk has room",
-            ) from None
+            ) from error
     return Runtime(path, f"{path}/bin/python3", outermost([path, *interpreter.folders, *linked]))
 
 
@@ -117,7 +118,15 @@ def _replace(path: str, recipe: _Recipe, packages: str, linked: list[str]) -> No
     draft, damaged = path + ".new", path + ".old"
     files.remove(draft)
     files.remove(damaged)
-    _build(draft, recipe, packages, linked)
+    try:
+        try:
+            _build(draft, recipe, packages, linked)
+        finally:
+            # Whatever else went wrong followed from that, and Python keeps bytecode that it wrote only a part of.
+            require_room(os.path.dirname(path))
+    except BaseException:
+        files.remove(draft)
+        raise
     if os.path.lexists(path):
         os.rename(path, damaged)
     os.rename(draft, path)
@@ -167,7 +176,7 @@ def _run(interpreter: Interpreter, script: str, *args: str) -> None:
         problem = done.stderr.strip().rpartition("\n")[2] or f"it ended with status {done.returncode}"
         raise MachineError(
             f"{interpreter.base_executable} could not compile minibuild's runtime: {problem}",
-            hint="check that the cache's disk has room, or choose another interpreter with --python",
+            hint="choose another interpreter with --python",
         )
 
 

@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from minibuild.cache import eviction, layout
+from minibuild.cache import eviction, layout, temporaries
 from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
 from minibuild.loading.root import find_root
@@ -39,6 +39,7 @@ def _stats(root: str, limit: int) -> Iterator[str]:
 
 
 def _collect(root: str, limit: int) -> Iterator[str]:
+    temporaries.remove_abandoned()
     done = eviction.evict(root, limit)
     assert done
     freed = in_units(sum(entry.size for entry in done.removed))

@@ -3,8 +3,8 @@
 from __future__ import annotations
 
 import os
-import tempfile
 
+from minibuild.cache.temporaries import temporary_folder
 from minibuild.cli.checkup import Checkup, Finding, Health
 from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
@@ -19,7 +19,7 @@ def main(arguments: Arguments, console: Console) -> int:
     if arguments.words:
         raise UsageError(f"'doctor' takes no targets, but was given {arguments.words[0]}")
     healths = []
-    with tempfile.TemporaryDirectory(prefix="minibuild-") as scratch:
+    with temporary_folder() as scratch:
         for part, finding in Checkup(arguments, os.environ, scratch).findings():
             healths.append(finding.health)
             console.result(_row(part, finding, console))

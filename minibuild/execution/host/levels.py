@@ -24,14 +24,13 @@ def probe(python: str, level: Level) -> str | None:
     This is a whole launch, since a machine may grant a namespace and then refuse what is done in it.
     """
     # A fully cached command needs only `Level`, and must not pay for these.
-    import tempfile
-
+    from minibuild.cache.room import require_room
+    from minibuild.cache.temporaries import temporary_folder
     from minibuild.errors import MachineError
     from minibuild.execution.local.forkserver import ForkServer, make_places
     from minibuild.execution.local.launch import Launch, Mount
 
-    with tempfile.TemporaryDirectory(prefix="minibuild-") as temporary:
-        folder = os.path.realpath(temporary)
+    with temporary_folder() as folder:
         tree, scratch = f"{folder}/tree", f"{folder}/scratch"
         os.mkdir(tree)
         os.mkdir(scratch)
@@ -54,7 +53,8 @@ def probe(python: str, level: Level) -> str | None:
                 with suppress(ConnectionError):
                     while chunk := connection.recv(4096):
                         reply += chunk
-                outcome = server.decode(reply)
+                if isinstance(outcome := server.decode(reply), str):
+                    require_room(folder)  # A refusal is remembered, so it must not be for a passing cause.
         except TimeoutError:
             server.process.kill()
             outcome = f"the launcher gave no answer in {_PROBE_SECONDS} seconds"

@@ -15,10 +15,10 @@ from minibuild.analysis.runfiles import Placement
 from minibuild.cache.digest import Blob, hash_bytes
 from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.store import Store
-from minibuild.errors import BuildError
+from minibuild.errors import BuildError, MachineError
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.inputs.descriptions import Identity
-from minibuild.loading.root import OUTPUT_LINK_PREFIXES
+from minibuild.loading.root import is_output_link
 
 
 class Folder(NamedTuple):
@@ -92,7 +92,9 @@ class Contents:
         """Makes sure that the store has a blob. Returns another if the user's file changed since it was hashed."""
         if self._store.has(blob):
             return blob
-        original = self._originals[blob]
+        original = self._originals.get(blob)
+        if original is None:
+            raise MachineError("a file was removed from the cache during this command", hint="run it again")
         if isinstance(original, bytes):
             return self._store.add_bytes(original, blob.executable)
         # An edit to one of several equal files must not reach the tests that read the others.
@@ -168,7 +170,7 @@ class Contents:
         if real in above:
             return
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_symlink() and (entry.name.startswith(OUTPUT_LINK_PREFIXES) or not os.path.exists(entry)):
+            if entry.is_symlink() and (is_output_link(entry.path) or not os.path.exists(entry)):
                 continue
             if entry.is_dir():
                 yield from self._walk(entry.path, f"{prefix}{entry.name}/", (*above, real))

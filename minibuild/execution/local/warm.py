@@ -3,13 +3,12 @@
 from __future__ import annotations
 
 import os
-import tempfile
 from collections.abc import Awaitable, Callable, Mapping
 from typing import NamedTuple
 
 import trio
 
-from minibuild.cache import files
+from minibuild.cache.temporaries import temporary_folder
 from minibuild.execution.host.levels import Level
 from minibuild.execution.local.channel import Channel
 from minibuild.execution.local.forkserver import ForkServer, make_places
@@ -95,7 +94,10 @@ class WarmServers:
         """Returns why there is no server, if there is none."""
         if key.level is Level.LANDLOCK:
             return "a server could not leave Landlock again, so the import would have no sandbox"
-        folder = os.path.realpath(tempfile.mkdtemp(prefix="minibuild-"))
+        with temporary_folder() as folder:
+            return await self._preload(warm, key, timeout, folder)
+
+    async def _preload(self, warm: _Warm, key: _Key, timeout: float | None, folder: str) -> str | None:
         tree, scratch = f"{folder}/tree", f"{folder}/scratch"
         channel = None
         try:
@@ -117,4 +119,3 @@ class WarmServers:
             if channel:
                 channel.server.kill()
                 await channel.close()
-            files.remove(folder)

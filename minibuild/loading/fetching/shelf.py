@@ -7,7 +7,7 @@ import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 
-from minibuild.cache import files
+from minibuild.cache import files, seals
 from minibuild.cache.digest import Digest, hash_file, hash_value
 from minibuild.cache.records import Records
 from minibuild.cache.store import FIXED_TIME_NS
@@ -51,10 +51,13 @@ class Shelf:
         return f"{self._folder}/trees/{key}"
 
     def _is_sound(self, key: Digest) -> bool:
-        try:
-            return self._seals.read(key) == _seal(self._path(key))
-        except OSError:
-            return False
+        seal, root = self._seals.read(key) or b"", self._path(key)
+        confirmed = None
+        with suppress(OSError):
+            confirmed = seals.confirm(seal, root, list(_entries(root)))
+            if confirmed and confirmed != seal:
+                self._seals.write(key, confirmed)
+        return confirmed is not None
 
     def _put(self, key: Digest, tree: str) -> None:
         for name, status in _entries(tree):
@@ -62,7 +65,7 @@ class Shelf:
                 # With a date in the past, even a write within this tick of the clock breaks the seal.
                 os.utime(f"{tree}/{name}", ns=(FIXED_TIME_NS, FIXED_TIME_NS))
         files.remove(self._path(key))
-        self._seals.write(key, _seal(tree))
+        self._seals.write(key, seals.make(tree, list(_entries(tree))))
         os.makedirs(f"{self._folder}/trees", exist_ok=True)
         os.rename(tree, self._path(key))
 
@@ -93,17 +96,6 @@ def _entries(root: str) -> Iterator[tuple[str, os.stat_result]]:
             if stat.S_ISDIR(status.st_mode):
                 folders.append(f"{folder}{name}/")
             yield folder + name, status
-
-
-def _seal(root: str) -> bytes:
-    """Reads no file. It leaves out inodes and ctimes, so that a cache which CI saves and restores stays valid."""
-    marks = [
-        (name, status.st_mode & stat.S_IXUSR, status.st_size, status.st_mtime_ns)
-        if stat.S_ISREG(status.st_mode)
-        else (name, _content(f"{root}/{name}", status))
-        for name, status in _entries(root)
-    ]
-    return hash_value(marks).encode()
 
 
 def _content(path: str, status: os.stat_result) -> object:

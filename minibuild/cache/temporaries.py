@@ -1,0 +1,69 @@
+"""Temporary folders outside the cache. Each is locked while in use, so a later command can clear a killed one's."""
+
+from __future__ import annotations
+
+import fcntl
+import os
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
+
+from minibuild.cache import files
+
+_PREFIX = "minibuild."
+_DIGITS = 10
+_OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
+
+
+def parent() -> str:
+    """A socket's path has room for about 100 bytes. /var/tmp comes first because /tmp is often in memory."""
+    usable = (folder for folder in ("/var/tmp", "/tmp") if os.access(folder, os.W_OK))
+    return os.path.realpath(next(usable, None) or os.environ.get("TMPDIR") or "/tmp")
+
+
+@contextmanager
+def temporary_folder(place: str | None = None) -> Iterator[str]:
+    """Yields an empty folder inside the locked one, so that nothing done to it can affect the lock."""
+    lock = None
+    while lock is None:  # Until it is locked, another command may take it for abandoned.
+        os.mkdir(path := f"{place or parent()}/{_PREFIX}{os.urandom(_DIGITS // 2).hex()}", 0o700)
+        lock = _take(path)
+    try:
+        os.mkdir(f"{path}/t", 0o700)
+        yield f"{path}/t"
+    finally:
+        try:
+            files.remove(path)
+        finally:
+            os.close(lock)
+
+
+def remove_abandoned() -> None:
+    with suppress(OSError):
+        for name in os.listdir(place := parent()):
+            if name.startswith(_PREFIX) and _is_ours(name.removeprefix(_PREFIX), path := f"{place}/{name}"):
+                with suppress(OSError):
+                    if (lock := _take(path)) is not None:
+                        try:
+                            files.remove(path)
+                        finally:
+                            os.close(lock)
+
+
+def _is_ours(ending: str, path: str) -> bool:
+    try:
+        is_generated = len(ending) == _DIGITS and not ending.strip("0123456789abcdef")
+        return is_generated and os.lstat(path).st_uid == os.geteuid() and os.listdir(path) in ([], ["t"])
+    except OSError:
+        return False
+
+
+def _take(path: str) -> int | None:
+    """Returns a descriptor that holds a folder's lock, or None if another has it or has removed the folder."""
+    with suppress(FileNotFoundError):
+        lock = os.open(path, _OPEN_FOLDER)
+        with suppress(BlockingIOError):
+            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+            if os.path.isdir(path):
+                return lock
+        os.close(lock)
+    return None
