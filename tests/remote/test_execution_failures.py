@@ -225,3 +225,22 @@ def test_only_a_queue_that_stands_still_times_out(ws, casd, proxy):
     error = ws.error(*command, "--remote_default_exec_properties=pool=none", code=34)
     assert "no worker took it in 1 s. It asks for pool=none" in error
     assert len(proxy.sent("CancelOperation")) == 2
+
+
+def test_a_worker_keeps_the_limits(ws, casd):
+    ws.write(
+        {
+            "BUILD": """
+                [py_test(name = name, srcs = [name + ".py"]) for name in ("prints", "forks")]
+                py_test(name = "grows", srcs = ["grows.py"], tags = ["requires-mem:30"])
+            """,
+            "prints.py": "print('line\\n' * 100_000)",
+            "forks.py": "import os; os.system('for i in $(seq 30); do sleep 60 & done; wait')",
+            "grows.py": "import time; held = b'x' * (40 << 20); time.sleep(60)",
+        }
+    )
+    result = ws.run("test", "//...", f"--remote_executor={casd.url}", "--max_log_size=1K", "--max_processes=20", code=3)
+    assert "//:forks: it had more than 20 processes and threads" in result.err
+    assert "//:grows: it used more than the 30 MiB" in result.err
+    assert result.verdicts["//:prints"] == "PASSED"
+    assert "bytes are left out here" in (ws.root / "minibuild-testlogs/prints/test.log").read_text()
