@@ -53,7 +53,7 @@ _KNOWN = (
     Known("a label as text", r"(str\(|repr\(|format\(|% ).*Label\(", _both_answer),
     Known("split takes keywords", r"maxsplit =", _only_bazel_fails),
     Known("a frozen list in a depset", r"depset\(.*FROZEN_LIST", _only_minibuild_fails),
-    Known("a negative number in hexadecimal or octal", r'"%[xXo]" %', lambda c: _both_answer(c) and "-" in c.minibuild),
+    Known("a negative number in hexadecimal or octal", r'"%[xXo]" % .*[-~]', _both_answer),
     Known("enumerate passes 32 bits", r"enumerate\(.*2147483647", _both_answer),
     Known("indenting a lone number", r"json\.(encode_)?indent\(", _only_bazel_fails),
     Known("indenting what is not JSON", r"json\.indent\(", _only_minibuild_fails),

@@ -96,6 +96,8 @@ def _proto_message(fields: dict[str, object], margin: str) -> Iterator[str]:
         value = fields[name]
         if type(value) is dict:
             for key, item in value.items():
+                if type(item) in (list, tuple, range, dict):
+                    raise _not_a_field(name, item)
                 yield from _proto_field(name, Struct({"key": key, "value": item}), margin)
         elif type(value) in (list, tuple, range):
             for item in elements(value):
@@ -116,7 +118,11 @@ def _proto_field(name: str, value: Any, margin: str) -> Iterator[str]:
     elif type(value) in (bool, int, float):
         yield f"{margin}{name}: {to_repr(value).lower().removeprefix('+')}\n"
     else:
-        raise EvalError(f"in field .{name}: got {type_name(value)}, want string, int, float, bool, or struct")
+        raise _not_a_field(name, value)
+
+
+def _not_a_field(name: str, value: object) -> EvalError:
+    return EvalError(f"in field .{name}: got {type_name(value)}, want string, int, float, bool, or struct")
 
 
 _JSON_FUNCTIONS: dict[str, Any] = {

@@ -140,3 +140,5 @@ assert_eq(["%e" % 0, str(1e17 - 2147483647)], ["0.000000e+00", "9999999785251635
 assert_eq([depset() == depset([]), depset() == depset(order = "preorder"), depset([1]) == depset([1])], [True, False, False])
 ---
 assert_eq(proto.encode_text(struct(a = range(2))), "a: 0\na: 1\n")
+---
+proto.encode_text(struct(a = {"b": [1]}))  ### in field .a: got list, want string
