@@ -26,7 +26,7 @@ def temporary_folder(place: str | None = None) -> Iterator[str]:
     lock = None
     while lock is None:  # Until it is locked, another command may take it for abandoned.
         os.mkdir(path := f"{place or parent()}/{_PREFIX}{os.urandom(_DIGITS // 2).hex()}", 0o700)
-        lock = _take(path)
+        lock = _take(path, is_new=True)
     try:
         os.mkdir(f"{path}/t", 0o700)
         yield f"{path}/t"
@@ -57,13 +57,20 @@ def _is_ours(ending: str, path: str) -> bool:
         return False
 
 
-def _take(path: str) -> int | None:
+def _take(path: str, is_new: bool = False) -> int | None:
     """Returns a descriptor that holds a folder's lock, or None if another has it or has removed the folder."""
-    with suppress(FileNotFoundError):
+    try:
         lock = os.open(path, _OPEN_FOLDER)
-        with suppress(BlockingIOError):
-            fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            if os.path.isdir(path):
-                return lock
-        os.close(lock)
+    except FileNotFoundError:
+        return None
+    try:
+        fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
+        is_ours = True
+    except BlockingIOError:
+        is_ours = False
+    except OSError:  # On a file system without locks, no folder can be shown to be abandoned.
+        is_ours = is_new
+    if is_ours and os.path.isdir(path):
+        return lock
+    os.close(lock)
     return None
