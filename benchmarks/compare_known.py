@@ -48,12 +48,24 @@ def _alike_but_for_empty_ranges(case: Comparison) -> bool:
     return theirs == ours
 
 
+def _keeps_tests_elsewhere(case: Comparison) -> bool:
+    """Whether minibuild selects more, and none of it lies in a tree that is subtracted."""
+    theirs, ours = set(case.bazel.split()), set(case.minibuild.split())
+    folder = case.source.removeprefix("in //").partition(":")[0]
+    trees = [
+        f"{'' if absolute else folder}/{path}".lstrip("/")
+        for absolute, path in re.findall(r" -(@*//)?(\S*?)\.\.\.", case.source)
+    ]
+    extra = [name.removeprefix("//").replace(":", "/").lstrip("/") for name in ours - theirs]
+    return _both_answer(case) and theirs < ours and not any(name.startswith(tuple(trees)) for name in extra)
+
+
 _KNOWN = (
     Known("a label as text", r"Label\(", _alike_but_for_at_signs),
     Known("a label as text", r"(str\(|repr\(|format\(|% ).*Label\(", _both_answer),
     Known("split takes keywords", r"maxsplit =", _only_bazel_fails),
     Known("a frozen list in a depset", r"depset\(.*FROZEN_LIST", _only_minibuild_fails),
-    Known("a negative number in hexadecimal or octal", r'"%[xXo]" % .*[-~]', _both_answer),
+    Known("a negative number in hexadecimal or octal", r'"%[xXo]" % .*([-~]|hash)', _both_answer),
     Known("enumerate passes 32 bits", r"enumerate\(.*2147483647", _both_answer),
     Known("indenting a lone number", r"json\.(encode_)?indent\(", _only_bazel_fails),
     Known("indenting what is not JSON", r"json\.indent\(", _only_minibuild_fails),
@@ -61,6 +73,7 @@ _KNOWN = (
     Known("infinity spelt out", r'float\("infinity"', _only_bazel_fails),
     Known("a float among spaces", r'float\(" 1"', _only_minibuild_fails),
     Known("a method as a key", r"getattr\(", lambda c: _only_bazel_fails(c) and "<built-in method" in c.minibuild),
+    Known("the suites of a subtracted tree", r"(: test|--build_tests_only) .* -\S*\.\.\.", _keeps_tests_elsewhere),
     Known("the bounds of an empty range", r"range\(.*\)\[.*:", _alike_but_for_empty_ranges),
     Known(
         "parentheses in a glob", r'"[^",]*(\*[^",]*\(|\)[^",]*\*)[^",]*"', lambda case: case.name.startswith("globs")
