@@ -90,7 +90,7 @@ def test_any_input_gives_an_answer_or_a_message(ws, command, seeded, kind):
     path, contents, arguments = INPUTS[kind]
     build = 'load(":a.bzl", "x")\nfilegroup(name = "x", srcs = ["a.txt"])'
     ws.write({"p/BUILD": build, "p/a.bzl": "x = 1", "p/a.txt": ""})
-    codes = set()
+    outcomes = {}
 
     @seeded(60)
     @given(contents)
@@ -99,10 +99,10 @@ def test_any_input_gives_an_answer_or_a_message(ws, command, seeded, kind):
         code, _, messages = command(*arguments, "--repository_disable_download") if arguments else read_options()
         assert code in (0, 1, 2, 7), messages
         assert code == 0 or "ERROR: " in messages
-        codes.add(code)
+        outcomes[code] = messages
 
     check()
-    assert len(codes) > 1
+    assert len(outcomes) > 1, outcomes
 
 
 def read_options():

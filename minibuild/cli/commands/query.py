@@ -24,9 +24,13 @@ _NO_ANSWER = 7
 
 
 def main(arguments: Arguments, console: Console) -> int:
-    options = arguments.options
     expression = parse(_text(arguments), SIGNATURES)
-    opened = Opened(arguments, console, os.environ)
+    with Opened(arguments, console, os.environ) as opened:
+        return _answer(expression, opened)
+
+
+def _answer(expression: Expression, opened: Opened) -> int:
+    options = opened.options
     errors: set[str] = set()
 
     def report(error: BuildError) -> None:
@@ -48,7 +52,7 @@ def main(arguments: Arguments, console: Console) -> int:
         report(error)
         return _NO_ANSWER
     if lines:
-        console.result("\n".join(lines))
+        opened.console.result("\n".join(lines))
     if not answer:
         opened.inform("Empty results")
     if errors:
