@@ -62,7 +62,6 @@ def _keeps_tests_elsewhere(case: Comparison) -> bool:
 
 _KNOWN = (
     Known("a label as text", r"Label\(", _alike_but_for_at_signs),
-    Known("a label as text", r"(str\(|repr\(|format\(|% ).*Label\(", _both_answer),
     Known("split takes keywords", r"maxsplit =", _only_bazel_fails),
     Known("a frozen list in a depset", r"depset\(.*FROZEN_LIST", _only_minibuild_fails),
     Known("a negative number in hexadecimal or octal", r'"%[xXo]" % .*([-~]|hash)', _both_answer),

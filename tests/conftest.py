@@ -75,6 +75,15 @@ class Workspace:
         return re.search(r"^ERROR: (.*(?:\n  .*)*)", text, re.M)[1]
 
 
+def pytest_addoption(parser):
+    parser.addoption("--sandbox-level", choices=("landlock", "process"), help="run the workspaces' tests at this level")
+
+
+def pytest_runtest_setup(item):
+    if (level := item.config.getoption("sandbox_level")) and item.get_closest_marker("namespaces"):
+        pytest.skip(f"it is about what only namespaces do, and the level is {level}")
+
+
 @pytest.fixture(scope="session")
 def empty_environment(tmp_path_factory):
     """The interpreter of the workspaces' tests. It has no packages, so nothing of ours is in their keys."""
@@ -90,9 +99,11 @@ def bytecode(tmp_path_factory):
 
 
 @pytest.fixture
-def ws(tmp_path, empty_environment, bytecode):
+def ws(tmp_path, empty_environment, bytecode, pytestconfig):
     """A workspace named `ws`, with a cache and a home folder of its own."""
     (tmp_path / "home").mkdir()
+    if level := pytestconfig.getoption("sandbox_level"):
+        (tmp_path / "home/.bazelrc").write_text(f"build --sandbox_level={level}\n")
     env = {
         "HOME": str(tmp_path / "home"),
         "LANG": "C.UTF-8",

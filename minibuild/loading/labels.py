@@ -57,6 +57,10 @@ class Label(Value):
     def __str__(self) -> str:
         return f"{self.package_id}:{self.name}"
 
+    def as_string(self) -> str:
+        """Means the same in any repository's BUILD file, to which a macro may hand it."""
+        return str(self) if self.repo_name else f"@{self}"
+
     def __repr__(self) -> str:
         return f'Label("{self}")'
 

@@ -4,7 +4,7 @@ from minibuild.starlark.depsets import Depset, depset
 from minibuild.starlark.equality import equal
 from minibuild.starlark.errors import EvalError, type_name
 from minibuild.starlark.mutability import freeze
-from minibuild.starlark.printing import to_repr, to_str
+from minibuild.starlark.printing import to_display, to_repr
 from minibuild.starlark.program import PROGRAM_FORMAT, Dialect, Program, compile_file, execute
 from minibuild.starlark.serialization import json, proto
 from minibuild.starlark.structs import Struct, struct
@@ -37,7 +37,7 @@ __all__ = [
     "pure",
     "reserve",
     "struct",
+    "to_display",
     "to_repr",
-    "to_str",
     "type_name",
 ]

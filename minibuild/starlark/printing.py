@@ -30,7 +30,12 @@ def to_str(value: object) -> str:
     """Returns `str(value)`."""
     if type(value) is str:
         return value
-    return str(value) if isinstance(value, Value) else to_repr(value)
+    return value.as_string() if isinstance(value, Value) else to_repr(value)
+
+
+def to_display(value: object) -> str:
+    """Returns what `print` and `fail` show."""
+    return str(value) if isinstance(value, Value) else to_str(value)
 
 
 def to_repr(value: Any) -> str:

@@ -15,7 +15,7 @@ from minibuild.starlark.equality import sort_keys
 from minibuild.starlark.errors import EvalError, type_name
 from minibuild.starlark.iteration import elements, loop
 from minibuild.starlark.operators import MAX_INT_BITS, bounded, check_int32
-from minibuild.starlark.printing import join, to_repr, to_str
+from minibuild.starlark.printing import join, to_display, to_repr, to_str
 from minibuild.starlark.sets import Set
 from minibuild.starlark.signature import AnyFunction
 from minibuild.starlark.thread import current_thread, reserve, spend
@@ -81,7 +81,7 @@ def _enumerate(list: object, start: int = 0) -> Sequence[tuple[int, object]]:
 
 @_universal
 def _fail(*args: object, msg: object = None, attr: str | None = None, sep: str = " ") -> None:
-    message = join(sep, [to_str(part) for part in (args if msg is None else (msg, *args))])
+    message = join(sep, [to_display(part) for part in (args if msg is None else (msg, *args))])
     raise EvalError(message if attr is None else f"attribute {attr}: {message}")
 
 
@@ -196,7 +196,7 @@ def _min(*args: object, key: Callable[..., object] | None = None) -> object:
 @_universal
 def _print(*args: object, sep: str = " ") -> None:
     thread = current_thread()
-    message = join(sep, [to_str(part) for part in args])
+    message = join(sep, [to_display(part) for part in args])
     spend(500 + len(message))  # Output is slow, and it fills somebody's terminal or disk.
     stack = thread.stack()
     location = stack[-1].location if stack else Location("<builtin>")

@@ -47,6 +47,10 @@ class Value:
         }
         cls._methods = {name: Builtin(name, getattr(cls, attribute), True) for name, attribute in names.items()}
 
+    def as_string(self) -> str:
+        """What `str` and formatting give a program. People are shown Python's `str` of it."""
+        return str(self)
+
     def attribute(self, name: str) -> object:
         """Returns the field or bound method of that name, or MISSING."""
         if name in self.fields:

@@ -137,7 +137,7 @@ def test_check_deps(ws):
         """,
     )
     ws.run("build", "//:good")
-    problems = "nothing in deps depends on //:d, which is required; //:a depends on //:c, which is disallowed"
+    problems = "nothing in deps depends on @//:d, which is required; @//:a depends on @//:c, which is disallowed"
     assert problems in ws.error("build", "//:bad")
 
 

@@ -67,3 +67,16 @@ def test_only_needed_packages_are_read(ws):
         }
     )
     assert ws.run("build", "//app").seen == ["lib"]
+
+
+def test_a_label_as_a_string_means_the_same_in_another_repository(ws):
+    macro = """
+        def group():
+            label = Label("//:f")
+            print("SEEN", str(label), "%s" % label, "{}".format(label), label)
+            native.filegroup(name = "g", srcs = [str(label)])
+    """
+    ws.write({"defs.bzl": macro, "BUILD": 'exports_files(["f"])', "f": "", "../other/WORKSPACE": ""})
+    ws.write({"../other/BUILD": 'load("@//:defs.bzl", "group")\ngroup()'})
+    result = ws.run("query", "deps(@other//:g)", "--override_repository=other=../other")
+    assert (result.seen, result.out.split()) == (["@//:f @//:f @//:f //:f"], ["//:f", "@other//:g"])

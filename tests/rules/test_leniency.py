@@ -41,6 +41,7 @@ def test_a_copy_of_a_fixture_can_be_edited(ws):
 def test_a_folder_as_data_follows_links_but_not_those_to_outputs_or_to_nothing(ws):
     source = "import os; print('SEEN', sorted(os.listdir('a/d')))"
     ws.write({"a/BUILD": 'py_test(name = "t", srcs = ["t.py"], data = ["d"])', "a/d/file": "", "a/t.py": source})
+    ws.write({"a/d/WORKSPACE": ""})
     for name, destination in {"link": "file", "bazel-out": "file", "dangling": "gone", "loop": "."}.items():
         (ws.root / "a/d" / name).symlink_to(destination)
-    assert ws.run("test", "//...", "--test_output=all").seen == ["['file', 'link']"]
+    assert ws.run("test", "//...", "--test_output=all").seen == ["['WORKSPACE', 'file', 'link']"]

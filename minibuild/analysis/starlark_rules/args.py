@@ -10,7 +10,7 @@ from minibuild.analysis.actions import File
 from minibuild.errors import BuildError
 from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import MARK, opaque_in
-from minibuild.starlark import MISSING, Depset, Function, Value, method, to_str, type_name
+from minibuild.starlark import MISSING, Depset, Function, Value, method, to_display, type_name
 
 Values = Sequence[object] | Depset[object]
 MapEach = Callable[..., object] | None
@@ -184,7 +184,7 @@ def _mapped(result: object) -> Sequence[str]:
 
 
 def _word(value: object) -> str:
-    return value.path if isinstance(value, File) else to_str(value)
+    return value.path if isinstance(value, File) else to_display(value)
 
 
 def _formatted(format: str | None, word: str) -> str:
