@@ -83,6 +83,17 @@ def remove(path: str) -> None:
             os.rmdir(folder)
 
 
+def walk(root: str, with_folders: bool = False) -> Iterator[tuple[str, os.DirEntry[str]]]:
+    """Yields the files and links beneath a folder with their relative paths, in no order, and follows no link."""
+    prefixes = [""]
+    for prefix in prefixes:
+        for entry in list(os.scandir(f"{root}/{prefix}")):
+            if is_folder := entry.is_dir(follow_symlinks=False):
+                prefixes.append(f"{prefix}{entry.name}/")
+            if with_folders or not is_folder:
+                yield prefix + entry.name, entry
+
+
 def size_of(path: str, status: os.stat_result | None = None) -> int:
     """Returns the room that a file or a folder takes. A hard link in a folder is taken to be counted elsewhere."""
     status = status or os.lstat(path)

@@ -8,8 +8,7 @@ receipt             its digest, what it requires, and how all of the above looke
 from __future__ import annotations
 
 import json
-import os
-from collections.abc import Iterator, Sequence
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -68,15 +67,6 @@ def write_receipt(folder: str, interpreter: Interpreter, digest: Digest, require
     _write(folder, seals.make(folder, _sealed(folder, interpreter)), json.dumps([digest, requires]).encode())
 
 
-def walk(folder: str, prefix: str = "") -> Iterator[tuple[str, os.DirEntry[str]]]:
-    """Yields the files under a folder with their relative paths, in no order."""
-    for entry in list(os.scandir(folder)):
-        if entry.is_dir(follow_symlinks=False):
-            yield from walk(entry.path, f"{prefix}{entry.name}/")
-        else:
-            yield prefix + entry.name, entry
-
-
 def _write(folder: str, seal: bytes, text: bytes) -> None:
     files.write_atomically(f"{folder}/{_RECEIPT}", b"\n".join((hash_bytes(seal + text).encode(), seal, text)))
 
@@ -86,7 +76,7 @@ def _sealed(folder: str, interpreter: Interpreter) -> seals.Entries:
     ours = f".{interpreter.cache_tag}.pyc"
     return sorted(
         (path, entry.stat(follow_symlinks=False))
-        for path, entry in walk(folder)
+        for path, entry in files.walk(folder)
         # Beside the folders lie only the receipt, and the one that another command is writing.
         if "/" in path and ("/__pycache__/" not in path or path.endswith(ours))
     )

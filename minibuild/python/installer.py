@@ -21,7 +21,7 @@ from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.cache.room import is_full, require_room
 from minibuild.errors import BuildError, MachineError
-from minibuild.python.distributions import SITE, Dependency, Distribution, find_intact, walk, write_receipt
+from minibuild.python.distributions import SITE, Dependency, Distribution, find_intact, write_receipt
 from minibuild.python.edits import Editor, Edits, rewrite_record
 from minibuild.python.indexes import uv_settings
 from minibuild.python.interpreter import Interpreter
@@ -132,7 +132,7 @@ class Installer:
     def _prune(self, draft: str, edits: Edits) -> list[str]:
         """Removes the excluded files of site-packages, and returns the others."""
         kept = []
-        for path, entry in walk(f"{draft}/{SITE}"):
+        for path, entry in files.walk(f"{draft}/{SITE}"):
             if any(self._editor.matches(f"{SITE}/{path}", pattern) for pattern in edits.excludes_for(path)):
                 os.unlink(entry.path)
             else:
@@ -181,7 +181,7 @@ def repack(distribution: Distribution) -> str:
     path = f"{distribution.folder}.wheel/{os.path.basename(metadata).removesuffix('.dist-info')}-{tag}.whl"
     temporary = files.temporary_beside(path)
     with open(files.create(temporary), "wb") as output, zipfile.ZipFile(output, "w") as wheel:
-        for name, entry in sorted(walk(f"{distribution.folder}/{SITE}")):
+        for name, entry in sorted(files.walk(f"{distribution.folder}/{SITE}")):
             if "__pycache__/" not in name:
                 wheel.write(entry.path, name)
     os.replace(temporary, path)
@@ -205,7 +205,7 @@ def _arrange(draft: str) -> None:
     files.remove(f"{draft}/data/.lock")
     if os.path.isdir(f"{draft}/data/bin"):
         os.rename(f"{draft}/data/bin", f"{draft}/bin")
-        for _, entry in walk(f"{draft}/bin"):
+        for _, entry in files.walk(f"{draft}/bin"):
             with open(entry.path, "r+b") as script:
                 content = _SHEBANG.sub(b"#!/usr/bin/env python3\n", script.read())
                 script.seek(0)
@@ -246,7 +246,7 @@ def _dependencies(metadata: str, pin: Pin, interpreter: Interpreter) -> list[Dep
 
 def _digest(folder: str) -> Digest:
     found = []
-    for path, entry in walk(folder):
+    for path, entry in files.walk(folder):
         with open(entry.path, "rb") as file:
             pieces = [hash_bytes(piece) for piece in iter(lambda: file.read(1 << 22), b"")]
         found.append((path, pieces, bool(entry.stat().st_mode & 0o100)))
@@ -254,5 +254,5 @@ def _digest(folder: str) -> Digest:
 
 
 def _backdate(folder: str) -> None:
-    for _, entry in walk(folder):
+    for _, entry in files.walk(folder):
         os.utime(entry.path, _LONG_AGO, follow_symlinks=False)

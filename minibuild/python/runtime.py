@@ -19,7 +19,6 @@ from __future__ import annotations
 
 import json
 import os
-from collections.abc import Iterator
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -75,7 +74,7 @@ class _Recipe(NamedTuple):
     @classmethod
     def read(cls, interpreter: Interpreter) -> _Recipe:
         sources = {}
-        for name in sorted(_entries(bundled.SANDBOX)):
+        for name in sorted(dict(files.walk(bundled.SANDBOX))):
             if name.endswith(".py"):
                 with open(f"{bundled.SANDBOX}/{name}", "rb", buffering=0) as file:
                     sources[name] = file.readall()
@@ -181,8 +180,8 @@ def _run(interpreter: Interpreter, script: str, *args: str) -> None:
 
 
 def _backdate(root: str) -> None:
-    for name in _entries(root):
-        os.utime(f"{root}/{name}", _LONG_AGO, follow_symlinks=False)
+    for _, entry in files.walk(root):
+        os.utime(entry.path, _LONG_AGO, follow_symlinks=False)
 
 
 def _is_intact(root: str) -> bool:
@@ -199,14 +198,5 @@ def _is_intact(root: str) -> bool:
 
 
 def _stamps(root: str) -> dict[str, str]:
-    paths = {name: f"{root}/{name}" for name in _entries(root) if name != _SEAL}
+    paths = {name: entry.path for name, entry in files.walk(root) if name != _SEAL}
     return {name: os.readlink(path) if os.path.islink(path) else stamp(path) for name, path in paths.items()}
-
-
-def _entries(root: str, prefix: str = "") -> Iterator[str]:
-    """Yields the relative paths of the files and links under a folder."""
-    for entry in list(os.scandir(root)):
-        if entry.is_dir(follow_symlinks=False):
-            yield from _entries(entry.path, f"{prefix}{entry.name}/")
-        else:
-            yield prefix + entry.name

@@ -8,7 +8,7 @@ from pathlib import Path
 
 import pytest
 
-from tests.conftest import Result
+from tests.conftest import PROJECT, Result
 
 SAMPLE = """
 genrule(name = "copy", srcs = ["word.txt"], outs = ["copy.txt"], cmd = "cat $< > $@")
@@ -52,12 +52,19 @@ class Rig:
 
 
 @pytest.fixture
-def rig(ws, tmp_path):
-    unshare = ["unshare", "--map-root-user", "--mount"]
-    if not shutil.which("unshare") or subprocess.run([*unshare, "true"], capture_output=True).returncode:
+def unshare(tmp_path):
+    """The words that give a command mounts of its own, so that it can put a small disk over /var/tmp."""
+    words = ["unshare", "--map-root-user", "--mount"]
+    if not shutil.which("unshare") or subprocess.run([*words, "true"], capture_output=True).returncode:
         pytest.skip("this needs user namespaces")
-    if tmp_path.is_relative_to("/var/tmp"):
-        pytest.skip("the rig would hide pytest's own folder")
+    for needed in (tmp_path, PROJECT, Path(sys.prefix), Path(sys.base_prefix)):
+        if needed.resolve().is_relative_to("/var/tmp"):
+            pytest.skip(f"a disk over /var/tmp would hide {needed}")
+    return words
+
+
+@pytest.fixture
+def rig(ws, tmp_path, unshare):
     (disk := tmp_path / "disk").mkdir()
     ws.env |= {"MINIBUILD_CACHE": f"{disk}/cache", "MINIBUILD_LEASES": f"{tmp_path}/leases"}
     script = 'mount -t tmpfs -o size=32m disk "$0" && mount -t tmpfs -o size=32m tmp /var/tmp && exec "$@"'

@@ -145,19 +145,17 @@ def test_files_in_memory_are_bounded(ws, level):
     assert result.verdicts["//:modest"] == "PASSED"
 
 
-def test_a_test_that_fills_the_disk_fails_alone(ws, level, tmp_path):
+def test_a_test_that_fills_the_disk_fails_alone(ws, level, tmp_path, unshare):
     places = {"tmpdir": "$$TEST_TMPDIR", "home": "$$HOME", "outputs": "$$TEST_UNDECLARED_OUTPUTS_DIR"}
     places |= {"tmp": "/tmp"} if level == "namespaces" else {"here": "."}
     for name, place in places.items():
         declare(ws, name, FILL + "    time.sleep(60)" * (name == "tmpdir"), args=[place, "80"])
     declare(ws, "modest", FILL, args=["$$TEST_TMPDIR", "10"], size="small")
     # One small private disk holds the cache and, below namespaces, TEST_TMPDIR.
-    if subprocess.run(["unshare", "-Urm", "true"]).returncode or tmp_path.is_relative_to("/var/tmp"):
-        pytest.skip("there is no way to mount a small disk")
     script = 'mount -t tmpfs -o size=48m small /var/tmp && "$@"; du -sm /var/tmp'
     command = [sys.executable, "-m", "minibuild", "test", "//...", "--jobs=1", f"--json_report={tmp_path}/report"]
     env = ws.env | {"XDG_CACHE_HOME": "/var/tmp/cache"}
-    argv = ["unshare", "-Urm", "sh", "-c", script, "sh", *command, "--test_timeout=30"]
+    argv = [*unshare, "sh", "-c", script, "sh", *command, "--test_timeout=30"]
     run = subprocess.run(argv, cwd=ws.root, env=env, capture_output=True, text=True)
     found = {name: re.sub(r"\d+", "N", problem) for name, problem in problems(run.stderr).items()}
     assert found == dict.fromkeys(places, "it filled the disk with N MiB of files, which were removed"), run.stderr

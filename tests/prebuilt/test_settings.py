@@ -20,7 +20,11 @@ ALIAS = "must be the name of a module, and lead to one that is no alias"
         (WHEEL + "[prebuilt.b]\ndistribution = 1", 4, "'distribution' must be a string"),
         (WHEEL + "devices = ['abacus']", 3, "'devices' must be a list of cpu, cuda, tpu"),
         (WHEEL + "version_pattern = 'v'", 3, "cannot use 'version_pattern': it needs exactly one group"),
-        (WHEEL + "version_pattern = '('", 3, "cannot use 'version_pattern': missing ), unterminated subpattern"),
+        (
+            WHEEL + "version_pattern = '('",
+            3,
+            "cannot use 'version_pattern': missing ), unterminated subpattern at position 0",
+        ),
         (WHEEL + "[prebuilt.a.paths]\nx = 'x'\ny = 1", 5, "'y' must be a string that is not empty"),
         (WHEEL + "paths = { './x' = 'x' }", 3, f"'./x' {FOLDERS}"),
         (WHEEL + "paths = { '//x:all' = 'x' }", 3, f"'//x:all' {FOLDERS}"),

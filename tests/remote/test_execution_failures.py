@@ -40,8 +40,7 @@ def wait_until(condition):
 
 def stored(casd, data):
     name = hashlib.sha256(data).hexdigest()
-    [path] = casd.state.glob(f"**/objects/{name[:2]}/{name[2:]}")
-    return path
+    return next(casd.state.glob(f"**/objects/{name[:2]}/{name[2:]}"), None)
 
 
 def test_no_failure_and_no_second_try_comes_from_the_servers_cache(ws, casd, shared, tmp_path):
@@ -152,8 +151,8 @@ def test_a_lost_input_is_sent_again_and_a_damaged_one_is_never_run(ws, casd, pro
 
     def lose_it_once(answers, context):
         yield from answers
-        if any(blob.data == source for blob in proxy.uploads()) and lose.acquire(blocking=False):
-            stored(casd, source).unlink()
+        if (path := stored(casd, source)) and lose.acquire(blocking=False):
+            path.unlink()
 
     proxy.disturb["BatchUpdateBlobs"] = lose_it_once
     assert ws.run("test", "//:t", proxy.flag, code=3).verdicts == {"//:t": "FAILED"}

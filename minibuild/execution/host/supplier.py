@@ -15,11 +15,12 @@ from typing import TYPE_CHECKING, NamedTuple
 
 from minibuild.analysis.installations import Hub, Packages, Requirement, Runtime
 from minibuild.cache.digest import hash_value
+from minibuild.cache.files import walk
 from minibuild.cache.layout import Cache
 from minibuild.errors import BuildError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.pythons import Python, Pythons
-from minibuild.python.distributions import Distribution, find_intact, folder_for, walk
+from minibuild.python.distributions import Distribution, find_intact, folder_for
 from minibuild.python.edits import Editor, Edits, WheelPatch
 from minibuild.python.locks import Lock, Pin, parse_pin
 from minibuild.python.stamps import stamp

@@ -54,7 +54,7 @@ class Shelf:
         seal, root = self._seals.read(key) or b"", self._path(key)
         confirmed = None
         with suppress(OSError):
-            confirmed = seals.confirm(seal, root, list(_entries(root)))
+            confirmed = seals.confirm(seal, root, _entries(root))
             if confirmed and confirmed != seal:
                 self._seals.write(key, confirmed)
         return confirmed is not None
@@ -65,7 +65,7 @@ class Shelf:
                 # With a date in the past, even a write within this tick of the clock breaks the seal.
                 os.utime(f"{tree}/{name}", ns=(FIXED_TIME_NS, FIXED_TIME_NS))
         files.remove(self._path(key))
-        self._seals.write(key, seals.make(tree, list(_entries(tree))))
+        self._seals.write(key, seals.make(tree, _entries(tree)))
         os.makedirs(f"{self._folder}/trees", exist_ok=True)
         os.rename(tree, self._path(key))
 
@@ -87,15 +87,8 @@ def scratch(folder: str, key: Digest) -> Iterator[str]:
                 files.remove(area)
 
 
-def _entries(root: str) -> Iterator[tuple[str, os.stat_result]]:
-    """Yields all that lies beneath a folder, in a fixed order, following no link."""
-    folders = [""]
-    for folder in folders:
-        for name in sorted(os.listdir(f"{root}/{folder}")):
-            status = os.lstat(f"{root}/{folder}{name}")
-            if stat.S_ISDIR(status.st_mode):
-                folders.append(f"{folder}{name}/")
-            yield folder + name, status
+def _entries(root: str) -> seals.Entries:
+    return sorted((name, entry.stat(follow_symlinks=False)) for name, entry in files.walk(root, with_folders=True))
 
 
 def _content(path: str, status: os.stat_result) -> object:
