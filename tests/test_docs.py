@@ -28,6 +28,21 @@ def test_the_readme_links_to_every_page():
     assert linked == {f"docs/{page.name}" for page in (PROJECT / "docs").glob("*.md")}
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)$", page.read_text(), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
+def test_every_link_leads_to_a_file_and_a_heading():
+    dead = []
+    for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]:
+        for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
+            target = page.parent / path if path else page
+            if not target.exists() or (anchor and anchor not in anchors(target)):
+                dead.append(f"{page.name}: {path}#{anchor}")
+    assert dead == []
+
+
 def test_ci_calls_the_test_command_of_the_readme():
     [command] = [line for line in (PROJECT / "README.md").read_text().splitlines() if "bin/pytest" in line]
     assert command in (PROJECT / ".ci/run").read_text()
