@@ -61,12 +61,12 @@ def activate() -> None:
 
     known = set(sys.path)
     for folder in program.sites:
-        _add_site(folder, known)
+        add_site(folder, known)
     if program.own_packages:
         own = read_json(f"{program.venv}/packages.json")
         known.update(own["excluded"])  # `site` adds no path that it believes to be there already.
         for folder in own["sites"]:
-            _add_site(folder, known, own["excluded_hooks"])
+            add_site(folder, known, own["excluded_hooks"])
     # Some libraries count on the path finder being the last, so these stand before it and ask it themselves.
     place = sys.meta_path.index(PathFinder)
     sys.meta_path[place:place] = [_OwnTestPackage, _PytestFallback] if program.own_packages else [_OwnTestPackage]
@@ -110,8 +110,8 @@ def lend_pytest() -> bool:
     return "pytest" in sys.modules or find_spec("pytest") is not None or _add_lent()
 
 
-def _add_site(folder: str, known: set[str], excluded_hooks: Container[str] = ()) -> None:
-    """Does what `site.addsitedir` does, but leaves some .pth files out."""
+def add_site(folder: str, known: set[str], excluded_hooks: Container[str] = ()) -> None:
+    """Does what `site.addsitedir` does, but leaves some .pth and .start files out."""
     try:
         names = os.listdir(folder)
     except OSError:
@@ -119,8 +119,21 @@ def _add_site(folder: str, known: set[str], excluded_hooks: Container[str] = ())
     if folder not in known:
         known.add(folder)
         sys.path.append(folder)
-    for name in sorted(name for name in names if name.endswith(".pth") and not name.startswith(".")):
-        if f"{folder}/{name}" not in excluded_hooks:
+
+    def hooks(suffix: str) -> list[str]:
+        found = sorted(name for name in names if name.endswith(suffix) and not name.startswith("."))
+        return [name for name in found if f"{folder}/{name}" not in excluded_hooks]
+
+    if sys.version_info >= (3, 15):
+        # A .start file silences the code of the .pth file with its name, so they are read as one batch (PEP 829).
+        batch = site.StartupState(known)
+        for name in hooks(".pth"):
+            batch._read_pth_file(folder, name)
+        for name in hooks(".start"):
+            batch._read_start_file(folder, name)
+        batch.process()
+    else:
+        for name in hooks(".pth"):
             site.addpackage(folder, name, known)
 
 

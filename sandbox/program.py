@@ -45,7 +45,7 @@ class _ScannerOptions:
     """What the C scanner expects of a `json.JSONDecoder`."""
 
     strict = True
-    object_hook = object_pairs_hook = None
+    array_hook = object_hook = object_pairs_hook = None
     parse_float = parse_constant = float
     parse_int = int
 

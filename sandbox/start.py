@@ -96,7 +96,9 @@ def _become_main(program: Program, args: list[str]) -> dict[str, object]:
         command = [program.main]
         # `importlib.machinery` has the same class, but is not loaded at start-up.
         loader = sys.modules["_frozen_importlib_external"].SourceFileLoader("__main__", program.main)
-        namespace.update(__file__=program.main, __cached__=None, __loader__=loader)
+        namespace.update(__file__=program.main, __loader__=loader)
+        if sys.version_info < (3, 15):
+            namespace["__cached__"] = None
 
     sys.argv[:] = [command[0], *args]
     if sys.version_info >= (3, 10):

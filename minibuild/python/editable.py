@@ -1,4 +1,4 @@
-"""Reads `.pth` files, and the import hooks of editable installs, for the code that they bring in from elsewhere."""
+"""Reads `.pth` and `.start` files, and the import hooks of editable installs, for code that comes from elsewhere."""
 
 from __future__ import annotations
 
@@ -8,6 +8,8 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.python.folders import contains
+
+PATH_FILE_SUFFIXES = (".pth", ".start")
 
 _QUOTED_PATH = r"""(?<![\w'"])(?:'/(?:[^'\\\n]|\\.)+'|"/(?:[^"\\\n]|\\.)+")"""
 _MODULE_SUFFIXES = (".py", ".pyc", ".so")
@@ -24,7 +26,7 @@ class Pointer(NamedTuple):
 
 
 class PathFile(NamedTuple):
-    """A `.pth` file, taken together with the editable install's hook that it imports."""
+    """A `.pth` or `.start` file, taken together with the editable install's hook that it imports."""
 
     path: str
     text: str
@@ -49,15 +51,20 @@ def read_path_file(site: str, name: str) -> PathFile:
 
         return re.sub(_QUOTED_PATH, take, code) if "'/" in code or '"/' in code else code
 
+    def take_hook(module: str) -> None:
+        if "editable" in module and os.path.isfile(f"{site}/{module}.py"):
+            hook_files.append(f"{module}.py")
+            text.append(take_paths(_read(f"{site}/{module}.py"), are_roots=False))
+
     for line in _read(f"{site}/{name}").splitlines():
-        if line.startswith(("import ", "import\t")):
+        if name.endswith(".start"):  # Each line is `module:function`.
+            text.append(line)
+            take_hook(line.partition(":")[0].strip())
+        elif line.startswith(("import ", "import\t")):
             # Code that only mentions a path, say to set a variable, gives no reason to show it to tests.
             extends_path = any(word in line for word in ("sys.path", "addsitedir", "__path__"))
             text.append(take_paths(line, are_roots=True) if extends_path else line)
-            module = line[len("import") :].partition(";")[0].strip()
-            if "editable" in module and os.path.isfile(f"{site}/{module}.py"):
-                hook_files.append(f"{module}.py")
-                text.append(take_paths(_read(f"{site}/{module}.py"), are_roots=False))
+            take_hook(line[len("import") :].partition(";")[0].strip())
         elif line.strip() and not line.startswith("#"):
             path = os.path.abspath(os.path.join(site, line.rstrip()))
             if contains(site, path):

@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.records import Records
 from minibuild.errors import MachineError
-from minibuild.python.editable import Pointer, holds_build_files, importable_entries, read_path_file
+from minibuild.python.editable import PATH_FILE_SUFFIXES, Pointer, holds_build_files, importable_entries, read_path_file
 from minibuild.python.folders import contains, is_too_wide, outermost, private_folders
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.trees import TreeHasher
@@ -25,7 +25,7 @@ class InstalledPackages(NamedTuple):
     excluded: tuple[str, ...]
     """Editable installs of the workspace's own code, which must reach a test through its deps alone."""
     excluded_hooks: tuple[str, ...] = ()
-    """The `.pth` files that are not run, because their code would make something excluded importable."""
+    """The `.pth` and `.start` files that are not run, because their code would make something excluded importable."""
 
 
 def installed_packages(interpreter: Interpreter, workspace: str, records: Records) -> InstalledPackages:
@@ -62,9 +62,9 @@ class _Survey:
             ) from None
 
         # Files that hold paths count by what they point at, not by their bytes.
-        by_meaning = {name for name in names if name.endswith((".pth", ".egg-link"))}
+        by_meaning = {name for name in names if name.endswith((*PATH_FILE_SUFFIXES, ".egg-link"))}
         path_files = []
-        for name in sorted(name for name in by_meaning if name.endswith(".pth")):
+        for name in sorted(name for name in by_meaning if name.endswith(PATH_FILE_SUFFIXES)):
             file = read_path_file(folder, name)
             by_meaning.update(file.hook_files)
             excluded = [pointer for pointer in file.pointers if self._is_workspace_code(pointer.path)]

@@ -24,7 +24,8 @@ _QUESTION = """
 import os, site, sys
 if sys.version_info < (3, 8):
     sys.exit("it is Python %d.%d" % sys.version_info[:2])
-site.addsitedir = lambda *args, **kwargs: None
+standard_path = [entry for entry in sys.path if os.path.exists(entry)]
+site_dirs, site.getsitepackages = site.getsitepackages, lambda *args: []
 site.venv(set())
 for name in "_bz2 _ctypes _curses _lzma _sqlite3 _ssl _uuid pyexpat zlib".split():
     try:
@@ -45,8 +46,8 @@ print("\\n" + ascii({
     "library_name": os.path.basename(os.path.dirname(os.__file__)),
     "prefix": sys.prefix,
     "base_prefixes": [sys.base_prefix, sys.base_exec_prefix],
-    "standard_path": [entry for entry in sys.path if os.path.exists(entry)],
-    "site_dirs": site.getsitepackages(),
+    "standard_path": standard_path,
+    "site_dirs": site_dirs(),
     "mapped": sorted(path for path in mapped if os.path.isfile(path) and "/lib-dynload/" not in path),
 }))
 """

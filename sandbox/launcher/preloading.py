@@ -4,12 +4,12 @@ from __future__ import annotations
 
 import os
 import signal
-import site
 import stat
 import sys
 import threading
 from contextlib import suppress
 
+from ..imports import add_site
 from . import linux, protocol
 from .inheritance import Inheritance
 from .isolation import Isolation
@@ -41,7 +41,9 @@ def _import(request: Request) -> Inheritance:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     descriptors = _descriptors()
-    _add_sites(request.sites, request.excluded)
+    known = {*sys.path, *request.excluded}
+    for folder in request.sites:  # By their real paths, since the links that lead to them are each program's own.
+        add_site(folder, known, request.excluded)
     path = list(sys.path)
     inheritance = Inheritance(request.argv)
     with inheritance.recording():
@@ -65,17 +67,6 @@ def _import(request: Request) -> Inheritance:
     if sys.path != path:
         raise SetupError("the import changes sys.path")
     return inheritance
-
-
-def _add_sites(sites: list[str], excluded: list[str]) -> None:
-    """Adds the packages by their real paths, since the links that lead to them are each program's own."""
-    known = {*sys.path, *excluded}
-    for folder in filter(os.path.isdir, sites):
-        known.add(folder)
-        sys.path.append(folder)
-        for name in sorted(os.listdir(folder)):
-            if name.endswith(".pth") and not name.startswith(".") and f"{folder}/{name}" not in excluded:
-                site.addpackage(folder, name, known)
 
 
 def _threads_that_outlast_a_fork() -> bool:

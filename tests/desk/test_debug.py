@@ -108,7 +108,7 @@ def test_input_that_is_not_a_terminal(ws):
     # That pass was not stored, and the end of the input quits the debugger.
     assert ws.run("test", "unit", "--debug", code=3).verdicts == {"//:unit": "FAILED"}
     with ws.start("test", "unit", "--debug", preexec_fn=lambda: os.close(0)) as process:
-        assert ("BdbQuit" in process.communicate(timeout=60)[0], process.returncode) == (True, 3)
+        assert ("(Pdb)" in process.communicate(timeout=60)[0], process.returncode) == (True, 3)
 
     text, code = piped(ws, "echo $((6 * 7))\n", "unit", "--debug_shell")
     assert (code, "42\n" in text, "PASSED" in text) == (0, True, False), text

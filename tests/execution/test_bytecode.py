@@ -106,7 +106,7 @@ def test_programs_that_compile_differently_get_their_own_code(ws):
         import a.m, a.n, importlib.machinery, subprocess, sys
         subprocess.run([sys.executable, "-O", "-c", "import a.m"], check=True)
         class Loader(importlib.machinery.SourceFileLoader):
-            def source_to_code(self, data, path):
+            def source_to_code(self, data, path, *name):
                 return compile(data.replace(b"plain", b"derived"), path, "exec")
         exec(Loader("n", a.n.__file__).get_code("n"))
     """

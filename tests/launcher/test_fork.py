@@ -78,7 +78,12 @@ BEHAVIOURS = {
     "last cycle": "import os\nclass A:\n def __del__(s, w=os.write): w(1, b'cycle')\na = A(); a.me = a; del a",
     "thread-local": "import threading; own = threading.local(); own.f = open(1, 'w', closefd=False); own.f.write('x')",
     "C buffers": "import ctypes; ctypes.CDLL(None).printf(b'from C')",
-    "other stream": "import sys; sys.stdout = open('/dev/full', 'w'); print('lost')",
+    "other stream": """
+        import os, sys
+        sys.unraisablehook = lambda lost, write=os.write: write(2, lost.exc_type.__name__.encode())
+        sys.stdout = open("/dev/full", "w")
+        print("lost")
+    """,
     "early handlers": "import atexit, os; atexit._run_exitfuncs(); import sys; print(sys.modules['os'] is os)",
     "children": "import os; os.fork() or os._exit(9); print(os.wait()[1]); os.wait()",
     "input": "import sys; print(repr(sys.stdin.read()))",

@@ -1,11 +1,13 @@
 """What the digest of installed packages follows, and which editable installs a test may import."""
 
 import os
+import sys
 import time
 
 import pytest
 
 PACKAGES = {"pkg/__init__.py": "V = 1", "pkg/data/x.txt": "x", "single.py": "", "pkg-1.dist-info/METADATA": "Name: pkg"}
+KINDS = ["line", "code", "hook"] + ["entry point"] * (sys.version_info >= (3, 15))
 
 # Shaped like the hook that setuptools writes for an editable install.
 FINDER = """
@@ -28,8 +30,9 @@ def editable(kind, project, name="mine"):
     if kind == "code":
         return {f"{name}.pth": f"import sys; sys.path.append({str(project)!r})\n"}
     hook = f"__editable___{name}_1_finder"
+    suffix, line = (".pth", f"import {hook}; {hook}.install()") if kind == "hook" else (".start", f"{hook}:install")
     return {
-        f"__editable__.{name}-1.pth": f"import {hook}; {hook}.install()",
+        f"__editable__.{name}-1{suffix}": line,
         f"{hook}.py": FINDER.format(mapping={name: f"{project}/{name}"}),
     }
 
@@ -95,7 +98,7 @@ def test_a_path_that_code_only_mentions_is_not_mounted(machine):
     assert machine.installed().folders == (str(site),)
 
 
-@pytest.mark.parametrize("kind", ["line", "code", "hook"])
+@pytest.mark.parametrize("kind", KINDS)
 def test_an_editable_install_counts_by_what_is_importable(machine, kind):
     for name in ("env", "other"):
         machine.write(machine.root / f"{name} project", {"mine/__init__.py": "", "docs/x.md": name, ".git/x.py": name})
@@ -108,7 +111,7 @@ def test_an_editable_install_counts_by_what_is_importable(machine, kind):
     assert machine.installed().digest != before.digest
 
 
-@pytest.mark.parametrize("kind", ["line", "code", "hook"])
+@pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("project", ["workspace", "workspace/src"])
 def test_the_workspaces_own_code_is_neither_importable_nor_in_the_key(machine, kind, project):
     machine.write(machine.root / project, {"mine/__init__.py": "", "mine/sub/BUILD": ""})

@@ -7,6 +7,7 @@ import time
 import pytest
 
 from minibuild.errors import UsageError
+from minibuild.python import probe
 from minibuild.python.folders import contains, outermost
 from minibuild.python.interpreter import find_version
 
@@ -52,8 +53,17 @@ def test_environments_share_the_identity_of_their_base(machine, base_python):
     machine.environment("linked")
     machine.environment("copied", symlinks=False)
     found = [machine.interpreter(name) for name in (base_python, "../linked", "../copied/bin/python")]
-    assert len({(each.identity, each.base_executable) for each in found}) == 1
+    assert len({each.base_executable for each in found}) == 1
+    assert found[0].identity == found[1].identity  # A copy of conda's Python loads other libraries than the original.
     assert found[0].version == sys.version_info[:3]
+
+
+def test_asking_runs_nothing_that_is_installed_and_takes_none_of_it_for_the_standard_library(machine):
+    site = machine.environment(files={"x.pth": f"import os; os.mkdir({str(machine.root / 'ran')!r})"})
+    answer = probe.ask(str(machine.root / "env/bin/python"), str(machine.root), {}, machine.records)
+    assert answer.site_dirs == [str(site)]
+    assert str(site) not in answer.standard_path
+    assert not (machine.root / "ran").exists()
 
 
 def test_a_change_to_the_environment_is_noticed(machine):

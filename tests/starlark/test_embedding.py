@@ -203,4 +203,4 @@ def test_a_depset_may_be_deep_and_heavily_shared(order):
 def test_importing_the_package_leaves_the_compiler_out():
     code = "import sys, minibuild.starlark; print({'ast', 'inspect', 'minibuild.starlark.compiler'} & {*sys.modules})"
     done = subprocess.run([sys.executable, "-S", "-c", code], cwd=Path(__file__).parents[2], capture_output=True)
-    assert done.stdout == b"set()\n"
+    assert done.stdout == (b"set()\n" if sys.version_info < (3, 14) else b"{'ast'}\n")  # NamedTuple imports it there.

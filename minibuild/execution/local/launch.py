@@ -35,7 +35,7 @@ class Preload(NamedTuple):
     sites: tuple[str, ...] = ()
     """The real folders of the program's packages, in the order of its `sys.path`."""
     excluded: tuple[str, ...] = ()
-    """The `.pth` files of those folders that are not run, and the paths that they may not add."""
+    """The `.pth` and `.start` files of those folders that are not run, and the paths that they may not add."""
 
 
 class Limits(NamedTuple):

@@ -7,7 +7,7 @@ import re
 from collections.abc import Callable, Collection
 
 from minibuild.cache import files
-from minibuild.python.editable import Pointer, importable_entries, read_path_file
+from minibuild.python.editable import PATH_FILE_SUFFIXES, Pointer, importable_entries, read_path_file
 from minibuild.python.folders import contains
 from minibuild.python.installed import InstalledPackages
 
@@ -20,7 +20,7 @@ _NOWHERE = "/nonexistent"
 def reworded(site: str, own: InstalledPackages, send: Send) -> dict[str, str]:
     """Returns new texts for those files of the folder that name places outside it."""
     texts = {}
-    for name in sorted(name for name in os.listdir(site) if name.endswith(".pth")):
+    for name in sorted(name for name in os.listdir(site) if name.endswith(PATH_FILE_SUFFIXES)):
         file = read_path_file(site, name)
         if file.path in own.excluded_hooks:
             texts[name] = ""
