@@ -88,14 +88,14 @@ class Installer:
                 raise
             raise _failure("install", pin, interpreter, str(error)) from None
 
-    def resolve(self, pins: Sequence[Pin], interpreter: Interpreter) -> str:
+    def resolve(self, pins: Sequence[Pin], options: Sequence[Option], interpreter: Interpreter) -> str:
         """Returns the text of a lock for some requirements and all that they need."""
         lines = (
             re.sub(r"^[\w.-]+", rf"\g<0>[{','.join(pin.extras)}]" if pin.extras else r"\g<0>", pin.requirement)
             for pin in pins
         )
         command = ["compile", "-", "--no-header", "--no-annotate", "--no-strip-extras"]
-        return self._uv(command, "\n".join(lines), pins[0], (), interpreter)
+        return self._uv(command, "\n".join(lines), pins[0], options, interpreter)
 
     def _fill(
         self, draft: str, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter

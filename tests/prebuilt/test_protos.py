@@ -2,6 +2,7 @@
 
 import os
 import re
+import sys
 
 import pytest
 
@@ -142,7 +143,10 @@ def test_the_compiler_suits_an_older_runtime_of_the_hub(ws, online):
             "t.py": "import google.protobuf, p_pb2\nprint('SEEN', google.protobuf.__version__, p_pb2.M(n=1).n)",
         }
     )
-    assert online("test", "//:t", "--test_output=all").seen == ["5.28.3 1"]
+    if sys.version_info < (3, 14):
+        assert online("test", "//:t", "--test_output=all").seen == ["5.28.3 1"]
+    else:  # No such compiler has a wheel for this Python.
+        assert "cannot resolve grpcio-tools<1.69 for Python" in online("test", "//:t", code=1).err
 
 
 def test_nothing_is_installed_for_definitions_alone_or_for_bad_ones(ws):

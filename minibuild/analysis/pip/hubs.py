@@ -70,7 +70,7 @@ class Hubs:
         return Requirement(hub, "grpcio_tools")
 
     def _protoc_hub(self, *requirements: str) -> Hub:
-        lock = Lock()
+        lock = Lock(options=[("only-binary", ":all:")])  # Building protoc from source takes many silent minutes.
         pins = (parse_pin(each, Location("@com_google_protobuf//:protoc")) for each in requirements)
         lock.pins = {pin.name: [pin] for pin in pins}
         hub = self._known[_PROTOC] = Hub(_PROTOC, (lock,), resolved=False)

@@ -197,12 +197,13 @@ class Supplier:
 
     def _resolve(self, partial: Lock, python: Python) -> Lock:
         wanted = [pins[0] for pins in partial.pins.values()]
-        key = hash_value(("resolution", [(pin.requirement, pin.extras) for pin in wanted], python.interpreter.identity))
+        asked = [(pin.requirement, pin.extras) for pin in wanted]
+        key = hash_value(("resolution", asked, partial.options, python.interpreter.identity))
         lines = self._cache.history.read_json(key)
         if lines is None:
-            lines = self._installer.resolve(wanted, python.interpreter).splitlines()
+            lines = self._installer.resolve(wanted, partial.options, python.interpreter).splitlines()
             self._cache.history.write_json(key, lines)
-        lock = Lock()
+        lock = Lock(options=partial.options)
         pins = (parse_pin(line, wanted[0].location) for line in lines if line[:1].isalnum())
         lock.pins = {each.name: [each] for each in pins}
         return lock
