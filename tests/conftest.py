@@ -80,8 +80,9 @@ def pytest_addoption(parser):
 
 
 def pytest_runtest_setup(item):
-    if (level := item.config.getoption("sandbox_level")) and item.get_closest_marker("namespaces"):
-        pytest.skip(f"it is about what only namespaces do, and the level is {level}")
+    level, marker = item.config.getoption("sandbox_level"), item.get_closest_marker("only_at")
+    if level and marker and level not in marker.args:
+        pytest.skip(f"it does not hold at the level {level}")
 
 
 @pytest.fixture(scope="session")

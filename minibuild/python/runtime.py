@@ -169,8 +169,10 @@ def _build(root: str, recipe: _Recipe, packages: str, linked: list[str]) -> None
 def _run(interpreter: Interpreter, script: str, *args: str) -> None:
     import subprocess
 
-    command = [interpreter.base_executable, "-I", "-S", "-c", script, *args]
-    done = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
+    # Before 3.11 the seed orders the sets in bytecode, and so would reach a remote action's digest. -I ignores it.
+    env = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")} | {"PYTHONHASHSEED": "0"}
+    command = [interpreter.base_executable, "-S", "-c", f"import sys; del sys.path[0]\n{script}", *args]
+    done = subprocess.run(command, env=env, stdin=subprocess.DEVNULL, capture_output=True, text=True, errors="replace")
     if done.returncode:
         problem = done.stderr.strip().rpartition("\n")[2] or f"it ended with status {done.returncode}"
         raise MachineError(

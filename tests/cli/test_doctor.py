@@ -34,6 +34,7 @@ def refuse(number):
     return call
 
 
+@pytest.mark.only_at("namespaces")
 def test_outside_a_workspace_and_in_one(ws, empty_environment):
     found = rows(ws.run("doctor", "--local_devices=none", cwd="..").out)
     assert list(found) == ["minibuild", "workspace", "settings", "cache", "python", "sandbox", "devices"]
@@ -87,6 +88,7 @@ def test_a_poor_file_system(doctor, monkeypatch):
     assert found["cache"][0].startswith("BROKEN cannot lock folders in")
 
 
+@pytest.mark.only_at("namespaces")
 def test_the_sandbox_is_probed_afresh(doctor, monkeypatch, capsys):
     monkeypatch.setattr("minibuild.execution.host.machine.probe", lambda python, level: "refused")
     code, found = doctor()

@@ -112,6 +112,7 @@ def test_build_settings_and_overrides(ws, read):
         ("--sandbox_level=landlock --spawn_strategy=local", "landlock"),
     ],
 )
+@pytest.mark.only_at("namespaces")
 def test_strategies_lift_the_sandbox_only_where_bazel_would_and_say_so(read, flags, level):
     arguments = read(f"build {flags}")
     assert (arguments.options.sandbox_level, bool(arguments.notes)) == (level, level == "process")
@@ -151,6 +152,7 @@ def test_errors(read, rc, line, message):
     assert str(error.value) == message
 
 
+@pytest.mark.only_at("namespaces")
 def test_the_program_announces_lines_and_warns_of_unknown_commands(ws):
     ws.write({".bazelrc": "biuld -k\nbuild:ci --define='a=b c'"})
     assert ws.run("--nosystem_rc", "info", "workspace", "--announce_rc", "--config=ci").err.splitlines() == [

@@ -27,6 +27,7 @@ def test_devices_lists_gpus_and_only_those_google_devices_that_are_tpus(ws, host
     ("allowed", "given"),
     [("3,1", "1,3"), ("GPU-22,0", "0,GPU-22aa2-5c1e-4f0b"), ("2,-1,0", "2"), ("MIG-2222", "MIG-2222-bbbb")],
 )
+@pytest.mark.only_at("namespaces")
 def test_only_what_the_caller_allows_is_handed_out(ws, host, allowed, given):
     host.gpus(4, listing=MIG_LISTING)
     host.tests(all=["gpu", "multiaccelerator"])
@@ -63,6 +64,7 @@ def test_the_probe_is_asked_only_for_a_test_that_needs_it(ws, host):
     )
 
 
+@pytest.mark.only_at("namespaces")
 def test_selection_counts_and_bad_tags(ws, host):
     host.tests(plain=[], two=["requires-tpu:2"], many=["requires-tpu:5"], gpu=["gpu"])
     result = ws.run("test", "//...", "--local_devices=tpu:4,cuda:1", "--device=tpu", "--test_output=all")
@@ -75,6 +77,7 @@ def test_selection_counts_and_bad_tags(ws, host):
     assert "//a:both cannot run: its tags ask for both cuda and tpu" in errors
 
 
+@pytest.mark.only_at("namespaces")
 def test_the_key_has_the_model_and_the_driver_but_not_the_index(ws, host):
     host.tests(gpu=["gpu"])
 

@@ -6,6 +6,8 @@ import shutil
 import venv
 from pathlib import Path
 
+import pytest
+
 RAN, CACHED = "PASSED", "cached PASSED"
 TOUCH_SHARD = 'Path(E["TEST_SHARD_STATUS_FILE"]).touch()\n'
 
@@ -48,6 +50,7 @@ def test_only_the_tests_that_can_see_a_change_run_again(ws, declare):
     assert verdicts(ws, env={"MINE": "2", "OTHER": "x"}) == first | {"touched": CACHED, "same_output": CACHED}
 
 
+@pytest.mark.only_at("namespaces")
 def test_the_flags_that_a_test_can_see_are_in_its_key(ws, declare, tmp_path, shared):
     declare("t")
     assert verdicts(ws) == {"t": RAN}

@@ -59,6 +59,7 @@ def test_the_tag_and_the_flag_give_a_fresh_interpreter(ws):
     assert run(ws, "--nofork_tests")[0] == ["//:a False", "//:b False"]
 
 
+@pytest.mark.only_at("namespaces", "process")
 def test_who_gets_the_modules(ws, install, namespaces):
     install("MODE = os.environ.get('MODE')\nos.environ['SET'] = 'set'\nos.get_exec_path()")
     build = [
@@ -99,6 +100,7 @@ def test_who_gets_the_modules(ws, install, namespaces):
     }
 
 
+@pytest.mark.only_at("namespaces")
 def test_the_import_is_sandboxed_and_so_are_its_forks(ws, install, namespaces):
     sight = f"[os.path.exists({str(ws.root)!r}), os.path.exists({ws.env['HOME']!r}), 'SECRET' in os.environ]"
     install(f"SAW = {sight}, os.listdir()\nprint('SEEN at import')\nopen('/tmp/left', 'w').close()")
@@ -137,6 +139,7 @@ def test_one_import_serves_all_with_their_own_random_numbers(ws, install, level,
     ],
     ids=["raises", "dies", "thread", "file", "variable"],
 )
+@pytest.mark.only_at("namespaces", "process")
 def test_an_unfit_import_falls_back_with_one_warning(ws, install, namespaces, source, warning):
     install(source)
     assert run(ws) == (["//:a False", "//:b False"], [warning])

@@ -64,7 +64,9 @@ def test_tags_and_flags_open_the_sandbox(ws, declare, shared, tmp_path):
             f"--sandbox_add_mount_pair={tmp_path}/shown:/shown",
             f"--sandbox_writable_path={shared}",
         ]
-        assert ws.run("test", "//...", "--test_output=all", *opening).seen == sorted([*always, "plain True False"])
+        assert ws.run("test", "//...", level, "--test_output=all", *opening).seen == sorted(
+            [*always, "plain True False"]
+        )
     assert (shared / "written").exists()
 
 

@@ -19,6 +19,8 @@ import time
 import minibuild
 from minibuild.cli.main import run_and_exit
 
+_LIBC = ctypes.CDLL(None)  # Some builds of Python lack os.memfd_create.
+_CLOSE_ON_EXEC = 1
 _SET_CHILD_SUBREAPER = 36
 _EVENTS = ("open", "os.", "fcntl.", "socket.", "subprocess.")
 # The first of these that is on the stack names the stage.
@@ -68,7 +70,7 @@ def be_the_command(order, outputs):
 
 
 def carry_out(order):
-    outputs = [os.memfd_create(name) for name in ("out", "err", "stages")]
+    outputs = [_LIBC.memfd_create(name, _CLOSE_ON_EXEC) for name in (b"out", b"err", b"stages")]
     if not (command := os.fork()):
         try:
             be_the_command(order, outputs)
@@ -91,7 +93,7 @@ def carry_out(order):
 
 
 def main():
-    ctypes.CDLL(None).prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
+    _LIBC.prctl(_SET_CHILD_SUBREAPER, 1, 0, 0, 0)
     for module in pkgutil.walk_packages(minibuild.__path__, "minibuild."):
         if not any(part in module.name for part in ("__main__", "remote", "watch", "check")):
             importlib.import_module(module.name)

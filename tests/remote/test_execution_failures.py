@@ -2,6 +2,7 @@
 
 import hashlib
 import json
+import os
 import signal
 import sys
 import threading
@@ -91,7 +92,7 @@ def test_no_failure_and_no_second_try_comes_from_the_servers_cache(ws, casd, sha
 
 def test_a_worker_with_another_interpreter_or_none_gives_no_result(ws, casd, tmp_path):
     # Not every machine has two Pythons, so this is the real one under another number.
-    other = f'#!/bin/sh\nexec {sys._base_executable} -c "import sys; sys.version_info = (3, 99); $5"\n'
+    other = f'#!/bin/sh\nexec {os.path.realpath(sys.executable)} -c "import sys; sys.version_info = (3, 99); $5"\n'
     ws.write({**ONE_TEST, "../other/python": other.replace("sys.version", "sys.executable = '$0'; sys.version")})
     casd.start(f"--ro-bind-mount={tmp_path}/other:/other")
     version = "{}.{}".format(*sys.version_info)
