@@ -110,6 +110,8 @@ class Edits:
 
     def installed_package(self, word):
         self._swap(self._site / "installed.py", word)
+        # Where a test could write it, Python would believe the old bytecode, since size and time are the same.
+        shutil.rmtree(self._site / "__pycache__", ignore_errors=True)
 
     def inherited_variable(self, word):
         self._ws.env["INHERITED"] = word

@@ -54,7 +54,7 @@ def test_a_disk_that_is_full_already_and_the_fix_that_is_named(rig, sample, ws):
         assert_refused(result)
     assert inodes > 2 and "weaker sandbox" not in result.err
     rig.remount("/var/tmp", "nr_inodes=1000")
-    assert_refused(run_when_full("test", "//...", "--sandbox_level=process", folder="/var/tmp"))
+    assert_refused(run_when_full("test", "//...", "-t-", "--sandbox_level=process", folder="/var/tmp"))
     rig.see("/var/tmp/ballast").unlink()
 
     sample.say("good again")

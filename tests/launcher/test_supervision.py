@@ -6,6 +6,7 @@ import subprocess
 import sys
 import time
 import uuid
+from contextlib import suppress
 
 import pytest
 import trio
@@ -130,4 +131,5 @@ def test_programs_survive_ctrl_c_but_not_the_death_of_minibuild(rig, mark):
             client.kill()
     until(lambda: not sleepers(mark) and not launchers())
     if rig.level is not Level.NAMESPACES:
-        os.rmdir(tmp)
+        with suppress(FileNotFoundError):  # Any command that runs meanwhile clears it away.
+            os.rmdir(tmp)
