@@ -23,8 +23,8 @@ def before_main(session: Session, main: str) -> None:
     understands a skip at the top level.
     """
     text = b"\n" + _read(main)
-    defines_tests = any(start in text for start in (b"\ndef test", b"\nasync def test", b"\nclass Test"))
-    if defines_tests and b"test.main(" not in text:  # Spares the usual unittest file the parser.
+    looks_like_pytest = any(start in text for start in (b"\ndef test", b"\nasync def test", b"\nclass Test"))
+    if looks_like_pytest and b"test.main(" not in text:  # Spares the usual unittest file the parser.
         from . import source
 
         if source.is_pytest_module(source.parse(text)):
@@ -59,6 +59,13 @@ def after_main(session: Session, module: ModuleType) -> None:
 
         _announce(session, path, "unittest")
         unittest.main(module)
+
+
+def defines_tests(session: Session) -> bool:
+    """Goes by the text of the main file, since a framework may end the process before their lines have run."""
+    from . import source
+
+    return session.main is not None and bool(source.test_names(source.parse(_read(session.main))))
 
 
 def _ran_in_children(session: Session, classes: list[type]) -> bool:

@@ -43,9 +43,11 @@ def is_pytest_module(tree: ast.Module) -> bool:
         if not isinstance(statement, _DEFINITIONS) and (statement.lineno > last or _mentions_main(statement)):  # noqa: SIM102
             if any(isinstance(node, (ast.Call, ast.Import, ast.ImportFrom)) for node in ast.walk(statement)):
                 return False
-    return not calls_any(
-        tree, {node.name for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and _is_test(node)}
-    )
+    return not calls_any(tree, test_names(tree))
+
+
+def test_names(tree: ast.Module) -> set[str]:
+    return {node.name for node in ast.walk(tree) if isinstance(node, _FUNCTIONS) and _is_test(node)}
 
 
 def calls_any(tree: ast.Module, tests: Collection[str]) -> bool:

@@ -14,6 +14,7 @@ from unittest.case import TestCase
 from unittest.main import TestProgram
 from unittest.suite import BaseTestSuite, TestSuite
 
+from . import autostart
 from .outcome import Failure, Outcome
 
 TYPE_CHECKING = False
@@ -25,6 +26,7 @@ if TYPE_CHECKING:
     from .session import Session
 
 _NO_TESTS_RAN = 5  # unittest's exit status, from Python 3.12 on.
+_COROUTINE = 0x80  # A flag of code, which `inspect` is too slow to import for.
 
 
 def install(session: Session) -> None:
@@ -74,7 +76,7 @@ class _Hooks:
         is_absltest = "absl.testing.absltest" in callers
         session.begin("absltest" if is_absltest else "unittest")
         dropped = self._select(test, is_absltest)
-        if "unittest.main" in callers and sys.version_info >= (3, 12) and self._is_empty(test):
+        if "unittest.main" in callers and self._is_wrongly_empty(test):
             session.note("empty")
         reusable = _prune(test, dropped) if dropped else []
         observer = _Observer(session, result)
@@ -105,8 +107,11 @@ class _Hooks:
         keep = self._session.select(names, keys, filtered=is_absltest, sharded=is_absltest)
         return {id(case) for case, kept in zip(cases, keep) if not kept}
 
-    def _is_empty(self, test: Any) -> bool:
-        return next(_cases(test), None) is None and not self._session.may_be_empty(0)
+    def _is_wrongly_empty(self, test: Any) -> bool:
+        if next(_cases(test), None) is not None or self._session.may_be_empty(0):
+            return False
+        # An older unittest is content with no cases, even if it was started above them, or cannot collect their kind.
+        return sys.version_info >= (3, 12) or autostart.defines_tests(self._session)
 
 
 def _calling_modules() -> set[object]:
@@ -148,6 +153,15 @@ def _name_of(case: Any, main: str) -> str:
         fixture, _, scope = name.partition(" ")
         name = f"{scope.strip('()')}.{fixture}"
     return main + name[len("__main__") :] if name.startswith("__main__.") else name
+
+
+def _is_never_awaited(case: Any) -> bool:
+    """TestCase itself calls an async method, drops the coroutine, and reports a pass."""
+    method = getattr(case, getattr(case, "_testMethodName", ""), None)
+    if not getattr(getattr(method, "__code__", None), "co_flags", 0) & _COROUTINE:
+        return False
+    ways_in = ("__call__", "run", "_callTestMethod")
+    return all(getattr(type(case), name, None) is getattr(TestCase, name, None) for name in ways_in)
 
 
 class _Observer:
@@ -210,7 +224,11 @@ class _Observer:
             self._session.record(outcome)
 
     def _pass(self, test: Any, *_: object, err: object = None) -> None:
-        self._update(test, passed=True)
+        if _is_never_awaited(test):
+            advice = "it is async, and nothing awaited it; derive its class from unittest.IsolatedAsyncioTestCase"
+            self._update(test, failure=Failure("error", advice))
+        else:
+            self._update(test, passed=True)
 
     def _skip(self, test: Any, reason: object = "") -> None:
         self._update(test, reason=str(reason))

@@ -136,6 +136,33 @@ def test_no_cases_fails_where_unittest_says_so(py_test):
     assert run.evidence.problem == ("unittest found no cases" if run.printed("NEW") == ["True"] else None)
 
 
+@pytest.mark.parametrize(
+    "source",
+    [
+        "def test_it(): assert False\nunittest.main()",
+        "unittest.main()\nclass T(unittest.TestCase):\n  def test_it(self): self.fail()",
+        "class T(unittest.TestCase):\n  def test_it(self): self.fail()\n  unittest.main()",
+    ],
+)
+def test_no_cases_fails_on_any_python_if_the_file_defines_some(py_test, source):
+    run = py_test.run("import unittest", source)
+    assert (run.passed, run.evidence.problem) == (False, "unittest found no cases")
+
+
+def test_an_async_case_fails_unless_its_class_awaits_it(py_test):
+    run = py_test.run("""
+        import asyncio, unittest
+        class Plain(unittest.TestCase):
+            async def test_it(self): pass
+        class Isolated(Plain, unittest.IsolatedAsyncioTestCase): pass
+        class Own(Plain):
+            def _callTestMethod(self, method): asyncio.run(method())
+        unittest.main()
+    """)
+    assert not run.passed
+    assert run.statuses == {"Plain.test_it": "failed", "Isolated.test_it": "passed", "Own.test_it": "passed"}
+
+
 def test_nested_runs_and_children_are_left_alone(py_test):
     py_test.write(
         "a/child.py",
