@@ -11,7 +11,11 @@ REFERENCE = PROJECT / "docs/flags.md"
 
 
 def flag_reference():
-    lines = ["# Flags", "", "This page is generated from the table of flags: `python tests/test_docs.py` rewrites it."]
+    lines = [
+        "# Flags",
+        "",
+        "This page is [generated](../CONTRIBUTING.md#adding) from the table of flags.",
+    ]
     for group in dict.fromkeys(flag.group for flag in FLAGS.values()):
         lines += ["", f"## {group.capitalize()}", "", "| Flag | Meaning |", "|---|---|"]
         rows = [(f"`{spelling(flag)}`", description(flag)) for flag in FLAGS.values() if flag.group == group]

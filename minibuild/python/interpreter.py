@@ -88,7 +88,7 @@ def _requested(requested: str, workspace: str, environ: Mapping[str, str]) -> tu
     if os.path.isdir(path):
         return _in_environment(path, origin, _HOW_TO_CHOOSE), origin
     if not os.path.lexists(path):
-        where = f"{path} does not exist" if "/" in requested else "it is not on PATH"
+        where = f"{path} does not exist" + ("" if "/" in requested else ", and it is not on PATH")
         raise UsageError(f"cannot find the Python '{requested}': {where}", hint=_HOW_TO_CHOOSE)
     return path, origin
 

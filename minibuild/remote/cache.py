@@ -103,7 +103,7 @@ class RemoteCache:
         self._readable &= not reading
         ignored = ", ".join(self._connection.endpoint.ignored_flags)
         hint = f"\n  minibuild ignores {ignored}: it takes credentials from --remote_header or .netrc" * bool(ignored)
-        self._warn_once(f"{error}, so {'it is not used' if reading else 'nothing is stored there'}{hint}")
+        self._warn_once(f"{error}, so {'it is not used' if reading else 'nothing more is stored there'}{hint}")
         for scope, reads in self._calls.items():
             if reading or not reads:
                 scope.cancel()

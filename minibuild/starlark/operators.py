@@ -55,7 +55,7 @@ def _arithmetic(symbol: str, name: str, kinds: tuple[type, ...] = NUMBERS, nativ
                 raise EvalError(f"negative shift count: {right}")
             check_int32("shift count", right)
             if right >= _MAX_SHIFT and symbol == "<<":
-                raise EvalError(f"shift count too large: {right}")
+                raise EvalError(f"shift count too large: {right}; the limit is {_MAX_SHIFT - 1}")
         try:
             result = compute(left, right)
         except ZeroDivisionError:

@@ -123,7 +123,7 @@ def test_outermost_is_not_misled_by_names_that_start_alike():
     ("requested", "problem"),
     [
         (None, "there is no python3 on PATH, and no virtual environment"),
-        ("pithon", "cannot find the Python 'pithon': it is not on PATH"),
+        ("pithon", "cannot find the Python 'pithon': {}/pithon does not exist, and it is not on PATH"),
         ("no/such", "cannot find the Python 'no/such': {}/no/such does not exist"),
         ("3.999", "found no usable Python 3.999 on PATH, or installed by pyenv or uv"),
         ("./", "cannot use {} (requested as './'): it has no working bin/python3"),

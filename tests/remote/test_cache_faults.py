@@ -118,7 +118,7 @@ def test_a_swapped_entry_is_replaced_over_grpc(command, casd):
 
 def test_a_server_that_hangs_or_is_down(command, server):
     _, warning = command(server, between=server.freeze, timeout=1)
-    assert warning.endswith("so nothing is stored there")
+    assert warning.endswith("so nothing more is stored there")
     assert command(server, patience=0.1) == ["miss", "it gave no answer in 0.1 s, so it is not used"]
     server.kill()
     _, warning = command(server, patience=3, retries=5)
@@ -137,7 +137,7 @@ def test_a_server_that_trickles_or_fails(command, nginx):
 def test_a_read_only_server_is_still_read(command, nginx):
     command(nginx)
     nginx.start("location / { limit_except GET { deny all; } }")
-    assert command(nginx, OTHER) == ["miss", "it answered PUT with 403 Forbidden, so nothing is stored there"]
+    assert command(nginx, OTHER) == ["miss", "it answered PUT with 403 Forbidden, so nothing more is stored there"]
     assert command(nginx) == ["hit"]
 
 

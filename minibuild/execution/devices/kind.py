@@ -39,7 +39,7 @@ class Kind:
     counted_tags: tuple[str, ...] = ()
     """Each, followed by `:N`, asks for N whole devices."""
     visibility_variable = ""
-    """Lists the devices that a process may use."""
+    """Lists the devices that a process may use. Every accelerator needs one, since a lease is handed over in it."""
     shareable = False
     when_absent: Mapping[str, str] = {}
     """What the tests of every other kind are told, so that they do not go looking for this one."""

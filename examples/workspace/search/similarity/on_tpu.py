@@ -14,7 +14,7 @@ class Tpu:
 
 def tpu_devices() -> list[Tpu]:
     try:
-        import jax
+        import jax  # minibuild: ignore
     except ImportError as error:
         raise RuntimeError("a TPU needs JAX: pip install 'jax[tpu]'") from error
     # Unless the backend is named, JAX falls back to the CPU.
