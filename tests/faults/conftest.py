@@ -4,6 +4,7 @@ import json
 import shutil
 import subprocess
 import sys
+import time
 from pathlib import Path
 
 import pytest
@@ -36,7 +37,12 @@ class Rig:
 
     def remount(self, folder, options):
         enter = ["nsenter", f"--target={self._driver.pid}", "--user", "--mount", "--preserve-credentials"]
-        subprocess.run([*enter, "mount", "--options-mode=ignore", "-o", f"remount,{options}", folder], check=True)
+        command = [*enter, "mount", "--options-mode=ignore", "-o", f"remount,{options}", folder]
+        for _ in range(100):  # The disk is busy until the kernel has let go of the last sandbox, which it does later.
+            if not subprocess.run(command).returncode:
+                return
+            time.sleep(0.05)
+        pytest.fail(f"cannot remount {folder}")
 
     def run(self, *args, code=0, moment=None, fill=None, kill_on=None):
         """Returns when no process of the command is left. At `moment` it is killed, or the disk `fill` is filled."""

@@ -44,6 +44,7 @@ def test_a_disk_that_is_full_already_and_the_fix_that_is_named(rig, sample, ws):
             file.write(bytes(33 << 20))
         return rig.run(*args, code=None)
 
+    sample.say("good" * 30_000)  # So that emptying the cache frees more than the last run needs.
     assert_refused(run_when_full("test", "//..."))
     rig.see(rig.disk / "ballast").unlink()
     # A sandbox that cannot be tried for want of room must not be remembered as one that does not work.
