@@ -44,7 +44,6 @@ def test_a_disk_that_is_full_already_and_the_fix_that_is_named(rig, sample, ws):
             file.write(bytes(33 << 20))
         return rig.run(*args, code=None)
 
-    sample.say("good" * 30_000)  # So that emptying the cache frees more than the last run needs.
     assert_refused(run_when_full("test", "//..."))
     rig.see(rig.disk / "ballast").unlink()
     # A sandbox that cannot be tried for want of room must not be remembered as one that does not work.
@@ -58,6 +57,11 @@ def test_a_disk_that_is_full_already_and_the_fix_that_is_named(rig, sample, ws):
     assert_refused(run_when_full("test", "//...", "-t-", "--sandbox_level=process", folder="/var/tmp"))
     rig.see("/var/tmp/ballast").unlink()
 
+    # An old output, so that emptying the cache frees more than a run needs.
+    old = 'genrule(name = "g", outs = ["o"], cmd = "head -c 400000 /dev/zero > $@", tags = ["manual"])'
+    ws.write({"old/BUILD": old})
+    rig.run("build", "//old:g")
+    rig.run("test", "//...", "-t-")  # The next use of a sandbox's folder frees its copy of that output.
     sample.say("good again")
     assert_refused(run_when_full("test", "//..."))
     assert run_when_full("cache", "gc", "--cache_size=0").out.endswith("leaving 0 B\n")
