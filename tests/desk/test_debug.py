@@ -4,6 +4,7 @@ import fcntl
 import os
 import select
 import subprocess
+import sys
 import termios
 from contextlib import contextmanager
 from pathlib import Path
@@ -107,8 +108,9 @@ def test_input_that_is_not_a_terminal(ws):
     assert (code, "43\n" in text) == (0, True), text
     # That pass was not stored, and the end of the input quits the debugger.
     assert ws.run("test", "unit", "--debug", code=3).verdicts == {"//:unit": "FAILED"}
+    last_word = "BdbQuit" if sys.version_info < (3, 14) else "(Pdb)"  # A newer pdb exits with no traceback.
     with ws.start("test", "unit", "--debug", preexec_fn=lambda: os.close(0)) as process:
-        assert ("(Pdb)" in process.communicate(timeout=60)[0], process.returncode) == (True, 3)
+        assert (last_word in process.communicate(timeout=60)[0], process.returncode) == (True, 3)
 
     text, code = piped(ws, "echo $((6 * 7))\n", "unit", "--debug_shell")
     assert (code, "42\n" in text, "PASSED" in text) == (0, True, False), text

@@ -59,6 +59,13 @@ ENDING = """
     sys.exit(3)
 """
 
+# From 3.15 on, a fork leaves out the chained exceptions of an error at exit, so only the errors' types are compared.
+TERSE_AT_EXIT = (
+    "import os; sys.unraisablehook = lambda lost, write=os.write: write(2, lost.exc_type.__name__.encode()); "
+    if sys.version_info >= (3, 15)
+    else ""
+)
+
 # Each prints and ends in the same way, forked or fresh.
 BEHAVIOURS = {
     "message": "raise SystemExit('why')",
@@ -78,12 +85,7 @@ BEHAVIOURS = {
     "last cycle": "import os\nclass A:\n def __del__(s, w=os.write): w(1, b'cycle')\na = A(); a.me = a; del a",
     "thread-local": "import threading; own = threading.local(); own.f = open(1, 'w', closefd=False); own.f.write('x')",
     "C buffers": "import ctypes; ctypes.CDLL(None).printf(b'from C')",
-    "other stream": """
-        import os, sys
-        sys.unraisablehook = lambda lost, write=os.write: write(2, lost.exc_type.__name__.encode())
-        sys.stdout = open("/dev/full", "w")
-        print("lost")
-    """,
+    "other stream": f"import sys; {TERSE_AT_EXIT}sys.stdout = open('/dev/full', 'w'); print('lost')",
     "early handlers": "import atexit, os; atexit._run_exitfuncs(); import sys; print(sys.modules['os'] is os)",
     "children": "import os; os.fork() or os._exit(9); print(os.wait()[1]); os.wait()",
     "input": "import sys; print(repr(sys.stdin.read()))",

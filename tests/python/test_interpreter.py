@@ -54,7 +54,9 @@ def test_environments_share_the_identity_of_their_base(machine, base_python):
     machine.environment("copied", symlinks=False)
     found = [machine.interpreter(name) for name in (base_python, "../linked", "../copied/bin/python")]
     assert len({each.base_executable for each in found}) == 1
-    assert found[0].identity == found[1].identity  # A copy of conda's Python loads other libraries than the original.
+    # A copy of conda's Python loads other libraries than the original.
+    alike = found[:2] if os.path.isdir(f"{sys.base_prefix}/conda-meta") else found
+    assert len({each.identity for each in alike}) == 1
     assert found[0].version == sys.version_info[:3]
 
 
