@@ -28,8 +28,8 @@ else:
 _NAME_KEY, _CHECKSUM_KEY = 1, 2
 _CHECKSUM_SIZE = 8
 
-# The store gives every input this time, so it tells inputs from the files that a program writes.
-_TIME_OF_INPUTS = 1_262_304_000
+# The store dates every input in 2010, which tells inputs from the files that a program writes.
+_TIMES_OF_INPUTS = range(1_262_304_000, 1_293_840_000)
 
 _pythons_get_code = SourceFileLoader.get_code
 _pythons_source_to_code = SourceFileLoader.source_to_code
@@ -109,7 +109,7 @@ def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
         path = self.get_filename(fullname)
         if isinstance(path, str) and path.startswith(_runfiles) and not path.startswith(_venv):
             try:
-                source = self.get_data(path) if self.path_stats(path)["mtime"] == _TIME_OF_INPUTS else None
+                source = self.get_data(path) if int(self.path_stats(path)["mtime"]) in _TIMES_OF_INPUTS else None
             except OSError:
                 source = None
             if source is not None:

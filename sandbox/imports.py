@@ -110,6 +110,11 @@ def lend_pytest() -> bool:
     return "pytest" in sys.modules or find_spec("pytest") is not None or _add_lent()
 
 
+def find_standard_module(name: str) -> ModuleSpec | None:
+    """CPython's own `test` does not count: see `_OwnTestPackage`."""
+    return None if name == "test" else PathFinder.find_spec(name, _STANDARD_PATH)
+
+
 def add_site(folder: str, known: set[str], excluded_hooks: Container[str] = ()) -> None:
     """Does what `site.addsitedir` does, but leaves some .pth and .start files out."""
     try:

@@ -24,6 +24,7 @@ class Program:
         self.runfiles: str = runfiles
         self.main = None if fields["main"] is None else locate(fields["main"])
         self.main_module: str | None = fields["main_module"]
+        self.other_sources = [locate(path) for path in fields["other_sources"]]
         self.roots = [locate(root) for root in dict.fromkeys(fields["roots"])]
         self.sites = [locate(site) for site in dict.fromkeys(fields["sites"])]
         self.sites += _distributions(venv + ".packages")

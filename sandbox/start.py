@@ -64,7 +64,7 @@ def _run(args: list[str]) -> None:
         if program.harness:
             from .harness import run
 
-            run(program.main, run_main)
+            run(program, run_main)
         else:
             run_main()
     except SystemExit:

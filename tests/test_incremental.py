@@ -1,10 +1,8 @@
 """After any edits, a command gives what it would give from an empty cache.
 
 Each step makes one edit, since a second would hide a first that went unnoticed. An edit puts a word in one place, and
-the tests print every such word and fail on a bad one. Every kind of edit comes once before any comes again, so
-18 edits cover them all. The default run makes 8. For a longer one:
-
-    INCREMENTAL_EDITS=36 INCREMENTAL_SEEDS=10 pytest tests/test_incremental.py
+the tests print every such word and fail on a bad one. Each seed makes every kind of edit once, shared among a few
+tests, and makes some of them while a command is running. MINIBUILD_TEST_EFFORT=N takes N seeds, each in one workspace.
 """
 
 import dataclasses
@@ -12,19 +10,23 @@ import os
 import random
 import re
 import shutil
+import signal
 import time
 import venv
 from concurrent.futures import ThreadPoolExecutor
+from functools import partial
 
 import pytest
 
 from minibuild.cache.file_digests import SETTLING_TIME_NS
 
-SEEDS = int(os.environ.get("INCREMENTAL_SEEDS", "1"))
-EDITS = int(os.environ.get("INCREMENTAL_EDITS", "8"))
+EFFORT = int(os.environ.get("MINIBUILD_TEST_EFFORT", "1"))
+PARTS = 1 if EFFORT > 1 else 3
 
 # The edits that take no notice of their word, and the one that is no edit of a file.
 SPECIAL = ("package_boundary", "removed_package", "broken_package", "deleted_log", "damaged_log", "flag")
+# The edits of a file that the same edit with the earlier word undoes exactly.
+UNDOABLE = ("content", "library", "genrule_input", "build_file", "macro", "rc_file", "installed_package", "rename")
 
 FILES = {
     "lib/BUILD": """
@@ -81,6 +83,20 @@ def put_forward(now=time.time_ns, lead=int(os.environ.get("CLOCK_LEAD_NS", "0"))
     return now() + lead
 
 time.time_ns = put_forward
+"""
+# A command counts the times that it opens or lists something in the workspace, and can stop itself before one of them.
+PAUSE = """
+import atexit, signal, sys
+
+def count(event, args, ours=os.getpid(), root=os.getcwd() + "/", stop=int(os.environ.pop("PAUSE_AT", "0"))):
+    if event in ("open", "os.scandir") and f"{args[0]}/".startswith(root) and os.getpid() == ours:
+        reads.append(args[0])
+        if len(reads) == stop:
+            os.kill(ours, signal.SIGSTOP)
+
+reads = []
+sys.addaudithook(count)
+atexit.register(lambda: print("READS", len(reads), file=sys.stderr))
 """
 
 
@@ -190,6 +206,24 @@ def observe(ws, flags):
     return seen, [label for label, verdict in result.verdicts.items() if not verdict.startswith("cached")]
 
 
+def with_hooks(ws, tmp_path):
+    ws.write({"../hooks/sitecustomize.py": LATE_CLOCK + PAUSE})
+    ws.env["PYTHONPATH"] += f"{os.pathsep}{tmp_path / 'hooks'}"
+
+
+def count_reads(ws):
+    return int(re.search(r"^READS (\d+)", ws.run("test", "//...", code=None).err, re.M)[1])
+
+
+def edit_during_a_run(ws, read, edit):
+    """Makes the edit just before the command's nth read, or after the command if that has fewer."""
+    with ws.start("test", "//...", env={"PAUSE_AT": str(read)}) as process:
+        os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
+        edit()
+        process.send_signal(signal.SIGCONT)
+        assert "Traceback" not in process.communicate(timeout=300)[1]
+
+
 def from_empty_cache(ws, flags, scratch):
     """Runs in a copy, which leaves the workspace's links and folders as they are."""
     root = shutil.copytree(ws.root, scratch / "ws", ignore=shutil.ignore_patterns("minibuild-*"))
@@ -197,20 +231,20 @@ def from_empty_cache(ws, flags, scratch):
     return observe(dataclasses.replace(ws, root=root, env=env), flags)[0]
 
 
-@pytest.mark.parametrize("seed", range(SEEDS))
-def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed):
+@pytest.mark.parametrize("part", range(PARTS))
+@pytest.mark.parametrize("seed", range(EFFORT))
+def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed, part):
     rng = random.Random(seed)
     venv.create(tmp_path / "environment", symlinks=True)
     [site] = (tmp_path / "environment").glob("lib/*/site-packages")
     (site / "installed.py").write_text("WORD = 'ok_000'")
-    ws.write({**FILES, "../clock/sitecustomize.py": LATE_CLOCK})
+    with_hooks(ws.write(FILES), tmp_path)
     ws.env["VIRTUAL_ENV"] = str(tmp_path / "environment")
-    ws.env["PYTHONPATH"] += f"{os.pathsep}{tmp_path / 'clock'}"
     edits, steps = Edits(ws, site, rng), []
     kinds = [*(name for name in vars(Edits) if not name.startswith("_")), "flag"]
-    deck = [kind for _ in range(0, EDITS, len(kinds)) for kind in rng.sample(kinds, len(kinds))][:EDITS]
+    deck = rng.sample(kinds, len(kinds))[part::PARTS]
     can_fail = [number for number, kind in enumerate(deck, 1) if kind not in SPECIAL]
-    failing = rng.sample(can_fail, (len(can_fail) + 4) // 5)
+    failing = rng.sample(can_fail, (len(can_fail) + 2) // 3)
     for number in range(deck.count("removed_package")):
         edits.new_package(f"ok_9{number:02}")
 
@@ -233,7 +267,7 @@ def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed)
 
     for number, kind in enumerate(deck, 1):
         # By the real clock, the first edit meets settled files, and the next ones meet some that are not.
-        if number > EDITS // 4:
+        if number > len(deck) // 4:
             ws.env["CLOCK_LEAD_NS"] = str(2 * SETTLING_TIME_NS)
         good, bad = f"ok_{number:03}", f"bad{number:03}"
         if kind == "flag":
@@ -246,8 +280,32 @@ def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed)
         else:
             if kind == "broken_package" or number in failing:
                 getattr(edits, kind)(bad)
-                assert check(f"{kind} {bad}")["exit code"] != 0, steps
-            getattr(edits, kind)(good)
+                failure = check(f"{kind} {bad}")
+                assert failure["exit code"] != 0, steps
+                # Mended during a run and then put back, as by `git stash` and `git stash pop`.
+                read = rng.randint(1, max(count_reads(ws), 1))
+                edit_during_a_run(ws, read, partial(getattr(edits, kind), good))
+                getattr(edits, kind)(bad)
+                check(f"{kind} mended before read {read}, and put back", failure if kind in UNDOABLE else None)
+            if kind in UNDOABLE and rng.random() < 0.5:
+                edits.deleted_log(good)  # So that the command has something to plan.
+                edit_during_a_run(ws, rng.randint(1, 12), partial(getattr(edits, kind), good))
+            else:
+                getattr(edits, kind)(good)
             before, current = current, check(f"{kind} {good}", current if kind == "broken_package" else None)
             assert current["exit code"] == 0, steps
             assert current != before or kind in ("mode", "broken_package"), f"no test can see the last of {steps}"
+
+
+def test_a_build_file_that_is_mended_at_any_moment_of_a_run_and_put_back_still_fails(ws, tmp_path):
+    build = 'py_test(name = "t", srcs = ["t.py"], args = ["{}"])'
+    source = "import sys; sys.exit(int(sys.argv[1]))"
+    with_hooks(
+        ws.write({"a/BUILD": build.format(1), "b/BUILD": build.format(1), "a/t.py": source, "b/t.py": source}), tmp_path
+    )
+    ws.env["CLOCK_LEAD_NS"] = str(2 * SETTLING_TIME_NS)
+    ws.run("test", "//...", code=3)
+    for read in range(1, count_reads(ws) + 3):
+        edit_during_a_run(ws, read, lambda: ws.write({"b/BUILD": build.format(0)}))
+        ws.write({"b/BUILD": build.format(1)})
+        assert ws.run("test", "//...", code=3).verdicts == {"//a:t": "FAILED", "//b:t": "FAILED"}, read

@@ -156,3 +156,5 @@ class Test:
     exec_properties: Mapping[str, str]
     named: bool
     """Whether a pattern named this very test, rather than a wildcard or a suite reaching it."""
+    undeclared_pytest_files: tuple[tuple[str, str], ...] = ()
+    """Each with the line to add."""

@@ -3,12 +3,14 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
+from dataclasses import replace
 
 from minibuild.analysis.actions import Invocation, Test
 from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.depsets import EMPTY, union
 from minibuild.analysis.plan import Goal, Plan, Skip
 from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
+from minibuild.analysis.pytest_files import PytestFiles
 from minibuild.analysis.selection import Request, Selected
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
@@ -22,10 +24,11 @@ def make_plan(
 ) -> Plan:
     """`on_error` raises the error to stop the command, or returns to keep going."""
     plan = Plan(analyser.workspace_name)
+    pytest_files = PytestFiles(analyser.loader.workspace.main)
     for selected in targets:
         label = selected.target.label
         try:
-            _add(plan, selected, analyser.analyse(label))
+            _add(plan, selected, analyser.analyse(label), pytest_files)
         except BuildError as error:
             if isinstance(error, Obstacle) and not selected.named:
                 if selected.runs:
@@ -43,11 +46,11 @@ def make_plan(
     return plan
 
 
-def _add(plan: Plan, selected: Selected, analysed: AnalysedTarget) -> None:
+def _add(plan: Plan, selected: Selected, analysed: AnalysedTarget, pytest_files: PytestFiles) -> None:
     target = selected.target
     test = _test(target, analysed, selected.named) if isinstance(target, Rule) and target.rule_class.test else None
     if test and selected.runs:
-        plan.tests.append(test)
+        plan.tests.append(replace(test, undeclared_pytest_files=pytest_files.undeclared(analysed)))
         if analysed.validations:
             plan.goals.append(Goal(target.label, EMPTY, analysed.validations, None, None, named=False))
     else:

@@ -6,13 +6,15 @@ import errno
 import os
 import stat
 from collections.abc import Callable
+from contextlib import suppress
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_file
 from minibuild.cache.uses import Uses
 
 FIXED_TIME_NS = 1_262_304_000 * 10**9
-"""Stored files date from 2010, so that no test sees when its inputs were written. Zip refuses years before 1980."""
+"""The start of 2010. Zip refuses years before 1980."""
+_SECONDS_IN_A_YEAR = 365 * 24 * 3600
 
 _SMALL = 1 << 16
 """A shorter file is hashed in memory first, so that nothing is written for content that the store has."""
@@ -35,8 +37,12 @@ class Store:
         if blob not in self._sound:
             self._uses.claim(path := self.path(blob))
             try:
-                if stat.S_IMODE(os.stat(path).st_mode) != mode_of(blob.executable) or hash_file(path) != blob.digest:
+                status = os.stat(path)
+                if stat.S_IMODE(status.st_mode) != mode_of(blob.executable) or hash_file(path) != blob.digest:
                     return False
+                if status.st_mtime_ns != time_of(blob):  # Release 0.1.0 gave all blobs one time.
+                    with suppress(OSError):
+                        os.utime(path, ns=(time_of(blob), time_of(blob)))
             except OSError:
                 return False
             self._sound.add(blob)
@@ -76,7 +82,7 @@ class Store:
         descriptor = files.create(destination)
         try:
             hash_file(self.path(blob), copy_to=descriptor)
-            _seal(descriptor, blob.executable)
+            _seal(descriptor, blob)
         finally:
             os.close(descriptor)
 
@@ -89,7 +95,7 @@ class Store:
         descriptor = files.create(temporary)
         try:
             blob = Blob(write(descriptor), executable)
-            _seal(descriptor, executable)
+            _seal(descriptor, blob)
             if not known_missing and self.has(blob):
                 os.unlink(temporary)
             else:
@@ -117,6 +123,15 @@ def mode_of(executable: bool) -> int:
     return 0o755 if executable else 0o644
 
 
-def _seal(descriptor: int, executable: bool) -> None:
-    os.fchmod(descriptor, mode_of(executable))
-    os.utime(descriptor, ns=(FIXED_TIME_NS, FIXED_TIME_NS))
+def time_of(blob: Blob) -> int:
+    """A second of 2010 that follows from the content.
+
+    So no test sees when its inputs were written, and yet a cache that goes by size and time, such as Python's or
+    pytest's bytecode, notices an edit.
+    """
+    return FIXED_TIME_NS + int(blob.digest, 16) % _SECONDS_IN_A_YEAR * 10**9
+
+
+def _seal(descriptor: int, blob: Blob) -> None:
+    os.fchmod(descriptor, mode_of(blob.executable))
+    os.utime(descriptor, ns=(time_of(blob), time_of(blob)))

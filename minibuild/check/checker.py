@@ -10,6 +10,7 @@ from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.installations import Member, Requirement
 from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.pytest_files import own_sources
 from minibuild.analysis.suppliers import Suppliers
 from minibuild.check.build_files import BuildFiles
 from minibuild.check.imports import Import, Need, Scan
@@ -20,6 +21,7 @@ from minibuild.check.surroundings import Surroundings
 from minibuild.errors import BuildError, Location
 from minibuild.execution.host.machine import Machine
 from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.repository import Repository
 from minibuild.loading.targets import Rule, Target
 
 
@@ -35,6 +37,12 @@ class Finding(NamedTuple):
 
 def is_checkable(target: Target) -> TypeGuard[Rule]:
     return isinstance(target, Rule) and {"strict_deps", "pyi_deps"} <= target.rule_class.attributes.keys()
+
+
+def may_use_pytest(test: AnalysedTarget, main: Repository) -> bool:
+    """Without a run there is only the text to go by: a source that names pytest, or no source with an entry point."""
+    texts = [main.read(file.short_path) for file in own_sources(test)]
+    return any(b"pytest" in text for text in texts) or not any(b"__main__" in text for text in texts)
 
 
 def python_sources(context: RuleContext) -> list[File]:

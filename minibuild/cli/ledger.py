@@ -21,7 +21,7 @@ from minibuild.cache.layout import Cache
 from minibuild.cli.environ import WatchedEnviron
 from minibuild.execution.evidence import Evidence
 from minibuild.execution.host.machine import Machine
-from minibuild.execution.results import Attempt, Summary, TestResult, Verdict
+from minibuild.execution.results import Account, Attempt, Summary, TestResult, Verdict
 from minibuild.loading.sources import Seen, Sources
 
 if TYPE_CHECKING:
@@ -40,8 +40,10 @@ class Entry(NamedTuple):
     node: int
     products: dict[str, int] | None = None
     """The signatures of what it left in the cache. None if it is not settled: it failed, or may not be cached."""
-    parts: tuple[tuple[float, int | None, bool], ...] = ()
-    """For each shard: its seconds, the cases that matched the filter, and whether we started them."""
+    seconds: tuple[float, ...] = ()
+    """Those of each shard."""
+    skip_reason: str | None = None
+    account: tuple[Any, ...] = ()
 
 
 class Ledger:
@@ -97,13 +99,9 @@ class Ledger:
     def settled_results(self) -> Iterator[TestResult]:
         for name, entry in self._entries.items():
             if entry.runs and entry.products is not None:
-                attempts = (
-                    Attempt(
-                        name, Verdict.PASSED, seconds, "", Evidence(matched=matched, auto_started=started), cached=True
-                    )
-                    for seconds, matched, started in entry.parts
-                )
-                yield TestResult(name, Verdict.PASSED, tuple((attempt,) for attempt in attempts))
+                parts = tuple((Attempt(name, Verdict.PASSED, s, "", Evidence(), cached=True),) for s in entry.seconds)
+                verdict = Verdict.SKIPPED if entry.skip_reason else Verdict.PASSED
+                yield TestResult(name, verdict, parts, entry.skip_reason, Account(*entry.account))
         for name, reason in self._page["skipped"]:
             yield TestResult(name, Verdict.SKIPPED, reason=reason)
 
@@ -135,6 +133,9 @@ class Ledger:
     def settle(self, summary: Summary) -> None:
         """Notes what became of the targets that were planned."""
         page = self._page
+        for confirmed, read in zip(page["read"], self._sources.observations(), strict=True):
+            if any(path in confirmed and confirmed[path][1] != digest for path, (_, digest) in read.items()):
+                return  # The targets that were planned again saw other BUILD files than the record is of.
         for path, (current, blob) in summary.sources.items():
             known = page["sources"].get(path)
             if known not in (None, _NO_CONTENT) and known[1:] != blob:
@@ -144,9 +145,11 @@ class Ledger:
         results = {result.label: result for result in summary.tests}
         for name, products in summary.products.items():
             if name in self._entries and products is not None and ABSENT not in products.values():
-                attempts = results[name].attempts if name in results else ()
-                parts = tuple((a.seconds, a.evidence.matched, a.evidence.auto_started) for a in attempts)
-                self._entries[name] = self._entries[name]._replace(products=products, parts=parts)
+                entry = self._entries[name]._replace(products=products)
+                if result := results.get(name):
+                    seconds = tuple(attempt.seconds for attempt in result.attempts)
+                    entry = entry._replace(seconds=seconds, skip_reason=result.reason, account=tuple(result.account))
+                self._entries[name] = entry
         page["variables"] |= self._environ.answers()
         page["machine"] |= self._machine.facts()
         self._save()

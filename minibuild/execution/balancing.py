@@ -4,6 +4,9 @@ Only the test's own process knows its cases, so minibuild does not list them. It
 which pins the slow cases that it has heard of. `sandbox/harness/selection.py` deals out all others in turn. So the
 shards of any one split cover each case once, however stale the durations are, and those of two splits may not.
 
+That holds only if all shards find the same cases. Each reports a digest of those that it found, and if these differ,
+the test runs again under a coarser split.
+
 A split is no part of a key, or new durations would make a passed test run again. A stored shard names its split
 instead, and stored shards count only together with others of the same split.
 """
@@ -21,6 +24,10 @@ Split = NewType("Split", str)
 
 VARIABLE = "MINIBUILD_SHARD_SPLIT"
 IN_TURN = Split("")
+BY_FUNCTION = Split("by function")
+"""All parameters of a function go to one shard, so the shards need only agree about the functions."""
+UNDIVIDED = Split("undivided")
+"""Every shard runs every case that it finds."""
 
 _MOST_PINS = 2000  # A split has to fit in one environment variable.
 _LEAST_SECONDS_GAINED = 0.25
@@ -33,6 +40,11 @@ def reusable(stored: Mapping[_Shard, Split]) -> tuple[Split, list[_Shard]]:
     """Returns the split that most of the stored shards ran under, and those shards. There must be one."""
     [(split, _)] = Counter(stored.values()).most_common(1)
     return split, [shard for shard in stored if stored[shard] == split]
+
+
+def coarser(split: Split) -> Split:
+    """Returns the split to try when the shards have found different cases."""
+    return UNDIVIDED if split == BY_FUNCTION else BY_FUNCTION
 
 
 def balance(last: Sequence[ShardTimes | None]) -> Split:

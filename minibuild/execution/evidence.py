@@ -9,7 +9,10 @@ from __future__ import annotations
 
 import os
 import stat
-from typing import BinaryIO, Literal, NamedTuple
+from collections.abc import Mapping
+from typing import Any, BinaryIO, Literal, NamedTuple
+
+from minibuild.cache.digest import hash_value
 
 Status = Literal["passed", "failed", "skipped"]
 
@@ -45,6 +48,27 @@ class Evidence(NamedTuple):
     """Why the run is a failure even if its exit status is 0."""
     timings: tuple[tuple[str, float], ...] = ()
     """The tag and the seconds of each case, if the harness chose the cases of this shard."""
+    skipped: str | None = None
+    """Why no case ran, if the file was skipped as a whole."""
+    left_out: tuple[str, ...] = ()
+    """The tests that are defined and that nothing ran, as `file.py::Class::test`."""
+    dealt: str = ""
+    """Stands for the cases that the harness shared out among the shards."""
+    suits_pytest: bool = False
+    """Whether pytest ran, or would have if a conftest.py had been among the inputs."""
+
+    def to_store(self) -> dict[str, Any]:
+        """Returns what the cache keeps of a pass."""
+        return {name: getattr(self, name) for name in _STORED}
+
+    @classmethod
+    def from_store(cls, details: Mapping[str, Any]) -> Evidence:
+        """A result of an earlier release lacks the newer fields."""
+        stored = cls(**{name: details[name] for name in _STORED if name in details})
+        return stored._replace(cases=tuple(Case(*case) for case in stored.cases))
+
+
+_STORED = ("cases", "framework", "matched", "auto_started", "skipped", "left_out", "dealt", "suits_pytest")
 
 
 def read_evidence(report: str, xml: str) -> Evidence:
@@ -53,7 +77,7 @@ def read_evidence(report: str, xml: str) -> Evidence:
     if (file := _open(report)) is not None:
         with file:
             found.read(file)
-    cases, problem = found.cases, found.problem()
+    cases, xml_problem = found.cases, None
     # absltest's XML repeats what the harness saw of it.
     if found.framework != "absltest" and (file := _open(xml)) is not None:
         with file:
@@ -62,11 +86,14 @@ def read_evidence(report: str, xml: str) -> Evidence:
                 own.read(file)
                 if not cases.kept:
                     cases = own.cases
+                    if cases.total and not found.framework:  # Some other runner, or a child, has run the tests.
+                        found.awaiting_tests, found.left_out = False, []
                 elif not cases.failed:
                     for case in own.cases.kept:
                         if case.status == "failed":
                             cases.add(case)
-                problem = problem or own.problem
+                xml_problem = own.problem
+    problem = found.problem() or xml_problem
     if cases.failed and not found.unfinished:
         problem = f"{cases.failed} of {cases.total} cases failed" if cases.total > 1 else "its only case failed"
     return Evidence(
@@ -77,6 +104,10 @@ def read_evidence(report: str, xml: str) -> Evidence:
         missing_modules=tuple(found.missing_modules),
         problem=problem,
         timings=tuple(found.timings.items()),
+        skipped=None if found.matched or any(case.status != "skipped" for case in cases.kept) else found.skipped,
+        left_out=tuple(found.left_out),
+        dealt=hash_value(sorted(found.dealt)) if found.dealt else "",
+        suits_pytest=found.suits_pytest,
     )
 
 
@@ -126,6 +157,12 @@ class _Report:
         self.empty = False
         self.stated_problem: str | None = None
         self.damaged = False
+        self.skipped: str | None = None
+        self.left_out: list[str] = []
+        self.dealt: list[str] = []
+        self.suits_pytest = False
+        self.awaiting_tests = False
+        self.raised: str | None = None
 
     def read(self, file: BinaryIO) -> None:
         try:
@@ -152,7 +189,23 @@ class _Report:
                     self.timings[tag] = self.timings.get(tag, 0.0) + _non_negative(seconds)
             case ["begin", framework]:
                 self.framework = self.framework or framework
-                self.unfinished = True
+                self.unfinished, self.awaiting_tests = True, False
+                self.suits_pytest |= framework == "pytest"
+            case ["no entry point"]:
+                self.suits_pytest = True
+            case ["awaiting tests"]:
+                self.awaiting_tests = True
+            case ["account"]:
+                self.awaiting_tests, self.left_out = False, []
+            case ["left", name]:
+                if len(self.left_out) < _MOST_CASES:
+                    self.left_out.append(name)
+            case ["dealt", digest]:
+                self.dealt.append(digest)
+            case ["skipped", reason]:
+                self.skipped = self.skipped or reason[:_LONGEST_MESSAGE]
+            case ["raised", kind]:
+                self.raised = kind
             case ["end"]:
                 self.unfinished = False
             case ["matched", count]:
@@ -178,9 +231,13 @@ class _Report:
             return f"the process ended before {self.framework} had finished"
         if self.damaged:
             return "the report of its cases is damaged"
-        if self.stated_problem is None and self.empty and not self.cases.total and not self.matched:
+        if self.stated_problem:
+            return self.stated_problem
+        if self.empty and not self.cases.total and not self.matched:
             return f"{self.framework} found no cases"
-        return self.stated_problem
+        if self.awaiting_tests:
+            return "the process ended before it came to its tests"
+        return self.raised and f"its main file ended with {self.raised}"
 
 
 class _OwnXml:

@@ -40,13 +40,32 @@ class Attempt(NamedTuple):
     remote: bool = False
 
 
+class Account(NamedTuple):
+    """What became of the cases of one target, over all its shards and runs."""
+
+    passed: int = 0
+    skipped: int = 0
+    failed: int = 0
+    matched: int | None = None
+    """How often a case matched the filter, or None if no test framework ran."""
+    auto_started: bool = False
+    left_out: tuple[str, ...] = ()
+    undeclared_pytest_files: tuple[tuple[str, str], ...] = ()
+    """Each with the line to add."""
+
+    @property
+    def only_skips(self) -> bool:
+        return bool(self.skipped) and not (self.passed or self.failed)
+
+
 class TestResult(NamedTuple):
     label: str
     verdict: Verdict
     parts: tuple[tuple[Attempt, ...], ...] = ()
     """The attempts at each shard of each run that ended."""
     reason: str | None = None
-    """Why it was skipped, or has no status."""
+    """Why it was skipped, has no status, or failed although each shard passed."""
+    account: Account = Account()
 
     @property
     def attempts(self) -> Iterator[Attempt]:
@@ -55,12 +74,6 @@ class TestResult(NamedTuple):
     @property
     def cached(self) -> bool:
         return bool(self.parts) and all(attempt.cached for attempt in self.attempts)
-
-    @property
-    def matched(self) -> int | None:
-        """How often a case matched the filter, or None if no test framework ran."""
-        counts = [attempt.evidence.matched for attempt in self.attempts if attempt.evidence.matched is not None]
-        return sum(counts) if counts else None
 
 
 class Summary(NamedTuple):

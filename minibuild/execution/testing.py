@@ -12,13 +12,13 @@ from minibuild.analysis.plan import Plan
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import ShardTimes
 from minibuild.cache.results import Result
-from minibuild.execution import balancing, contract
-from minibuild.execution.balancing import IN_TURN, Split
+from minibuild.execution import accounts, balancing, contract
+from minibuild.execution.balancing import BY_FUNCTION, IN_TURN, UNDIVIDED, Split
 from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.contract import Part
 from minibuild.execution.devices.inventory import Inventory
-from minibuild.execution.events import AttemptEnded, TestEnded
-from minibuild.execution.evidence import Case, Evidence, read_evidence
+from minibuild.execution.events import AttemptEnded, Notice, Severity, TestEnded
+from minibuild.execution.evidence import Evidence, read_evidence
 from minibuild.execution.fallback_xml import fallback_xml
 from minibuild.execution.inputs.descriptions import Description
 from minibuild.execution.needs import UNCACHEABLE
@@ -50,6 +50,7 @@ class TestRun:
         parts = [Part(s, self._shards, r, self._runs) for s in range(self._shards) for r in range(self._runs)]
         self._attempts: dict[Part, list[Attempt]] = {part: [] for part in parts}
         self._unfinished = set(parts)
+        self._commands: dict[Part, Command] = {}
         self._keys: dict[Part, Digest] = {}
         self._split = IN_TURN
         self._reusable = False
@@ -60,7 +61,7 @@ class TestRun:
     @property
     def products(self) -> list[str] | None:
         """The logs and stored results of a pass that the next command would take from the cache."""
-        if not (self._reusable and self.result and self.result.verdict is Verdict.PASSED):
+        if not (self._reusable and self.result and self.result.verdict in (Verdict.PASSED, Verdict.SKIPPED)):
             return None
         return [
             *self._published,
@@ -75,18 +76,18 @@ class TestRun:
 
     def _start(self) -> None:
         work = self._work
-        commands, descriptions = {}, []
+        commands, descriptions = self._commands, []
         for part in self._attempts:
             command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
             descriptions.append(work.describer.command(command, contract.judged_by(self._testing)))
             commands[part], self._keys[part] = command, descriptions[-1].key
         forced = self._why_it_must_run(command)
         self._reusable = forced is None
-        proceed = partial(self._recall_or_run, commands, descriptions[0], forced)
+        proceed = partial(self._recall_or_run, descriptions[0], forced)
         work.after_looking_up(list(self._keys.values()) if self._reusable else [], command.needs, proceed)
 
-    def _recall_or_run(self, commands: dict[Part, Command], description: Description, forced: str | None) -> None:
-        work = self._work
+    def _recall_or_run(self, description: Description, forced: str | None) -> None:
+        work, commands = self._work, self._commands
         stored: dict[Part, Result] = {}
         if self._reusable:
             stored = {part: found for part, key in self._keys.items() if (found := work.recall(key))}
@@ -97,14 +98,11 @@ class TestRun:
         kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part].files}
         work.outputs.clear_logs(self._test.label, kept)
         for part, (files, details) in stored.items():
-            cases = tuple(Case(*case) for case in details["cases"])
-            evidence = Evidence(cases, details["framework"], details["matched"], details["auto_started"])
-            log = self._publish(part, files)
+            evidence, log = Evidence.from_store(details), self._publish(part, files)
             self._add(part, Attempt(self._title(part), Verdict.PASSED, details["seconds"], log, evidence, cached=True))
-        for part, command in commands.items():
+        for part in commands:
             if part not in stored:
-                env = {**command.env, balancing.VARIABLE: self._split}
-                self._submit(part, replace(command, env=env) if self._split else command)
+                self._submit(part)
 
     def _why_it_must_run(self, command: Command) -> str | None:
         if not self._testing.use_cache:
@@ -123,7 +121,10 @@ class TestRun:
             self._split = balancing.balance([self._work.history.shard_times(name) for name in names])
         return {}
 
-    def _submit(self, part: Part, command: Command) -> None:
+    def _submit(self, part: Part) -> None:
+        command = self._commands[part]
+        if self._split:
+            command = replace(command, env={**command.env, balancing.VARIABLE: self._split})
         seconds = self._work.history.seconds(self._history_name(part))
         expected = GUESSED_SECONDS[self._test.size] if seconds is None else seconds
         withdrawn = self._work.cache.results.was_withdrawn(self._keys[part])
@@ -155,7 +156,7 @@ class TestRun:
         if verdict is not Verdict.PASSED:
             self._withdraw_passes(part)
         elif number == 1 and outcome.faithful and command.needs.cacheable:
-            facts = {name: getattr(evidence, name) for name in ("cases", "framework", "matched", "auto_started")}
+            facts = evidence.to_store()
             work.remember(self._keys[part], command.needs, files, seconds=seconds, split=self._split, **facts)
         if not (self._testing.filter or self._testing.debug):
             self._record_times(part, seconds, evidence, verdict)
@@ -167,7 +168,7 @@ class TestRun:
         stem = f"test_attempts/attempt_{number}"
         log = self._publish(part, {f"{stem}.log": files[_LOG], f"{stem}.xml": files[contract.XML]})
         self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem), last=False)
-        self._submit(part, command)
+        self._submit(part)
 
     def _withdraw_passes(self, failed: Part) -> None:
         """These inputs have now been seen to fail, so no earlier pass of the same cases speaks for them.
@@ -182,6 +183,8 @@ class TestRun:
         history, name = self._work.history, self._history_name(part)
         history.record(name, seconds)
         # An empty shard is news. One that died before its first case is not.
+        if self._split in (BY_FUNCTION, UNDIVIDED):
+            return  # The next edit may let the shards agree.
         if evidence.timings or (part.shards > 1 and evidence.framework and verdict is Verdict.PASSED):
             history.record_shard_times(name, ShardTimes(self._split, dict(evidence.timings)))
 
@@ -216,18 +219,49 @@ class TestRun:
         if not (attempt.verdict.is_success or testing.keep_going or testing.runs_detect_flakes):
             self._work.stopped = True
         if not self._unfinished:
-            by_part = [[attempt.verdict for attempt in tries] for tries in self._attempts.values()]
-            by_shard = [by_part[start : start + self._runs] for start in range(0, len(by_part), self._runs)]
-            self._end(verdict := combine(by_shard, testing.runs_detect_flakes))
-            self._work.stopped |= not (verdict.is_success or testing.keep_going)
+            self._conclude()
 
-    def _end(self, verdict: Verdict) -> None:
+    def _conclude(self) -> None:
+        testing = self._testing
+        by_part = [[attempt.verdict for attempt in tries] for tries in self._attempts.values()]
+        by_shard = [by_part[start : start + self._runs] for start in range(0, len(by_part), self._runs)]
+        verdict, reason = combine(by_shard, testing.runs_detect_flakes), None
+        last = [tries[-1] for tries in self._attempts.values()]
+        evidence = [attempt.evidence for attempt in last]
+        if testing.check_cases and all(attempt.verdict.is_success for attempt in last):
+            agree = all(accounts.shards_agree(evidence[run :: self._runs]) for run in range(self._runs))
+            if not agree and self._split != UNDIVIDED:
+                self._run_again_coarser()
+                return
+            if self._shards > 1 and not testing.filter and accounts.found_no_cases(evidence):
+                verdict, reason = Verdict.FAILED, "none of its shards found a case"
+                for key in self._keys.values():
+                    self._work.cache.results.withdraw(key)
+            elif verdict is Verdict.PASSED and (reason := accounts.reason_to_skip(evidence)):
+                verdict = Verdict.SKIPPED
+        self._end(verdict, reason)
+        self._work.stopped |= not (verdict.is_success or verdict is Verdict.SKIPPED or testing.keep_going)
+
+    def _run_again_coarser(self) -> None:
+        self._split = balancing.coarser(self._split)
+        remedy = "with each function in one shard" if self._split == BY_FUNCTION else "with every case in every shard"
+        text = f"the shards of {self._test.label} found different cases, so it runs again {remedy}"
+        hint = "give its cases and their parameters the same names and values in every process"
+        self._work.emit(Notice(Severity.WARNING, f"{text}\n  {hint}"))
+        for part, key in self._keys.items():
+            self._work.cache.results.forget(key)
+            self._attempts[part] = []
+            self._unfinished.add(part)
+            self._submit(part)
+
+    def _end(self, verdict: Verdict, reason: str | None = None) -> None:
         if not any(self._attempts.values()):
             self._work.outputs.clear_logs(self._test.label, ())
         parts = tuple(tuple(tries) for tries in self._attempts.values() if tries)
         is_lost = verdict is Verdict.NO_STATUS and not self._work.lost.isdisjoint(map(self._title, self._unfinished))
-        reason = "the remote executor failed to run it" if is_lost else None
-        self.result = TestResult(str(self._test.label), verdict, parts, reason)
+        reason = "the remote executor failed to run it" if is_lost else reason
+        account = accounts.add_up([tries[-1].evidence for tries in parts], self._test.undeclared_pytest_files)
+        self.result = TestResult(str(self._test.label), verdict, parts, reason, account)
         self._work.emit(TestEnded(self.result))
 
     def _title(self, part: Part) -> str:

@@ -79,6 +79,7 @@ def program_file(
     harness: bool,
     overlays: Iterable[Iterable[str]] = (),
     aliases: Mapping[str, str] = {},
+    other_sources: Iterable[str] = (),
 ) -> str:
     """Returns the text of `<venv>.json`. All paths are relative to the runfiles root, which is itself ""."""
     return json.dumps(
@@ -86,6 +87,7 @@ def program_file(
             "runfiles": "/".join([".."] * venv.count("/")) or ".",
             "main": main,
             "main_module": main_module,
+            "other_sources": list(other_sources),
             "roots": list(roots),
             "sites": list(sites),
             "own_packages": own_packages,

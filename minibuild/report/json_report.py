@@ -36,6 +36,7 @@ def _test(test: TestReport) -> dict[str, object]:
         "reason": test.reason,
         "attempts": [_attempt(attempt) for attempt in test.attempts],
         "cases": [case._asdict() for case in test.cases],
+        "not_run": test.left_out,
     }
 
 

@@ -39,7 +39,7 @@ def _suite(test: TestReport) -> Element:
     def whole(name: str, seconds: float) -> Element:
         return SubElement(suite, "testcase", name=name, classname=test.label, time=f"{seconds:.3f}")
 
-    if test.verdict is Verdict.SKIPPED:
+    if test.verdict is Verdict.SKIPPED and not test.cases:
         SubElement(whole(test.label, 0), "skipped", message=test.reason or "")
     elif test.is_red:
         for attempt in test.attempts:

@@ -86,6 +86,7 @@ class TestReport(NamedTuple):
     location: Location | None
     cases: Sequence[CaseReport]
     attempts: Sequence[AttemptReport]
+    left_out: Sequence[str]
 
     @property
     def is_red(self) -> bool:
@@ -166,6 +167,7 @@ class Editor:
             self._locations.get(result.label),
             list(self._cases(result.verdict, tries)),
             [self._attempt(attempt, final, attempt.log in quoted) for attempt, final in tries],
+            [self._line(name) for name in result.account.left_out],
         )
 
     def _reason(self, result: TestResult) -> str | None:

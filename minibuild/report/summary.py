@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections import Counter
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from minibuild.execution.results import TestResult, Verdict
 from minibuild.report.console import Console, one_line
@@ -12,6 +12,7 @@ from minibuild.report.terminal import shorten
 _VERDICT_COLUMN = 79
 _COLOURS = {Verdict.PASSED: "green", Verdict.FLAKY: "magenta", Verdict.SKIPPED: "cyan", Verdict.NO_STATUS: "magenta"}
 _MOST_LOGS_SHOWN = 5
+_MOST_NAMES_SHOWN = 20
 
 
 def print_summary(results: Sequence[TestResult], style: str, filtered: bool, console: Console) -> None:
@@ -23,7 +24,7 @@ def print_summary(results: Sequence[TestResult], style: str, filtered: bool, con
         if style in ("short", "detailed") or not result.verdict.is_success:
             lines.append(_verdict_line(result, filtered, console))
             lines += (f"  {line}" for line in _details(result, style == "detailed", console))
-    lines += ["", *_notes(results, style), _totals(results)]
+    lines += ["", *_notes(results), _totals(results)]
     console.result("\n".join(lines))
 
 
@@ -39,8 +40,10 @@ def _verdict_line(result: TestResult, filtered: bool, console: Console) -> str:
         suffix = f" in {failed} out of {len(attempts)}"
     if attempts and result.verdict is not Verdict.NO_STATUS:
         suffix += f" in {max(attempt.seconds for attempt in attempts):.1f}s"
-    if filtered and result.matched == 0:
+    if filtered and result.account.matched == 0 and result.verdict is not Verdict.SKIPPED:
         suffix += " (no case matches the filter)"
+    elif result.verdict.is_success and result.account.only_skips:
+        suffix += " (every case was skipped)"
     name, word = f"{one_line(result.label)} ", result.verdict.value
     painted = console.paint(word, _COLOURS.get(result.verdict, "red"))
     return f"{name.ljust(_VERDICT_COLUMN - len(prefix) - len(word))}{prefix}{painted}{suffix}"
@@ -63,17 +66,36 @@ def _details(result: TestResult, with_cases: bool, console: Console) -> Iterator
         yield f"and {len(logs) - _MOST_LOGS_SHOWN} more logs"
 
 
-def _notes(results: Sequence[TestResult], style: str) -> Iterator[str]:
+def _notes(results: Sequence[TestResult]) -> Iterator[str]:
     for (verdict, reason), count in Counter((r.verdict, r.reason) for r in results if r.reason).most_common():
-        yield f"{'Skipped' if verdict is Verdict.SKIPPED else 'No status for'} {counted(count, 'test')}: {reason}"
-    started = sorted(r.label for r in results if any(attempt.evidence.auto_started for attempt in r.attempts))
-    if started:
-        names = ", ".join(map(str, started[:3])) + (f" and {len(started) - 3} more" if len(started) > 3 else "")
-        yield f"Started the cases of {names}: the main file defines tests but never runs them."
-    if style in ("detailed", "testcase"):
-        cases = Counter(c.status for result in results for part in result.parts for c in part[-1].evidence.cases)
-        counts = f"{cases['passed']} passing, {cases['skipped']} skipped and {cases['failed']} failing"
-        yield f"Test cases: finished with {counts} out of {cases.total()} test cases"
+        word = {Verdict.SKIPPED: "Skipped", Verdict.NO_STATUS: "No status for"}.get(verdict, "Failed")
+        yield f"{word} {counted(count, 'test')}: {one_line(reason or '')}"
+    if skipped := sorted(r.label for r in results if r.verdict.is_success and r.account.only_skips):
+        yield f"Every case was skipped in {some_of(skipped)}."
+    if started := sorted(result.label for result in results if result.account.auto_started):
+        yield f"Started the cases of {some_of(started)}: the main file defines tests but never runs them."
+    for result in sorted((r for r in results if r.account.left_out), key=lambda r: r.label):
+        yield one_line(f"Defined but not run in {result.label}: {some_of(result.account.left_out, _MOST_NAMES_SHOWN)}")
+    passed = sum(result.account.passed for result in results)
+    skips = sum(result.account.skipped for result in results)
+    failed = sum(result.account.failed for result in results)
+    if total := passed + skips + failed:
+        counts = f"{passed} passing, {skips} skipped and {failed} failing"
+        yield f"Test cases: finished with {counts} out of {total} test cases"
+
+
+def undeclared_pytest_files(tests: Iterable[tuple[str, Iterable[tuple[str, str]]]]) -> Iterator[str]:
+    """Takes each label with its files and their fixes, and yields one warning for each file and fix."""
+    labels: dict[tuple[str, str], list[str]] = {}
+    for label, files in sorted(tests):
+        for path, fix in files:
+            labels.setdefault((path, fix), []).append(label)
+    for (path, fix), lacking in sorted(labels.items()):
+        yield f"pytest would read {path}, but it is not among the inputs of {some_of(lacking)}\n  {fix}"
+
+
+def some_of(names: Sequence[str], most: int = 3) -> str:
+    return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
 def _totals(results: Sequence[TestResult]) -> str:

@@ -1,8 +1,10 @@
 """Makes unittest and pytest obey Bazel's test contract, with no change to the test.
 
-The frameworks are hooked when the test imports them (`unittest_hooks`, `pytest_hooks`). Each outermost run asks the
-`Session` which cases to keep (`selection`) and tells it what became of them, which goes to a report for minibuild
-(`journal`) and to `XML_OUTPUT_FILE` (`junit`). If the main file starts no framework, `autostart` does.
+1. `autostart` hands a main file that has no entry point to pytest, if pytest applies. Any other runs as a script.
+2. The frameworks are hooked when the test imports them (`unittest_hooks`, `pytest_hooks`). Each outermost run asks the
+   `Session` which cases to keep (`selection`) and tells it what became of them. That goes to a report for minibuild
+   (`journal`) and to `XML_OUTPUT_FILE` (`junit`).
+3. `account` compares the tests that are defined with those that ran, and `autostart` runs or names the rest.
 
 Every test pays for what this package imports, so it avoids `typing` and `dataclasses`, and imports late.
 """
@@ -13,6 +15,8 @@ import os
 import sys
 
 from . import autostart
+from .account import Account
+from .outcome import reason_to_skip
 from .session import Session
 from .watch import after_import
 
@@ -21,15 +25,17 @@ if TYPE_CHECKING:
     from collections.abc import Callable
     from types import ModuleType
 
+    from ..program import Program
+
 
 def preload() -> None:
     """Imports what a unittest file needs, so that a fork server does it once for all its children."""
     from . import unittest_hooks  # noqa: F401
 
 
-def run(main: str | None, run_main: Callable[[], None]) -> None:
-    """Runs a py_test. `main` is its main file, or None for a module; `run_main` executes either as `__main__`."""
-    session = Session(main, os.environ.pop("MINIBUILD_TEST_REPORT", None))
+def run(program: Program, run_main: Callable[[], None]) -> None:
+    """Runs a py_test. `run_main` executes its main file or module as `__main__`."""
+    session = Session(Account(program), os.environ.pop("MINIBUILD_TEST_REPORT", None))
 
     def hook_unittest(_: ModuleType) -> None:
         from . import unittest_hooks
@@ -44,25 +50,11 @@ def run(main: str | None, run_main: Callable[[], None]) -> None:
     after_import("unittest.main", hook_unittest)
     after_import("_pytest.config", hook_pytest)
     try:
-        _run_tests(session, main, run_main)
+        autostart.run(session, run_main)
     except BaseException as error:
-        session.finish(None if _is_success(error) else error)
-        raise
-    session.finish(None)
-
-
-def _run_tests(session: Session, main: str | None, run_main: Callable[[], None]) -> None:
-    if main is not None:
-        autostart.before_main(session, main)
-    try:
-        run_main()
-    except SystemExit as error:
-        # `sys.exit(main())` says no more about the file's tests than reaching its last line does.
-        if session.started or not _is_success(error):
+        if (reason := reason_to_skip(error)) is None or not session.owns_process():
+            session.finish(None if autostart.is_success(error) else error)
             raise
-    if not session.started and session.owns_process():
-        autostart.after_main(session, sys.modules["__main__"])
-
-
-def _is_success(error: BaseException) -> bool:
-    return isinstance(error, SystemExit) and error.code in (None, 0)
+        print(f"minibuild: skipped: {reason}", file=sys.stderr)
+        session.skip(reason)
+    session.finish(None)

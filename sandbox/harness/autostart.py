@@ -1,4 +1,4 @@
-"""Runs the tests of a main file that defines them and never starts them, which Bazel would report as passed."""
+"""Starts a py_test, and afterwards runs the tests that its main file left out, which Bazel would report as passed."""
 
 from __future__ import annotations
 
@@ -6,137 +6,198 @@ import os
 import sys
 
 from ..imports import lend_pytest
+from .pytest_setup import PytestSetup
 from .selection import Filter
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable, Collection
     from types import ModuleType
-    from typing import NoReturn
+    from typing import Any, NoReturn
 
+    from .account import Account, DefinedTest
     from .session import Session
 
 
-def before_main(session: Session, main: str) -> None:
-    """Exits through pytest if the file is plainly a pytest module.
+def run(session: Session, run_main: Callable[[], None]) -> None:
+    account = session.account
+    if _is_usual_unittest_file(account.source):
+        _await_tests(session, b"def test" in account.source)
+    elif account.main is not None:
+        _look_at_main(session, account.main)
 
-    pytest should be the one to import such a file: it loads conftest.py first, rewrites the assertions, and
-    understands a skip at the top level.
-    """
-    text = b"\n" + _read(main)
-    looks_like_pytest = any(start in text for start in (b"\ndef test", b"\nasync def test", b"\nclass Test"))
-    if looks_like_pytest and b"test.main(" not in text:  # Spares the usual unittest file the parser.
-        from . import source
-
-        if source.is_pytest_module(source.parse(text)):
-            _start_pytest(session, main, None)
-
-
-def after_main(session: Session, module: ModuleType) -> None:
-    """Exits through a framework if the module, which has run and started none, holds tests that it did not call."""
-    path = getattr(module, "__file__", None)
-    classes, functions = _find_tests(module)
-    if path is None or not (classes or functions or "load_tests" in vars(module)):
+    account.module, last_line = sys.modules["__main__"], None
+    try:
+        run_main()
+    except SystemExit as error:
+        if not is_success(error):
+            raise
+        last_line = _line_of_exit(error)
+    finally:
+        account.calls.stop()
+    if not session.owns_process():
         return
-    from . import source
+    if last_line is not None and (unreached := account.never_reached(last_line)):
+        session.fail(_unreached(session, last_line, unreached))
+    elif not session.has_failures():
+        _run_the_rest(session)
 
-    tree = source.parse(_read(path))
-    if source.calls_any(tree, functions):
-        functions = set()
-    if source.calls_any(tree, {name for case in classes for name in _test_methods(case)}):
-        classes = []
-    if classes and _ran_in_children(session, classes):
-        classes = []
+
+def is_success(error: BaseException) -> bool:
+    return isinstance(error, SystemExit) and error.code in (None, 0)
+
+
+def _is_usual_unittest_file(source: bytes) -> bool:
+    """Such a file is spared the parser. It is a script, and its framework will say what ran."""
+    has_guard = b'\nif __name__ == "__main__":' in source.replace(b"'", b'"')
+    starts = (has_guard and b"test.main(" in source) or b"\nunittest.main(" in source
+    return starts and not any(start in b"\n" + source for start in (b"\ndef test", b"\nasync def test"))
+
+
+def _look_at_main(session: Session, main: str) -> None:
+    """Exits through pytest if it is pytest's to import the file. Else prepares to watch the script."""
+    account, outline = session.account, session.account.outline
+    setup = PytestSetup(main, account.runfiles)
+    if not outline.has_entry_point():
+        if outline.defines_anything():
+            session.note("no entry point")
+        if (outline.is_written_for_pytest() or setup.applies()) and lend_pytest():
+            _start_pytest(session, None, sys.argv[1:])
+    _await_tests(session, bool(outline.tests))
+
+    def note_if_all_called() -> None:
+        if {test.name for test in outline.tests} <= {name for _, name in account.calls.passed}:
+            session.note("account")
+
+    if outline.may_call_tests() or setup.changes_collection(account.source):
+        account.calls.watch(note_if_all_called)
+
+
+def _await_tests(session: Session, has_tests: bool) -> None:
+    """From here on, the process fails if it ends before it has come to its tests, unless it becomes another program."""
+    if not has_tests:
+        return
+    session.note("awaiting tests")
+
+    def accounted(execute: Callable[..., NoReturn]) -> Any:
+        def replace_process(*args: Any, **kwargs: Any) -> None:
+            if not session.started:
+                session.note("account")
+                for test in session.account.outline.tests:
+                    session.note_left_out(str(session.account.main), "::".join(filter(None, test[:2])))
+            execute(*args, **kwargs)
+
+        return replace_process
+
+    os.execv, os.execve = accounted(os.execv), accounted(os.execve)
+
+
+def _line_of_exit(error: SystemExit) -> int | None:
+    entry = error.__traceback__
+    while entry is not None and entry.tb_frame.f_globals is not vars(sys.modules["__main__"]):
+        entry = entry.tb_next
+    return entry and entry.tb_lineno
+
+
+def _unreached(session: Session, line: int, tests: list[str]) -> str:
+    more = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
+    return f"{session.relative(str(session.account.main))} exited at line {line}, before it defined {tests[0]}{more}"
+
+
+def _run_the_rest(session: Session) -> None:
+    """Exits through a framework if there are tests that the script neither ran nor chose to leave out."""
+    account = session.account
+    module = account.module
+    assert module is not None
+    if getattr(module, "__file__", None) is None or account.collected_by_pytest:
+        return
+    if session.started and not session.collected:
+        return
+    left = account.left_out()
+    if not session.started and _ran_in_children(session, [test for test in left if test.is_test_case]):
+        return
+    # A framework that can see a test and leaves it out was told to. So was a script that calls only some of its tests.
+    if session.started:
+        left = [test for test in left if not test.is_test_case and account.is_written_here(test)]
+    is_a_program = session.started or any(name.startswith("test") for _, name in account.calls.passed)
+    if left and is_a_program:
+        used = account.outline.used_names()
+        left = [test for test in left if not _is_the_scripts_to_run(test, used, account)]
+    runnable = [test for test in left if test.is_collectable]
+    has_cases = any(test.is_test_case for test in runnable) or "load_tests" in vars(module)
+    setup = PytestSetup(str(module.__file__), account.runfiles)
+    may_find_more = setup.changes_collection(account.source)
+    if session.started:
+        if (runnable or may_find_more) and lend_pytest():
+            _start_pytest(session, module, [], {test.path for test in runnable})
+        return
+
     absltest = sys.modules.get("absl.testing.absltest")
-    is_absltest = absltest is not None and any(issubclass(case, absltest.TestCase) for case in classes)
-    # A TestCase in a file that imports pytest may depend on its marks and fixtures.
-    if functions or (classes and "pytest" in vars(module) and not is_absltest):
-        _start_pytest(session, path, module)
-    elif absltest is not None and is_absltest:
-        _announce(session, path, "absltest")
+    if absltest and not any(test.owner and issubclass(test.owner, absltest.TestCase) for test in runnable):
+        absltest = None
+    # A TestCase in a pytest project may depend on its marks and fixtures.
+    prefers_pytest = has_cases and (setup.applies() or ("pytest" in vars(module) and not absltest))
+    if not all(test.is_test_case for test in runnable) or prefers_pytest or may_find_more:
+        if not lend_pytest():
+            sys.exit("minibuild: there is no pytest for this version of Python; add pytest to the test's packages")
+        if runnable and account.outline.has_entry_point():
+            _announce(session, "pytest")
+        if is_a_program or not runnable:
+            _start_pytest(session, module, [], {test.path for test in runnable})
+        _start_pytest(session, module, sys.argv[1:])
+    elif absltest:
+        _announce(session, "absltest")
         absltest.main()
-    elif classes or "load_tests" in vars(module):
+    elif has_cases:
         import unittest
 
-        _announce(session, path, "unittest")
+        _announce(session, "unittest")
         unittest.main(module)
 
 
-def defines_tests(session: Session) -> bool:
-    """Goes by the text of the main file, since a framework may end the process before their lines have run."""
-    from . import source
+def _is_the_scripts_to_run(test: DefinedTest, used_names: Collection[str], account: Account) -> bool:
+    """Whether the file's own code refers to the test. One that raised an exception is run again all the same."""
+    if (test.owner.__name__ if test.owner else "", test.name) in account.calls.raised or test.is_test_case:
+        return False
+    return test.name in used_names or (test.owner is not None and test.owner.__name__ in used_names)
 
-    return session.main is not None and bool(source.test_names(source.parse(_read(session.main))))
 
-
-def _ran_in_children(session: Session, classes: list[type]) -> bool:
+def _ran_in_children(session: Session, cases: list[DefinedTest]) -> bool:
     """Whether the file has run copies of itself under absltest, as JAX's multiprocess tests do.
 
     Only their XML counts as proof, and it must name this shard's whole share of the cases. minibuild judges that XML.
     """
-    if not session.xml_file or not (xml := _read(session.xml_file).decode(errors="replace")):
+    if not cases or not session.xml_file or not os.path.isfile(session.xml_file):
         return False
     import re
 
-    # Parameters follow a name, after an escaped space.
-    ran = {f"{owner}.{name}" for name, owner in re.findall(r'<testcase name="([^"&]*)[^>]* classname="([^"]*)"', xml)}
-    cases = {f"{case.__module__}.{case.__qualname__}.{name}" for case in classes for name in _test_methods(case)}
+    with open(session.xml_file, encoding="utf-8", errors="replace") as file:
+        # Parameters follow a name, after an escaped space.
+        found = re.findall(r'<testcase name="([^"&]*)[^>]* classname="([^"]*)"', file.read())
+    names = {f"{case.owner.__module__}.{case.owner.__qualname__}.{case.name}" for case in cases if case.owner}
     if session.filter_text:
-        cases = set(filter(Filter(session.filter_text).matches, cases))
-    return len(cases & ran) >= max(len(cases) // session.total_shards, 1)
-
-
-def _find_tests(module: ModuleType) -> tuple[list[type], set[str]]:
-    """Returns the TestCase classes that have tests, and the names of the functions and methods that need pytest."""
-    unittest = sys.modules.get("unittest.case")
-    # `type(value)` and not `isinstance`, which would wake lazy proxies by asking for their `__class__`.
-    types = {name: value for name, value in vars(module).items() if issubclass(type(value), type)}
-    cases = [value for value in types.values() if unittest and issubclass(value, unittest.TestCase)]
-    functions = {name for name, value in vars(module).items() if name.startswith("test") and _is_test(value)}
-    for name, value in types.items():
-        is_mixin = any(issubclass(case, value) for case in cases)
-        # pytest does not collect a class with a constructor.
-        if name.startswith("Test") and not is_mixin and value.__init__ is object.__init__ and _is_wanted(value):
-            functions.update(_test_methods(value))
-    return [case for case in cases if case.__module__ != "unittest.case" and _test_methods(case)], functions
-
-
-def _test_methods(owner: type) -> list[str]:
-    names = [name for name in dir(owner) if name.startswith("test") or name == "runTest"]
-    return [name for name in names if callable(getattr(owner, name, None))]
-
-
-def _is_test(value: object) -> bool:
-    if type(value).__name__ == "FixtureFunctionDefinition" or not callable(value) or isinstance(value, type):
+        names = set(filter(Filter(session.filter_text).matches, names))
+    if len(names & {f"{owner}.{name}" for name, owner in found}) < max(len(names) // session.total_shards, 1):
         return False
-    is_function = any(hasattr(value, name) for name in ("__code__", "__wrapped__", "func"))
-    return is_function and not hasattr(value, "_pytestfixturefunction") and _is_wanted(value)
+    for case in cases:
+        session.account.collect_method(case.owner or object, case.name)
+    return True
 
 
-def _is_wanted(value: object) -> bool:
-    return bool(getattr(value, "__test__", True))
-
-
-def _start_pytest(session: Session, path: str, module: ModuleType | None) -> NoReturn:
-    _announce(session, path, "pytest")
-    if not lend_pytest():
-        sys.exit("minibuild: there is no pytest for this version of Python; add pytest to the test's packages")
+def _start_pytest(
+    session: Session, module: ModuleType | None, args: list[str], only: Collection[str] | None = None
+) -> NoReturn:
     from . import pytest_start
 
-    sys.exit(pytest_start.run(session.root, os.path.join(session.root, path), module))
+    sys.exit(pytest_start.run(session, module, args, only))
 
 
-def _announce(session: Session, path: str, framework: str) -> None:
+def _announce(session: Session, framework: str) -> None:
     session.note("auto")
     sys.stdout.flush()
-    message = (
-        f"minibuild: {session.relative(path)} defines tests but does not start them; running them with {framework}"
+    path = session.relative(str(getattr(session.account.module, "__file__", "")))
+    print(
+        f"minibuild: {path} defines tests but does not start them; running them with {framework}",
+        file=sys.stderr,
+        flush=True,
     )
-    print(message, file=sys.stderr, flush=True)
-
-
-def _read(path: str) -> bytes:
-    try:
-        with open(path, "rb") as file:
-            return file.read()
-    except OSError:
-        return b""  # Running the file gives the user the error.

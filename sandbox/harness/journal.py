@@ -4,15 +4,22 @@ It is appended to as things happen, so it tells the truth however the process en
 run that never finished. A record is a line of tab-separated UTF-8 fields:
 
     minibuild-test-report VERSION                       always first
-    auto                                                the harness started the tests
+    no entry point                                      the main file only defines things
+    awaiting tests                                      it has tests: a `begin` or an `account` must follow
+    auto                                                the harness started tests that the script did not
     begin FRAMEWORK                                     an outermost run began
     matched COUNT                                       cases that the filter kept, before sharding
+    dealt DIGEST                                        the set of cases that the shards shared out
     start NAME                                          a case began
     case NAME STATUS SECONDS MESSAGE FILE LINE          a case ended
     took TAG SECONDS                                    its time, under the tag that a split can pin it by
     missing MODULE                                      a candidate for an import that failed
-    empty                                               the framework found no cases, and calls that a failure
+    empty                                               the framework found no cases
+    skipped REASON                                      there is a reason why no case runs
+    account                                             the `left` records that follow replace any earlier ones
+    left NAME                                           a test that is defined, and that nothing ran
     problem TEXT                                        a failure that belongs to no case
+    raised TYPE                                         an exception or a failing exit left the main file
     end                                                 the run reached its end
     xml SIZE                                            the XML file, while it has this size, repeats this report
 """

@@ -2,6 +2,29 @@
 
 from __future__ import annotations
 
+import sys
+
+
+def reason_to_skip(error: BaseException) -> str | None:
+    """Returns the reason if the exception is unittest's or pytest's way to skip a whole file."""
+    unittest, pytest = sys.modules.get("unittest.case"), sys.modules.get("_pytest.outcomes")
+    if (unittest and isinstance(error, unittest.SkipTest)) or (
+        pytest and isinstance(error, pytest.Skipped) and getattr(error, "allow_module_level", False)
+    ):
+        return str(error) or "its file skipped itself"
+    return None
+
+
+def undriven(result: object) -> str | None:
+    """Says what is wrong if a test has returned a coroutine or a generator, whose body nothing will run."""
+    kind = type(result).__name__
+    if kind not in ("coroutine", "generator", "async_generator") or getattr(result, "__name__", "") == "<genexpr>":
+        return None
+    if kind != "coroutine":
+        return "it is a generator, and nothing iterated over it; remove `yield`, or use subtests or parameters"
+    result.close()  # type: ignore[attr-defined]
+    return "it is async, and nothing awaited it; use unittest.IsolatedAsyncioTestCase, or an async plugin of pytest"
+
 
 class Failure:
     """One reason why a case failed. `kind` is the JUnit element: "failure" or "error"."""

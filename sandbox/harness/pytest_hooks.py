@@ -8,6 +8,8 @@ from __future__ import annotations
 
 import functools
 
+from .outcome import reason_to_skip
+
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
@@ -22,15 +24,17 @@ def install(session: Session, config_module: Any) -> None:
     def prepare(args: Any = None, plugins: Any = None, *more: Any, **options: Any) -> Any:
         if not session.is_outermost():
             return original(args, plugins, *more, **options)
+        from . import pytest_names
         from .pytest_plugin import Plugin
 
+        pytest_names.install(session.root)
         session.begin("pytest")
         plugin = Plugin(session)
         try:
-            config = original(args, [*(plugins or ()), plugin], *more, **options)
+            config = original(args, [plugin, *(plugins or ())], *more, **options)
         except BaseException as error:
             session.note_missing_modules(error)
-            session.end(f"pytest could not start: {type(error).__name__}")
+            session.end(None if reason_to_skip(error) else f"pytest could not start: {type(error).__name__}")
             raise
         config.add_cleanup(plugin.end)
         return config

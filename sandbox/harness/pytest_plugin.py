@@ -2,17 +2,23 @@
 
 from __future__ import annotations
 
+import functools
 import re
 from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
 
-from .outcome import Failure, Outcome
+from .outcome import Failure, Outcome, undriven
 from .tracebacks import causes, describe, shorten
 
 if TYPE_CHECKING:
     from .selection import Key
     from .session import Session
+
+
+def turn_off_xdist(config: pytest.Config) -> None:
+    if hasattr(config.option, "numprocesses"):
+        config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
 
 
 class Plugin:
@@ -23,14 +29,15 @@ class Plugin:
         self._collected = 0
         self._selected: int | None = None  # Stays None where xdist's workers collect.
         self._finished = 0
+        self._skip_reason = ""
         self._outcomes: dict[str, Outcome] = {}
         self._errors: dict[str, BaseException] = {}
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         # xdist's workers are child processes, which would each collect every case.
-        if hasattr(config.option, "numprocesses") and (self._session.filter_text or self._session.total_shards > 1):
-            config.option.numprocesses, config.option.dist, config.option.tx = 0, "no", []
+        if self._session.filter_text or self._session.total_shards > 1:
+            turn_off_xdist(config)
         call = yield
         if call.excinfo is not None:
             self._session.note_missing_modules(call.excinfo[1])
@@ -43,8 +50,24 @@ class Plugin:
     def pytest_sessionstart(self, session: pytest.Session) -> None:
         self._run = session
 
-    def pytest_itemcollected(self) -> None:
+    def pytest_itemcollected(self, item: pytest.Item) -> None:
         self._collected += 1
+        self._session.collected += 1
+        account = self._session.account
+        self._account_for(item.nodeid, str(item.path))
+        if isinstance(item, pytest.Function):
+            if item.cls is not None:
+                account.collect_method(item.cls, item.originalname)
+            if str(item.path) == account.main:
+                account.module = account.module or item.module
+
+    def _account_for(self, nodeid: str, file: str) -> None:
+        names = ["", "", *nodeid.partition("[")[0].split("::")[1:]]
+        account = self._session.account
+        account.collect(file, names[-2], names[-1])
+        if file == account.main and self._run and not account.collected_by_pytest:
+            patterns = [self._run.config.getini(f"python_{kind}") for kind in ("functions", "classes")]
+            account.collected_by_pytest, account.default_names = True, patterns == [["test"], ["Test"]]
 
     # Outermost, to see what is left after -k, -m and every conftest.py.
     @pytest.hookimpl(hookwrapper=True, tryfirst=True)
@@ -53,6 +76,7 @@ class Plugin:
     ) -> Generator[None, Any, None]:
         yield
         if config.option.collectonly:
+            self._session.skip("pytest was only asked to collect its cases")
             return
         keep = self._session.select(
             [self._new_outcome(item.nodeid).qualified_name for item in items],
@@ -70,6 +94,10 @@ class Plugin:
             outcome = self._new_outcome(report.nodeid)
             self._add(outcome, report, "error")
             self._session.record(outcome)
+            if report.skipped:
+                self._skip_reason = outcome.skip_reason.replace("Skipped: ", "", 1)
+                if self._run:
+                    self._session.account.skipped_files.add(str(self._run.config.rootpath / report.fspath))
 
     def pytest_exception_interact(self, call: pytest.CallInfo[Any]) -> None:
         if call.excinfo is not None:
@@ -82,6 +110,24 @@ class Plugin:
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         outcome = self._outcomes[nodeid] = self._new_outcome(nodeid)
         self._session.note("start", outcome.qualified_name)
+        if self._selected is None and self._run:
+            self._session.collected += 1
+            self._account_for(nodeid, str(self._run.config.rootpath / nodeid.partition("::")[0]))
+
+    # Only pytest's own way to call a function comes after this hook, and that drives no coroutine or generator.
+    def pytest_pyfunc_call(self, pyfuncitem: pytest.Function) -> None:
+        function = pyfuncitem.obj
+
+        @functools.wraps(function)
+        def checked(**arguments: object) -> object:
+            __tracebackhide__ = True
+            pyfuncitem.obj = function
+            result = function(**arguments)
+            if problem := undriven(result):
+                pytest.fail(problem, pytrace=False)
+            return result
+
+        pyfuncitem.obj = checked
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_runtest_makereport(self, call: pytest.CallInfo[None]) -> Generator[None, Any, None]:
@@ -116,11 +162,17 @@ class Plugin:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
-        if session.exitstatus == pytest.ExitCode.NO_TESTS_COLLECTED:
-            if self._session.may_be_empty(self._collected if self._selected is None else self._session.matched):
-                session.exitstatus = pytest.ExitCode.OK
-            else:
-                self._session.note("empty")
+        ours = self._session
+        if session.exitstatus != pytest.ExitCode.NO_TESTS_COLLECTED:
+            return
+        if self._skip_reason and not self._collected:
+            ours.skip(self._skip_reason)
+        elif self._collected and not (ours.matched or ours.filter_text):
+            ours.skip("pytest deselects every case")
+        if ours.skipped or ours.may_find_nothing or ours.may_be_empty(self._collected):
+            session.exitstatus = pytest.ExitCode.OK
+        else:
+            ours.note("empty")
 
     def end(self) -> None:
         """Runs when pytest has finished, and every other plugin has had its say on the exit status."""
@@ -132,8 +184,10 @@ class Plugin:
         status = int(self._run.exitstatus) if self._run else 0
         if status not in (pytest.ExitCode.OK, pytest.ExitCode.NO_TESTS_COLLECTED):
             self._problem = self._problem or f"pytest ended with status {status}"
+        elif self._finished < (self._selected or 0) and not self._session.has_failures():
+            self._problem = self._problem or f"pytest ran only {self._finished} of its {self._selected} cases"
         self._session.end(self._problem)
-        self._session.write_xml()
+        self._session.checkpoint()
 
     def _new_outcome(self, nodeid: str) -> Outcome:
         head, bracket, parameters = nodeid.partition("[")

@@ -1,4 +1,4 @@
-"""Starts pytest on one file, with configuration from the runfiles and nowhere else."""
+"""Starts pytest on the main file, as if pytest had come upon it while collecting the whole project."""
 
 from __future__ import annotations
 
@@ -6,70 +6,56 @@ import os
 import sys
 from pathlib import Path
 from types import ModuleType
-from typing import Any
+from typing import TYPE_CHECKING, Any, Collection, Generator
 
 import pytest
 
-# In pytest's order of preference, each with the text that makes it pytest's.
-_CONFIG_FILES = {
-    **({"pytest.toml": b"", ".pytest.toml": b""} if pytest.version_tuple[:1] >= (9,) else {}),
-    "pytest.ini": b"",
-    ".pytest.ini": b"",
-    "pyproject.toml": b"[tool.pytest",
-    "tox.ini": b"[pytest]",
-    "setup.cfg": b"[tool:pytest]",
-}
+from .pytest_names import is_taken
+from .pytest_plugin import turn_off_xdist
+from .pytest_setup import PytestSetup
+
+if TYPE_CHECKING:
+    from .session import Session
 
 
-def run(root: str, path: str, module: ModuleType | None) -> int:
-    """`root` is the workspace's folder in the runfiles. `module` is the file's module, if it has run already."""
+def run(session: Session, module: ModuleType | None, args: list[str], only: Collection[str] | None) -> int:
+    """`module` is the file's module if it has run already. `only` names those of its default tests that are wanted."""
+    path = str(module.__file__ if module else session.account.main)
     file = Path(path)
-    top = Path(root) if Path(root) in file.parents else Path(root).parent  # The file may be in another repository.
-    arguments = [
-        f"--rootdir={top}",
-        f"--confcutdir={top}",
-        "-c",
-        _find_config(file, top),
-        "-o",
-        f"cache_dir={_cache()}",
-    ]
-    if _has_taken_name(file):
+    arguments = ["-o", f"cache_dir={os.path.join(os.environ.get('TEST_TMPDIR', ''), '.pytest_cache')}"]
+    # The file was named as a test, so it is one even in a folder such as `build`.
+    arguments += ["-o", "norecursedirs="]
+    if not any(word.startswith(("-c", "--config-file")) for word in args):
+        arguments += PytestSetup(path, session.account.runfiles).arguments()
+    if "." in file.stem or (not (file.parent / "__init__.py").exists() and is_taken(file.with_suffix(""))):
         arguments.append("--import-mode=importlib")
-    return int(pytest.main([*arguments, path, *sys.argv[1:]], plugins=[_MainFile(file, module)]))
-
-
-def _cache() -> str:
-    return os.path.join(os.environ.get("TEST_TMPDIR", ""), ".pytest_cache")
-
-
-def _find_config(file: Path, top: Path) -> str:
-    """pytest's own search would go on above the runfiles, where no file is an input of the test."""
-    for folder in file.parents:
-        if folder != top and top not in folder.parents:
-            break
-        for name, section in _CONFIG_FILES.items():
-            if (folder / name).is_file() and section in (folder / name).read_bytes():
-                return str(folder / name)
-    return os.devnull
-
-
-def _has_taken_name(file: Path) -> bool:
-    """Whether importing the file by name, as pytest prefers, would find another module: `types/t.py`, say."""
-    package = file.with_suffix("")
-    while (package.parent / "__init__.py").is_file() and package.parent.name.isidentifier():
-        package = package.parent
-    holder = sys.modules.get(package.name)
-    return "." in file.stem or (
-        holder is not None and not str(getattr(holder, "__file__", "")).startswith(str(package))
-    )
+    session.may_find_nothing = only is not None or not session.account.outline.tests
+    return int(pytest.main([*arguments, path, *args], plugins=[_MainFile(session, file, module, only)]))
 
 
 class _MainFile:
-    """The plugin that gives pytest the module which has already run, and absltest's cases their flags."""
+    """The plugin for a run that minibuild has started."""
 
-    def __init__(self, file: Path, module: ModuleType | None) -> None:
+    def __init__(self, session: Session, file: Path, module: ModuleType | None, only: Collection[str] | None) -> None:
+        self._session = session
         self._file = file
         self._module = module
+        self._only = only
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        turn_off_xdist(config)  # minibuild runs files in parallel, and xdist's workers would lack this plugin.
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        """pytest never ignores a file that it is given by name, so this asks what it would do without the name."""
+        config = session.config
+        for path in (self._file, *(folder for folder in self._file.parents if config.rootpath in folder.parents)):
+            if session.gethookproxy(path.parent).pytest_ignore_collect(collection_path=path, config=config):
+                self._session.skip("conftest.py or pytest's configuration ignores its file")
+                config.args.remove(str(self._file))
+                return
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_pycollect_makemodule(self, module_path: Path, parent: pytest.Collector) -> Any:
@@ -80,8 +66,22 @@ class _MainFile:
         collector.loaded = self._module
         return collector
 
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_make_collect_report(self) -> Generator[None, Any, None]:
+        """Drops what the script has run or left out on purpose, before anything counts it as collected."""
+        report = (yield).get_result()
+        if self._only is not None and report.passed:
+            report.result[:] = [node for node in report.result if self._is_wanted(node)]
+
+    def _is_wanted(self, node: pytest.Item | pytest.Collector) -> bool:
+        if not isinstance(node, pytest.Function):
+            return True
+        if node.originalname.startswith("test") or node.originalname == "runTest":
+            return node.nodeid.partition("[")[0].partition("::")[2] in (self._only or ())
+        return (getattr(node.cls, "__name__", ""), node.originalname) not in self._session.account.calls.passed
+
     def pytest_collection_finish(self) -> None:
-        if "absl.testing.absltest" in sys.modules:
+        if "absl.testing.absltest" in sys.modules:  # Its cases read flags.
             flags = sys.modules["absl.flags"].FLAGS
             if not flags.is_parsed():
                 flags(sys.argv[:1])

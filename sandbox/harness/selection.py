@@ -11,6 +11,11 @@ if TYPE_CHECKING:
     Key = Tuple[str, str]
 
 
+# The splits for shards that disagree about their cases: see `minibuild.execution.balancing`.
+BY_FUNCTION = "by function"
+UNDIVIDED = "undivided"
+
+
 def assign_shards(keys: Iterable[Key], total: int, split: str = "") -> dict[Key, int]:
     """Puts the cases that `split` pins where it says, and deals out the others in turn.
 
@@ -33,8 +38,8 @@ def assign_shards(keys: Iterable[Key], total: int, split: str = "") -> dict[Key,
     }
 
 
-def tag_of(key: Key) -> str:
-    """A short name for a case. Two cases with one tag only share a shard."""
+def tag_of(key: Key | list[Key]) -> str:
+    """A short name for a case or a list of cases. Two cases with one tag only share a shard."""
     from binascii import crc32
 
     return f"{crc32(ascii(key).encode()):08x}"

@@ -8,12 +8,13 @@ import sys
 from . import junit
 from .journal import Journal
 from .outcome import Failure, Outcome
-from .selection import Filter, assign_shards, tag_of
+from .selection import BY_FUNCTION, UNDIVIDED, Filter, assign_shards, tag_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Sequence
 
+    from .account import Account
     from .selection import Key
 
 _ABSLTEST_XML = b'<?xml version="1.0"?>\n<testsuites name=""'
@@ -22,21 +23,26 @@ _ABSLTEST_XML = b'<?xml version="1.0"?>\n<testsuites name=""'
 class Session:
     """Only the outermost run of the test's own process counts: any other is the test's subject, not the test."""
 
-    def __init__(self, main: str | None, report: str | None) -> None:
+    def __init__(self, account: Account, report: str | None) -> None:
         # Read now, since the test may change its variables and its folder.
         variables = os.environ if report else {}
         self.root = os.getcwd()
-        self.main = main
+        self.account = account
         self.filter_text = variables.get("TESTBRIDGE_TEST_ONLY", "").strip()
         self.total_shards = int(variables.get("TEST_TOTAL_SHARDS") or 1)
         self._shard = int(variables.get("TEST_SHARD_INDEX") or 0)
         self._split = os.environ.pop("MINIBUILD_SHARD_SPLIT", "")
+        # These differ from shard to shard below the strongest sandbox level, and may be part of a case's parameters.
+        self._own_folders = [account.runfiles, *filter(None, map(variables.get, ("TEST_TMPDIR", "HOME")))]
         self._status_file = variables.get("TEST_SHARD_STATUS_FILE")
         self.xml_file = variables.get("XML_OUTPUT_FILE")
         self._suite = variables.get("TEST_BINARY", "test")
 
         self.started = False  # Whether the test has started a framework.
         self.matched = 0  # How many cases of the latest run the filter kept.
+        self.collected = 0  # How many cases all runs found.
+        self.may_find_nothing = False  # Set when pytest is asked about a file that need not have tests.
+        self.skipped = False
         self._journal = Journal(report) if report else None
         self._getpid, self._pid = os.getpid, os.getpid()
         self._framework: str | None = None
@@ -54,6 +60,7 @@ class Session:
     def is_outermost(self) -> bool:
         """Notes that a framework is being started, and says whether to manage that run."""
         self.started = True
+        self.account.calls.stop()
         return self._journal is not None and not self._running and self.owns_process()
 
     def note(self, *record: object) -> None:
@@ -62,9 +69,9 @@ class Session:
 
     def main_module_name(self) -> str:
         """What `__main__` would be called if it were imported."""
-        if self.main is None:
+        if self.account.main is None:
             return str(getattr(sys.modules["__main__"].__spec__, "name", "__main__"))
-        return os.path.splitext(self.relative(self.main))[0].replace(os.sep, ".").lstrip(".")
+        return os.path.splitext(self.relative(self.account.main))[0].replace(os.sep, ".").lstrip(".")
 
     def relative(self, path: str) -> str:
         return os.path.relpath(os.path.join(self.root, path), self.root)
@@ -77,12 +84,19 @@ class Session:
 
     def end(self, problem: str | None = None) -> None:
         if problem is not None:
-            self._problem = problem
-            self.note("problem", problem)
+            self.fail(problem)
         self.note("end")
         self._running = False
         if self.xml_file and self._framework != "absltest" and not self._xml_existed and self.owns_process():
             _remove_xml_of_child(self.xml_file)
+
+    def fail(self, problem: str) -> None:
+        self._problem = self._problem or problem
+        self.note("problem", problem)
+
+    def skip(self, reason: str) -> None:
+        self.skipped = True
+        self.note("skipped", reason)
 
     def select(
         self, names: Sequence[str], keys: Sequence[Key], *, filtered: bool = False, sharded: bool = False
@@ -93,11 +107,20 @@ class Session:
             keep = list(map(Filter(self.filter_text).matches, names))
         self.matched = sum(keep)
         self.note("matched", self.matched)
-        if self._claim_sharding(sharded) and not sharded:
-            shards = assign_shards((key for key, kept in zip(keys, keep) if kept), self.total_shards, self._split)
+        if self._claim_sharding(sharded) and not sharded and self._split != UNDIVIDED:
+            keys = [self._portable(key) for key in keys]
+            dealt = sorted({key for key, kept in zip(keys, keep) if kept})
+            self.note("dealt", tag_of(dealt))
+            shards = assign_shards(dealt, self.total_shards, "" if self._split == BY_FUNCTION else self._split)
             keep = [kept and shards[key] == self._shard for key, kept in zip(keys, keep)]
             self._tags = {name: tag_of(key) for name, key, kept in zip(names, keys, keep) if kept}
         return keep
+
+    def _portable(self, key: Key) -> Key:
+        function, variant = key
+        for folder in self._own_folders:
+            variant = variant.replace(folder, "")
+        return function, "" if self._split == BY_FUNCTION else variant
 
     def may_be_empty(self, collected: int) -> bool:
         """Whether the filter or the sharding explains that a run which collected so many cases ran none."""
@@ -131,7 +154,26 @@ class Session:
         for name in missing_modules(error):
             self.note("missing", name)
 
-    def write_xml(self) -> None:
+    def checkpoint(self) -> None:
+        """Brings the report and the XML up to date, in case the test goes on to `os._exit`."""
+        self._write_account()
+        self._write_xml()
+
+    def note_left_out(self, file: str, name: str) -> None:
+        self.note("left", f"{self.relative(file)}::{name}")
+
+    def _write_account(self) -> None:
+        """The first shard speaks for all. If they share out their cases themselves, minibuild strikes off the rest."""
+        self.note("account")
+        account = self.account
+        if self._shard or self.filter_text or self.skipped or self._problem or not self.owns_process():
+            return
+        for test in account.worth_naming():
+            self.note_left_out(str(getattr(account.module, "__file__", "")), test.path)
+        for file, name in account.left_out_of_other_sources():
+            self.note_left_out(file, name)
+
+    def _write_xml(self) -> None:
         """Writes the cases so far, unless the file is the test's own."""
         if not self.xml_file or self._framework in (None, "absltest") or not self.owns_process():
             return
@@ -156,8 +198,11 @@ class Session:
             return
         if error is not None:
             self.note_missing_modules(error)
+            # An exit handler can still make the status 0.
+            if not (self._problem or self.has_failures()):
+                self.note("raised", type(error).__name__)
             self._problem = self._problem or f"the test ended with {type(error).__name__}; see the log"
-        self.write_xml()
+        self.checkpoint()
         self._journal.flush()  # A report that cannot be written may hide a failure, so this raises.
 
 

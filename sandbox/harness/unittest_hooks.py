@@ -14,8 +14,7 @@ from unittest.case import TestCase
 from unittest.main import TestProgram
 from unittest.suite import BaseTestSuite, TestSuite
 
-from . import autostart
-from .outcome import Failure, Outcome
+from .outcome import Failure, Outcome, undriven
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -26,7 +25,7 @@ if TYPE_CHECKING:
     from .session import Session
 
 _NO_TESTS_RAN = 5  # unittest's exit status, from Python 3.12 on.
-_COROUTINE = 0x80  # A flag of code, which `inspect` is too slow to import for.
+__unittest = True  # unittest and pytest leave the frames of such a module out of tracebacks.
 
 
 def install(session: Session) -> None:
@@ -35,12 +34,35 @@ def install(session: Session) -> None:
     for owner, name in (BaseTestSuite, "__call__"), (BaseTestSuite, "run"), (TestSuite, "run"), (TestCase, "run"):
         setattr(owner, name, hooks.wrap_run(getattr(owner, name)))
     TestProgram.__init__ = hooks.wrap_program(TestProgram.__init__)  # type: ignore[method-assign]
+    TestCase._callTestMethod = hooks.wrap_method_call(TestCase._callTestMethod)  # type: ignore[attr-defined]
 
 
 class _Hooks:
     def __init__(self, session: Session) -> None:
         self._session = session
         self._collected = 0
+        self._program: TestProgram | None = None
+        self._depth = 0
+
+    def wrap_method_call(self, original: Callable[..., None]) -> Callable[..., None]:
+        """TestCase itself drops what a method returns, and so passes one that is async or a generator."""
+
+        @functools.wraps(original)
+        def call(case: TestCase, method: Callable[[], object]) -> None:
+            @functools.wraps(method)
+            def checked() -> object:
+                self._depth += 1
+                try:
+                    result = method()
+                finally:
+                    self._depth -= 1
+                if not self._depth and (problem := undriven(result)):  # A deeper case is the subject of a test.
+                    raise TypeError(problem)
+                return result
+
+            original(case, checked)
+
+        return call
 
     def wrap_program(self, original: Callable[..., None]) -> Callable[..., None]:
         @functools.wraps(original)
@@ -48,14 +70,16 @@ class _Hooks:
             session = self._session
             if not session.is_outermost():
                 return original(*args, **kwargs)
+            self._program = args[0]
             try:
                 return original(*args, **kwargs)
             except SystemExit as error:
-                if error.code == _NO_TESTS_RAN and session.may_be_empty(self._collected):
+                # Some versions of Python also give this status if every case was skipped.
+                if error.code == _NO_TESTS_RAN and (self._collected or session.skipped or session.may_be_empty(0)):
                     error.code = int(session.has_failures())
                 raise
             finally:
-                session.write_xml()  # Now, in case the test goes on to os._exit.
+                session.checkpoint()
 
         return start
 
@@ -76,8 +100,11 @@ class _Hooks:
         is_absltest = "absl.testing.absltest" in callers
         session.begin("absltest" if is_absltest else "unittest")
         dropped = self._select(test, is_absltest)
-        if "unittest.main" in callers and self._is_wrongly_empty(test):
-            session.note("empty")
+        if next(_cases(test), None) is None and not session.filter_text:
+            if getattr(self._program, "testNamePatterns", None):
+                session.skip("-k deselects every case")
+            elif not session.may_be_empty(0):
+                session.note("empty")
         reusable = _prune(test, dropped) if dropped else []
         observer = _Observer(session, result)
         problem = None
@@ -100,18 +127,17 @@ class _Hooks:
         # The loader turns a module that it cannot import into a failing case, which no filter may hide.
         cases = [case for case in _cases(test) if type(case).__name__ != "_FailedTest"]
         self._collected = len(cases)
+        self._session.collected += len(cases)
+        for case in cases:
+            if function := getattr(case, "_testFunc", None):  # A FunctionTestCase.
+                self._session.account.collect(str(self._session.account.main), "", getattr(function, "__name__", ""))
+            self._session.account.collect_method(type(case), getattr(case, "_testMethodName", ""))
         main = self._session.main_module_name()
         names = [_name_of(case, main) for case in cases]
         # What follows a space is the repr of parameters, which may differ from one process to the next.
         keys = [(name.partition(" ")[0], "") for name in names]
         keep = self._session.select(names, keys, filtered=is_absltest, sharded=is_absltest)
         return {id(case) for case, kept in zip(cases, keep) if not kept}
-
-    def _is_wrongly_empty(self, test: Any) -> bool:
-        if next(_cases(test), None) is not None or self._session.may_be_empty(0):
-            return False
-        # An older unittest is content with no cases, even if it was started above them, or cannot collect their kind.
-        return sys.version_info >= (3, 12) or autostart.defines_tests(self._session)
 
 
 def _calling_modules() -> set[object]:
@@ -153,15 +179,6 @@ def _name_of(case: Any, main: str) -> str:
         fixture, _, scope = name.partition(" ")
         name = f"{scope.strip('()')}.{fixture}"
     return main + name[len("__main__") :] if name.startswith("__main__.") else name
-
-
-def _is_never_awaited(case: Any) -> bool:
-    """TestCase itself calls an async method, drops the coroutine, and reports a pass."""
-    method = getattr(case, getattr(case, "_testMethodName", ""), None)
-    if not getattr(getattr(method, "__code__", None), "co_flags", 0) & _COROUTINE:
-        return False
-    ways_in = ("__call__", "run", "_callTestMethod")
-    return all(getattr(type(case), name, None) is getattr(TestCase, name, None) for name in ways_in)
 
 
 class _Observer:
@@ -224,11 +241,7 @@ class _Observer:
             self._session.record(outcome)
 
     def _pass(self, test: Any, *_: object, err: object = None) -> None:
-        if _is_never_awaited(test):
-            advice = "it is async, and nothing awaited it; derive its class from unittest.IsolatedAsyncioTestCase"
-            self._update(test, failure=Failure("error", advice))
-        else:
-            self._update(test, passed=True)
+        self._update(test, passed=True)
 
     def _skip(self, test: Any, reason: object = "") -> None:
         self._update(test, reason=str(reason))

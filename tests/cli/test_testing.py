@@ -62,6 +62,7 @@ def test_a_pipe_gets_the_failure_and_the_summary_in_plain_lines(ws):
         "//:bad".ljust(73) + "FAILED in Ns",
         "  minibuild-testlogs/bad/test.log",
         "",
+        "Test cases: finished with 1 passing, 0 skipped and 1 failing out of 2 test cases",
         "Executed 2 out of 2 tests: 1 test passes and 1 fails locally.",
     ]
     assert "FAIL: //:bad: it exited with status 0, but " in result.err

@@ -1,5 +1,7 @@
 """Files that define tests and never start them, and scripts that only look like such files."""
 
+import textwrap
+
 import pytest
 
 BAD_CASE = """
@@ -20,10 +22,8 @@ GUARD = "if __name__ == '__main__':\n  print('nothing to start')"
         (["from a import lib", "class U(lib.T): pass"], "unittest"),
         (["import unittest", "class TestMixin:\n  def test_it(self): self.fail()",
           "class T(TestMixin, unittest.TestCase): pass"], "unittest"),
-        ([FUNCTION], "pytest"),
         ([FUNCTION, "def main(): test_it()", GUARD], "pytest"),
         (["class TestIt:\n  def test_it(self): assert False", GUARD], "pytest"),
-        (["from a.lib import test_it"], "pytest"),
         (["for name in ['test_it']: globals()[name] = lambda: 1 / 0"], "pytest"),
     ],
 )  # fmt: skip
@@ -51,6 +51,41 @@ def test_a_script_stays_a_script(py_test, rest):
     assert run.passed and not run.log
     assert (run.evidence.framework, run.evidence.matched, run.evidence.auto_started) == (None, None, False)
     assert not (run.folder / "test.xml").exists()
+
+
+@pytest.mark.parametrize(
+    "source",
+    [
+        FUNCTION,
+        "def register(): pass\n" + FUNCTION + "\nregister()",
+        "class Base: pass\nclass TestIt(Base):\n  def test_it(self): assert False",
+        "class TestOuter:\n  class TestInner:\n    def test_it(self): assert False",
+        "class Cases:\n  __test__ = True\n  def test_it(self): assert False",
+        "import pytest\n" + textwrap.dedent(BAD_CASE),
+    ],
+)
+def test_pytest_imports_its_own_kind_of_file_without_a_word(py_test, source):
+    run = py_test.run("assert __name__ == 'a.t'; open('ran', 'x').close()", source)
+    assert (run.status, run.evidence.framework, run.evidence.auto_started) == (1, "pytest", False)
+    assert [case.name.rpartition(".")[2] for case in run.evidence.cases] == ["test_it"]
+    assert "does not start them" not in run.log
+
+
+@pytest.mark.parametrize("source", [BAD_CASE, "from a.lib import *"])
+def test_a_conftest_is_read_before_the_file(py_test, source):
+    py_test.write("conftest.py", "import os; os.environ['READY'] = ''")
+    py_test.write("a/lib.py", BAD_CASE)
+    run = py_test.run("import os; READY = os.environ['READY']", source)
+    assert (run.evidence.framework, list(run.statuses.values())) == ("pytest", ["failed"])
+
+
+@pytest.mark.parametrize("config", ["", "python_functions = check_*", "addopts = --doctest-modules"])
+@pytest.mark.parametrize("script", ["assert sys.argv[1] == '--own'", "def check_it(n): pass\ncheck_it(1)\nsys.exit()"])
+def test_a_script_in_a_pytest_project_stays_a_script(py_test, config, script):
+    py_test.write("pytest.ini", "[pytest]", config)
+    py_test.write("conftest.py", "")
+    run = py_test.run("import sys; print('RAN', __name__)", script, args=["--own"])
+    assert run.passed and run.printed("RAN") == ["__main__"] and not run.evidence.cases
 
 
 def test_calling_a_helper_does_not_make_a_script(py_test):

@@ -131,36 +131,39 @@ def test_leaving_abruptly_after_the_run_passes(py_test):
     assert run.passed and len(run.xml_cases) == 3
 
 
-def test_no_cases_fails_where_unittest_says_so(py_test):
-    run = py_test.run("import sys, unittest; print('NEW', sys.version_info >= (3, 12)); unittest.main(exit=False)")
-    assert run.evidence.problem == ("unittest found no cases" if run.printed("NEW") == ["True"] else None)
-
-
 @pytest.mark.parametrize(
     "source",
     [
+        "unittest.main(exit=False)",
+        "unittest.TextTestRunner().run(unittest.TestSuite())",
         "def test_it(): assert False\nunittest.main()",
         "unittest.main()\nclass T(unittest.TestCase):\n  def test_it(self): self.fail()",
         "class T(unittest.TestCase):\n  def test_it(self): self.fail()\n  unittest.main()",
     ],
 )
-def test_no_cases_fails_on_any_python_if_the_file_defines_some(py_test, source):
+def test_a_runner_that_finds_no_cases_fails(py_test, source):
     run = py_test.run("import unittest", source)
-    assert (run.passed, run.evidence.problem) == (False, "unittest found no cases")
+    assert run.evidence.problem in ("unittest found no cases", "a/t.py exited at line 2, before it defined T::test_it")
 
 
-def test_an_async_case_fails_unless_its_class_awaits_it(py_test):
-    run = py_test.run("""
+@pytest.mark.parametrize("start", ["unittest.main()", "import pytest"])
+def test_an_async_or_generator_case_fails_unless_its_class_drives_it(py_test, start):
+    source = """
         import asyncio, unittest
         class Plain(unittest.TestCase):
             async def test_it(self): pass
         class Isolated(Plain, unittest.IsolatedAsyncioTestCase): pass
         class Own(Plain):
             def _callTestMethod(self, method): asyncio.run(method())
-        unittest.main()
-    """)
+        class Hidden(unittest.TestCase):
+            def test_it(self): return Plain.test_it(self)
+        class Generator(unittest.TestCase):
+            def test_it(self): yield
+    """
+    run = py_test.run(source, start)
     assert not run.passed
-    assert run.statuses == {"Plain.test_it": "failed", "Isolated.test_it": "passed", "Own.test_it": "passed"}
+    assert {name for name, status in run.statuses.items() if status == "passed"} == {"Isolated.test_it", "Own.test_it"}
+    assert len(run.statuses) == 5
 
 
 def test_nested_runs_and_children_are_left_alone(py_test):
@@ -251,4 +254,4 @@ def test_a_failed_import_is_recorded(py_test, statement, first):
 def test_the_usual_path_imports_nothing_slow(py_test):
     run = py_test.run(CASES, "unittest.main(exit=False); print('\\nNEW', *sys.modules)")
     modules = run.printed("NEW")[0].split()
-    assert not {"xml", "pytest", "_minibuild.harness.source", "_minibuild.harness.tracebacks"} & set(modules)
+    assert not {"xml", "pytest", "_minibuild.harness.outline", "_minibuild.harness.tracebacks"} & set(modules)

@@ -41,6 +41,7 @@ class Rig:
         self.tree.mkdir()
         (self.tree / "venv").symlink_to(runtime.path)
         program = {"runfiles": ".", "main": "main.py", "main_module": None, "roots": [], "sites": []}
+        program["other_sources"] = []
         (self.tree / "venv.json").write_text(
             json.dumps(
                 {

@@ -49,16 +49,19 @@ def _program(context: RuleContext) -> AnalysedTarget:
     overlays = context.analyser.wheels and context.analyser.wheels.overlays(result.runfiles)
     requirements = tuple(dict.fromkeys((*requirements, *overlays.requirements))) if overlays else requirements
     runtime = _runtime(context, requirements)
+    main = None if context.attr("main_module") else _main(context, sources)
+    harness = context.rule.rule_class.test and context.configuration.test_harness
     description = program_file(
         venv,
-        main=None if context.attr("main_module") else _main(context, sources).runfiles_path,
+        main=main.runfiles_path if main else None,
         main_module=context.attr("main_module") or None,
         roots=_search_path(context, roots, result.runfiles),
         sites=[],
         own_packages=runtime.own_packages,
-        harness=context.rule.rule_class.test and context.configuration.test_harness,
+        harness=harness,
         overlays=overlays.folders if overlays else (),
         aliases=context.configuration.prebuilt.aliases,
+        other_sources=[f.runfiles_path for f in sources if harness and f is not main and f.extension == "py"],
     )
     name = context.label.name
     launch_files = [

@@ -10,8 +10,9 @@ from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.depsets import EMPTY
 from minibuild.analysis.plan import Goal, Plan
 from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.pytest_files import PytestFiles
 from minibuild.analysis.selection import select_targets
-from minibuild.check.checker import Checker, Finding, is_checkable, python_sources
+from minibuild.check.checker import Checker, Finding, is_checkable, may_use_pytest, python_sources
 from minibuild.check.scans import Scans
 from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
@@ -20,7 +21,7 @@ from minibuild.execution.events import Notice, Severity
 from minibuild.loading.labels import Label
 from minibuild.loading.obstacles import Obstacle
 from minibuild.report.console import Console
-from minibuild.report.summary import counted
+from minibuild.report.summary import counted, undeclared_pytest_files
 from minibuild.starlark import Depset
 
 
@@ -35,6 +36,7 @@ class _Check:
         self._everything: bool = session.options.strict_deps
         self._skipped: dict[str, list[Label]] = {}
         """By reason."""
+        self._lack_pytest_files: dict[str, Sequence[tuple[str, str]]] = {}
         self._broken = False
 
     def run(self) -> ExitCode:
@@ -58,6 +60,7 @@ class _Check:
     def _analyse(self, patterns: tuple[str, ...], analyser: Analyser) -> list[AnalysedTarget]:
         """Returns the targets to check. An alias stands for its target."""
         found: dict[AnalysedTarget, None] = {}
+        pytest_files = PytestFiles(analyser.loader.workspace.main)
         for target, named, _ in select_targets(self._session.request(patterns, False), analyser.loader, self._on_error):
             try:
                 analysed = analyser.analyse(target.label)
@@ -70,6 +73,9 @@ class _Check:
                 self._on_error(error)
             else:
                 rule = analysed.target
+                if is_checkable(rule) and rule.rule_class.test and (lacking := pytest_files.undeclared(analysed)):  # noqa: SIM102
+                    if may_use_pytest(analysed, analyser.loader.workspace.main):
+                        self._lack_pytest_files[str(rule.label)] = lacking
                 if is_checkable(rule) and (self._everything or analyser.contexts[rule.label].attr("strict_deps")):
                     found[analysed] = None
         return list(found)
@@ -95,6 +101,8 @@ class _Check:
         session = self._session
         for finding in findings:
             session.emit(Notice(Severity.ERROR if finding.fails else Severity.WARNING, str(finding)))
+        for warning in undeclared_pytest_files(self._lack_pytest_files.items()):
+            session.warn(None, warning)
         for reason, labels in sorted(self._skipped.items()):
             more = f" and {len(labels) - 1} more" if len(labels) > 1 else ""
             session.warn(None, f"Skipped {min(labels)}{more}: {reason}")

@@ -12,7 +12,7 @@ from minibuild.errors import ExitCode, MinibuildError
 from minibuild.execution.events import Notice, Severity
 from minibuild.execution.results import Summary, Verdict
 from minibuild.report.console import Console
-from minibuild.report.summary import counted, print_summary
+from minibuild.report.summary import counted, print_summary, undeclared_pytest_files
 
 Epilogue = Callable[[Session, Summary], None]
 
@@ -44,7 +44,10 @@ def _test(session: Session, epilogue: Epilogue | None) -> int:
     # Any test that a build error has kept from running may be the one that needs the broken target.
     undecided = (Verdict.SKIPPED,) if summary.build_failed else (Verdict.SKIPPED, Verdict.NO_STATUS)
     decided = {result.label: result.verdict.is_success for result in summary.tests if result.verdict not in undecided}
+    decided |= {result.label: True for result in summary.tests if result.verdict is Verdict.SKIPPED and result.parts}
     session.failures.update(decided, whole=not options.test_filter)
+    for warning in undeclared_pytest_files((r.label, r.account.undeclared_pytest_files) for r in summary.tests):
+        session.emit(Notice(Severity.WARNING, warning))
     code = session.conclude_build(summary)
     if summary.tests:
         print_summary(summary.tests, options.test_summary, bool(options.test_filter), session.console)
@@ -59,11 +62,13 @@ def _exit_code(session: Session, summary: Summary) -> ExitCode:
     options, results = session.options, summary.tests
     if any(not result.verdict.is_success and result.verdict is not Verdict.SKIPPED for result in results):
         return ExitCode.TESTS_FAILED
-    skipped = sum(result.verdict is Verdict.SKIPPED for result in results)
+    skipped = sum(result.verdict is Verdict.SKIPPED or result.account.only_skips for result in results)
     if skipped and options.fail_on_skipped:
         session.emit(Notice(Severity.ERROR, f"Skipped {counted(skipped, 'test')}, which --fail_on_skipped forbids"))
         return ExitCode.TESTS_FAILED
-    matched = [result.matched for result in results if result.matched is not None]
+    if results and skipped == len(results):
+        session.emit(Notice(Severity.WARNING, "Every test was skipped. To make that a failure, add --fail_on_skipped"))
+    matched = [r.account.matched for r in results if r.account.matched is not None and r.verdict is not Verdict.SKIPPED]
     if session.narrowed:  # The tests or cases that were asked for may be among those left out.
         return ExitCode.SUCCESS
     if not results:

@@ -186,7 +186,7 @@ class Options:
     fork_tests = _test.switch(True, "Fork Python tests from a warm interpreter, unless they are tagged no-fork.")
     local_test_jobs = _test.one("N", values.amount, 0, "How many tests run at once. The default is --jobs.")
     test_keep_going = _test.switch(True, "Go on after a test has failed.")
-    fail_on_skipped = _test.switch(False, "Exit with 3 if a test was skipped because it cannot run here.")
+    fail_on_skipped = _test.switch(False, "Exit with 3 if a test, or every case of one, was skipped.")
     test_runner_fail_fast = _test.switch(False, "Ask the test framework to stop at its first failing case.")
 
     remote_cache = _remote.one("URL", str, "", "Share results through this http, https, grpc or grpcs server.")

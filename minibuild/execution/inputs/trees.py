@@ -8,7 +8,7 @@ from collections.abc import Callable, Iterable
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, hash_file
 from minibuild.cache.file_digests import signature
-from minibuild.cache.store import Store, mode_of
+from minibuild.cache.store import Store, mode_of, time_of
 from minibuild.execution.inputs.contents import Layout
 
 
@@ -126,7 +126,8 @@ class Tree:
 
 
 def is_copy_of(blob: Blob, path: str, status: os.stat_result) -> bool:
-    return status.st_mode & 0o777 == mode_of(blob.executable) and hash_file(path) == blob.digest
+    looks_right = status.st_mode & 0o777 == mode_of(blob.executable) and status.st_mtime_ns == time_of(blob)
+    return looks_right and hash_file(path) == blob.digest
 
 
 def _with_ancestors(folders: set[str]) -> set[str]:

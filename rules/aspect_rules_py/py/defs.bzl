@@ -1,23 +1,9 @@
 """aspect_rules_py's rules, on top of the built-in ones."""
 
+load("//py/private:mains.bzl", "PYTEST", "UNITTEST", "main_file")
+
 # These say how to assemble a virtual environment, and minibuild assembles none.
 _WITHOUT_EFFECT = ["expose_venv", "expose_venv_link", "isolated", "package_collisions", "venv", "virtual_deps"]
-
-_PYTEST_MAIN = """\
-import os
-import sys
-
-import pytest
-
-if __name__ == "__main__":
-    os.chdir({chdir})
-    args = ["--verbose", "--ignore=external/", "-p", "no:cacheprovider"]
-    if "XML_OUTPUT_FILE" in os.environ:
-        args.append("--junitxml=" + os.environ["XML_OUTPUT_FILE"])
-    if "TESTBRIDGE_TEST_ONLY" in os.environ:
-        args.append("-k=" + os.environ["TESTBRIDGE_TEST_ONLY"])
-    sys.exit(pytest.main(args + {args} + sys.argv[1:]))
-"""
 
 def _attributes(given):
     known = {name: value for name, value in given.items() if name not in _WITHOUT_EFFECT}
@@ -50,19 +36,30 @@ def py_test(name, srcs = [], main = None, pytest_main = False, **kwargs):
     elif main:
         fail("set either main or pytest_main, not both")
     else:
-        py_pytest_test(name, srcs, **kwargs)
+        _test_with_main(name, srcs, kwargs, ".pytest_main", template = PYTEST, by_folder = True)
 
 def py_pytest_test(name, srcs = [], pytest_args = [], chdir = None, **kwargs):
-    """A test that has pytest collect the Python files in its runfiles."""
-    main = _write_pytest_main(name + ".pytest_main", pytest_args, chdir)
-    _program(minibuild.any_sources.py_test, name, srcs + [main], main, **kwargs)
+    """A test that has pytest collect every file in srcs, and no other."""
+    _test_with_main(name, srcs, kwargs, ".pytest_main", template = PYTEST, arguments = pytest_args, chdir = chdir)
+
+def py_unittest_test(name, srcs = [], **kwargs):
+    """A test that has unittest load every file in srcs."""
+    _test_with_main(name, srcs, kwargs, ".unittest_main", template = UNITTEST)
 
 def py_pytest_main(name, py_library = py_library, args = [], chdir = None, testonly = True, **kwargs):
     """A library whose one file starts pytest. A test names that file as its main."""
-    py_library(name = name, srcs = [_write_pytest_main(name, args, chdir)], testonly = testonly, **kwargs)
+    main = _write_main(name, template = PYTEST, arguments = args, chdir = chdir)
+    py_library(name = name, srcs = [main], testonly = testonly, **kwargs)
 
-def _write_pytest_main(name, args, chdir):
-    out = (name if name.startswith("__") else "__test__{}__".format(name.replace("/", "_"))) + ".py"
-    content = _PYTEST_MAIN.format(args = repr(args), chdir = repr(chdir or "."))
-    native.py_generated_source(name = name + "_template", out = out, content = content, visibility = ["//visibility:public"])
+def _test_with_main(name, srcs, attributes, suffix, **main_attributes):
+    if "main" in attributes:
+        fail("this rule writes its own main file; use py_test to name another")
+    main = _write_main(name + suffix, srcs = srcs, testonly = True, tags = ["manual"], **main_attributes)
+    _program(minibuild.any_sources.py_test, name, srcs + [main], main, **attributes)
+
+def _write_main(name, **attributes):
+    """The underscores keep pytest from taking the file for a test."""
+    folder, slash, base = name.rpartition("/")
+    out = folder + slash + (base if base.startswith("__") and base.endswith("__") else "__test__{}__".format(base)) + ".py"
+    main_file(name = name + "_template", out = out, visibility = ["//visibility:public"], **attributes)
     return out

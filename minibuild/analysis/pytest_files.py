@@ -1,0 +1,81 @@
+"""Finds the conftest.py and configuration files that pytest would read in the checkout, and that a test lacks.
+
+Without them a test may pass that pytest fails. Whether the test uses pytest is known only once it has run.
+"""
+
+from __future__ import annotations
+
+import re
+from contextlib import suppress
+from typing import NamedTuple
+
+from minibuild.analysis.actions import File
+from minibuild.analysis.depsets import Fold, gather
+from minibuild.analysis.providers import AnalysedTarget, PyInfo
+from minibuild.errors import BuildError
+from minibuild.loading.labels import join
+from minibuild.loading.repository import Repository
+
+_CONFTEST = "conftest.py"
+# In pytest's order of preference, each with the text that makes it pytest's.
+_CONFIG_FILES = {
+    **dict.fromkeys(("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"), rb""),
+    "pyproject.toml": rb"(?m)^\W*tool\W+pytest\b(?![-_])",
+    "tox.ini": rb"(?m)^\W*\[pytest\]",
+    "setup.cfg": rb"(?m)^\W*\[tool:pytest\]",
+}
+
+
+class Undeclared(NamedTuple):
+    path: str
+    fix: str
+
+
+class PytestFiles:
+    def __init__(self, main: Repository) -> None:
+        self._main = main
+        self._applying: dict[str, tuple[str, ...]] = {}
+        self._declared: Fold[File, frozenset[str]] = gather(
+            lambda file: [file.short_path] if file.basename == _CONFTEST or file.basename in _CONFIG_FILES else []
+        )
+
+    def undeclared(self, test: AnalysedTarget) -> tuple[Undeclared, ...]:
+        folders = dict.fromkeys(file.short_path.rpartition("/")[0] for file in own_sources(test))
+        applying = dict.fromkeys(path for folder in folders for path in self._applying_in(folder))
+        missing = [path for path in applying if path not in self._declared(test.runfiles.files)]
+        return tuple(Undeclared(path, self._fix(path, test.label.package)) for path in missing)
+
+    def _applying_in(self, folder: str) -> tuple[str, ...]:
+        """pytest takes the nearest configuration, and every conftest.py up to its folder."""
+        if folder not in self._applying:
+            present = self._main.listing(folder)
+            found = [join(folder, _CONFTEST)] if _CONFTEST in present else []
+            if config := next(
+                (name for name in _CONFIG_FILES if name in present and self._is_config(folder, name)), ""
+            ):
+                found.append(join(folder, config))
+            elif folder:
+                found += self._applying_in(folder.rpartition("/")[0])
+            self._applying[folder] = tuple(found)
+        return self._applying[folder]
+
+    def _is_config(self, folder: str, name: str) -> bool:
+        with suppress(BuildError):
+            return bool(re.search(_CONFIG_FILES[name], self._main.read(join(folder, name))))
+        return False
+
+    def _fix(self, path: str, test_package: str) -> str:
+        package = self._main.package_of(path) or ""
+        name = path[len(package) :].lstrip("/")
+        if package == test_package:
+            return f'add "{name}" to the test\'s data'
+        build_file = self._main.build_file(package) or "a new file BUILD"
+        return f'add "//{package}:{name}" to the test\'s data, and exports_files(["{name}"]) to {build_file}'
+
+
+def own_sources(test: AnalysedTarget) -> list[File]:
+    """Returns the test's Python files in the checkout, without a shared main file from another package."""
+    if PyInfo not in test.providers or test.label.repo_name:
+        return []
+    sources = [f for f in test.files.to_list() if f.is_source and f.extension == "py" and not f.owner.repo_name]
+    return [file for file in sources if file.owner.package == test.label.package] or sources
