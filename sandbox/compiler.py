@@ -14,7 +14,7 @@ import sys
 import warnings
 
 from . import bytecode
-from .forecast import sources_of
+from .precompile_scan import sources_of
 from .program import Program
 
 

@@ -75,9 +75,9 @@ def activate() -> None:
 
         sys.meta_path[place:place] = [Aliases(program.aliases), Overlay(program)]
     if library := os.environ.get("MINIBUILD_COVERAGE"):
-        from . import measuring
+        from . import coverage_tracer
 
-        measuring.start(library)
+        coverage_tracer.start(library)
 
 
 def active_program() -> Program | None:

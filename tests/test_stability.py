@@ -80,7 +80,7 @@ def record(release):
     history.record_shard_times("//:t 0/1", SHARD)
     history.save()
     failures.update({"//:bad": False}, whole=True)
-    shutil.rmtree(cache.uses.folder)
+    shutil.rmtree(cache.pins.folder)
 
 
 def test_this_version_is_recorded():

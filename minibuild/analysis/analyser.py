@@ -11,35 +11,35 @@ from dataclasses import replace
 from functools import cached_property
 from typing import TYPE_CHECKING
 
-from minibuild.analysis.actions import Executable, File, Invocation, Source
-from minibuild.analysis.choices import condition_of, decide
+from minibuild.actions.artifacts import Executable, File, Invocation, Source
+from minibuild.actions.depsets import union
+from minibuild.actions.installations import Unpack
+from minibuild.actions.runfiles import merge_runfiles
 from minibuild.analysis.configuration import Configuration
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.depsets import union
 from minibuild.analysis.edges import EdgeError, Edges, check_fit
 from minibuild.analysis.expansion import Expander
-from minibuild.analysis.installations import Unpack
-from minibuild.analysis.pip.transitions import Transitions
 from minibuild.analysis.platforms import constraints_of, properties_of
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
-from minibuild.analysis.rules.protos import Protos
-from minibuild.analysis.runfiles import merge_runfiles
-from minibuild.analysis.settings import Settings
+from minibuild.analysis.select import condition_of, decide
+from minibuild.analysis.settings import BuildSettings
 from minibuild.analysis.starlark_rules.aspects import Aspects
+from minibuild.builtins.pip.transitions import Transitions
+from minibuild.builtins.protos import Protos
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.attributes import ANY, Role
 from minibuild.loading.labels import DEFAULT_CONDITION, MAIN, Label, PackageId, parse_label
 from minibuild.loading.loader import Loader
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.rule_class import SETTING_DEFAULT
 from minibuild.loading.select import Select
-from minibuild.loading.sources import Kind
+from minibuild.loading.sources import FileKind
 from minibuild.loading.targets import OutputFile, Rule, SourceFile
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
 
 if TYPE_CHECKING:
-    from minibuild.analysis.prebuilt.stand_ins import Wheels
+    from minibuild.builtins.prebuilt.stand_ins import Wheels
 
 Work = Generator[Label, AnalysedTarget, AnalysedTarget]
 MAX_SHARDS = 50
@@ -54,7 +54,7 @@ class Analyser:
         self.configuration = configuration
         self.workspace_name = loader.workspace.name
         self.output_owners: dict[str, Label] = {}
-        self.settings = Settings(loader, configuration.build_settings)
+        self.settings = BuildSettings(loader, configuration.build_settings)
         self.contexts: dict[Label, RuleContext] = {}
         """What each rule was analysed in, which aspects come back to."""
         self.protos = Protos(self)
@@ -104,7 +104,7 @@ class Analyser:
         settings = self.configuration.prebuilt
         if not (settings.wheels or settings.replace):
             return None
-        from minibuild.analysis.prebuilt.stand_ins import Wheels
+        from minibuild.builtins.prebuilt.stand_ins import Wheels
 
         return Wheels(self, settings)
 
@@ -145,7 +145,7 @@ class Analyser:
             return other.analyse(label)
         try:
             return (yield from self._work_on_rule(target))
-        except Obstacle as obstacle:
+        except Unsupported as obstacle:
             further = obstacle.reached_from(label)
             further.location = further.location or target.location
             raise further from None
@@ -203,17 +203,17 @@ class Analyser:
         absolute = repository.absolute(path)
         kind = repository.sources.kind(absolute)
         if kind is None:
-            if obstacle := target.package.obstacle_for(label.name):
+            if obstacle := target.package.why_unsupported(label.name):
                 raise obstacle.reached_from(label)
             folder, _, name = path.rpartition("/")
             hint = did_you_mean(name, repository.listing(folder)) or did_you_mean(label.name, target.package.targets)
             problem = f"{label} is neither a target nor a file: {repository.shown(path)} does not exist"
             raise BuildError(problem, target.location, hint)
-        return File(label, path, "", self.workspace_name, Source(absolute), kind is not Kind.FILE)
+        return File(label, path, "", self.workspace_name, Source(absolute), kind is not FileKind.FILE)
 
 
 def _in_attribute(error: BuildError, name: str) -> BuildError:
-    if not isinstance(error, Obstacle):
+    if not isinstance(error, Unsupported):
         error.message = f"in attribute '{name}': {error.message}"
     return error
 
@@ -224,13 +224,13 @@ def _file_target(target: SourceFile | OutputFile, file: File) -> AnalysedTarget:
 
 def _check_compatibility(constraints: Iterable[AnalysedTarget]) -> None:
     if unmet := [str(constraint.label) for constraint in constraints if not condition_of(constraint).get("holds")]:
-        raise Obstacle(f"it is incompatible with this platform, which lacks {', '.join(unmet)}")
+        raise Unsupported(f"it is incompatible with this platform, which lacks {', '.join(unmet)}")
 
 
 def _implement(context: RuleContext) -> AnalysedTarget:
     rule_class = context.rule.rule_class
     if rule_class.implementation is None:
-        raise Obstacle(f"minibuild does not build {rule_class.name} targets")
+        raise Unsupported(f"minibuild does not build {rule_class.name} targets")
     result = rule_class.implementation(context)
     assert isinstance(result, AnalysedTarget)
     if result.target is not context.rule:

@@ -7,7 +7,7 @@ import sys
 from collections.abc import Mapping
 from dataclasses import dataclass, field
 
-from minibuild.loading.supplies import Prebuilt
+from minibuild.loading.overrides import Prebuilt
 
 HOST_OS = "osx" if sys.platform == "darwin" else sys.platform.rstrip("0123456789")
 HOST_CPU = {"arm64": "aarch64", "amd64": "x86_64"}.get(os.uname().machine, os.uname().machine)

@@ -8,10 +8,10 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import TYPE_CHECKING, Any
 
-from minibuild.analysis.actions import Copy, Executable, File, Inputs, Origin, Spawn, Text
-from minibuild.analysis.depsets import Fold, gather, union
+from minibuild.actions.artifacts import Copy, Executable, File, Inputs, Origin, Spawn, Text
+from minibuild.actions.depsets import Fold, gather, union
+from minibuild.actions.runfiles import Runfiles, merge_runfiles
 from minibuild.analysis.providers import AnalysedTarget, TemplateVariableInfo
-from minibuild.analysis.runfiles import Runfiles, merge_runfiles
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute, Role
 from minibuild.loading.labels import Label, checked_name, join

@@ -11,10 +11,10 @@ from minibuild.errors import BuildError, Location
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.labels import PRIVATE, PUBLIC, Label, PackageId
 from minibuild.loading.loader import Loader
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import opaque_in
 from minibuild.loading.rule_class import MACRO_HOME
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, Target
+from minibuild.loading.unsupported import Unsupported
 
 _T = TypeVar("_T")
 _FORWARDERS = ("alias", "bind", "label_flag", "label_setting")
@@ -81,7 +81,7 @@ class Edges:
             if not isinstance(group, PackageGroup):
                 raise BuildError(f"{entry} is a {group.kind}, not a package_group")
         except BuildError as error:
-            if error.location or isinstance(error, Obstacle):
+            if error.location or isinstance(error, Unsupported):
                 raise
             if entry.package_id == PUBLIC.package_id:
                 error = BuildError(f"there is no {entry}", hint=f'write "{PUBLIC}" or "{PRIVATE}"')
@@ -97,7 +97,7 @@ def _any(admits: Callable[[_T], bool], candidates: Iterable[_T]) -> bool:
         try:
             if admits(candidate):
                 return True
-        except Obstacle as obstacle:
+        except Unsupported as obstacle:
             unknown = unknown or obstacle
     if unknown:
         raise unknown

@@ -7,7 +7,7 @@ import shlex
 from collections.abc import Callable, Mapping, Sequence
 from operator import attrgetter
 
-from minibuild.analysis.actions import File
+from minibuild.actions.artifacts import File
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.errors import BuildError, did_you_mean

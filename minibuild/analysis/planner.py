@@ -5,22 +5,22 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from dataclasses import replace
 
-from minibuild.analysis.actions import Invocation, Test
+from minibuild.actions.artifacts import Invocation, Test
+from minibuild.actions.depsets import EMPTY, union
+from minibuild.actions.plan import Goal, Plan, Skip
 from minibuild.analysis.analyser import Analyser
-from minibuild.analysis.depsets import EMPTY, union
-from minibuild.analysis.plan import Goal, Plan, Skip
 from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
 from minibuild.analysis.pytest_files import PytestFiles
-from minibuild.analysis.selection import Request, Selected
+from minibuild.analysis.selection import BuildRequest, Selected
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.patterns import parse_pattern
 from minibuild.loading.targets import Rule
+from minibuild.loading.unsupported import Unsupported
 
 
 def make_plan(
-    request: Request, targets: Sequence[Selected], analyser: Analyser, on_error: Callable[[BuildError], None]
+    request: BuildRequest, targets: Sequence[Selected], analyser: Analyser, on_error: Callable[[BuildError], None]
 ) -> Plan:
     """`on_error` raises the error to stop the command, or returns to keep going."""
     plan = Plan(analyser.workspace_name)
@@ -30,19 +30,19 @@ def make_plan(
         try:
             _add(plan, selected, analyser.analyse(label), pytest_files)
         except BuildError as error:
-            if isinstance(error, Obstacle) and not selected.named:
+            if isinstance(error, Unsupported) and not selected.named:
                 if selected.runs:
                     plan.skipped.append(Skip(label, error.message))
                 continue
-            on_error(error.as_error() if isinstance(error, Obstacle) else error)
+            on_error(error.as_error() if isinstance(error, Unsupported) else error)
             if selected.runs:
                 plan.broken_tests.append(label)
     if request.wrapper:
         plan.wrapper = _wrapper(request.wrapper, request.folder, analyser)
     if request.coverage:
-        from minibuild.analysis.instruments import coverage_library
+        from minibuild.analysis.coverage import coverage_library
 
-        plan.instruments = coverage_library()
+        plan.coverage_library = coverage_library()
     return plan
 
 
@@ -86,7 +86,7 @@ def _wrapper(text: str, folder: str, analyser: Analyser) -> Invocation:
     label = Label(pattern.package, pattern.name)
     try:
         invocation = analyser.analyse(label).invocation
-    except Obstacle as obstacle:
+    except Unsupported as obstacle:
         raise obstacle.as_error() from None
     if invocation is None:
         raise BuildError(f"--run_under names {label}, which is not a program")

@@ -6,9 +6,9 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from minibuild.analysis.actions import Executable, File, Invocation
-from minibuild.analysis.depsets import EMPTY, union
-from minibuild.analysis.runfiles import NO_RUNFILES, Runfiles, merge_runfiles
+from minibuild.actions.artifacts import Executable, File, Invocation
+from minibuild.actions.depsets import EMPTY, union
+from minibuild.actions.runfiles import NO_RUNFILES, Runfiles, merge_runfiles
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, opaque_in

@@ -9,8 +9,8 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from minibuild.analysis.actions import File
-from minibuild.analysis.depsets import Fold, gather
+from minibuild.actions.artifacts import File
+from minibuild.actions.depsets import Fold, gather
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.errors import BuildError
 from minibuild.loading.labels import join

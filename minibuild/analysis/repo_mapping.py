@@ -2,9 +2,9 @@
 
 from __future__ import annotations
 
-from minibuild.analysis.actions import File, Text
-from minibuild.analysis.depsets import gather
-from minibuild.analysis.runfiles import NO_RUNFILES, Placement, Runfiles
+from minibuild.actions.artifacts import File, Text
+from minibuild.actions.depsets import gather
+from minibuild.actions.runfiles import NO_RUNFILES, Placement, Runfiles
 from minibuild.loading.labels import MAIN, Label, PackageId
 from minibuild.loading.workspace import Workspace
 from minibuild.starlark import Depset

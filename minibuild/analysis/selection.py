@@ -9,14 +9,14 @@ from typing import NamedTuple
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque_rules import opaque_test
 from minibuild.loading.patterns import Match, match_patterns
 from minibuild.loading.targets import Rule, SourceFile, Target
+from minibuild.loading.unsupported import Unsupported
 
 
 @dataclass(frozen=True)
-class Request:
+class BuildRequest:
     patterns: tuple[str, ...]
     folder: str
     """Where in the workspace the patterns were typed."""
@@ -41,7 +41,7 @@ def is_test(target: Target) -> bool:
     return isinstance(target, Rule) and target.rule_class.test
 
 
-def select_targets(request: Request, loader: Loader, on_error: Callable[[BuildError], None]) -> list[Selected]:
+def select_targets(request: BuildRequest, loader: Loader, on_error: Callable[[BuildError], None]) -> list[Selected]:
     reached: dict[Label, tuple[Target, bool]] = {}
     steps = [
         (subtracts, [match for match in matches if subtracts or match.named or "manual" not in _tags(match.target)])
@@ -134,11 +134,11 @@ def _member(label: Label, suite: Rule, loader: Loader) -> Target:
     """What an opaque function declared, or may have declared, is taken to be a test, so that it is skipped visibly."""
     try:
         member = loader.target(label)
-    except Obstacle as obstacle:
+    except Unsupported as obstacle:
         return opaque_test(label, suite, obstacle)
     package, reason = member.package, None
     if isinstance(member, SourceFile) and not package.repository.is_file(member.label.path):
-        reason = package.obstacle_for(member.label.name)
+        reason = package.why_unsupported(member.label.name)
     elif isinstance(member, Rule) and package.is_opaque(member) and not is_test(member):
         reason = member.obstacle
     return opaque_test(label, suite, reason) if reason else member
@@ -156,7 +156,7 @@ def _has_all(required: Sequence[str], tags: set[str]) -> bool:
     )
 
 
-def _passes_test_filters(test: Rule, request: Request) -> bool:
+def _passes_test_filters(test: Rule, request: BuildRequest) -> bool:
     return (
         _passes(test.tags, request.test_tag_filters)
         and _passes((test.get("size"),), request.test_size_filters)

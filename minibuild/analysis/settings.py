@@ -9,9 +9,9 @@ from minibuild.loading import attributes as types
 from minibuild.loading.attributes import AttrType
 from minibuild.loading.labels import MAIN, Label, PackageId, parse_label
 from minibuild.loading.loader import Loader
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.rule_class import SETTING_DEFAULT
 from minibuild.loading.targets import Package, Rule
+from minibuild.loading.unsupported import Unsupported
 
 _TRUTHS = {
     **dict.fromkeys(("1", "t", "true", "y", "yes"), True),
@@ -20,14 +20,14 @@ _TRUTHS = {
 _MAX_ALIASES = 100
 
 
-class Settings:
+class BuildSettings:
     def __init__(self, loader: Loader, flags: Iterable[tuple[str, str | None]]) -> None:
         self._loader = loader
         self.given: dict[Label, object] = {}
         for name, text in flags:
             try:
                 self._set(name, text)
-            except Obstacle:
+            except Unsupported:
                 continue  # Whatever reads a setting that we lack meets the same obstacle.
             except BuildError as error:
                 raise UsageError(f"in --{name}: {error.message}", error.location, error.hint) from None

@@ -1,4 +1,4 @@
-"""Keeps a cache within its limit, by removing what was used longest ago. `uses` says how that is known."""
+"""Keeps a cache within its limit, by removing what was used longest ago. `pins` says how that is known."""
 
 from __future__ import annotations
 
@@ -12,9 +12,9 @@ from typing import NamedTuple
 
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.pins import JOURNAL_ENDING, Pins, pins_everything
 from minibuild.cache.records import Records
 from minibuild.cache.results import Results
-from minibuild.cache.uses import JOURNAL_ENDING, Uses, claims_everything
 
 KINDS = {
     "results": ("results/*/*",),
@@ -41,7 +41,7 @@ _BATCH = 500
 _LAST_USES = hash_value("last uses")
 
 
-class Entry(NamedTuple):
+class CacheEntry(NamedTuple):
     used: float
     name: str
     kind: str
@@ -49,12 +49,12 @@ class Entry(NamedTuple):
 
 
 class Eviction(NamedTuple):
-    removed: list[Entry]
+    removed: list[CacheEntry]
     size: int
     """Of all that is left."""
 
 
-def survey(root: str) -> list[Entry]:
+def survey(root: str) -> list[CacheEntry]:
     """Returns the entries, each with the time that the file system gives it."""
     entries = []
     for kind, patterns in KINDS.items():
@@ -63,42 +63,42 @@ def survey(root: str) -> list[Entry]:
                 status = os.lstat(f"{root}/{name}")
                 used = max(status.st_atime, status.st_mtime) if kind in _READ_WITHOUT_CLAIM else status.st_ctime
                 if not name.endswith((".lock", "/lock")):  # Two commands would otherwise lock different files.
-                    entries.append(Entry(used, name, kind, files.size_of(f"{root}/{name}", status)))
+                    entries.append(CacheEntry(used, name, kind, files.size_of(f"{root}/{name}", status)))
     return entries
 
 
 def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
     """Returns None if another command is evicting, and we are not to wait for it."""
-    uses = Uses(root)
-    os.makedirs(uses.folder, exist_ok=True)
+    pins = Pins(root)
+    os.makedirs(pins.folder, exist_ok=True)
     with ExitStack() as held:
         try:
             held.enter_context(files.flocked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB))
         except BlockingIOError:
             return None
-        _remove_abandoned(uses)
-        files.remove(uses.tally)  # What commands add from now on is counted, at worst twice.
+        _remove_abandoned(pins)
+        files.remove(pins.tally)  # What commands add from now on is counted, at worst twice.
         entries = survey(root)
-        last_uses = _fold_journals(uses, {entry.name for entry in entries})
+        last_uses = _fold_journals(pins, {entry.name for entry in entries})
         size = sum(entry.size for entry in entries)
         removed = []
         if size > limit:
             ranked = sorted(_dated(entries, last_uses, Results(root)))
-            removed = _remove(uses, ranked, size - int(limit * _FILLED_SHARE))
+            removed = _remove(pins, ranked, size - int(limit * _FILLED_SHARE))
         size -= sum(entry.size for entry in removed)
-        with suppress(OSError), open(uses.tally, "ab") as tally:
+        with suppress(OSError), open(pins.tally, "ab") as tally:
             tally.write(b"%d\n" % size)
         return Eviction(removed, size)
 
 
-def _fold_journals(uses: Uses, present: set[str]) -> dict[str, float]:
+def _fold_journals(pins: Pins, present: set[str]) -> dict[str, float]:
     """Replaces the journals of finished commands with one record of when each entry was last used."""
-    records = Records(uses.folder)
+    records = Records(pins.folder)
     last_uses: dict[str, float] = records.read_json(_LAST_USES) or {}
-    with files.flocked(uses.folder, fcntl.LOCK_EX):
-        finished = sorted((os.stat(path).st_mtime, path) for path, running in _journals(uses) if not running)
+    with files.flocked(pins.folder, fcntl.LOCK_EX):
+        finished = sorted((os.stat(path).st_mtime, path) for path, running in _journals(pins) if not running)
     for when, path in finished:
-        last_uses |= dict.fromkeys(_claims(path), when)
+        last_uses |= dict.fromkeys(_pinned_by(path), when)
     last_uses = {name: when for name, when in last_uses.items() if name in present}
     with suppress(OSError):  # A full disk is one reason to be here.
         records.write_json(_LAST_USES, last_uses)
@@ -107,33 +107,33 @@ def _fold_journals(uses: Uses, present: set[str]) -> dict[str, float]:
     return last_uses
 
 
-def _dated(entries: list[Entry], last_uses: dict[str, float], results: Results) -> Iterator[Entry]:
+def _dated(entries: list[CacheEntry], last_uses: dict[str, float], results: Results) -> Iterator[CacheEntry]:
     """A result is of no use without its files, so they count as used whenever it was."""
     for entry in entries:
         if entry.kind == "results":
             for path in results.files_of(Digest("".join(entry.name.split("/")[1:]))):
-                name = os.path.relpath(path, results.uses.root)
+                name = os.path.relpath(path, results.pins.root)
                 last_uses[name] = max(last_uses.get(name, 0), last_uses.get(entry.name, entry.used))
     return (entry._replace(used=last_uses.get(entry.name, entry.used)) for entry in entries)
 
 
-def _remove(uses: Uses, ranked: list[Entry], excess: int) -> list[Entry]:
-    removed: list[Entry] = []
+def _remove(pins: Pins, ranked: list[CacheEntry], excess: int) -> list[CacheEntry]:
+    removed: list[CacheEntry] = []
     for start in range(0, len(ranked), _BATCH):
         if excess <= 0:
             break
-        with files.flocked(uses.folder, fcntl.LOCK_EX):
-            journals = [path for path, running in _journals(uses) if running]
-            if any(map(claims_everything, journals)):
+        with files.flocked(pins.folder, fcntl.LOCK_EX):
+            journals = [path for path, running in _journals(pins) if running]
+            if any(map(pins_everything, journals)):
                 break
-            claimed = {name for path in journals for name in _claims(path)}
+            pinned = {name for path in journals for name in _pinned_by(path)}
             for entry in ranked[start : start + _BATCH]:
-                if excess > 0 and claimed.isdisjoint(_covering(entry.name)):
+                if excess > 0 and pinned.isdisjoint(_covering(entry.name)):
                     with suppress(FileNotFoundError):
-                        _take_out(f"{uses.root}/{entry.name}", f"{uses.folder}/{_TRASH}{len(removed)}")
+                        _take_out(f"{pins.root}/{entry.name}", f"{pins.folder}/{_TRASH}{len(removed)}")
                         removed.append(entry)
                         excess -= entry.size
-        _empty_trash(uses)
+        _empty_trash(pins)
     return removed
 
 
@@ -153,11 +153,11 @@ def _covering(name: str) -> Iterator[str]:
         name = name.rpartition("/")[0]
 
 
-def _journals(uses: Uses) -> Iterator[tuple[str, bool]]:
+def _journals(pins: Pins) -> Iterator[tuple[str, bool]]:
     """Yields each with whether its command is running."""
-    for name in os.listdir(uses.folder):
+    for name in os.listdir(pins.folder):
         if name.endswith(JOURNAL_ENDING):
-            path = f"{uses.folder}/{name}"
+            path = f"{pins.folder}/{name}"
             try:
                 with files.flocked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
                     running = False
@@ -166,22 +166,22 @@ def _journals(uses: Uses) -> Iterator[tuple[str, bool]]:
             yield path, running
 
 
-def _claims(journal: str) -> list[str]:
+def _pinned_by(journal: str) -> list[str]:
     return os.fsdecode(files.read(journal)).split("\n")
 
 
-def _remove_abandoned(uses: Uses) -> None:
+def _remove_abandoned(pins: Pins) -> None:
     """Clears what killed commands left half written. While any command runs, only age tells that from its work."""
-    _empty_trash(uses)
-    names = [name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=uses.root)]
-    with files.flocked(uses.folder, fcntl.LOCK_EX):
-        idle = not any(running for _, running in _journals(uses))
+    _empty_trash(pins)
+    names = [name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=pins.root)]
+    with files.flocked(pins.folder, fcntl.LOCK_EX):
+        idle = not any(running for _, running in _journals(pins))
     for name in names:
         with suppress(OSError):
-            if idle or time.time() - os.lstat(f"{uses.root}/{name}").st_ctime > _ABANDONED_SECONDS:
-                files.remove(f"{uses.root}/{name}")
+            if idle or time.time() - os.lstat(f"{pins.root}/{name}").st_ctime > _ABANDONED_SECONDS:
+                files.remove(f"{pins.root}/{name}")
 
 
-def _empty_trash(uses: Uses) -> None:
-    for name in glob.glob(f"{_TRASH}*", root_dir=uses.folder):
-        files.remove(f"{uses.folder}/{name}")
+def _empty_trash(pins: Pins) -> None:
+    for name in glob.glob(f"{_TRASH}*", root_dir=pins.folder):
+        files.remove(f"{pins.folder}/{name}")

@@ -10,9 +10,9 @@ from contextlib import suppress
 
 from minibuild.cache import temporaries
 from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.disk_space import is_writable
 from minibuild.cache.records import Records
 from minibuild.cache.results import MirroredResults, Results
-from minibuild.cache.room import is_writable
 from minibuild.errors import MachineError
 
 FORMAT_VERSION = 1
@@ -62,8 +62,8 @@ class Cache:
             MirroredResults(root, disk_cache_root(disk_cache, workspace), warn) if disk_cache else Results(root)
         )
         self.store = self.results.store
-        self.uses = self.results.uses
-        self.memos = Records(f"{self.root}/memos", self.uses)
+        self.pins = self.results.pins
+        self.memos = Records(f"{self.root}/memos", self.pins)
         """Whatever only saves time: compiled Starlark, file digests, what probes found."""
         self.history = Records(f"{self.root}/history")
         self.runtimes = f"{self.root}/runtimes"
@@ -74,7 +74,7 @@ class Cache:
         self.testlogs = f"{self.output_base}/testlogs"
         self.slots = f"{self.output_base}/slots"
         self._workspace = workspace
-        self.uses.claim(self.output_base)
+        self.pins.pin(self.output_base)
 
     def workspace_key(self, *subject: object) -> Digest:
         """The key of a record that concerns this checkout alone."""

@@ -9,7 +9,7 @@ from typing import Any
 
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes
-from minibuild.cache.uses import Uses
+from minibuild.cache.pins import Pins
 
 _CHECKSUM_LENGTH = 32
 
@@ -17,9 +17,9 @@ _CHECKSUM_LENGTH = 32
 class Records:
     """One folder of records. A file holds the checksum of its key and payload, then the payload."""
 
-    def __init__(self, folder: str, uses: Uses | None = None) -> None:
+    def __init__(self, folder: str, pins: Pins | None = None) -> None:
         self._folder = folder
-        self._uses = uses
+        self._pins = pins
 
     def read(self, key: Digest) -> bytes | None:
         try:
@@ -32,8 +32,8 @@ class Records:
 
     def write(self, key: Digest, payload: bytes) -> None:
         files.write_atomically(self.path(key), _checksum(key, payload) + payload)
-        if self._uses:
-            self._uses.count(len(payload))
+        if self._pins:
+            self._pins.count(len(payload))
 
     def read_json(self, key: Digest) -> Any:
         """Returns None for a miss."""

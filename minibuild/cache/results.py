@@ -9,9 +9,9 @@ from typing import Any, NamedTuple
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest
+from minibuild.cache.pins import Pins
 from minibuild.cache.records import Records
 from minibuild.cache.store import Store
-from minibuild.cache.uses import Uses
 
 
 class Result(NamedTuple):
@@ -23,9 +23,9 @@ class Results:
     """The results of one folder, with the store of their files."""
 
     def __init__(self, root: str) -> None:
-        self.uses = Uses(root)
-        self.store = Store(f"{root}/blobs", self.uses)
-        self._records = Records(f"{root}/results", self.uses)
+        self.pins = Pins(root)
+        self.store = Store(f"{root}/blobs", self.pins)
+        self._records = Records(f"{root}/results", self.pins)
         self._withdrawn = Records(f"{root}/withdrawn")
 
     def get(self, key: Digest) -> Result | None:
@@ -35,12 +35,12 @@ class Results:
 
     def named(self, key: Digest) -> Result | None:
         """Vouches for none of its files."""
-        self.uses.claim(self._records.path(key))
+        self.pins.pin(self._records.path(key))
         return self._read(key)
 
     def put(self, key: Digest, result: Result) -> None:
         """Its files are in the store already."""
-        self.uses.claim(self._records.path(key))
+        self.pins.pin(self._records.path(key))
         self._records.write_json(key, {"files": result.files, **result.details})
 
     def forget(self, key: Digest) -> None:
@@ -70,7 +70,7 @@ class Results:
         return [self.store.path(blob) for blob in result.files.values()] if result else []
 
     def close(self, limit: int) -> None:
-        self.uses.close(limit)
+        self.pins.close(limit)
 
     def _read(self, key: Digest) -> Result | None:
         record = self._records.read_json(key)
@@ -115,7 +115,7 @@ class MirroredResults(Results):
     def _fetch(self, result: Result) -> bool:
         """Goes by content alone, since an archive may have lost the modes."""
         for blob in result.files.values():
-            self._mirror.uses.claim(path := self._mirror.store.path(blob))
+            self._mirror.pins.pin(path := self._mirror.store.path(blob))
             try:
                 if not self.store.has(blob) and self.store.add_file(path, blob.executable) != blob:
                     return False
@@ -138,4 +138,4 @@ class MirroredResults(Results):
                 change()
         except OSError as error:
             self._writable = False
-            self._warn(f"cannot write to the disk cache {self._mirror.uses.root}: {error.strerror}")
+            self._warn(f"cannot write to the disk cache {self._mirror.pins.root}: {error.strerror}")

@@ -10,7 +10,7 @@ from contextlib import suppress
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_file
-from minibuild.cache.uses import Uses
+from minibuild.cache.pins import Pins
 
 FIXED_TIME_NS = 1_262_304_000 * 10**9
 """The start of 2010. Zip refuses years before 1980."""
@@ -23,9 +23,9 @@ _SMALL = 1 << 16
 class Store:
     """Holds copies, never links to the user's files. A blob is hashed before a command first trusts it."""
 
-    def __init__(self, folder: str, uses: Uses) -> None:
+    def __init__(self, folder: str, pins: Pins) -> None:
         self._folder = folder
-        self._uses = uses
+        self._pins = pins
         self._sound: set[Blob] = set()
 
     def path(self, blob: Blob) -> str:
@@ -35,7 +35,7 @@ class Store:
     def has(self, blob: Blob) -> bool:
         """Whether the blob is there and undamaged."""
         if blob not in self._sound:
-            self._uses.claim(path := self.path(blob))
+            self._pins.pin(path := self.path(blob))
             try:
                 status = os.stat(path)
                 if stat.S_IMODE(status.st_mode) != mode_of(blob.executable) or hash_file(path) != blob.digest:
@@ -101,7 +101,7 @@ class Store:
             else:
                 self._move_in(temporary, self.path(blob))
                 # Most blobs come again as a log, an output or bytecode.
-                self._uses.count(2 * os.fstat(descriptor).st_size)
+                self._pins.count(2 * os.fstat(descriptor).st_size)
         except BaseException:
             files.remove(temporary)
             raise

@@ -7,7 +7,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
-from minibuild.analysis.installations import Requirement
+from minibuild.actions.installations import Requirement
 from minibuild.check.imports import parse
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label, parse_label
@@ -22,7 +22,7 @@ class Mention(NamedTuple):
     kept: bool
 
 
-class _Text(NamedTuple):
+class _BuildFileText(NamedTuple):
     source: bytes
     lines: list[bytes]
     statements: list[ast.stmt]
@@ -30,7 +30,7 @@ class _Text(NamedTuple):
 
 class BuildFiles:
     def __init__(self) -> None:
-        self._texts: dict[Package, _Text] = {}
+        self._texts: dict[Package, _BuildFileText] = {}
 
     def mention(self, rule: Rule, dep: Label) -> Mention:
         """A dep that a macro or a variable brought in has the line of the rule."""
@@ -55,13 +55,13 @@ class BuildFiles:
             return f'requirement("{wanted.name}")'
         return f'"@{hub}_{wanted.name}//:pkg"' if f"@{hub}_".encode() in source else f'"@{hub}//{wanted.name}"'
 
-    def _text(self, package: Package) -> _Text:
+    def _text(self, package: Package) -> _BuildFileText:
         if package not in self._texts:
             path = package.repository.build_file(package.id.path)
             source, statements = package.repository.read(path) if path else b"", []
             with suppress(BuildError):  # Starlark takes a few things that Python does not, such as Latin-1.
                 statements = parse(source.decode("latin-1").encode(), package.build_file).body
-            self._texts[package] = _Text(source, source.splitlines(), statements)
+            self._texts[package] = _BuildFileText(source, source.splitlines(), statements)
         return self._texts[package]
 
 

@@ -5,24 +5,24 @@ from __future__ import annotations
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple, TypeGuard
 
-from minibuild.analysis.actions import File
+from minibuild.actions.artifacts import File
+from minibuild.actions.installations import Member, Requirement
 from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.installations import Member, Requirement
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.pytest_files import own_sources
-from minibuild.analysis.suppliers import Suppliers
 from minibuild.check.build_files import BuildFiles
-from minibuild.check.imports import Import, Need, Scan
-from minibuild.check.offers import Offer, Offers
+from minibuild.check.external_modules import ExternalModules
+from minibuild.check.imports import Import, Necessity, Scan
+from minibuild.check.module_owners import ModuleOwners
+from minibuild.check.provided_modules import ProvidedByTargets, ProvidedModules
 from minibuild.check.resolution import Lack, Resolver, World
 from minibuild.check.scans import Scans
-from minibuild.check.surroundings import Surroundings
 from minibuild.errors import BuildError, Location
 from minibuild.execution.host.machine import Machine
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.repository import Repository
 from minibuild.loading.targets import Rule, Target
+from minibuild.loading.unsupported import Unsupported
 
 
 class Finding(NamedTuple):
@@ -57,15 +57,15 @@ class Checker:
         self._scans = scans
         self._build_files = BuildFiles()
         self._type_deps = {target: self._analyse_type_deps(analyser.contexts[target.label]) for target in targets}
-        self._offers = Offers(analyser)
+        self._offers = ProvidedByTargets(analyser)
         for_types = (dep for deps in self._type_deps.values() if isinstance(deps, list) for dep in deps)
         self._offers.survey([*targets, *for_types])
-        self._world = World(self._offers, Surroundings(machine), Suppliers(analyser.loader), scans.names_in)
+        self._world = World(self._offers, ExternalModules(machine), ModuleOwners(analyser.loader), scans.names_in)
 
     def check(self, target: AnalysedTarget, report_unused: bool) -> Iterator[Finding]:
         context = self._analyser.contexts[target.label]
         deps, type_deps = context.targets("deps"), self._type_deps[target]
-        if isinstance(type_deps, BuildError) and not isinstance(type_deps, Obstacle):
+        if isinstance(type_deps, BuildError) and not isinstance(type_deps, Unsupported):
             raise type_deps
         resolver = for_types = self._resolver(target, context, deps)
         if isinstance(type_deps, list) and type_deps:
@@ -73,8 +73,8 @@ class Checker:
 
         imports: list[tuple[Import, str]] = []
         if "main_module" in context.rule.values and (main := context.attr("main_module")):
-            imports.append((Import(main, "__main__", 0, context.rule.location, Need.OPTIONAL), ""))
-            imports.append((Import(main, None, 0, context.rule.location, Need.REQUIRED), ""))
+            imports.append((Import(main, "__main__", 0, context.rule.location, Necessity.OPTIONAL), ""))
+            imports.append((Import(main, None, 0, context.rule.location, Necessity.REQUIRED), ""))
         sources = python_sources(context)
         for file in sources:
             found = self._scans.of(file)
@@ -85,13 +85,13 @@ class Checker:
                 yield Finding(found.location or context.rule.location, found.message, found.hint or "")
 
         for wanted, importer in imports:
-            lack = (for_types if wanted.need is Need.TYPES else resolver).resolve(wanted, importer)
+            lack = (for_types if wanted.need is Necessity.TYPES else resolver).resolve(wanted, importer)
             if lack and (real := self._unaliased(wanted)):
-                lack = (for_types if wanted.need is Need.TYPES else resolver).resolve(real, importer)
-            if lack is None or wanted.need is Need.OPTIONAL:
+                lack = (for_types if wanted.need is Necessity.TYPES else resolver).resolve(real, importer)
+            if lack is None or wanted.need is Necessity.OPTIONAL:
                 continue
             # A type checker has stubs of its own, and pyi_deps that cannot be built here may supply anything.
-            if wanted.need is Need.REQUIRED or (lack.remedy and isinstance(type_deps, list)):
+            if wanted.need is Necessity.REQUIRED or (lack.remedy and isinstance(type_deps, list)):
                 problem = f"{target.label} imports {lack.module}, which no direct dep supplies"
                 yield Finding(wanted.location, problem, self._fix(lack, wanted, context.rule))
         if report_unused and sources and not any(isinstance(file.origin, Member) for file in context.files("srcs")):
@@ -110,13 +110,13 @@ class Checker:
             return error
 
     def _resolver(self, target: AnalysedTarget, context: RuleContext, deps: list[AnalysedTarget]) -> Resolver:
-        offered = Offer()
+        offered = ProvidedModules()
         for offer in (*map(self._offers.whole, deps), self._offers.own(target)):
             offered.add(offer)
         return Resolver(self._world, target, context, offered)
 
     def _fix(self, lack: Lack, wanted: Import, rule: Rule) -> str:
-        where = f"the {'pyi_deps' if wanted.need is Need.TYPES else 'deps'} of {rule.label}"
+        where = f"the {'pyi_deps' if wanted.need is Necessity.TYPES else 'deps'} of {rule.label}"
         where += f" in {rule.location._replace(column=0)}"
         if lack.remedy is None:
             return "found no target or package that has it: add one, or end the line with `# minibuild: ignore`"

@@ -19,7 +19,7 @@ _MACHINE_FACTS = re.compile(r"sys\.(version_info|platform|implementation)|os\.na
 _IMPORTERS = ("import_module", "__import__")
 
 
-class Need(IntEnum):
+class Necessity(IntEnum):
     """Of two that apply to one import, the greater holds."""
 
     REQUIRED = 0
@@ -34,7 +34,7 @@ class Import(NamedTuple):
     level: int
     """The number of leading dots."""
     location: Location
-    need: Need
+    need: Necessity
 
     def spelt(self, with_name: bool) -> str:
         return "." * self.level + ".".join(filter(None, (self.module, self.name if with_name else None)))
@@ -49,7 +49,7 @@ class Scan(NamedTuple):
 def scan(source: bytes, shown_as: str, with_names: bool) -> Scan:
     tree = parse(source, shown_as)
     reader = _Reader(source, shown_as)
-    reader.read(tree.body, Need.REQUIRED, top=with_names)
+    reader.read(tree.body, Necessity.REQUIRED, top=with_names)
     return Scan(reader.imports, frozenset(reader.names))
 
 
@@ -78,7 +78,7 @@ class _Reader:
         # Expressions are most of a tree, and few files import through a call.
         self._has_calls = any(name.encode() in source for name in _IMPORTERS)
 
-    def read(self, nodes: Iterable[ast.AST], need: Need, top: bool) -> None:
+    def read(self, nodes: Iterable[ast.AST], need: Necessity, top: bool) -> None:
         # A chain of `elif` or of `+` can be deeper than Python's stack.
         pending = [(node, need, top) for node in nodes]
         while pending:
@@ -117,32 +117,32 @@ class _Reader:
         level: int,
         whole: ast.stmt | ast.Call,
         part: ast.alias | ast.Call,
-        need: Need,
+        need: Necessity,
     ) -> None:
         if self._silenced & {whole.lineno, part.lineno, whole.end_lineno}:
-            need = Need.OPTIONAL
+            need = Necessity.OPTIONAL
         self.imports.append(Import(module, name, level, Location(self._shown_as, part.lineno), need))
 
 
-def _need_in(node: ast.AST, field: str) -> Need:
+def _need_in(node: ast.AST, field: str) -> Necessity:
     """Says what one part of a statement means for the imports in it."""
     if isinstance(node, ast.If) and field != "test":
         negated = isinstance(node.test, ast.UnaryOp) and isinstance(node.test.op, ast.Not)
         if _last_name(getattr(node.test, "operand", node.test)) == "TYPE_CHECKING":
-            return Need.TYPES if (field == "body") != negated else Need.REQUIRED
+            return Necessity.TYPES if (field == "body") != negated else Necessity.REQUIRED
         if _asks_about_machine(node.test):
-            return Need.OPTIONAL
+            return Necessity.OPTIONAL
     elif isinstance(node, ast.With) and field == "body":
         calls = (item.context_expr for item in node.items if isinstance(item.context_expr, ast.Call))
         if any(
             _last_name(call.func) in ("suppress", "raises", "assertRaises") and _catches(call.args) for call in calls
         ):
-            return Need.OPTIONAL
+            return Necessity.OPTIONAL
     elif field in ("body", "handlers", "orelse"):
         for handler in getattr(node, "handlers", ()):
             if (handler.type is None or _catches([handler.type])) and not isinstance(handler.body[-1], ast.Raise):
-                return Need.OPTIONAL
-    return Need.REQUIRED
+                return Necessity.OPTIONAL
+    return Necessity.REQUIRED
 
 
 def _asks_about_machine(test: ast.expr) -> bool:

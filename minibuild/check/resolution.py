@@ -12,16 +12,16 @@ from dataclasses import dataclass
 from functools import cached_property
 from typing import NamedTuple
 
-from minibuild.analysis.actions import File
+from minibuild.actions.artifacts import File
+from minibuild.actions.installations import Requirement, WantedRuntime
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.installations import Requirement, Runtime
-from minibuild.analysis.pip.hubs import hubs_of
-from minibuild.analysis.pip.rules import requested_version
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
-from minibuild.analysis.suppliers import Home, Suppliers
-from minibuild.check.imports import Import, Need
-from minibuild.check.offers import Offer, Offers, folders_above, stem_of
-from minibuild.check.surroundings import Surroundings
+from minibuild.builtins.pip.hubs import hubs_of
+from minibuild.builtins.pip.rules import requested_version
+from minibuild.check.external_modules import ExternalModules
+from minibuild.check.imports import Import, Necessity
+from minibuild.check.module_owners import ModuleOwners, OwnedModule
+from minibuild.check.provided_modules import ProvidedByTargets, ProvidedModules, folders_above, stem_of
 from minibuild.loading.labels import join
 from minibuild.python.locks import normalise
 
@@ -30,19 +30,19 @@ from minibuild.python.locks import normalise
 class World:
     """What all targets of a command share."""
 
-    offers: Offers
-    surroundings: Surroundings
-    suppliers: Suppliers
+    offers: ProvidedByTargets
+    surroundings: ExternalModules
+    suppliers: ModuleOwners
     names_in: Callable[[File], frozenset[str]]
 
 
 class Lack(NamedTuple):
     module: str
-    remedy: Home | Requirement | None
+    remedy: OwnedModule | Requirement | None
 
 
 class Resolver:
-    def __init__(self, world: World, target: AnalysedTarget, context: RuleContext, offered: Offer) -> None:
+    def __init__(self, world: World, target: AnalysedTarget, context: RuleContext, offered: ProvidedModules) -> None:
         self.used: set[str | Requirement] = set()
         """The stems and the distributions that imports have led to."""
         self._world = world
@@ -68,7 +68,7 @@ class Resolver:
         home = self._home(wanted, importer, "")
         if not (wanted.name or (home and home.owners)) and self._is_implicit(stems, ""):
             return None
-        settled = wanted.level or wanted.need is Need.OPTIONAL or (home and home.owners)
+        settled = wanted.level or wanted.need is Necessity.OPTIONAL or (home and home.owners)
         if not settled and (requirement := self._distribution(wanted)):
             return Lack(wanted.module, requirement)
         return Lack(wanted.spelt(home is None and self._is_implicit(stems, "")), home)
@@ -128,13 +128,13 @@ class Resolver:
         stems = self._stems(wanted, importer, None) if wanted.level else [join(root, _path(wanted)) for root in roots]
         return any(f"{stem}/".startswith(f"{tree}/") for stem in stems for tree in self._offered.trees)
 
-    def _home(self, wanted: Import, importer: str, name: str) -> Home | None:
+    def _home(self, wanted: Import, importer: str, name: str) -> OwnedModule | None:
         """Finds the file of the module, or of a name in it, wherever it is."""
         world = self._world
         for user in (self._target, None):
             for stem in (join(each, name) for each in self._stems(wanted, importer, user)):
                 if owners := world.offers.owners(stem):
-                    return Home(stem, tuple(owners))
+                    return OwnedModule(stem, tuple(owners))
         if not wanted.level:
             return world.suppliers.find(".".join(filter(None, (wanted.module, name))))
         for stem in self._stems(wanted, importer, None):
@@ -172,14 +172,14 @@ class Resolver:
         return self._world.surroundings.closure(self._world.offers.requirements_beneath(self._target), self._runtime)
 
     @cached_property
-    def _runtime(self) -> Runtime:
+    def _runtime(self) -> WantedRuntime:
         """A library gets what a program would that had the same deps."""
         for file in self._context.declared.values():
-            if isinstance(file.origin, Runtime):
+            if isinstance(file.origin, WantedRuntime):
                 return file.origin
         analyser, requirements = self._context.analyser, self._world.offers.requirements_beneath(self._target)
         locked = hubs_of(analyser.loader).in_root or any(each.hub.resolved for each in requirements)
-        return Runtime(not locked, requested_version(analyser))
+        return WantedRuntime(not locked, requested_version(analyser))
 
 
 def _path(wanted: Import) -> str:

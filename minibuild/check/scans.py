@@ -6,11 +6,11 @@ import sys
 from collections.abc import Mapping
 from typing import Any
 
-from minibuild.analysis.actions import File, Source
+from minibuild.actions.artifacts import File, Source
 from minibuild.cache.digest import hash_bytes, hash_file
 from minibuild.cache.layout import Cache
 from minibuild.check import imports
-from minibuild.check.imports import Import, Need, Scan, scan
+from minibuild.check.imports import Import, Necessity, Scan, scan
 from minibuild.errors import BuildError, Location
 from minibuild.loading.repository import Repository
 
@@ -54,7 +54,7 @@ class Scans:
             self._stored[shown], self._changed = (digest, rows, names), True
         return Scan(
             [
-                Import(module, name, level, Location(shown, line), Need(need))
+                Import(module, name, level, Location(shown, line), Necessity(need))
                 for module, name, level, line, need in rows
             ],
             frozenset(names),

@@ -17,7 +17,7 @@ from typing import NamedTuple
 
 from minibuild import __version__
 from minibuild.cache import eviction, files, layout
-from minibuild.cli import hardware
+from minibuild.cli import machine_flags
 from minibuild.cli.commands.devices import describe
 from minibuild.cli.options import values
 from minibuild.cli.options.config import Config, read_config
@@ -50,13 +50,13 @@ class Health(Enum):
     BROKEN = "BROKEN"
 
 
-class Finding(NamedTuple):
+class Diagnosis(NamedTuple):
     health: Health
     text: str
     fix: str | None = None
 
 
-class Checkup:
+class Doctor:
     def __init__(self, arguments: Arguments, environ: Mapping[str, str], scratch: str) -> None:
         self._arguments = arguments
         self._options = arguments.options
@@ -71,8 +71,8 @@ class Checkup:
         self._cache = layout.Cache(scratch, self._folder, "", lambda problem: None)
         self._interpreter: Interpreter | None = None
 
-    def findings(self) -> Iterator[tuple[str, Finding]]:
-        parts: dict[str, Callable[[], Iterator[Finding]]] = {
+    def findings(self) -> Iterator[tuple[str, Diagnosis]]:
+        parts: dict[str, Callable[[], Iterator[Diagnosis]]] = {
             "minibuild": self._program,
             "workspace": self._workspace,
             "settings": self._settings,
@@ -87,17 +87,17 @@ class Checkup:
                 yield from ((part, finding) for finding in examine())
             except MinibuildError as error:
                 place = f"{error.location}: " if error.location else ""
-                yield part, Finding(Health.BROKEN, place + error.message, error.hint)
+                yield part, Diagnosis(Health.BROKEN, place + error.message, error.hint)
             except OSError as error:
-                yield part, Finding(Health.BROKEN, str(error))
+                yield part, Diagnosis(Health.BROKEN, str(error))
 
-    def _program(self) -> Iterator[Finding]:
-        yield Finding(Health.OK, f"{__version__}, on {os.uname().sysname} {os.uname().release}")
+    def _program(self) -> Iterator[Diagnosis]:
+        yield Diagnosis(Health.OK, f"{__version__}, on {os.uname().sysname} {os.uname().release}")
 
-    def _workspace(self) -> Iterator[Finding]:
-        yield Finding(Health.OK, self._root or "none here; an empty MODULE.bazel at the top of a project makes one")
+    def _workspace(self) -> Iterator[Diagnosis]:
+        yield Diagnosis(Health.OK, self._root or "none here; an empty MODULE.bazel at the top of a project makes one")
 
-    def _settings(self) -> Iterator[Finding]:
+    def _settings(self) -> Iterator[Diagnosis]:
         try:
             paths = self._arguments.again().settings_files
         except UsageError as error:
@@ -105,16 +105,16 @@ class Checkup:
             error.hint = error.hint or "correct the file"
             raise
         shown = ", ".join(path.removeprefix(f"{self._folder}/") for path in paths)
-        yield Finding(Health.OK, shown or "no .bazelrc or minibuild.toml")
+        yield Diagnosis(Health.OK, shown or "no .bazelrc or minibuild.toml")
 
-    def _own_cache(self) -> Iterator[Finding]:
+    def _own_cache(self) -> Iterator[Diagnosis]:
         folder = layout.default_folder(self._environ)
         findings = list(self._storage(layout.versioned(folder), _MOVE_THE_CACHE, Health.BROKEN, needs_links=True))
         if all(finding.health is not Health.BROKEN for finding in findings):
             self._cache = layout.Cache(folder, self._folder, "", lambda problem: None)
         yield from findings
 
-    def _disk_cache(self) -> Iterator[Finding]:
+    def _disk_cache(self) -> Iterator[Diagnosis]:
         if not self._options.disk_cache:
             return
         root = layout.disk_cache_root(self._options.disk_cache, self._folder)
@@ -123,9 +123,9 @@ class Checkup:
             inside = os.path.relpath(root, self._root)
             if not Repository(MAIN, self._root, Sources(), {}).is_ignored(inside):
                 line = inside.rsplit("/", 2)[0]
-                yield Finding(Health.DEGRADED, "//... searches it for BUILD files", f"add {line} to .bazelignore")
+                yield Diagnosis(Health.DEGRADED, "//... searches it for BUILD files", f"add {line} to .bazelignore")
 
-    def _storage(self, root: str, move_it: str, unusable: Health, needs_links: bool) -> Iterator[Finding]:
+    def _storage(self, root: str, move_it: str, unusable: Health, needs_links: bool) -> Iterator[Diagnosis]:
         """Tries what the cache will do, since neither modes nor the kind of a file system tell."""
         make_room = f"make room, for example with `minibuild cache gc --cache_size=0`,\nor {move_it}"
         attempt = "write to"
@@ -138,29 +138,31 @@ class Checkup:
                 lacks_links = needs_links and not _can_link(f"{trial}/file")
         except OSError as error:
             is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            yield Finding(unusable, f"cannot {attempt} {root}: {error.strerror}", make_room if is_full else move_it)
+            yield Diagnosis(unusable, f"cannot {attempt} {root}: {error.strerror}", make_room if is_full else move_it)
             return
         # One command under sudo leaves folders that the cache's owner cannot write to.
         if closed := next((path for path in glob.iglob(f"{glob.escape(root)}/*/") if not os.access(path, os.W_OK)), ""):
-            yield Finding(unusable, f"cannot write to {closed}", f"make all of {root} yours again,\nor {move_it}")
+            yield Diagnosis(unusable, f"cannot write to {closed}", f"make all of {root} yours again,\nor {move_it}")
             return
         size, free = sum(entry.size for entry in eviction.survey(root)), shutil.disk_usage(root).free
         limit = self._options.cache_limit
-        yield Finding(Health.OK, f"{root}\nholds {in_units(size)} of at most {in_units(limit)}; {in_units(free)} free")
+        yield Diagnosis(
+            Health.OK, f"{root}\nholds {in_units(size)} of at most {in_units(limit)}; {in_units(free)} free"
+        )
         if free < _LITTLE_ROOM:
-            yield Finding(Health.DEGRADED, f"its disk is nearly full: {in_units(free)} free", make_room)
+            yield Diagnosis(Health.DEGRADED, f"its disk is nearly full: {in_units(free)} free", make_room)
         if lacks_links:
-            yield Finding(Health.DEGRADED, "its file system has no hard links, so every input is copied", move_it)
+            yield Diagnosis(Health.DEGRADED, "its file system has no hard links, so every input is copied", move_it)
 
-    def _python(self) -> Iterator[Finding]:
-        found = self._interpreter = self._find_python(hardware.requested_python(self._options, self._config))
-        yield Finding(Health.OK, f"{'.'.join(map(str, found.version))}, {found.executable} ({found.origin})")
+    def _python(self) -> Iterator[Diagnosis]:
+        found = self._interpreter = self._find_python(machine_flags.requested_python(self._options, self._config))
+        yield Diagnosis(Health.OK, f"{'.'.join(map(str, found.version))}, {found.executable} ({found.origin})")
 
     def _find_python(self, requested: str | None) -> Interpreter:
         return find_interpreter(requested, self._folder, self._environ, self._cache.memos)
 
-    def _sandbox(self) -> Iterator[Finding]:
-        isolation = hardware.isolation(self._options)
+    def _sandbox(self) -> Iterator[Diagnosis]:
+        isolation = machine_flags.isolation(self._options)
         machine = Machine(
             self._interpreter or self._find_python(sys.executable),
             isolation,
@@ -174,16 +176,16 @@ class Checkup:
         refusals = {level: machine.refusal(level, afresh=True) for level in Level}
         level = machine.level
         if level is Level.NAMESPACES:
-            yield Finding(Health.OK, f"{level.value}, the strongest level")
+            yield Diagnosis(Health.OK, f"{level.value}, the strongest level")
         elif refusal := refusals[Level.NAMESPACES]:
             reasons = "".join(f"\nno {each.value}: {reason}" for each, reason in refusals.items() if reason)
-            yield Finding(Health.DEGRADED, f"{level.value}: {_LEFT_OPEN[level]}{reasons}", how_to_strengthen(refusal))
+            yield Diagnosis(Health.DEGRADED, f"{level.value}: {_LEFT_OPEN[level]}{reasons}", how_to_strengthen(refusal))
         else:
             fix = "namespaces work here, and only your flags turn them off: pass --sandbox_level=auto"
-            yield Finding(Health.DEGRADED, f"{level.value}: {_LEFT_OPEN[level]}", fix)
+            yield Diagnosis(Health.DEGRADED, f"{level.value}: {_LEFT_OPEN[level]}", fix)
 
-    def _devices(self) -> Iterator[Finding]:
-        yield Finding(
+    def _devices(self) -> Iterator[Diagnosis]:
+        yield Diagnosis(
             Health.OK, f"cpu: {counted(values.host_cpus(), 'core')}, {in_units(int(values.host_memory()) << 20)}"
         )
         problems: list[str] = []
@@ -192,14 +194,14 @@ class Checkup:
             text = "\n".join(describe(kind.name, inventory, LockFolder(self._environ)))
             if problems:
                 fix = f"repair the driver, or declare the devices with --local_devices={kind.name}:N"
-                yield Finding(Health.DEGRADED, f"{text}\ntests that need {kind.name} are skipped", fix)
+                yield Diagnosis(Health.DEGRADED, f"{text}\ntests that need {kind.name} are skipped", fix)
                 problems.clear()
             else:
-                yield Finding(Health.OK, text)
+                yield Diagnosis(Health.OK, text)
         inventory.check_selection()
 
     def _inventory(self, warn: Callable[[str], None]) -> Inventory:
-        return hardware.inventory(self._options, self._config, self._environ, warn)
+        return machine_flags.inventory(self._options, self._config, self._environ, warn)
 
 
 def _lock_folder(folder: str) -> None:

@@ -19,13 +19,13 @@ from minibuild.cache.digest import Digest
 from minibuild.cache.file_digests import ABSENT, NO_SIGNATURE, blob_of, settled_signature, signature, signature_of
 from minibuild.cache.layout import Cache
 from minibuild.cli.environ import WatchedEnviron
-from minibuild.execution.evidence import Evidence
+from minibuild.execution.case_report import CaseReport
 from minibuild.execution.host.machine import Machine
-from minibuild.execution.results import Account, Attempt, Summary, TestResult, Verdict
+from minibuild.execution.results import Attempt, CaseTotals, Summary, TestResult, Verdict
 from minibuild.loading.sources import Seen, Sources
 
 if TYPE_CHECKING:
-    from minibuild.analysis.plan import Plan
+    from minibuild.actions.plan import Plan
 
 _NO_CONTENT = (NO_SIGNATURE, "", False)
 
@@ -84,7 +84,7 @@ class Ledger:
             return None
         if not self._plan_holds():
             return None
-        self._cache.uses.claim_all(page["uses"])
+        self._cache.pins.pin_all(page["uses"])
         self._entries = {name: Entry(*entry) for name, entry in page["entries"].items()}
         reached = self._reached_from([*page["volatile"], *self._changed_sources()])
         stale = [
@@ -99,9 +99,9 @@ class Ledger:
     def settled_results(self) -> Iterator[TestResult]:
         for name, entry in self._entries.items():
             if entry.runs and entry.products is not None:
-                parts = tuple((Attempt(name, Verdict.PASSED, s, "", Evidence(), cached=True),) for s in entry.seconds)
+                parts = tuple((Attempt(name, Verdict.PASSED, s, "", CaseReport(), cached=True),) for s in entry.seconds)
                 verdict = Verdict.SKIPPED if entry.skip_reason else Verdict.PASSED
-                yield TestResult(name, verdict, parts, entry.skip_reason, Account(*entry.account))
+                yield TestResult(name, verdict, parts, entry.skip_reason, CaseTotals(*entry.account))
         for name, reason in self._page["skipped"]:
             yield TestResult(name, Verdict.SKIPPED, reason=reason)
 
@@ -162,7 +162,7 @@ class Ledger:
     def _save(self) -> None:
         self._page["entries"] = {name: tuple(entry) for name, entry in self._entries.items()}
         # Eviction keeps the blobs of a result with it. The others matter only to a test that runs.
-        self._page["uses"] = [name for name in self._cache.uses.claimed if not name.startswith("blobs/")]
+        self._page["uses"] = [name for name in self._cache.pins.pinned if not name.startswith("blobs/")]
         self._cache.memos.write_marshalled(self._key, self._page)
 
     def _plan_holds(self) -> bool:

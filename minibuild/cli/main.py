@@ -13,11 +13,11 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NoReturn, TextIO
 
-from minibuild.cache import room
+from minibuild.cache import disk_space
 from minibuild.cache.layout import default_folder
 from minibuild.cli.commands import find_command
+from minibuild.cli.options.lenient_parse import parse_what_works
 from minibuild.cli.options.parser import parse
-from minibuild.cli.options.salvage import parse_what_works
 from minibuild.cli.options.spellings import HelpWanted
 from minibuild.cli.options.startup import split_startup
 from minibuild.errors import ExitCode, MachineError, MinibuildError
@@ -102,7 +102,7 @@ def _dispatch(argv: list[str], console: Console) -> int:
 
 
 def _report(error: MinibuildError, console: Console) -> int:
-    error.hint = room.advice(error, default_folder(os.environ)) or error.hint
+    error.hint = disk_space.advice(error, default_folder(os.environ)) or error.hint
     console.error(error)
     if os.strerror(errno.EMFILE) in str(error):  # Many places word this error, and the cure is always the same.
         console.message("  raise the limit on open files, as with: ulimit -n 1024")

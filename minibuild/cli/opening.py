@@ -15,9 +15,9 @@ from minibuild.cli.options.config import read_config
 from minibuild.cli.options.parser import Arguments
 from minibuild.errors import Location, UsageError
 from minibuild.execution.events import Emit, Event, Notice, Severity
+from minibuild.loading.overrides import LoadingSettings, Prebuilt, RepositoryOverride
 from minibuild.loading.root import find_root
 from minibuild.loading.sources import Sources
-from minibuild.loading.supplies import LoadingSettings, Prebuilt, Supply
 from minibuild.report.console import Console
 from minibuild.report.terminal import Terminal
 
@@ -74,14 +74,14 @@ class Opened:
 
     @cached_property
     def loader(self) -> Loader:
-        from minibuild.analysis.vocabulary import VOCABULARY
+        from minibuild.builtins.predeclared import BUILTINS
         from minibuild.loading.loader import Loader, Messages
         from minibuild.loading.programs import Programs
 
         messages = Messages(self._print, self.inform, self.warn, self.note)
         if not self.config.paths and (name := profiles.recognise(self.root)):
             self.note(f"This is a checkout of {name}. To test it without compiling, add --profile={name}")
-        return Loader(self.loading_settings(), self.sources, Programs(self.cache.memos), VOCABULARY, messages)
+        return Loader(self.loading_settings(), self.sources, Programs(self.cache.memos), BUILTINS, messages)
 
     @property
     def prebuilt(self) -> Prebuilt:
@@ -97,7 +97,7 @@ class Opened:
         options = self.options
         supplies = dict(self.config.repositories)
         for name, path in (*options.override_module, *options.override_repository):
-            supplies[name.lstrip("@")] = Supply(
+            supplies[name.lstrip("@")] = RepositoryOverride(
                 Location("the command line"), self._move(os.path.abspath(os.path.expanduser(path)))
             )
         return LoadingSettings(
@@ -110,7 +110,7 @@ class Opened:
             use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
             deleted_packages=frozenset(name.strip("/") for names in options.deleted_packages for name in names),
             allow_empty_globs=not options.incompatible_disallow_empty_glob,
-            claim=self.cache.uses.claim,
+            pin=self.cache.pins.pin,
         )
 
     def inform(self, text: str) -> None:

@@ -89,12 +89,12 @@ class Reports:
                 destination.clear()
 
     def _account(self, summary: Summary, exit_code: int) -> Run:
-        from minibuild.report.run import Editor
+        from minibuild.report.run import RunBuilder
         from minibuild.report.secrets import Secrets
 
         session = self._session
         locations = {str(test.label): test.location for test in session.last_plan.tests} if session.last_plan else {}
-        editor = Editor(session.root, Secrets(_given_values(session.options), os.environ), locations)
+        editor = RunBuilder(session.root, Secrets(_given_values(session.options), os.environ), locations)
         command = " ".join(["minibuild", session.arguments.command, *session.arguments.words])
         return editor.run(command, exit_code, summary.tests, self._recorder)
 

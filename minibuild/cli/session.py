@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING
 
 from minibuild.cache.digest import Blob
 from minibuild.cache.history import Failures
-from minibuild.cli import hardware
+from minibuild.cli import machine_flags
 from minibuild.cli.ledger import Entry, Ledger
 from minibuild.cli.opening import Opened
 from minibuild.cli.options.flags import Options
@@ -19,7 +19,7 @@ from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.results import Summary
-from minibuild.execution.settings import Settings
+from minibuild.execution.settings import ExecutionSettings
 from minibuild.loading.sources import Seen
 from minibuild.python.interpreter import Interpreter, find_interpreter
 from minibuild.report.console import Console
@@ -27,9 +27,9 @@ from minibuild.report.summary import counted
 from minibuild.text_files import read_text
 
 if TYPE_CHECKING:
+    from minibuild.actions.plan import Plan
     from minibuild.analysis.analyser import Analyser
-    from minibuild.analysis.plan import Plan
-    from minibuild.analysis.selection import Request, Selected
+    from minibuild.analysis.selection import BuildRequest, Selected
 
 
 class Session(Opened):
@@ -52,13 +52,13 @@ class Session(Opened):
 
     @cached_property
     def interpreter(self) -> Interpreter:
-        requested = hardware.requested_python(self.options, self.config)
+        requested = machine_flags.requested_python(self.options, self.config)
         return find_interpreter(requested, self.root, self.environ, self.cache.memos)
 
     @cached_property
     def machine(self) -> Machine:
-        isolation, pinned = hardware.isolation(self.options), bool(self.options.python or self.config.python)
-        devices = partial(hardware.inventory, self.options, self.config, self.environ, partial(self.warn, None))
+        isolation, pinned = machine_flags.isolation(self.options), bool(self.options.python or self.config.python)
+        devices = partial(machine_flags.inventory, self.options, self.config, self.environ, partial(self.warn, None))
         return Machine(
             self.interpreter, isolation, devices, self.root, self.cache, self.emit, pinned=pinned, environ=self.environ
         )
@@ -78,7 +78,7 @@ class Session(Opened):
         if ledger is None or stale is None:
             plan = self.plan(patterns, run_tests)
             self.describe(len(plan.goals) + len(plan.tests), len(plan.tests) if run_tests else None)
-            summary = self.execute(plan, lay_programs=not run_tests)
+            summary = self.execute(plan, materialise_runfiles=not run_tests)
             if ledger and self._is_repeatable(summary):
                 ledger.start_page(plan, summary, self.notices)
                 ledger.settle(summary)
@@ -93,7 +93,7 @@ class Session(Opened):
         if part is None:
             ledger.keep_signatures()
             return Summary(settled)
-        summary = self.execute(part, lay_programs=not run_tests)
+        summary = self.execute(part, materialise_runfiles=not run_tests)
         if self._is_repeatable(summary):
             ledger.settle(summary)
         return summary._replace(tests=settled + summary.tests, built=None)
@@ -116,7 +116,7 @@ class Session(Opened):
             admit(plan, self.machine.devices, self.prebuilt.wheels, remotes.execution(self.options), self.on_error)
         return plan
 
-    def request(self, patterns: tuple[str, ...], run_tests: bool) -> Request:
+    def request(self, patterns: tuple[str, ...], run_tests: bool) -> BuildRequest:
         from minibuild.cli import translate
 
         return translate.request(self.options, patterns, self.folder, run_tests, self.arguments.command == "coverage")
@@ -126,17 +126,17 @@ class Session(Opened):
         from minibuild.cli import translate
 
         configuration = translate.configuration(self.options, self.prebuilt)
-        return Analyser(self.loader, configuration, self.warn, self.machine.supplier.unpack)
+        return Analyser(self.loader, configuration, self.warn, self.machine.installer.unpack)
 
     def analyse(self, selected: Sequence[Selected], run_tests: bool, on_error: Callable[[BuildError], None]) -> Plan:
         from minibuild.analysis.planner import make_plan
 
         return make_plan(self.request((), run_tests), selected, self.analyser(), on_error)
 
-    def settings(self, lay_programs: bool) -> Settings:
+    def settings(self, materialise_runfiles: bool) -> ExecutionSettings:
         from minibuild.cli import translate
 
-        return translate.settings(self.options, self.environ, lay_programs, self.config.preload)
+        return translate.settings(self.options, self.environ, materialise_runfiles, self.config.preload)
 
     def footprint(self) -> Seen:
         """Returns the files that the command has depended on, as it found them."""
@@ -150,10 +150,10 @@ class Session(Opened):
             f"Analysed {counted(targets, 'target')}{'' if tests is None else f', {tests} to test'} ({packages} loaded)."
         )
 
-    def execute(self, plan: Plan, lay_programs: bool) -> Summary:
+    def execute(self, plan: Plan, materialise_runfiles: bool) -> Summary:
         from minibuild.execution.executor import execute
 
-        summary = execute(plan, self.settings(lay_programs), self.machine, self.cache, self.emit)
+        summary = execute(plan, self.settings(materialise_runfiles), self.machine, self.cache, self.emit)
         self._inputs = summary.sources
         return summary._replace(build_failed=summary.build_failed or bool(self._errors))
 
@@ -180,7 +180,7 @@ class Session(Opened):
 
     def _is_repeatable(self, summary: Summary) -> bool:
         """A build of one target is left out, so that it can always say where its files are."""
-        trouble = summary.build_failed or summary.interrupted or not summary.faithful
+        trouble = summary.build_failed or summary.interrupted or not summary.inputs_unchanged
         lone = not summary.tests and summary.built is not None and len(summary.built) == 1 and not self.replaying
         return not (trouble or lone or (self.narrowed and not summary.tests) or self.sources.incomplete)
 
@@ -192,7 +192,7 @@ class Session(Opened):
             self.emit(Notice(Severity.ERROR, str(error)))
 
     def _advise_on_import(self, module: str, test: str) -> str | None:
-        from minibuild.analysis.suppliers import advise_on_import
+        from minibuild.check.module_owners import advise_on_import
 
         return advise_on_import(module, test, self.loader)
 

@@ -7,19 +7,19 @@ import shlex
 from collections.abc import Iterable, Mapping
 
 from minibuild.analysis.configuration import Configuration
-from minibuild.analysis.selection import Request
+from minibuild.analysis.selection import BuildRequest
 from minibuild.cli import remotes
 from minibuild.cli.options import values
 from minibuild.cli.options.flags import Options
 from minibuild.errors import UsageError
-from minibuild.execution.settings import TIMEOUTS, PerTarget, Settings, Testing
-from minibuild.loading.supplies import Prebuilt
+from minibuild.execution.settings import TIMEOUTS, ExecutionSettings, PerTarget, TestSettings
+from minibuild.loading.overrides import Prebuilt
 
 _REMOTE_JOBS = 50
 
 
-def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool, coverage: bool) -> Request:
-    return Request(
+def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool, coverage: bool) -> BuildRequest:
+    return BuildRequest(
         patterns=patterns,
         folder=folder,
         run_tests=run_tests,
@@ -49,14 +49,14 @@ def configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
 
 
 def settings(
-    options: Options, environ: Mapping[str, str], lay_programs: bool, preload: tuple[str, ...] = ()
-) -> Settings:
+    options: Options, environ: Mapping[str, str], materialise_runfiles: bool, preload: tuple[str, ...] = ()
+) -> ExecutionSettings:
     streamed = options.test_output == "streamed"
     resources = {"cpu": values.host_cpus(), "memory": values.host_memory(), **dict(options.local_resources)}
     jobs = max(math.floor(options.jobs or max(resources["cpu"], _REMOTE_JOBS if options.remote_executor else 1)), 1)
     test_jobs = 1 if streamed else max(math.floor(options.local_test_jobs or jobs), 1)
     chosen = options.test_timeout or (None,) * len(TIMEOUTS)
-    testing = Testing(
+    testing = TestSettings(
         args=options.test_arg,
         env=_environment(options.test_env, environ),
         filter=options.test_filter,
@@ -76,14 +76,14 @@ def settings(
         debug=options.debug,
         shell=options.debug_shell,
     )
-    return Settings(
+    return ExecutionSettings(
         resources={**resources, "jobs": jobs, "test_jobs": test_jobs},
         client_env=environ,
         action_env=_environment(options.action_env, environ),
         keep_going=options.keep_going,
         stream_output=streamed,
         explain=bool(options.explain),
-        lay_programs=lay_programs,
+        materialise_runfiles=materialise_runfiles,
         testing=testing,
         remote_cache=remotes.caching(options),
         remote_execution=remotes.execution(options),

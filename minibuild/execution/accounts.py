@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
-from minibuild.execution.evidence import Evidence
-from minibuild.execution.results import Account
+from minibuild.execution.case_report import CaseReport
+from minibuild.execution.results import CaseTotals
 
 
-def add_up(parts: Sequence[Evidence], undeclared: Sequence[tuple[str, str]]) -> Account:
+def add_up(parts: Sequence[CaseReport], undeclared: Sequence[tuple[str, str]]) -> CaseTotals:
     """Takes the last attempt at each shard of each run."""
     statuses = Counter(case.status for part in parts for case in part.cases)
     matched = [part.matched for part in parts if part.matched is not None]
@@ -18,7 +18,7 @@ def add_up(parts: Sequence[Evidence], undeclared: Sequence[tuple[str, str]]) -> 
         # The first shard names what it did not see. If the test shards itself, another shard may have run that.
         ran = {case.name.partition(" ")[0] for part in parts for case in part.cases}
         left_out = [name for name in left_out if _as_case_name(name) not in ran]
-    return Account(
+    return CaseTotals(
         statuses["passed"],
         statuses["skipped"],
         statuses["failed"],
@@ -29,17 +29,17 @@ def add_up(parts: Sequence[Evidence], undeclared: Sequence[tuple[str, str]]) -> 
     )
 
 
-def reason_to_skip(parts: Sequence[Evidence]) -> str | None:
+def reason_to_skip(parts: Sequence[CaseReport]) -> str | None:
     """Says why no case ran, if every part gave a reason."""
     return parts[0].skipped if all(part.skipped for part in parts) else None
 
 
-def shards_agree(shards: Sequence[Evidence]) -> bool:
+def shards_agree(shards: Sequence[CaseReport]) -> bool:
     """Whether all shards of one run shared out the same cases. Otherwise some may have fallen to none of them."""
     return len({shard.dealt for shard in shards}) == 1
 
 
-def found_no_cases(parts: Sequence[Evidence]) -> bool:
+def found_no_cases(parts: Sequence[CaseReport]) -> bool:
     """One shard may be empty, but not all of them."""
     return all(part.framework and not (part.cases or part.skipped) for part in parts)
 

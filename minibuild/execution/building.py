@@ -6,16 +6,16 @@ import math
 import os
 from collections.abc import Mapping
 
-from minibuild.analysis.actions import File, Spawn
+from minibuild.actions.artifacts import File, Spawn
 from minibuild.cache.digest import Blob
 from minibuild.errors import BuildError
 from minibuild.execution.commands import HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
 from minibuild.execution.events import ActionLog
+from minibuild.execution.inputs.action_keys import ActionKey
 from minibuild.execution.inputs.contents import Content, Folder
-from minibuild.execution.inputs.descriptions import Description
-from minibuild.execution.needs import UNCACHEABLE, needs_of
 from minibuild.execution.placement import place
-from minibuild.execution.settings import Settings
+from minibuild.execution.requirements import UNCACHEABLE, requirements_of
+from minibuild.execution.settings import ExecutionSettings
 from minibuild.execution.verdicts import abnormal_end
 from minibuild.execution.work import Work
 
@@ -26,22 +26,24 @@ def start_spawn(work: Work, spawn: Spawn) -> None:
     )
 
 
-def command_for(spawn: Spawn, settings: Settings) -> Command:
+def command_for(spawn: Spawn, settings: ExecutionSettings) -> Command:
     env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **settings.action_env, **spawn.env}
     # The launcher makes the folder of each output, which with a closing slash is the output itself.
     outputs = tuple(file.path + "/" * file.is_directory for file in spawn.outputs)
-    needs = place(needs_of(spawn.tags), spawn.tags, False, spawn.exec_properties, settings.remote_execution)
-    return Command(spawn.inputs, spawn.argv, env, needs, outputs=outputs)
+    requirements = place(
+        requirements_of(spawn.tags), spawn.tags, False, spawn.exec_properties, settings.remote_execution
+    )
+    return Command(spawn.inputs, spawn.argv, env, requirements, outputs=outputs)
 
 
 def _describe(work: Work, spawn: Spawn) -> None:
     command = command_for(spawn, work.settings)
-    description = work.describer.command(command)
-    work.after_looking_up([description.key], command.needs, lambda: _build(work, spawn, command, description))
+    description = work.key_builder.command(command)
+    work.after_looking_up([description.key], command.requirements, lambda: _build(work, spawn, command, description))
 
 
-def _build(work: Work, spawn: Spawn, command: Command, description: Description) -> None:
-    key, cacheable = description.key, command.needs.cacheable
+def _build(work: Work, spawn: Spawn, command: Command, description: ActionKey) -> None:
+    key, cacheable = description.key, command.requirements.cacheable
     stored = work.recall(key) if cacheable else None
     title = f"{spawn.mnemonic} {spawn.owner}" + ("" if spawn.mnemonic == "Genrule" else f" {spawn.outputs[0].basename}")
     work.account_for(title, key, description, not stored, None if cacheable else UNCACHEABLE)
@@ -64,8 +66,8 @@ def _build(work: Work, spawn: Spawn, command: Command, description: Description)
             work.fail(BuildError(f"{title} failed: {problem}", spawn.location))
             give_up()
             return
-        if cacheable and outcome.faithful:
-            work.remember(key, command.needs, made)
+        if cacheable and outcome.inputs_unchanged:
+            work.remember(key, command.requirements, made)
         _accept(work, spawn, made)
 
     # Tests wait for build actions, so these go first.

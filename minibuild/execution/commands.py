@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from minibuild.analysis.actions import Inputs
+from minibuild.actions.artifacts import Inputs
 from minibuild.cache.digest import Blob, Digest
 from minibuild.execution.local.launch import Exit, Preload
-from minibuild.execution.needs import Needs
+from minibuild.execution.requirements import ExecutionRequirements
 
 # Folders that only the runner can name. No real argument or variable holds a NUL, so these are safe to replace.
 ROOT = "\0root\0"
@@ -33,7 +33,7 @@ class Command:
     inputs: Inputs
     argv: tuple[str, ...]
     env: Mapping[str, str]
-    needs: Needs
+    requirements: ExecutionRequirements
     cwd: str = "."
     outputs: tuple[str, ...] = ()
     """Paths in the tree to bring back. Whatever it writes under OUT comes back too."""
@@ -52,7 +52,7 @@ class Outcome(NamedTuple):
     log: Blob
     files: Mapping[str, Blob]
     """What it left under OUT. Its outputs are under `outputs/`."""
-    faithful: bool
+    inputs_unchanged: bool
     """False if an input changed between hashing and copying, so that the process did not see what the key says."""
     cached: bool = False
     """Whether a remote executor had run it before."""

@@ -5,22 +5,22 @@ from __future__ import annotations
 from functools import partial
 from typing import NamedTuple
 
-from minibuild.analysis.plan import Goal, Plan
+from minibuild.actions.plan import Goal, Plan
 from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
 from minibuild.execution.building import start_spawn
 from minibuild.execution.commands import Job, Lookup
-from minibuild.execution.contract import server_variables
 from minibuild.execution.events import Emit, ExecutionEnded, ExecutionStarted, Notice, Severity
 from minibuild.execution.host.machine import Machine
+from minibuild.execution.inputs.action_keys import KeyBuilder, KeyFields
 from minibuild.execution.inputs.contents import Contents
-from minibuild.execution.inputs.descriptions import Describer, Facts
-from minibuild.execution.needs import Needs
 from minibuild.execution.outputs import Outputs
+from minibuild.execution.requirements import ExecutionRequirements
 from minibuild.execution.results import Summary, TestResult, Verdict
-from minibuild.execution.settings import Settings
-from minibuild.execution.shell import Shell
+from minibuild.execution.settings import ExecutionSettings
+from minibuild.execution.shell import DebugShell
+from minibuild.execution.test_command import server_variables
 from minibuild.execution.testing import TestRun
 from minibuild.execution.work import Work
 
@@ -33,23 +33,23 @@ class _Built(NamedTuple):
     products: dict[str, list[str] | None]
 
 
-def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit: Emit) -> Summary:
+def execute(plan: Plan, settings: ExecutionSettings, machine: Machine, cache: Cache, emit: Emit) -> Summary:
     digests = FileDigests(cache.memos, cache.workspace_key("file digests", machine.workspace))
     history = History(cache.history, cache.workspace_key("durations"))
     contents = Contents(plan.workspace_name, cache.store, digests, machine)
     outputs = Outputs(machine.workspace, cache, contents)
-    describer = Describer(plan.workspace_name, contents.identity, partial(_surroundings, machine, settings))
-    work = Work(settings, cache, contents, describer, outputs, history, machine.supplier, emit, start_spawn)
+    key_builder = KeyBuilder(plan.workspace_name, contents.identity, partial(_surroundings, machine, settings))
+    work = Work(settings, cache, contents, key_builder, outputs, history, machine.installer, emit, start_spawn)
     built = _Built({}, {}, {})
     interrupted = False
     for goal in plan.goals:
         inputs = goal.inputs
         # The runfiles of every test in a large workspace are millions of files, which nobody asked to see. Nor did
         # anybody ask to download the distributions of every program.
-        lay = settings.lay_programs and (goal.named or not (goal.test or work.packages_in(inputs)))
+        lay = settings.materialise_runfiles and (goal.named or not (goal.test or work.packages_in(inputs)))
         publish = partial(_publish, goal, lay, plan, work, built)
         work.when_built(inputs, None, publish, lambda: None, install=goal.named)
-    shell = Shell(work, plan.tests[0], plan, machine.devices) if settings.testing.shell and plan.tests else None
+    shell = DebugShell(work, plan.tests[0], plan, machine.devices) if settings.testing.shell and plan.tests else None
     runs = {str(test.label): TestRun(work, test, plan, machine.devices) for test in plan.tests if not shell}
     emit(ExecutionStarted(len(runs)))
     try:
@@ -60,7 +60,7 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
         _disown_doubtful_results(work, machine)
     digests.save()
     history.save()
-    work.last_runs.save()
+    work.explain_log.save()
     for run in runs.values():
         run.abandon()
     tests = [run.result for run in runs.values() if run.result]
@@ -68,13 +68,19 @@ def execute(plan: Plan, settings: Settings, machine: Machine, cache: Cache, emit
     tests += [TestResult(str(label), Verdict.FAILED_TO_BUILD) for label in plan.broken_tests]
     made = built.products | {label: run.products for label, run in runs.items()}
     products = {label: None if paths is None else outputs.signatures(paths) for label, paths in made.items()}
-    ending = (contents.faithful, work.build_failed, interrupted, shell.status if shell else None, bool(work.lost))
+    ending = (
+        contents.inputs_unchanged,
+        work.build_failed,
+        interrupted,
+        shell.status if shell else None,
+        bool(work.lost),
+    )
     return Summary(tests, built.files, built.runfiles, products, digests.seen, *ending)
 
 
-def _surroundings(machine: Machine, settings: Settings, needs: Needs) -> Facts:
+def _surroundings(machine: Machine, settings: ExecutionSettings, requirements: ExecutionRequirements) -> KeyFields:
     remote = settings.remote_execution
-    return machine.surroundings(needs, remote and remote.python)
+    return machine.surroundings(requirements, remote and remote.python)
 
 
 def _run(jobs: list[Job | Lookup], work: Work, machine: Machine) -> bool:
@@ -83,7 +89,7 @@ def _run(jobs: list[Job | Lookup], work: Work, machine: Machine) -> bool:
 
     with Compilers() as compilers:
         # Both warm up on another core while trio is imported.
-        if any(isinstance(job, Job) and job.command.needs.platform is None for job in jobs):
+        if any(isinstance(job, Job) and job.command.requirements.platform is None for job in jobs):
             start_early(machine.runtime.python, server_variables(work.settings))
             compilers.start_early(machine.pythons.default)
         from minibuild.execution.loop import run_jobs

@@ -11,10 +11,9 @@ from functools import cache
 
 import trio
 
-from minibuild.analysis.installations import Runtime
+from minibuild.actions.installations import WantedRuntime
 from minibuild.errors import BuildError
 from minibuild.execution.commands import Command, Job, Lookup, Outcome
-from minibuild.execution.contract import server_variables
 from minibuild.execution.devices.leases import Lease, Leases
 from minibuild.execution.devices.locks import LockFolder
 from minibuild.execution.events import JobEnded, JobStarted, Notice, Severity
@@ -26,7 +25,8 @@ from minibuild.execution.local.preloads import Preloads
 from minibuild.execution.local.runner import LocalRunner
 from minibuild.execution.local.slots import Slots
 from minibuild.execution.scheduler import LOCAL_JOBS, Scheduler
-from minibuild.execution.settings import Settings
+from minibuild.execution.settings import ExecutionSettings
+from minibuild.execution.test_command import server_variables
 from minibuild.execution.work import Work
 
 # A job has its slot, its supervisor, two pipes to a compiler, a device, and a folder that is being removed.
@@ -78,7 +78,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
                 work.emit(JobStarted(job.title, job.is_test, devices))
                 ran = True
                 try:
-                    if remotes and job.command.needs.platform is not None:
+                    if remotes and job.command.requirements.platform is not None:
                         ran = (outcome := await remotes.run(job)) is not None
                         return outcome
                     runner = await runner_for(job.command)
@@ -111,7 +111,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
     return not interrupted
 
 
-def _capacity(settings: Settings, warn: Callable[[str], None]) -> Mapping[str, float]:
+def _capacity(settings: ExecutionSettings, warn: Callable[[str], None]) -> Mapping[str, float]:
     """Fits the jobs to the limit on open files. Raising that limit instead would raise it for the tests too."""
     resources, limit = settings.resources, resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     each = _FILES_OF_A_JOB + _FILES_OF_A_PRELOADING_SERVER * bool(settings.testing.preload)
@@ -129,6 +129,8 @@ def _python_of(command: Command, pythons: Pythons) -> Python:
     if command.venv and len(pythons) > 1:
         for _, runfiles in command.inputs.runfiles:
             for entry in runfiles.root_symlinks.to_list():
-                if isinstance(origin := entry.target_file.origin, Runtime) and command.venv.endswith(f"/{entry.path}"):
+                if isinstance(origin := entry.target_file.origin, WantedRuntime) and command.venv.endswith(
+                    f"/{entry.path}"
+                ):
                     return pythons.serving(origin)
     return pythons.default

@@ -9,15 +9,15 @@ import stat
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, suppress
 
-from minibuild.analysis.actions import Executable, File, Inputs
-from minibuild.analysis.depsets import EMPTY
-from minibuild.analysis.installations import Member
+from minibuild.actions.artifacts import Executable, File, Inputs
+from minibuild.actions.depsets import EMPTY
+from minibuild.actions.installations import Member
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.file_digests import signature_of
 from minibuild.cache.layout import Cache
 from minibuild.execution.inputs.contents import Contents, Folder
-from minibuild.execution.inputs.trees import Tree, is_copy_of
+from minibuild.execution.inputs.trees import StagedTree, is_copy_of
 from minibuild.loading.labels import Label, join
 from minibuild.loading.root import BIN_LINK, LOGS_LINK
 
@@ -91,9 +91,9 @@ class Outputs:
     def _locked(self) -> AbstractContextManager[None]:
         return files.flocked(self._cache.output_base, fcntl.LOCK_EX)
 
-    def _tree(self, root: str) -> Tree:
+    def _tree(self, root: str) -> StagedTree:
         _make_folder(os.path.dirname(root))
-        return Tree(root, self._cache.store, self._contents.stored, linked=False)
+        return StagedTree(root, self._cache.store, self._contents.stored, linked=False)
 
     def _place(self, blob: Blob, destination: str) -> None:
         with suppress(OSError):

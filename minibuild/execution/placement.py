@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from minibuild.execution.devices.kinds import CPU
-from minibuild.execution.needs import Needs
+from minibuild.execution.requirements import ExecutionRequirements
 from minibuild.remote.settings import RemoteExecution
 
 _KEEP_HERE = frozenset(("no-remote", "no-remote-exec", "local", "exclusive"))
@@ -19,11 +19,15 @@ def runs_remotely(tags: Sequence[str], kind: str | None, has_properties: bool, r
 
 
 def place(
-    needs: Needs, tags: Sequence[str], is_test: bool, exec_properties: Mapping[str, str], remote: RemoteExecution | None
-) -> Needs:
-    kind, count = needs.device.kind, max(needs.device.whole, 1)
+    requirements: ExecutionRequirements,
+    tags: Sequence[str],
+    is_test: bool,
+    exec_properties: Mapping[str, str],
+    remote: RemoteExecution | None,
+) -> ExecutionRequirements:
+    kind, count = requirements.device.kind, max(requirements.device.whole, 1)
     if not remote or not runs_remotely(tags, kind if is_test else None, bool(exec_properties), remote):
-        return needs
+        return requirements
     for_device = {} if kind == CPU.name else remote.device_properties.get(kind, {kind: "{count}"})
     properties = {
         **remote.properties,
@@ -33,4 +37,4 @@ def place(
     properties |= {key: value for key, value in exec_properties.items() if "." not in key}
     if is_test:
         properties |= {key[5:]: value for key, value in exec_properties.items() if key.startswith("test.")}
-    return needs._replace(platform=tuple(sorted((key, value) for key, value in properties.items() if value)))
+    return requirements._replace(platform=tuple(sorted((key, value) for key, value in properties.items() if value)))

@@ -7,7 +7,7 @@ from enum import Enum
 from typing import NamedTuple
 
 from minibuild.cache.digest import Blob
-from minibuild.execution.evidence import Evidence
+from minibuild.execution.case_report import CaseReport
 
 
 class Verdict(Enum):
@@ -34,13 +34,13 @@ class Attempt(NamedTuple):
     seconds: float
     log: str
     """The path of its log under minibuild-testlogs."""
-    evidence: Evidence
+    case_report: CaseReport
     problem: str | None = None
     cached: bool = False
     remote: bool = False
 
 
-class Account(NamedTuple):
+class CaseTotals(NamedTuple):
     """What became of the cases of one target, over all its shards and runs."""
 
     passed: int = 0
@@ -65,7 +65,7 @@ class TestResult(NamedTuple):
     """The attempts at each shard of each run that ended."""
     reason: str | None = None
     """Why it was skipped, has no status, or failed although each shard passed."""
-    account: Account = Account()
+    account: CaseTotals = CaseTotals()
 
     @property
     def attempts(self) -> Iterator[Attempt]:
@@ -88,7 +88,7 @@ class Summary(NamedTuple):
     """For each target with work of its own, the signatures of the files that show it done, unless it never is."""
     sources: Mapping[str, tuple[int, Blob]] = {}
     """The user's files as they were hashed, each with its settled signature."""
-    faithful: bool = True
+    inputs_unchanged: bool = True
     """False if one of them changed before it was copied."""
     build_failed: bool = False
     interrupted: bool = False

@@ -19,7 +19,7 @@ _EVERY_JOB_NEEDS = ("jobs", "cpu", LOCAL_JOBS)
 _ROUNDING = 1e-9
 
 
-class Source(Protocol):
+class JobSource(Protocol):
     stopped: bool
 
     def take_jobs(self) -> list[Job | Lookup]: ...
@@ -31,7 +31,7 @@ class Scheduler:
     def __init__(
         self,
         capacity: Mapping[str, float],
-        source: Source,
+        source: JobSource,
         run: Callable[[Job, Lease | None], Awaitable[Outcome | None]],
         leases: Leases,
         look_up: Callable[[Lookup], Awaitable[None]] | None = None,
@@ -62,7 +62,7 @@ class Scheduler:
         for job in jobs:
             if isinstance(job, Lookup):
                 nursery.start_soon(self._run_lookup, job, nursery)
-            elif job.command.needs.platform is not None:
+            elif job.command.requirements.platform is not None:
                 bisect.insort(self._remote_queue, (job, self._demand(job)), key=_rank)
             else:
                 bisect.insort(self._queue, (job, self._demand(job)), key=_rank)
@@ -72,7 +72,7 @@ class Scheduler:
         while index < len(self._queue) and reserved.isdisjoint(_EVERY_JOB_NEEDS):
             job, demand = self._queue[index]
             lacking = {name for name, amount in demand.items() if amount > self._free[name] + _ROUNDING}
-            need, lease = job.command.needs.device, None
+            need, lease = job.command.requirements.device, None
             if need.kind in awaited or lacking or not reserved.isdisjoint(demand):
                 # A job behind one that waits for a device must not keep the cores from those that can run.
                 reserved |= set() if need.kind in awaited else lacking
@@ -121,10 +121,10 @@ class Scheduler:
 
     def _demand(self, job: Job) -> dict[str, float]:
         """More than there is means all of it. A resource that was never declared counts as one unit."""
-        needs = job.command.needs
-        if needs.platform is not None:
+        requirements = job.command.requirements
+        if requirements.platform is not None:
             return {"jobs": 1}
-        asked = {**needs.resources, "jobs": self._capacity["jobs"] if needs.exclusive else 1}
+        asked = {**requirements.resources, "jobs": self._capacity["jobs"] if requirements.exclusive else 1}
         if job.is_test:
             asked["test_jobs"] = 1
         if LOCAL_JOBS in self._capacity:
@@ -137,4 +137,4 @@ class Scheduler:
 def _rank(entry: tuple[Job, object]) -> tuple[bool, float]:
     """Exclusive jobs go last, when waiting for an empty machine costs nothing."""
     job = entry[0]
-    return job.command.needs.exclusive and job.is_test, -job.expected_seconds
+    return job.command.requirements.exclusive and job.is_test, -job.expected_seconds

@@ -13,7 +13,7 @@ from minibuild.remote.settings import RemoteCaching, RemoteExecution
 TIMEOUTS = {"short": 60, "moderate": 300, "long": 900, "eternal": 3600}
 
 
-class Isolation(NamedTuple):
+class SandboxSettings(NamedTuple):
     level: Level | None = None
     """None asks for the strongest that works."""
     allow_network: bool = False
@@ -39,7 +39,7 @@ def matches(label: str, filters: str) -> bool:
     return wanted and not any(regexes.search(expression, label) for expression in excluded)
 
 
-class Testing(NamedTuple):
+class TestSettings(NamedTuple):
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = {}
     filter: str | None = None
@@ -66,7 +66,7 @@ class Testing(NamedTuple):
     """Whether a shell takes its place."""
 
 
-class Settings(NamedTuple):
+class ExecutionSettings(NamedTuple):
     resources: Mapping[str, float]
     """What the scheduler hands out: jobs, test_jobs, cpu, memory in MiB, and those that the user named."""
     client_env: Mapping[str, str]
@@ -74,8 +74,8 @@ class Settings(NamedTuple):
     keep_going: bool = False
     stream_output: bool = False
     explain: bool = False
-    lay_programs: bool = False
+    materialise_runfiles: bool = False
     """Whether programs get their runfiles under minibuild-bin, which only `build` and `run` pay for."""
-    testing: Testing = Testing()
+    testing: TestSettings = TestSettings()
     remote_cache: RemoteCaching | None = None
     remote_execution: RemoteExecution | None = None

@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from minibuild.analysis.actions import Test
-from minibuild.analysis.plan import Plan
-from minibuild.execution import contract
+from minibuild.actions.artifacts import Test
+from minibuild.actions.plan import Plan
+from minibuild.execution import test_command
 from minibuild.execution.commands import Job, Outcome
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.work import Work
@@ -20,13 +20,13 @@ PS1='$TEST_TARGET \W $ ' exec bash --norc -i
 """
 
 
-class Shell:
+class DebugShell:
     def __init__(self, work: Work, test: Test, plan: Plan, devices: Inventory) -> None:
         self.status: int | None = None
-        inputs = contract.inputs_of(test, plan)
+        inputs = test_command.inputs_of(test, plan)
 
         def start() -> None:
-            command = contract.command_for(test, contract.Part(), inputs, plan, work.settings, devices)
+            command = test_command.command_for(test, test_command.Part(), inputs, plan, work.settings, devices)
             command = replace(command, argv=("/bin/bash", "-c", _SCRIPT, "shell", *command.argv))
             work.submit(Job(str(test.label), command, is_test=True, expected_seconds=0, finish=self._finish))
 

@@ -7,22 +7,22 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from minibuild.analysis.actions import Test
-from minibuild.analysis.plan import Plan
+from minibuild.actions.artifacts import Test
+from minibuild.actions.plan import Plan
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import ShardTimes
 from minibuild.cache.results import Result
-from minibuild.execution import accounts, balancing, contract
+from minibuild.execution import accounts, balancing, test_command
 from minibuild.execution.balancing import BY_FUNCTION, IN_TURN, UNDIVIDED, Split
+from minibuild.execution.case_report import CaseReport, read_case_report
 from minibuild.execution.commands import Command, Job, Outcome
-from minibuild.execution.contract import Part
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import AttemptEnded, Notice, Severity, TestEnded
-from minibuild.execution.evidence import Evidence, read_evidence
 from minibuild.execution.fallback_xml import fallback_xml
-from minibuild.execution.inputs.descriptions import Description
-from minibuild.execution.needs import UNCACHEABLE
+from minibuild.execution.inputs.action_keys import ActionKey
+from minibuild.execution.requirements import UNCACHEABLE
 from minibuild.execution.results import Attempt, TestResult, Verdict
+from minibuild.execution.test_command import Part
 from minibuild.execution.verdicts import combine, judge
 from minibuild.execution.work import Work
 from minibuild.loading.labels import join
@@ -40,9 +40,9 @@ class TestRun:
         self._plan = plan
         self._devices = devices
         self._testing = testing = work.settings.testing
-        self._inputs = contract.inputs_of(test, plan)
+        self._inputs = test_command.inputs_of(test, plan)
         name = str(test.label)
-        self._shards = contract.shard_count(test, testing)
+        self._shards = test_command.shard_count(test, testing)
         self._runs = testing.runs.of(name) or 1
         self._allowed_attempts = testing.attempts.of(name) or (
             _FLAKY_ATTEMPTS if test.flaky and not testing.debug else 1
@@ -78,15 +78,15 @@ class TestRun:
         work = self._work
         commands, descriptions = self._commands, []
         for part in self._attempts:
-            command = contract.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
-            descriptions.append(work.describer.command(command, contract.judged_by(self._testing)))
+            command = test_command.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
+            descriptions.append(work.key_builder.command(command, test_command.judged_by(self._testing)))
             commands[part], self._keys[part] = command, descriptions[-1].key
         forced = self._why_it_must_run(command)
         self._reusable = forced is None
         proceed = partial(self._recall_or_run, descriptions[0], forced)
-        work.after_looking_up(list(self._keys.values()) if self._reusable else [], command.needs, proceed)
+        work.after_looking_up(list(self._keys.values()) if self._reusable else [], command.requirements, proceed)
 
-    def _recall_or_run(self, description: Description, forced: str | None) -> None:
+    def _recall_or_run(self, description: ActionKey, forced: str | None) -> None:
         work, commands = self._work, self._commands
         stored: dict[Part, Result] = {}
         if self._reusable:
@@ -98,8 +98,10 @@ class TestRun:
         kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part].files}
         work.outputs.clear_logs(self._test.label, kept)
         for part, (files, details) in stored.items():
-            evidence, log = Evidence.from_store(details), self._publish(part, files)
-            self._add(part, Attempt(self._title(part), Verdict.PASSED, details["seconds"], log, evidence, cached=True))
+            case_report, log = CaseReport.from_store(details), self._publish(part, files)
+            self._add(
+                part, Attempt(self._title(part), Verdict.PASSED, details["seconds"], log, case_report, cached=True)
+            )
         for part in commands:
             if part not in stored:
                 self._submit(part)
@@ -109,7 +111,7 @@ class TestRun:
             return "stored results are not to be used"
         if self._runs > 1:
             return "--runs_per_test asks for several runs"
-        return None if command.needs.cacheable else UNCACHEABLE
+        return None if command.requirements.cacheable else UNCACHEABLE
 
     def _choose_split(self, stored: dict[Part, Result]) -> dict[Part, Result]:
         """Returns the stored shards that ran under the chosen split."""
@@ -140,34 +142,34 @@ class TestRun:
         if self.result is None:
             self._end(Verdict.FAILED_TO_BUILD)
 
-    def _judge(self, part: Part, command: Command, outcome: Outcome) -> tuple[Verdict, str | None, Evidence]:
+    def _judge(self, part: Part, command: Command, outcome: Outcome) -> tuple[Verdict, str | None, CaseReport]:
         store = self._work.cache.store
-        paths = [store.path(b) if (b := outcome.files.get(n)) else "" for n in (contract.REPORT, contract.XML)]
-        evidence = read_evidence(*paths)
+        paths = [store.path(b) if (b := outcome.files.get(n)) else "" for n in (test_command.REPORT, test_command.XML)]
+        case_report = read_case_report(*paths)
         if not self._testing.check_cases:
-            evidence = evidence._replace(problem=None)
-        return *judge(outcome, command, evidence, part.shards > 1 and self._testing.check_sharding), evidence
+            case_report = case_report._replace(problem=None)
+        return *judge(outcome, command, case_report, part.shards > 1 and self._testing.check_sharding), case_report
 
     def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
         work, seconds = self._work, outcome.exit.seconds
-        verdict, problem, evidence = self._judge(part, command, outcome)
+        verdict, problem, case_report = self._judge(part, command, outcome)
         files = self._files_to_keep(outcome, problem)
         number = len(self._attempts[part]) + 1
         if verdict is not Verdict.PASSED:
             self._withdraw_passes(part)
-        elif number == 1 and outcome.faithful and command.needs.cacheable:
-            facts = evidence.to_store()
-            work.remember(self._keys[part], command.needs, files, seconds=seconds, split=self._split, **facts)
+        elif number == 1 and outcome.inputs_unchanged and command.requirements.cacheable:
+            facts = case_report.to_store()
+            work.remember(self._keys[part], command.requirements, files, seconds=seconds, split=self._split, **facts)
         if not (self._testing.filter or self._testing.debug):
-            self._record_times(part, seconds, evidence, verdict)
+            self._record_times(part, seconds, case_report, verdict)
 
         if verdict is Verdict.PASSED or number == self._allowed_attempts:
             log, origin = self._publish(part, files), (outcome.cached, outcome.remote)
-            self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem, *origin))
+            self._add(part, Attempt(self._title(part), verdict, seconds, log, case_report, problem, *origin))
             return
         stem = f"test_attempts/attempt_{number}"
-        log = self._publish(part, {f"{stem}.log": files[_LOG], f"{stem}.xml": files[contract.XML]})
-        self._add(part, Attempt(self._title(part), verdict, seconds, log, evidence, problem), last=False)
+        log = self._publish(part, {f"{stem}.log": files[_LOG], f"{stem}.xml": files[test_command.XML]})
+        self._add(part, Attempt(self._title(part), verdict, seconds, log, case_report, problem), last=False)
         self._submit(part)
 
     def _withdraw_passes(self, failed: Part) -> None:
@@ -179,25 +181,25 @@ class TestRun:
             if part == failed or not (found := self._work.recall(key)) or _split_of(found) != self._split:
                 self._work.cache.results.withdraw(key)
 
-    def _record_times(self, part: Part, seconds: float, evidence: Evidence, verdict: Verdict) -> None:
+    def _record_times(self, part: Part, seconds: float, case_report: CaseReport, verdict: Verdict) -> None:
         history, name = self._work.history, self._history_name(part)
         history.record(name, seconds)
         # An empty shard is news. One that died before its first case is not.
         if self._split in (BY_FUNCTION, UNDIVIDED):
             return  # The next edit may let the shards agree.
-        if evidence.timings or (part.shards > 1 and evidence.framework and verdict is Verdict.PASSED):
-            history.record_shard_times(name, ShardTimes(self._split, dict(evidence.timings)))
+        if case_report.timings or (part.shards > 1 and case_report.framework and verdict is Verdict.PASSED):
+            history.record_shard_times(name, ShardTimes(self._split, dict(case_report.timings)))
 
     def _files_to_keep(self, outcome: Outcome, problem: str | None) -> dict[str, Blob]:
         """The log comes first."""
         store = self._work.cache.store
-        kept = (contract.XML, contract.WARNINGS, contract.UNDECLARED_OUTPUTS, contract.COVERAGE)
+        kept = (test_command.XML, test_command.WARNINGS, test_command.UNDECLARED_OUTPUTS, test_command.COVERAGE)
         files = {_LOG: outcome.log} | {name: b for name, b in outcome.files.items() if name.partition("/")[0] in kept}
-        if contract.XML not in files:
+        if test_command.XML not in files:
             with open(store.path(outcome.log), "rb") as log:
                 log.seek(max(os.fstat(log.fileno()).st_size - _LOG_BYTES_IN_XML, 0))
                 tail = log.read().decode(errors="replace")
-            files[contract.XML] = store.add_bytes(
+            files[test_command.XML] = store.add_bytes(
                 fallback_xml(self._test.label.path, outcome.exit.seconds, problem, tail)
             )
         return files
@@ -227,17 +229,17 @@ class TestRun:
         by_shard = [by_part[start : start + self._runs] for start in range(0, len(by_part), self._runs)]
         verdict, reason = combine(by_shard, testing.runs_detect_flakes), None
         last = [tries[-1] for tries in self._attempts.values()]
-        evidence = [attempt.evidence for attempt in last]
+        case_report = [attempt.case_report for attempt in last]
         if testing.check_cases and all(attempt.verdict.is_success for attempt in last):
-            agree = all(accounts.shards_agree(evidence[run :: self._runs]) for run in range(self._runs))
+            agree = all(accounts.shards_agree(case_report[run :: self._runs]) for run in range(self._runs))
             if not agree and self._split != UNDIVIDED:
                 self._run_again_coarser()
                 return
-            if self._shards > 1 and not testing.filter and accounts.found_no_cases(evidence):
+            if self._shards > 1 and not testing.filter and accounts.found_no_cases(case_report):
                 verdict, reason = Verdict.FAILED, "none of its shards found a case"
                 for key in self._keys.values():
                     self._work.cache.results.withdraw(key)
-            elif verdict is Verdict.PASSED and (reason := accounts.reason_to_skip(evidence)):
+            elif verdict is Verdict.PASSED and (reason := accounts.reason_to_skip(case_report)):
                 verdict = Verdict.SKIPPED
         self._end(verdict, reason)
         self._work.stopped |= not (verdict.is_success or verdict is Verdict.SKIPPED or testing.keep_going)
@@ -260,7 +262,7 @@ class TestRun:
         parts = tuple(tuple(tries) for tries in self._attempts.values() if tries)
         is_lost = verdict is Verdict.NO_STATUS and not self._work.lost.isdisjoint(map(self._title, self._unfinished))
         reason = "the remote executor failed to run it" if is_lost else reason
-        account = accounts.add_up([tries[-1].evidence for tries in parts], self._test.undeclared_pytest_files)
+        account = accounts.add_up([tries[-1].case_report for tries in parts], self._test.undeclared_pytest_files)
         self.result = TestResult(str(self._test.label), verdict, parts, reason, account)
         self._work.emit(TestEnded(self.result))
 

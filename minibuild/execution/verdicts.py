@@ -4,11 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
+from minibuild.execution.case_report import CaseReport
 from minibuild.execution.commands import Command, Outcome
-from minibuild.execution.contract import INFRASTRUCTURE_FAILURE, PREMATURE_EXIT, SHARD_STATUS
-from minibuild.execution.evidence import Evidence
 from minibuild.execution.local.launch import Exit
 from minibuild.execution.results import Verdict
+from minibuild.execution.test_command import INFRASTRUCTURE_FAILURE, PREMATURE_EXIT, SHARD_STATUS
 
 
 def abnormal_end(exit: Exit, command: Command) -> str | None:
@@ -23,13 +23,13 @@ def abnormal_end(exit: Exit, command: Command) -> str | None:
     return f"it exited with status {exit.status}" if exit.status else None
 
 
-def judge(outcome: Outcome, command: Command, evidence: Evidence, must_shard: bool) -> tuple[Verdict, str | None]:
+def judge(outcome: Outcome, command: Command, case_report: CaseReport, must_shard: bool) -> tuple[Verdict, str | None]:
     """Returns the verdict of one attempt, and the reason unless it passed."""
     problem = abnormal_end(outcome.exit, command)
     if outcome.exit.timed_out:
         return Verdict.TIMEOUT, problem
-    if not problem and evidence.problem:
-        problem = f"it exited with status 0, but {evidence.problem}"
+    if not problem and case_report.problem:
+        problem = f"it exited with status 0, but {case_report.problem}"
     if not problem and PREMATURE_EXIT in outcome.files:
         problem = "it exited with status 0, but left TEST_PREMATURE_EXIT_FILE behind"
     if not problem and INFRASTRUCTURE_FAILURE in outcome.files:

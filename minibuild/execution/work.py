@@ -11,8 +11,8 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from functools import partial
 
-from minibuild.analysis.actions import Inputs, Spawn
-from minibuild.analysis.installations import Packages
+from minibuild.actions.artifacts import Inputs, Spawn
+from minibuild.actions.installations import Packages
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
@@ -20,13 +20,13 @@ from minibuild.cache.results import Result
 from minibuild.errors import BuildError, Location
 from minibuild.execution.commands import Job, Lookup
 from minibuild.execution.events import Emit, Explained, Notice, Severity
-from minibuild.execution.host.supplier import Supplier
+from minibuild.execution.host.package_installer import PackageInstaller
+from minibuild.execution.inputs.action_keys import ActionKey, KeyBuilder
 from minibuild.execution.inputs.contents import Contents
-from minibuild.execution.inputs.descriptions import Describer, Description
-from minibuild.execution.inputs.last_runs import LastRuns
-from minibuild.execution.needs import Needs
+from minibuild.execution.inputs.explain_log import ExplainLog
 from minibuild.execution.outputs import Outputs
-from minibuild.execution.settings import Settings
+from minibuild.execution.requirements import ExecutionRequirements
+from minibuild.execution.settings import ExecutionSettings
 
 
 @dataclass(eq=False)
@@ -41,21 +41,21 @@ class _Waiter:
 class Work:
     def __init__(
         self,
-        settings: Settings,
+        settings: ExecutionSettings,
         cache: Cache,
         contents: Contents,
-        describer: Describer,
+        key_builder: KeyBuilder,
         outputs: Outputs,
         history: History,
-        supplier: Supplier,
+        installer: PackageInstaller,
         emit: Emit,
         start_spawn: Callable[[Work, Spawn], None],
     ) -> None:
         self.settings = settings
         self.cache = cache
         self.contents = contents
-        self.describer = describer
-        self.last_runs = LastRuns(cache.memos, cache.workspace_key("last runs"), describer.nodes)
+        self.key_builder = key_builder
+        self.explain_log = ExplainLog(cache.memos, cache.workspace_key("last runs"), key_builder.nodes)
         self.outputs = outputs
         self.history = history
         self.emit = emit
@@ -67,7 +67,7 @@ class Work:
         self.new_keys: list[Digest] = []
         self.shareable: list[Digest] = []
         """Those of them that are for the remote cache."""
-        self._supplier = supplier
+        self._supplier = installer
         self._start_spawn = start_spawn
         self._jobs: list[Job | Lookup] = []
         self._ready: deque[Callable[[], None]] = deque()
@@ -133,17 +133,21 @@ class Work:
         self.lost.add(job.title)
         self.fail(BuildError(problem))
 
-    def remember(self, key: Digest, needs: Needs, files: Mapping[str, Blob], **details: object) -> None:
+    def remember(
+        self, key: Digest, requirements: ExecutionRequirements, files: Mapping[str, Blob], **details: object
+    ) -> None:
         """Stores a result. Its files are in the store already."""
         self.cache.results.put(key, Result(dict(files), details))
         self.new_keys.append(key)
-        if (remote := self.settings.remote_cache) and remote.upload and needs.shares and needs.uploads:
+        if (remote := self.settings.remote_cache) and remote.upload and requirements.shares and requirements.uploads:
             self.shareable.append(key)
 
-    def after_looking_up(self, keys: Sequence[Digest], needs: Needs, proceed: Callable[[], None]) -> None:
+    def after_looking_up(
+        self, keys: Sequence[Digest], requirements: ExecutionRequirements, proceed: Callable[[], None]
+    ) -> None:
         """Calls `proceed` once the local cache has whatever a remote one has under these keys."""
         remote = self.settings.remote_cache
-        asks = remote and remote.accept and needs.cacheable and needs.shares
+        asks = remote and remote.accept and requirements.cacheable and requirements.shares
         results = self.cache.results
         if wanted := [key for key in keys if asks and not self.recall(key) and not results.was_withdrawn(key)]:
             self._jobs.append(Lookup(wanted, partial(self._ready.append, proceed)))
@@ -153,15 +157,15 @@ class Work:
     def recall(self, key: Digest) -> Result | None:
         return self.cache.results.get(key)
 
-    def account_for(self, name: str, key: Digest, description: Description, runs: bool, why: str | None = None) -> None:
+    def account_for(self, name: str, key: Digest, description: ActionKey, runs: bool, why: str | None = None) -> None:
         """Notes an action's description. `why` is a reason for it to run whatever the cache holds."""
         if runs and self.settings.explain:
-            changes = self.last_runs.changes(name, key, description)
+            changes = self.explain_log.changes(name, key, description)
             gone = (
                 "it has not run in this checkout" if changes is None else "no pass is stored: it failed, or was evicted"
             )
             self.emit(Explained(f"{name} runs", [*filter(None, [why]), *(changes or ())] or [gone]))
-        self.last_runs.note(name, key, description)
+        self.explain_log.note(name, key, description)
 
     def _report(self, error: BuildError) -> None:
         if error.message not in self._reported:

@@ -9,9 +9,9 @@ from typing import Any
 
 from minibuild.errors import BuildError
 from minibuild.loading.labels import PUBLIC, Label
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import MARK, Opaque, opaque_in
 from minibuild.loading.select import Choice, Select
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset, Value, to_repr, type_name
 
 Resolve = Callable[[str], Label]
@@ -61,7 +61,7 @@ class _Scalar(AttrType):
         raise self._mismatch(value)
 
 
-class _Label(AttrType):
+class _LabelType(AttrType):
     def convert(self, value: object, resolve: Resolve) -> object:
         if isinstance(value, str) and MARK not in value:
             return resolve(value)
@@ -125,9 +125,9 @@ BOOL = _Scalar("True or False", False)
 INT = _Scalar("an integer", 0)
 TRISTATE = _Scalar("True, False or -1", 0)
 STRING = _Scalar("a string", "")
-LABEL = _Label("a label", None, Role.DEPENDENCY)
-OUTPUT = _Label("a file's name", None, Role.OUTPUT)
-REFERENCE = _Label("a label", None, Role.REFERENCE)
+LABEL = _LabelType("a label", None, Role.DEPENDENCY)
+OUTPUT = _LabelType("a file's name", None, Role.OUTPUT)
+REFERENCE = _LabelType("a label", None, Role.REFERENCE)
 INT_LIST = _List("a list of integers", INT)
 STRING_LIST = _List("a list of strings", STRING)
 LABEL_LIST = _List("a list of labels", LABEL)
@@ -195,7 +195,7 @@ class Attribute(Value):
         """Returns the labels in a converted value, from every branch of its selects."""
         if not isinstance(value, Select):
             return self.type.labels(value)
-        known = (part for part in value.alternatives() if part is not None and not isinstance(part, Obstacle))
+        known = (part for part in value.alternatives() if part is not None and not isinstance(part, Unsupported))
         return [label for part in known for label in self.type.labels(part)]
 
     def _convert_part(self, part: object, resolve: Resolve) -> object:
@@ -208,6 +208,6 @@ class Attribute(Value):
             label = resolve(condition) if isinstance(condition, str) else condition
             try:
                 branches[label] = None if value is None else self.type.convert(value, resolve)
-            except Obstacle as obstacle:
+            except Unsupported as obstacle:
                 branches[label] = obstacle  # It matters only if this branch is chosen.
         return Choice(branches, part.no_match_error)

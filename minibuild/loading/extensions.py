@@ -9,7 +9,7 @@ from minibuild.loading.attributes import Attribute, Role
 from minibuild.loading.calls import Call
 from minibuild.loading.labels import Label
 from minibuild.loading.module_file import ModuleFile, Symbol
-from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import MISSING, Struct, Value, builtin, method
 
 
@@ -61,7 +61,7 @@ class _Context(Value):
         found = super().attribute(name)
         if found is MISSING:
             hint = "minibuild.toml can supply the repository"
-            raise Obstacle(f"a module extension needs module_ctx.{name}, which minibuild lacks", hint=hint)
+            raise Unsupported(f"a module extension needs module_ctx.{name}, which minibuild lacks", hint=hint)
         return found
 
     @method

@@ -10,16 +10,16 @@ from minibuild.errors import BuildError, Location
 from minibuild.loading.calls import Call, Host, Unreachable
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, opaque_in
+from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.sources import Sources
-from minibuild.loading.supplies import LoadingSettings
 
 LOCAL_KINDS = ("local_repository", "new_local_repository")
 _FETCHED_KINDS = ("git_repository", "http_archive", "http_file", "http_jar", "new_git_repository")
 _PINS = ("commit", "integrity", "sha256")
 
 
-class Folder(NamedTuple):
+class RepositoryRoot(NamedTuple):
     root: str
     provenance: Provenance
     overlay: Mapping[str, str]
@@ -40,7 +40,7 @@ class Folders:
         self._unreachable: dict[str, Unreachable] = {}
         """A download is tried once in a command, however many files load from it: each try may wait for a timeout."""
 
-    def find(self, call: Call) -> Folder | None:
+    def find(self, call: Call) -> RepositoryRoot | None:
         """Returns None for a kind of repository that is not made of files from somewhere."""
         if isinstance(call.rule, Opaque) or (call.rule is None and call.kind not in LOCAL_KINDS + _FETCHED_KINDS):
             return None
@@ -57,7 +57,7 @@ class Folders:
             self._unreachable[name] = Unreachable(error.message, error.location, error.hint)
             raise
 
-    def _fetched(self, call: Call) -> Folder:
+    def _fetched(self, call: Call) -> RepositoryRoot:
         from minibuild.loading.fetching import materialise
 
         # A repository rule can ask whether any path exists, and a download may come out differently next time.
@@ -72,24 +72,24 @@ class Folders:
             lambda path: self._sources.read(path, path),
             self._inform,
         )
-        settings.claim(settings.repositories_folder)  # Which of them is ours is not known yet.
-        settings.claim(root := materialise(call, host))
-        return Folder(root, Provenance.FETCHED, {})
+        settings.pin(settings.repositories_folder)  # Which of them is ours is not known yet.
+        settings.pin(root := materialise(call, host))
+        return RepositoryRoot(root, Provenance.FETCHED, {})
 
-    def _local(self, call: Call) -> Folder:
+    def _local(self, call: Call) -> RepositoryRoot:
         path = call.attrs.get("path")
         if not isinstance(path, str):
             raise BuildError(f"{call.kind} needs a path, which is a string", call.location)
         root = existing(os.path.normpath(os.path.join(self._settings.root, path)), call.location)
         if call.kind != "new_local_repository":
-            return Folder(root, Provenance.LOCAL, {})
+            return RepositoryRoot(root, Provenance.LOCAL, {})
         file, content = call.attrs.get("build_file"), call.attrs.get("build_file_content")
         if (file is None) == (content is None):
             raise BuildError(f"{call.kind} needs either build_file or build_file_content", call.location)
         if file is not None:
             label = call.label(file)
             content = self._sources.read_text(self._path_of(label), self._repository(label.repo_name).shown(label.path))
-        return Folder(root, Provenance.LOCAL, {"BUILD.bazel": str(content)})
+        return RepositoryRoot(root, Provenance.LOCAL, {"BUILD.bazel": str(content)})
 
     def _path_of(self, label: Label) -> str:
         return self._repository(label.repo_name).absolute(label.path)

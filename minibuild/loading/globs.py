@@ -11,7 +11,7 @@ from functools import cache
 from minibuild.errors import BuildError
 from minibuild.loading.labels import join
 from minibuild.loading.repository import Repository
-from minibuild.loading.sources import Kind
+from minibuild.loading.sources import FileKind
 
 
 class Found(Enum):
@@ -77,7 +77,7 @@ def _walk(
     fits = _name_expression(first).fullmatch
     if not rest:
         listing = repository.listing(folder).items()
-        yield from ((join(folder, name), Found.FILE) for name, kind in listing if kind is Kind.FILE and fits(name))
+        yield from ((join(folder, name), Found.FILE) for name, kind in listing if kind is FileKind.FILE and fits(name))
         if first != "**" and wanted == {Found.FILE}:
             return  # Listing the subfolders would make the package depend on them for nothing.
     for subfolder in repository.subfolders(folder):

@@ -11,16 +11,16 @@ from minibuild.loading.builder import PackageBuilder
 from minibuild.loading.calls import Unreachable
 from minibuild.loading.extensions import module_extension, tag_class
 from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse_label
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import Opaque, PartialModule, opaque_in
+from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.package_functions import PACKAGE_FUNCTIONS
 from minibuild.loading.programs import Programs
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.select import select
-from minibuild.loading.sources import Kind, Sources
-from minibuild.loading.supplies import LoadingSettings
+from minibuild.loading.sources import FileKind, Sources
 from minibuild.loading.targets import Package, Rule, SourceFile, Target
+from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
 from minibuild.starlark import Dialect, Namespace, Thread, Value, builtin, current_thread
@@ -36,7 +36,7 @@ Key = TypeVar("Key")
 Result = TypeVar("Result")
 
 
-class Vocabulary(NamedTuple):
+class Builtins(NamedTuple):
     """What later stages add to the language."""
 
     rules: Mapping[str, object]
@@ -62,7 +62,7 @@ class Loader:
         settings: LoadingSettings,
         sources: Sources,
         programs: Programs,
-        vocabulary: Vocabulary,
+        vocabulary: Builtins,
         messages: Messages,
     ) -> None:
         self.messages = messages
@@ -112,10 +112,10 @@ class Loader:
         package = self.package(label.package_id)
         target = package.targets.get(label.name)
         if target is None:
-            if obstacle := package.obstacle_for(label.name):
+            if obstacle := package.why_unsupported(label.name):
                 raise obstacle.copy()
             if package.repository.provenance is Provenance.BUNDLED and not package.repository.overlay:
-                raise Obstacle(f"minibuild's @{label.repo_name} lacks {label}")
+                raise Unsupported(f"minibuild's @{label.repo_name} lacks {label}")
             raise BuildError(f"there is no target {label} in {package.build_file}", hint=_advice(label, package))
         if isinstance(target, SourceFile):
             package.repository.check_border(label, target.location)
@@ -180,7 +180,7 @@ class Loader:
             self._run(
                 repository, Label(package_id, path.rpartition("/")[2]), Dialect.BUILD, self._build_globals, builder
             )
-        except Obstacle as obstacle:
+        except Unsupported as obstacle:
             # Nobody knows which tests the package has, so a wildcard cannot skip them visibly.
             error = BuildError(obstacle.message, obstacle.location, obstacle.hint)
             error.stack = obstacle.stack
@@ -192,7 +192,7 @@ class Loader:
             raise BuildError(f"cannot load {label}: only files that end in .bzl or .scl can be loaded")
         try:
             repository = self.workspace.repository_to_load_from(label.repo_name)
-        except Obstacle as obstacle:
+        except Unsupported as obstacle:
             return PartialModule({}, obstacle.message, str(label))
         except Unreachable as error:
             self.workspace.sources.incomplete = True
@@ -214,7 +214,7 @@ class Loader:
         repository.check_border(label)
         try:
             return self._run_bzl_file(label, repository)
-        except Obstacle as obstacle:
+        except Unsupported as obstacle:
             if repository.provenance is Provenance.LOCAL:
                 raise
             return PartialModule({}, obstacle.message, str(label))
@@ -282,12 +282,12 @@ def _once(memo: dict[Key, Result | BuildError], key: Key, compute: Callable[[Key
 def _no_package(package_id: PackageId, repository: Repository) -> BuildError:
     parent, _, name = package_id.path.rpartition("/")
     if repository.provenance is Provenance.BUNDLED and not repository.overlay:
-        return Obstacle(f"minibuild's @{repository.name} lacks {package_id}")
+        return Unsupported(f"minibuild's @{repository.name} lacks {package_id}")
     if package_id.path in repository.deleted_packages:
         return BuildError(f"there is no package {package_id}: --deleted_packages lists it")
     if repository.is_ignored(package_id.path):
         return BuildError(f"there is no package {package_id}: .bazelignore hides it")
-    if not package_id.path or repository.listing(parent).get(name) not in (None, Kind.FILE):
+    if not package_id.path or repository.listing(parent).get(name) not in (None, FileKind.FILE):
         hint = f"create {repository.shown(join(package_id.path, 'BUILD'))}; it may be empty"
         return BuildError(f"there is no package {package_id}: its folder has no BUILD file", hint=hint)
     suggestion = did_you_mean(name, (folder.rpartition("/")[2] for folder in repository.subfolders(parent)))

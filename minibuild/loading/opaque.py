@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from typing import ClassVar, NoReturn, Protocol, runtime_checkable
 
 from minibuild.errors import Location
-from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Value, current_thread
 
 MARK = "\ufff9"
@@ -36,10 +36,10 @@ class Opaque(Value):
         self.reason = reason or f"minibuild lacks {description}"
         """The same for all symbols of a repository, so that a summary can group the tests that it keeps out."""
 
-    def obstacle(self) -> Obstacle:
+    def obstacle(self) -> Unsupported:
         loaded = f", which {self.location} loads," if self.location else ""
         hint = f"the value of {self.description}{loaded} is needed; minibuild.toml can supply a repository"
-        obstacle = Obstacle(self.reason, hint=hint)
+        obstacle = Unsupported(self.reason, hint=hint)
         obstacle.unknown = self
         return obstacle
 

@@ -11,10 +11,10 @@ from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.builder import PackageBuilder
 from minibuild.loading.labels import Label, checked_name
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.targets import Rule
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import current_thread
 
 _CUSTOMARY = {
@@ -39,7 +39,7 @@ def declare_opaque_rule(builder: PackageBuilder, function: Opaque, name: str, ar
     builder.add_rule(Rule(label, package, current_thread().outermost_location(), rule_class, values, obstacle))
 
 
-def opaque_test(label: Label, lister: Rule, obstacle: Obstacle) -> Rule:
+def opaque_test(label: Label, lister: Rule, obstacle: Unsupported) -> Rule:
     """Stands for what a test suite lists and minibuild cannot see into. No package holds it."""
     return Rule(label, lister.package, lister.location, _rule_class("opaque_test"), {}, obstacle)
 

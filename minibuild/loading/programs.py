@@ -10,7 +10,7 @@ from minibuild.cache.digest import Digest, hash_bytes
 from minibuild.cache.records import Records
 from minibuild.errors import BuildError
 from minibuild.loading.repository import Repository
-from minibuild.starlark import PROGRAM_FORMAT, Dialect, Program, compile_file
+from minibuild.starlark import PROGRAM_FORMAT, CompiledFile, Dialect, compile_file
 
 _FILES_FOR_A_HELPER = 64
 """With fewer than this many BUILD files each, forking costs more than it saves."""
@@ -24,11 +24,11 @@ class Programs:
         self._expected: list[tuple[Repository, str]] = []
         self._helpers: list[int] = []
 
-    def get(self, repository: Repository, path: str, dialect: Dialect) -> Program:
+    def get(self, repository: Repository, path: str, dialect: Dialect) -> CompiledFile:
         source, filename = repository.read(path), repository.shown(path)
         key = _key(source, filename, dialect)
         if stored := self._records.read(key):
-            return Program.from_bytes(stored)
+            return CompiledFile.from_bytes(stored)
         program = compile_file(source, filename, dialect)
         self._records.write(key, program.to_bytes())
         if dialect is Dialect.BUILD:

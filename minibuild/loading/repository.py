@@ -11,7 +11,7 @@ from functools import cached_property
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import MAIN, Label, PackageId, join
 from minibuild.loading.root import BUILD_FILES, OUTPUT_LINK_PREFIXES
-from minibuild.loading.sources import Kind, Sources
+from minibuild.loading.sources import FileKind, Sources
 
 _ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
@@ -54,7 +54,7 @@ class Repository:
         """How messages name one of this repository's files."""
         return path if self.name == MAIN else f"@{self.name}//{path}"
 
-    def listing(self, folder: str) -> dict[str, Kind]:
+    def listing(self, folder: str) -> dict[str, FileKind]:
         listing = self.sources.listing(self.absolute(folder))
         return listing | self._overlay_listings.get(folder, {}) if self.overlay else listing
 
@@ -70,7 +70,11 @@ class Repository:
         """Returns the path of the file that makes `folder` a package, if one does."""
         listing = self.listing(folder)
         for name in BUILD_FILES:
-            if listing.get(name) is Kind.FILE and not self.is_ignored(folder) and folder not in self.deleted_packages:
+            if (
+                listing.get(name) is FileKind.FILE
+                and not self.is_ignored(folder)
+                and folder not in self.deleted_packages
+            ):
                 return join(folder, name)
         return None
 
@@ -95,10 +99,10 @@ class Repository:
     def subfolders(self, folder: str) -> Iterator[str]:
         """Yields the folders in `folder` that a search may enter: no output links, ignored folders or link loops."""
         for name, kind in self.listing(folder).items():
-            if kind is Kind.FILE:
+            if kind is FileKind.FILE:
                 continue
             path = join(folder, name)
-            if kind is Kind.LINKED_FOLDER and (
+            if kind is FileKind.LINKED_FOLDER and (
                 (not folder and name.startswith(OUTPUT_LINK_PREFIXES)) or self._loops(path)
             ):
                 continue
@@ -125,14 +129,14 @@ class Repository:
         return False
 
     @cached_property
-    def _overlay_listings(self) -> dict[str, dict[str, Kind]]:
-        listings: dict[str, dict[str, Kind]] = {}
+    def _overlay_listings(self) -> dict[str, dict[str, FileKind]]:
+        listings: dict[str, dict[str, FileKind]] = {}
         for path in self.overlay:
-            kind = Kind.FILE
+            kind = FileKind.FILE
             while path:
                 path, _, name = path.rpartition("/")
                 listings.setdefault(path, {})[name] = kind
-                kind = Kind.FOLDER
+                kind = FileKind.FOLDER
         return listings
 
     @cached_property

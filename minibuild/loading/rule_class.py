@@ -11,8 +11,8 @@ from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute, AttrType, Resolve
 from minibuild.loading.builder import current_builder
 from minibuild.loading.labels import Label, PackageId, checked_name
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.targets import TIMEOUT_OF_SIZE, Rule
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Value, current_thread
 
 SETTING_DEFAULT = "build_setting_default"
@@ -127,7 +127,7 @@ class RuleClass(Value):
             if value is not None:
                 try:
                     values[name] = attribute.convert(value, builder.resolve)
-                except Obstacle as unknown:
+                except Unsupported as unknown:
                     obstacle = obstacle or unknown
                 except BuildError as error:
                     error.message = f"in attribute '{name}' of {self.name} {given.get('name')!r}: {error.message}"
@@ -144,7 +144,7 @@ class RuleClass(Value):
         rule = Rule(label, package, current_thread().outermost_location(), self, values, obstacle)
         try:
             self.complete(rule, builder.resolve)
-        except Obstacle as unknown:
+        except Unsupported as unknown:
             rule.obstacle = obstacle or unknown
         builder.add_rule(rule)
 

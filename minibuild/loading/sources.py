@@ -18,7 +18,7 @@ _OWN_LINKS = (BIN_LINK, LOGS_LINK)
 _DEFINING_FILES = (*BUILD_FILES, *ROOT_MARKS, ".bazelignore")
 
 
-class Kind(Enum):
+class FileKind(Enum):
     FILE = "file"
     FOLDER = "folder"
     LINKED_FOLDER = "link to a folder"
@@ -30,7 +30,7 @@ class Sources:
     def __init__(self) -> None:
         self.incomplete = False
         """Set when loading has depended on something that is not observed here, such as a failed download."""
-        self._listings: dict[str, dict[str, Kind]] = {}
+        self._listings: dict[str, dict[str, FileKind]] = {}
         self._folders: Seen = {}
         self._files: Seen = {}
 
@@ -55,7 +55,7 @@ class Sources:
             return None
         return folders | fresh._folders, files | fresh._files
 
-    def listing(self, folder: str) -> dict[str, Kind]:
+    def listing(self, folder: str) -> dict[str, FileKind]:
         """Returns a folder's entries, without dangling links and special files. A missing folder is empty."""
         listing = self._listings.get(folder)
         if listing is None:
@@ -64,12 +64,12 @@ class Sources:
             self._folders[folder] = (current, hash_value(sorted((name, kind.value) for name, kind in listing.items())))
         return listing
 
-    def kind(self, path: str) -> Kind | None:
+    def kind(self, path: str) -> FileKind | None:
         folder, _, name = path.rpartition("/")
         return self.listing(folder or "/").get(name)
 
     def is_file(self, path: str) -> bool:
-        return self.kind(path) is Kind.FILE
+        return self.kind(path) is FileKind.FILE
 
     def read(self, path: str, shown_as: str, is_text: bool = False) -> bytes:
         """Only text has a limit on its size."""
@@ -89,7 +89,7 @@ class Sources:
         return decode_text(self.read(path, shown_as, is_text=True), shown_as, BuildError)
 
 
-def _scan(folder: str) -> tuple[int, dict[str, Kind]]:
+def _scan(folder: str) -> tuple[int, dict[str, FileKind]]:
     try:
         current = settled_signature(os.stat(folder))
         with os.scandir(folder) as scan:
@@ -105,16 +105,16 @@ def _scan(folder: str) -> tuple[int, dict[str, Kind]]:
         raise BuildError(f"cannot list {folder}: {error.strerror}", hint=hint) from None
 
 
-def _kind(entry: os.DirEntry[str]) -> Kind | None:
+def _kind(entry: os.DirEntry[str]) -> FileKind | None:
     """A pipe or a loop of links in place of a file that defines targets is kept, so that reading it says why not."""
     try:
         if entry.is_file():
-            return Kind.FILE
+            return FileKind.FILE
         if entry.is_dir():
-            return Kind.LINKED_FOLDER if entry.is_symlink() else Kind.FOLDER
+            return FileKind.LINKED_FOLDER if entry.is_symlink() else FileKind.FOLDER
         entry.stat()
     except (FileNotFoundError, NotADirectoryError):
         return None
     except OSError:
         pass
-    return Kind.FILE if entry.name in _DEFINING_FILES or entry.name.endswith(".bzl") else None
+    return FileKind.FILE if entry.name in _DEFINING_FILES or entry.name.endswith(".bzl") else None

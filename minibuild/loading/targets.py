@@ -9,9 +9,9 @@ from typing import TYPE_CHECKING, Any, NamedTuple
 from minibuild.errors import Location
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import DEFAULT_CONDITION, PRIVATE, Label, PackageId
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.repository import Repository
 from minibuild.loading.select import Select
+from minibuild.loading.unsupported import Unsupported
 
 if TYPE_CHECKING:
     from minibuild.loading.rule_class import RuleClass
@@ -28,10 +28,10 @@ class Package:
     targets: dict[str, Target] = field(default_factory=dict)
     defaults: dict[str, object] = field(default_factory=dict)
     """The values that `package()` gave the attributes of every rule."""
-    opaque_names: dict[str, Obstacle] = field(default_factory=dict)
+    opaque_names: dict[str, Unsupported] = field(default_factory=dict)
     """The names that were given to opaque functions, which may have declared more targets that start the same."""
 
-    def obstacle_for(self, name: str) -> Obstacle | None:
+    def why_unsupported(self, name: str) -> Unsupported | None:
         """Returns why there is no target or file of this name, if an opaque call may be the reason."""
         stem = name.lstrip("_").removeprefix("lib")
         return next(
@@ -60,7 +60,7 @@ class Rule:
     rule_class: RuleClass
     values: dict[str, object]
     """The attributes that the BUILD file set, converted. Selects are still open."""
-    obstacle: Obstacle | None = None
+    obstacle: Unsupported | None = None
     """Set if the rule itself, or the value of one of its attributes, is opaque."""
 
     @property

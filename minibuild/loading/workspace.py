@@ -19,12 +19,12 @@ from minibuild.loading.extensions import ModuleExtension
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
 from minibuild.loading.labels import MAIN, Label
 from minibuild.loading.module_file import ModuleFile, Symbol
-from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.override_hubs import hub_calls, hub_name
+from minibuild.loading.overrides import LoadingSettings, RepositoryOverride
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
-from minibuild.loading.sources import Kind, Sources
-from minibuild.loading.supplied_hubs import hub_calls, hub_name
-from minibuild.loading.supplies import LoadingSettings, Supply
+from minibuild.loading.sources import FileKind, Sources
+from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace_file import WorkspaceFile
 from minibuild.starlark import Thread
 
@@ -37,7 +37,7 @@ _OTHER_LANGUAGES = re.compile(
 """Rule sets that could only be fetched to find that their targets cannot be built."""
 
 
-class Evaluator(Protocol):
+class FileEvaluator(Protocol):
     """What the workspace needs of the loader, which in turn asks it for repositories."""
 
     def run_workspace_file(
@@ -50,7 +50,7 @@ class Evaluator(Protocol):
 
 
 class Workspace:
-    def __init__(self, settings: LoadingSettings, sources: Sources, evaluator: Evaluator) -> None:
+    def __init__(self, settings: LoadingSettings, sources: Sources, evaluator: FileEvaluator) -> None:
         self.sources = sources
         self.environ = settings.environ
         self._settings = settings
@@ -109,7 +109,9 @@ class Workspace:
         if self._read_more_of_legacy():
             return self.binding(name)
         if self._legacy and not self._legacy.declarations.complete:
-            raise Obstacle(f"minibuild lacks what binds //external:{name}", hint="WORKSPACE calls an opaque function")
+            raise Unsupported(
+                f"minibuild lacks what binds //external:{name}", hint="WORKSPACE calls an opaque function"
+            )
         hint = did_you_mean(name, bindings) or "declare it with bind() in WORKSPACE"
         raise BuildError(f"there is no target //external:{name}", hint=hint)
 
@@ -138,9 +140,9 @@ class Workspace:
         return self.repository(name)
 
     @cached_property
-    def _supplies(self) -> dict[str, Supply]:
+    def _supplies(self) -> dict[str, RepositoryOverride]:
         wheels = (wheel for wheel in self._settings.wheels if not wheel.hub)
-        supplies = {wheel.name: Supply(wheel.location, distribution=wheel.distribution) for wheel in wheels}
+        supplies = {wheel.name: RepositoryOverride(wheel.location, distribution=wheel.distribution) for wheel in wheels}
         return supplies | {self._main_mapping.get(name, name): each for name, each in self._settings.supplies.items()}
 
     @cached_property
@@ -151,7 +153,7 @@ class Workspace:
 
     @cached_property
     def _bundled(self) -> list[str]:
-        return [name for name, kind in self.sources.listing(bundled.RULES).items() if kind is Kind.FOLDER]
+        return [name for name, kind in self.sources.listing(bundled.RULES).items() if kind is FileKind.FOLDER]
 
     @cached_property
     def _legacy_file(self) -> str | None:
@@ -164,7 +166,7 @@ class Workspace:
             self._reading_legacy = True
             try:
                 legacy.read(self._legacy_file, self._evaluator.run_workspace_file)
-            except Obstacle:
+            except Unsupported:
                 legacy.declarations.complete = False  # What it declared so far may be all that the request needs.
             finally:
                 self._reading_legacy = False
@@ -266,5 +268,5 @@ class Workspace:
         return repository
 
 
-def _lacking(name: str) -> Obstacle:
-    return Obstacle(f"minibuild lacks the repository @{name}", hint="minibuild.toml can supply a repository")
+def _lacking(name: str) -> Unsupported:
+    return Unsupported(f"minibuild lacks the repository @{name}", hint="minibuild.toml can supply a repository")

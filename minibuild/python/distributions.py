@@ -12,7 +12,7 @@ from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
 
-from minibuild.cache import files, seals
+from minibuild.cache import files, integrity
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.python.edits import Edits
 from minibuild.python.interpreter import Interpreter
@@ -51,7 +51,7 @@ def find_intact(folder: str, interpreter: Interpreter) -> Distribution | None:
         checksum, seal, text = files.read(f"{folder}/{_RECEIPT}").split(b"\n")
         if checksum != hash_bytes(seal + text).encode():
             return None
-        confirmed = seals.confirm(seal, folder, _sealed(folder, interpreter))
+        confirmed = integrity.confirm(seal, folder, _sealed(folder, interpreter))
     except (OSError, ValueError):
         return None
     if confirmed is None:
@@ -64,14 +64,14 @@ def find_intact(folder: str, interpreter: Interpreter) -> Distribution | None:
 
 
 def write_receipt(folder: str, interpreter: Interpreter, digest: Digest, requires: list[Dependency]) -> None:
-    _write(folder, seals.make(folder, _sealed(folder, interpreter)), json.dumps([digest, requires]).encode())
+    _write(folder, integrity.make(folder, _sealed(folder, interpreter)), json.dumps([digest, requires]).encode())
 
 
 def _write(folder: str, seal: bytes, text: bytes) -> None:
     files.write_atomically(f"{folder}/{_RECEIPT}", b"\n".join((hash_bytes(seal + text).encode(), seal, text)))
 
 
-def _sealed(folder: str, interpreter: Interpreter) -> seals.Entries:
+def _sealed(folder: str, interpreter: Interpreter) -> integrity.Entries:
     # Outside a sandbox, pytest and `python -O` add bytecode under other names, and check it themselves.
     ours = f".{interpreter.cache_tag}.pyc"
     return sorted(

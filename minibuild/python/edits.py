@@ -53,7 +53,7 @@ class Edits(NamedTuple):
         return self.srcs_excludes if path.endswith(".py") else self.data_excludes
 
 
-class Editor(NamedTuple):
+class WheelEditor(NamedTuple):
     """Patching and globbing belong to loading, which this layer cannot import."""
 
     patch: Callable[[WheelPatch, str], None]

@@ -19,10 +19,10 @@ from uv import find_uv_bin
 
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
-from minibuild.cache.room import is_full, require_room
+from minibuild.cache.disk_space import is_full, require_room
 from minibuild.errors import BuildError, MachineError
 from minibuild.python.distributions import SITE, Dependency, Distribution, find_intact, write_receipt
-from minibuild.python.edits import Editor, Edits, rewrite_record
+from minibuild.python.edits import Edits, WheelEditor, rewrite_record
 from minibuild.python.indexes import uv_settings
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.locks import Option, Pin, normalise
@@ -38,7 +38,7 @@ _MAX_LINES_SHOWN = 25
 
 
 class Installer:
-    def __init__(self, environ: Mapping[str, str], editor: Editor) -> None:
+    def __init__(self, environ: Mapping[str, str], editor: WheelEditor) -> None:
         try:
             self._program = find_uv_bin()
         except FileNotFoundError:

@@ -25,9 +25,9 @@ from typing import NamedTuple
 from minibuild import bundled
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
-from minibuild.cache.room import require_room
+from minibuild.cache.disk_space import require_room
 from minibuild.errors import MachineError
-from minibuild.python import lent
+from minibuild.python import fallback_pytest
 from minibuild.python.folders import outermost
 from minibuild.python.installed import InstalledPackages
 from minibuild.python.interpreter import Interpreter
@@ -64,21 +64,21 @@ class Runtime(NamedTuple):
     """All that a sandbox must mount, each at its own path, besides the installed packages."""
 
 
-class _Recipe(NamedTuple):
+class _RuntimeRecipe(NamedTuple):
     """All that a runtime is built from, read once, so that its name and its content cannot disagree."""
 
     interpreter: Interpreter
     sources: dict[str, bytes]
-    distributions: list[lent.Distribution]
+    distributions: list[fallback_pytest.OwnDistribution]
 
     @classmethod
-    def read(cls, interpreter: Interpreter) -> _Recipe:
+    def read(cls, interpreter: Interpreter) -> _RuntimeRecipe:
         sources = {}
         for name in sorted(dict(files.walk(bundled.SANDBOX))):
             if name.endswith(".py"):
                 with open(f"{bundled.SANDBOX}/{name}", "rb", buffering=0) as file:
                     sources[name] = file.readall()
-        return cls(interpreter, sources, lent.lendable(interpreter))
+        return cls(interpreter, sources, fallback_pytest.lendable(interpreter))
 
     def digest(self) -> Digest:
         sources = [(name, hash_bytes(content)) for name, content in self.sources.items()]
@@ -88,13 +88,13 @@ class _Recipe(NamedTuple):
 
 def runtime_digest(interpreter: Interpreter) -> Digest:
     """The runtime's part in a cache key. It builds nothing, and depends on no absolute path."""
-    return _Recipe.read(interpreter).digest()
+    return _RuntimeRecipe.read(interpreter).digest()
 
 
 def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folder: str) -> Runtime:
     """Returns a runtime under `folder`, building it if there is none or if it has been damaged."""
-    recipe = _Recipe.read(interpreter)
-    linked = lent.linked_packages(recipe.distributions, interpreter)
+    recipe = _RuntimeRecipe.read(interpreter)
+    linked = fallback_pytest.linked_packages(recipe.distributions, interpreter)
     packages = {"sites": installed.sites, "excluded": installed.excluded, "excluded_hooks": installed.excluded_hooks}
     name = hash_value((recipe.digest(), interpreter.base_executable, list(packages.values()), linked))
     path = os.path.join(os.path.abspath(folder), name)
@@ -112,7 +112,7 @@ def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folde
     return Runtime(path, f"{path}/bin/python3", outermost([path, *interpreter.folders, *linked]))
 
 
-def _replace(path: str, recipe: _Recipe, packages: str, linked: list[str]) -> None:
+def _replace(path: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) -> None:
     # The lock makes fixed names safe, and so the next build clears whatever a killed one left.
     draft, damaged = path + ".new", path + ".old"
     files.remove(draft)
@@ -132,7 +132,7 @@ def _replace(path: str, recipe: _Recipe, packages: str, linked: list[str]) -> No
     files.remove(damaged)
 
 
-def _build(root: str, recipe: _Recipe, packages: str, linked: list[str]) -> None:
+def _build(root: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) -> None:
     interpreter = recipe.interpreter
     site = f"lib/{interpreter.library_name}/site-packages"
     settings = (
@@ -154,7 +154,7 @@ def _build(root: str, recipe: _Recipe, packages: str, linked: list[str]) -> None
     os.mkdir(f"{root}/bin")
     for name in ("python", "python3"):
         os.symlink(interpreter.base_executable, f"{root}/bin/{name}")
-    must_compile_lent = lent.lend(recipe.distributions, interpreter, linked, f"{root}/lent")
+    must_compile_lent = fallback_pytest.lend(recipe.distributions, interpreter, linked, f"{root}/lent")
 
     _backdate(root)  # Before compiling too, since ordinary bytecode records the time of its source.
     _run(interpreter, _COMPILE_SANDBOX, *(f"{root}/{name}" for name in sources))

@@ -8,9 +8,9 @@ import operator
 from functools import reduce
 from typing import Any
 
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.select import Choice, Select
 from minibuild.loading.targets import Rule
+from minibuild.loading.unsupported import Unsupported
 
 _MOST_COMBINATIONS = 1024
 
@@ -27,7 +27,7 @@ def possible_values(value: object) -> list[Any]:
     if not isinstance(value, Select):
         return [] if value is None else [value]
     choices = (part.branches.values() if isinstance(part, Choice) else [part] for part in value.parts)
-    known = ([option for option in choice if not isinstance(option, Obstacle | None)] for choice in choices)
+    known = ([option for option in choice if not isinstance(option, Unsupported | None)] for choice in choices)
     parts = [options for options in known if options]
     options = [option for part in parts for option in part]
     can_join = len({type(option) for option in options}) == 1 and isinstance(options[0], (tuple, str, int, dict))
@@ -53,6 +53,6 @@ def as_json(value: object) -> object:
         return [as_json(element) for element in value]
     if isinstance(value, dict):
         return {str(key): as_json(element) for key, element in value.items()}
-    if isinstance(value, Obstacle | None):
+    if isinstance(value, Unsupported | None):
         return None
     return value if isinstance(value, int) else str(value)

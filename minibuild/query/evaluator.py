@@ -14,8 +14,8 @@ from minibuild.loading.patterns import match_patterns
 from minibuild.loading.targets import Package, Rule, Target
 from minibuild.query import walks
 from minibuild.query.attributes import as_text, possible_values, value_of
-from minibuild.query.graph import Graph, Leaf, build_file_of, kind_of, names_a_target
-from minibuild.query.syntax import Call, Chain, Expression, Let, Parameter, Patterns, Variable
+from minibuild.query.graph import Graph, UndeclaredNode, build_file_of, kind_of, names_a_target
+from minibuild.query.syntax import Chain, Expression, FunctionCall, Let, Parameter, Patterns, Variable
 
 Labels = set[Label]
 """Never changed once it is returned, since a variable may hold it."""
@@ -38,7 +38,7 @@ class Evaluator:
                 return variables[name]
             case Let(name, value, body):
                 return self.evaluate(body, {**variables, name: self.evaluate(value, variables)})
-            case Call(function, arguments):
+            case FunctionCall(function, arguments):
                 values = [a if isinstance(a, (str, int)) else self.evaluate(a, variables) for a in arguments]
                 return set(_FUNCTIONS[function][0](self, *values))
             case Chain(first, rest):
@@ -145,7 +145,7 @@ class Evaluator:
         return universe
 
     def _targets(self, labels: Labels) -> Iterator[Target]:
-        return (node for label in walks.in_order(labels) if not isinstance(node := self._graph[label], Leaf))
+        return (node for label in walks.in_order(labels) if not isinstance(node := self._graph[label], UndeclaredNode))
 
     def _rules(self, labels: Labels) -> Iterator[Rule]:
         return (target for target in self._targets(labels) if isinstance(target, Rule))

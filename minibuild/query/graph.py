@@ -10,20 +10,20 @@ from minibuild.errors import BuildError
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import PUBLIC, Label
 from minibuild.loading.loader import Loader
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.patterns import expand, parse_pattern
 from minibuild.loading.targets import OutputFile, Package, PackageGroup, Rule, SourceFile, Target
+from minibuild.loading.unsupported import Unsupported
 
 
-class Leaf(NamedTuple):
+class UndeclaredNode(NamedTuple):
     """A node that no package declares: a .bzl file, or a label in a repository that minibuild lacks."""
 
     kind: str
     path: str | None = None
 
 
-_OPAQUE = Leaf("opaque target")
-Node = Target | Leaf
+_OPAQUE = UndeclaredNode("opaque target")
+Node = Target | UndeclaredNode
 
 
 def kind_of(node: Node) -> str:
@@ -60,7 +60,7 @@ class Graph:
         """Admits a BUILD or .bzl file without running the BUILD file of its package."""
         has_run = label in self.loader.loads or not label.repo_name
         path = self.loader.workspace.repository(label.repo_name).absolute(label.path) if has_run else None
-        self._nodes.setdefault(label, Leaf(SourceFile.kind, path))
+        self._nodes.setdefault(label, UndeclaredNode(SourceFile.kind, path))
         return label
 
     def match(self, text: str, folder: str) -> list[Label]:
@@ -76,10 +76,10 @@ class Graph:
         return [label] if self.load(label) else []
 
     def load(self, label: Label, user: Target | None = None) -> bool:
-        if isinstance(self._nodes.get(label, _OPAQUE), Leaf):
+        if isinstance(self._nodes.get(label, _OPAQUE), UndeclaredNode):
             try:
                 self._nodes[label] = self.loader.target(label)
-            except Obstacle:
+            except Unsupported:
                 self._nodes.setdefault(label, _OPAQUE)
             except BuildError as error:
                 if user and not error.location:
@@ -91,14 +91,14 @@ class Graph:
     def dependencies(self, label: Label) -> Sequence[Label]:
         if label not in self._dependencies:
             node = self._nodes[label]
-            if isinstance(node, Leaf):
+            if isinstance(node, UndeclaredNode):
                 return ()
             self._dependencies[label] = [edge for edge in self.edges(node) if self.load(edge, node)]
         return self._dependencies[label]
 
     def edges(self, node: Node) -> list[Label]:
         """Returns the labels that a node depends on, without loading them."""
-        if isinstance(node, Leaf):
+        if isinstance(node, UndeclaredNode):
             return []
         if isinstance(node, PackageGroup):
             return list(filter(names_a_target, node.includes))

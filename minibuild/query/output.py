@@ -11,7 +11,7 @@ from minibuild.loading.attributes import Role
 from minibuild.loading.labels import Label
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, SourceFile
 from minibuild.query.attributes import as_json, possible_values, value_of
-from minibuild.query.graph import Graph, Leaf, Node, build_file_of, kind_of
+from minibuild.query.graph import Graph, Node, UndeclaredNode, build_file_of, kind_of
 from minibuild.query.walks import in_order
 
 _PROTO_TYPES = {
@@ -41,7 +41,7 @@ def render(form: str, labels: Sequence[Label], graph: Graph) -> Iterable[str]:
 
 
 def _location(label: Label, node: Node) -> str:
-    if isinstance(node, Leaf):
+    if isinstance(node, UndeclaredNode):
         return f"{node.path or label.package_id}:1:1"
     absolute = node.package.repository.absolute
     if isinstance(node, SourceFile):
@@ -92,7 +92,7 @@ def _proto(label: Label, graph: Graph) -> dict[str, object]:
         fields["includedPackageGroup"] = _texts(node.includes)
     else:
         kind, key = "SOURCE_FILE", "sourceFile"
-        fields["visibilityLabel"] = [] if isinstance(node, Leaf) else _texts(node.visibility)
+        fields["visibilityLabel"] = [] if isinstance(node, UndeclaredNode) else _texts(node.visibility)
     return {"type": kind, key: {name: value for name, value in fields.items() if value}}
 
 

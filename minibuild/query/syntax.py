@@ -46,7 +46,7 @@ class Let(NamedTuple):
     body: Expression
 
 
-class Call(NamedTuple):
+class FunctionCall(NamedTuple):
     function: str
     arguments: tuple[Expression | str | int, ...]
 
@@ -58,7 +58,7 @@ class Chain(NamedTuple):
     rest: tuple[tuple[str, Expression], ...]
 
 
-Expression = Patterns | Variable | Let | Call | Chain
+Expression = Patterns | Variable | Let | FunctionCall | Chain
 Signatures = Mapping[str, tuple[Parameter, ...]]
 
 
@@ -72,7 +72,7 @@ def patterns_in(expression: Expression | str | int) -> Iterator[str]:
             yield from texts
         case Let(_, value, body):
             yield from (*patterns_in(value), *patterns_in(body))
-        case Call(_, arguments):
+        case FunctionCall(_, arguments):
             for argument in arguments:
                 yield from patterns_in(argument)
         case Chain(first, rest):
@@ -145,7 +145,7 @@ class _Parser:
             return Variable(word.text[1:])
         return Patterns((word.text,))
 
-    def _call(self, name: _Token, depth: int) -> Call:
+    def _call(self, name: _Token, depth: int) -> FunctionCall:
         if name.text not in self._signatures:
             hint = did_you_mean(name.text, self._signatures)
             raise self._error(f"there is no function '{name.text}'", name.offset, hint)
@@ -164,7 +164,7 @@ class _Parser:
             else:
                 raise self._unexpected(parameter.value)
         self._expect(")")
-        return Call(name.text, tuple(arguments))
+        return FunctionCall(name.text, tuple(arguments))
 
     def _advance(self) -> _Token:
         token, self._next = self._next, next(self._tokens)

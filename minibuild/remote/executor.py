@@ -12,10 +12,10 @@ import trio
 
 from minibuild.remote import messages
 from minibuild.remote.content import Sha
-from minibuild.remote.merkle import Tree, files_of
+from minibuild.remote.merkle import MerkleTree, files_of
 from minibuild.remote.settings import Properties
 from minibuild.remote.storage import Storage
-from minibuild.remote.transport import Absent, Connection, Passing, RemoteError, Unreachable
+from minibuild.remote.transport import Absent, Connection, Passing, RemoteError, ServerUnreachable
 
 if TYPE_CHECKING:
     from minibuild.remote.over_grpc import GrpcTransport, Operations
@@ -29,7 +29,7 @@ _MOST_ERROR_BYTES = 2000
 
 class Action(NamedTuple):
     argv: Sequence[str]
-    inputs: Tree
+    inputs: MerkleTree
     folder: str
     """To run in."""
     output: str
@@ -137,7 +137,7 @@ class Executor:
                 await self._in_thread(transport.greet)
                 continue
             if trio.current_time() - asked >= timeout:
-                watch.error = self.connection.give_up(Unreachable(f"it gave no answer in {timeout:g} s"))
+                watch.error = self.connection.give_up(ServerUnreachable(f"it gave no answer in {timeout:g} s"))
         scope.cancel()
 
     async def _outlast(self, watch: _Watch, action: Action) -> None:

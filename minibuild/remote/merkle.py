@@ -17,7 +17,7 @@ class Leaf(NamedTuple):
     origin: Origin
 
 
-class Tree(NamedTuple):
+class MerkleTree(NamedTuple):
     root: Sha
     blobs: Mapping[Sha, Origin]
     """All that a server needs to have it."""
@@ -33,7 +33,7 @@ class Forest:
     def __init__(self) -> None:
         self._known: dict[_Listing, tuple[Sha, bytes]] = {}
 
-    def tree(self, entries: Mapping[str, Leaf | Tree], empty_folders: Iterable[str] = ()) -> Tree:
+    def tree(self, entries: Mapping[str, Leaf | MerkleTree], empty_folders: Iterable[str] = ()) -> MerkleTree:
         folders: dict[str, dict[str, tuple[Sha, bool | None]]] = {"": {}}
         blobs: dict[Sha, Origin] = {}
         for folder in {*empty_folders, *(path.rpartition("/")[0] for path in entries)}:
@@ -42,7 +42,7 @@ class Forest:
                 folder = folder.rpartition("/")[0]
         for path, entry in entries.items():
             folder, _, name = path.rpartition("/")
-            if isinstance(entry, Tree):
+            if isinstance(entry, MerkleTree):
                 folders[folder][name] = (entry.root, None)
                 blobs.update(entry.blobs)
             else:
@@ -54,7 +54,7 @@ class Forest:
             blobs[sha] = data
             parent, _, name = path.rpartition("/")
             folders[parent][name] = (sha, None)
-        return Tree(sha, blobs)
+        return MerkleTree(sha, blobs)
 
     def _encode(self, listing: _Listing) -> tuple[Sha, bytes]:
         if listing not in self._known:
@@ -68,7 +68,7 @@ class Forest:
 
 
 def files_of(encoded: bytes) -> Iterator[tuple[str, Sha]]:
-    """Yields the files of a `Tree` message. Links are left out, as they are locally."""
+    """Yields the files of a `MerkleTree` message. Links are left out, as they are locally."""
     try:
         tree = messages.decode("Tree", encoded)
         children = {Sha.of(child): child for child in (b"", *tree.children)}

@@ -11,7 +11,7 @@ from typing import Any
 from minibuild.remote import messages
 from minibuild.remote.content import CHUNK_SIZE, Origin, Sha, chunks_of
 from minibuild.remote.settings import Endpoint
-from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Passing, RemoteError, Sink, Unreachable, read_pem
+from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Passing, RemoteError, ServerUnreachable, Sink, read_pem
 
 _API = "/build.bazel.remote.execution.v2"
 _BYTE_STREAM = "/google.bytestream.ByteStream"
@@ -47,7 +47,7 @@ with _quietly():
 
 _CODES = {code.value[0]: code for code in grpc.StatusCode}
 _KINDS = {
-    grpc.StatusCode.UNAVAILABLE: Unreachable,
+    grpc.StatusCode.UNAVAILABLE: ServerUnreachable,
     grpc.StatusCode.NOT_FOUND: Absent,
     grpc.StatusCode.FAILED_PRECONDITION: Absent,
     **dict.fromkeys(

@@ -15,7 +15,7 @@ import urllib3
 from minibuild.remote import messages
 from minibuild.remote.content import CHUNK_SIZE, Origin, Sha, opened
 from minibuild.remote.settings import Endpoint
-from minibuild.remote.transport import Absent, Corrupt, Passing, RemoteError, Sink, Unreachable, read_pem
+from minibuild.remote.transport import Absent, Corrupt, Passing, RemoteError, ServerUnreachable, Sink, read_pem
 
 _CONNECTIONS = 32
 _LARGEST_RESULT = 64 << 20
@@ -108,7 +108,7 @@ class HttpTransport:
             raise RemoteError(f"TLS failed: {error}") from None
         except urllib3.exceptions.HTTPError as error:
             cause = error.__cause__ or error.__context__
-            raise Unreachable(getattr(cause, "strerror", None) or "the connection broke or timed out") from None
+            raise ServerUnreachable(getattr(cause, "strerror", None) or "the connection broke or timed out") from None
 
 
 def _check(method: str, status: int) -> None:

@@ -33,7 +33,7 @@ class Passing(RemoteError):
     """Another try may work."""
 
 
-class Unreachable(Passing):
+class ServerUnreachable(Passing):
     """The fault is not of one request, so others need not try."""
 
 
@@ -64,14 +64,14 @@ class Connection:
     def __init__(self, endpoint: Endpoint) -> None:
         self.endpoint = endpoint
         self._transport: Transport | None = None
-        self._lost: Unreachable | None = None
+        self._lost: ServerUnreachable | None = None
         self._opening = trio.Lock()
         self._threads = trio.CapacityLimiter(_MOST_THREADS)
 
     async def transport(self) -> Transport:
         async with self._opening:
             if self._lost:
-                raise Unreachable(str(self._lost))
+                raise ServerUnreachable(str(self._lost))
             if self._transport is None:
                 self._transport = await self._open()
             return self._transport
@@ -87,12 +87,12 @@ class Connection:
     async def pause(self, attempt: int, error: Passing) -> None:
         """Waits before another try, or raises the error if there is to be none."""
         if attempt > self.endpoint.retries or self._lost:
-            if isinstance(error, Unreachable):
+            if isinstance(error, ServerUnreachable):
                 self._lost = self._lost or error
             raise error
         await trio.sleep(min(_FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))
 
-    def give_up(self, error: Unreachable) -> Unreachable:
+    def give_up(self, error: ServerUnreachable) -> ServerUnreachable:
         self._lost = self._lost or error
         return error
 
@@ -125,7 +125,7 @@ class Connection:
                         await self.pause(attempt, error)
         except RemoteError as error:
             problem = str(error)
-        self._lost = Unreachable(problem)
+        self._lost = ServerUnreachable(problem)
         raise self._lost
 
 

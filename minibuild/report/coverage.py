@@ -15,8 +15,8 @@ import coverage
 from coverage.exceptions import CoverageException, NoDataError
 
 from minibuild.errors import BuildError
-from minibuild.execution.contract import COVERAGE
 from minibuild.execution.results import TestResult
+from minibuild.execution.test_command import COVERAGE
 
 SETTINGS_FILES = (".coveragerc", ".coveragerc.toml", "setup.cfg", "tox.ini", "pyproject.toml")
 

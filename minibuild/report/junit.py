@@ -8,7 +8,7 @@ from xml.etree.ElementTree import Element, SubElement, indent, tostring
 
 from minibuild.errors import ExitCode
 from minibuild.execution.results import Verdict
-from minibuild.report.run import CaseReport, Run, TestReport
+from minibuild.report.run import ReportedCase, Run, TestReport
 
 _SCOPE = re.compile(r"([^\[( ]*)\.(.+)")
 """The dots in the parameters of a case divide nothing."""
@@ -60,7 +60,7 @@ def _suite(test: TestReport) -> Element:
     return suite
 
 
-def _case(case: CaseReport, label: str) -> Element:
+def _case(case: ReportedCase, label: str) -> Element:
     scope, name = parts.groups() if (parts := _SCOPE.fullmatch(case.name)) else (label, case.name)
     element = Element("testcase", name=name, classname=scope, time=f"{case.seconds:.3f}")
     element.attrib |= {key: str(value) for key, value in (("file", case.file), ("line", case.line)) if value}

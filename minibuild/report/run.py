@@ -14,7 +14,7 @@ from itertools import islice
 from typing import Literal, NamedTuple
 
 from minibuild.errors import ExitCode, Location
-from minibuild.execution.evidence import Case, read_tracebacks
+from minibuild.execution.case_report import Case, read_tracebacks
 from minibuild.execution.results import Attempt, TestResult, Verdict
 from minibuild.report import logs
 from minibuild.report.console import one_line, plain
@@ -50,7 +50,7 @@ _OUTCOMES: Mapping[int, str] = {
 CaseStatus = Literal["passed", "failed", "skipped", "flaky"]
 
 
-class CaseReport(NamedTuple):
+class ReportedCase(NamedTuple):
     """One case, over all the attempts and runs that met it."""
 
     name: str
@@ -84,7 +84,7 @@ class TestReport(NamedTuple):
     reason: str | None
     """Why it has no verdict of its own, or did not build."""
     location: Location | None
-    cases: Sequence[CaseReport]
+    cases: Sequence[ReportedCase]
     attempts: Sequence[AttemptReport]
     left_out: Sequence[str]
 
@@ -123,7 +123,7 @@ class Run:
         return sum(attempt.seconds for test in self.tests for attempt in test.attempts if attempt.cached)
 
 
-class Editor:
+class RunBuilder:
     """Turns what a command left behind into a `Run`."""
 
     def __init__(self, root: str, secrets: Secrets, locations: Mapping[str, Location | None]) -> None:
@@ -179,7 +179,7 @@ class Editor:
         return result.reason and self._text(result.reason)
 
     def _attempt(self, attempt: Attempt, final: bool, quoted: bool) -> AttemptReport:
-        problem, detail = attempt.problem, attempt.evidence.problem
+        problem, detail = attempt.problem, attempt.case_report.problem
         if problem and detail and detail not in problem:
             problem = f"{problem}: {detail}"
         explained = attempt.verdict is Verdict.FAILED and _failures(attempt)
@@ -194,20 +194,20 @@ class Editor:
             final and not attempt.verdict.is_success and not explained,
         )
 
-    def _cases(self, verdict: Verdict, tries: Sequence[tuple[Attempt, bool]]) -> Iterator[CaseReport]:
+    def _cases(self, verdict: Verdict, tries: Sequence[tuple[Attempt, bool]]) -> Iterator[ReportedCase]:
         met: defaultdict[tuple[str, int], list[_Meeting]] = defaultdict(list)
         for attempt, final in tries:
             xml = os.path.splitext(attempt.log)[0] + ".xml"
             tracebacks = read_tracebacks(xml) if _failures(attempt) else {}
             namesakes: Counter[str] = Counter()
-            for case in attempt.evidence.cases:
+            for case in attempt.case_report.cases:
                 namesakes[case.name] += 1
                 stands = attempt.verdict.is_success or (final and not verdict.is_success)
                 met[case.name, namesakes[case.name]].append(_Meeting(case, stands, tracebacks))
         for meetings in met.values():
             yield self._case(verdict, meetings)
 
-    def _case(self, verdict: Verdict, meetings: Sequence[_Meeting]) -> CaseReport:
+    def _case(self, verdict: Verdict, meetings: Sequence[_Meeting]) -> ReportedCase:
         case, stands, tracebacks = max(meetings, key=lambda m: (_WEIGHTS[m.case.status], m.stands))
         status: CaseStatus = case.status
         traceback = ""
@@ -217,7 +217,7 @@ class Editor:
             found = _RUNFILES_IN_FRAME.sub(r"\1", _traceback_of(case.name, tracebacks))
             traceback = _shortened(self._text(found), self._traceback_bytes)
         file = case.file and self._line(case.file)
-        return CaseReport(
+        return ReportedCase(
             self._line(case.name), status, case.seconds, self._line(case.message), traceback, file, case.line
         )
 
@@ -233,7 +233,7 @@ _WEIGHTS = {"skipped": 0, "passed": 1, "failed": 2}
 
 
 def _failures(attempt: Attempt) -> list[Case]:
-    return [case for case in attempt.evidence.cases if case.status == "failed"]
+    return [case for case in attempt.case_report.cases if case.status == "failed"]
 
 
 def _traceback_of(name: str, tracebacks: Mapping[str, str]) -> str:

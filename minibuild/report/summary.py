@@ -57,7 +57,7 @@ def _details(result: TestResult, with_cases: bool, console: Console) -> Iterator
         spread = f"max = {max(times):.1f}s, min = {min(times):.1f}s, avg = {mean:.1f}s, dev = {deviation:.1f}s"
         yield f"Stats over {len(times)} runs: {spread}"
     if with_cases:
-        for case in (case for part in result.parts for case in part[-1].evidence.cases):
+        for case in (case for part in result.parts for case in part[-1].case_report.cases):
             colour = {"passed": "green", "failed": "red", "skipped": "cyan"}[case.status]
             yield f"  {console.paint(case.status.upper().ljust(7), colour)} {one_line(case.name)} ({case.seconds:.1f}s)"
     logs = [attempt.log for attempt in result.attempts if not attempt.verdict.is_success]

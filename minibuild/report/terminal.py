@@ -105,7 +105,7 @@ class Terminal:
 
     def _explain(self, label: str, attempt: Attempt) -> None:
         console = self.console
-        failures = [case for case in attempt.evidence.cases if case.status == "failed"]
+        failures = [case for case in attempt.case_report.cases if case.status == "failed"]
         lines = [
             f"{console.paint('failed', 'red')} {one_line(case.name)}: {one_line(case.message)}"
             for case in failures[:_MOST_CASES_SHOWN]
@@ -117,7 +117,7 @@ class Terminal:
             self._explained.add(label)
             if self._test_output == "summary":
                 lines += [console.paint("| ", "dim") + line for line in logs.tail(attempt.log, _TAIL_LINES)]
-            advice = (self.advise_on_import(module, label) for module in attempt.evidence.missing_modules)
+            advice = (self.advise_on_import(module, label) for module in attempt.case_report.missing_modules)
             if hint := next(filter(None, advice), None):
                 lines.append(console.paint(hint, "yellow"))
         if lines:

@@ -5,7 +5,7 @@ from minibuild.starlark.equality import equal
 from minibuild.starlark.errors import EvalError, type_name
 from minibuild.starlark.mutability import freeze
 from minibuild.starlark.printing import to_display, to_repr
-from minibuild.starlark.program import PROGRAM_FORMAT, Dialect, Program, compile_file, execute
+from minibuild.starlark.program import PROGRAM_FORMAT, CompiledFile, Dialect, compile_file, execute
 from minibuild.starlark.serialization import json, proto
 from minibuild.starlark.structs import Struct, struct
 from minibuild.starlark.thread import Thread, current_thread, reserve
@@ -15,12 +15,12 @@ __all__ = [
     "MISSING",
     "PROGRAM_FORMAT",
     "Builtin",
+    "CompiledFile",
     "Depset",
     "Dialect",
     "EvalError",
     "Function",
     "Namespace",
-    "Program",
     "Struct",
     "Thread",
     "Value",

@@ -10,10 +10,10 @@ from types import CodeType
 from minibuild.errors import Location
 from minibuild.starlark.errors import EvalError
 from minibuild.starlark.expressions import ExpressionCompiler, at, constant, shape_of, variable
-from minibuild.starlark.program import Dialect, Load, Program
+from minibuild.starlark.program import CompiledFile, Dialect, Load
 from minibuild.starlark.resolver import Scopes, bindings, target_names
 from minibuild.starlark.runtime import ASSIGNED, global_name
-from minibuild.starlark.source import Source
+from minibuild.starlark.source import ParsedFile
 
 _STATEMENTS_A_STEP = 16
 """Python finds a frame's line by scanning its code from the start, and every rule asks. Short code keeps that cheap."""
@@ -34,25 +34,25 @@ _PYTHON_ONLY: dict[type, tuple[str, str | None]] = {
 }
 
 
-def compile_program(data: bytes, filename: str, dialect: Dialect) -> Program:
+def compile_program(data: bytes, filename: str, dialect: Dialect) -> CompiledFile:
     with warnings.catch_warnings():
         # Python's doubts, such as about `1if x else 2` or `"a"()`, are not about Starlark.
         warnings.simplefilter("ignore")
-        return _FileCompiler(Source(data, filename), dialect).program()
+        return _FileCompiler(ParsedFile(data, filename), dialect).program()
 
 
 class _FileCompiler(ExpressionCompiler):
-    def __init__(self, source: Source, dialect: Dialect) -> None:
+    def __init__(self, source: ParsedFile, dialect: Dialect) -> None:
         self._defined = sorted({source.renamed.get(name, name) for name in bindings(source.tree.body)})
         loaded = [binding[0] for load in source.loads.values() for binding in load.bindings]
         super().__init__(source, dialect, Scopes(self._defined + loaded))
         self._declared_on: dict[str, int] = {}
 
-    def program(self) -> Program:
+    def program(self) -> CompiledFile:
         steps = tuple(self._steps())
         bound = tuple(sorted(self.scopes.bound))
         filename, defined = self.source.filename, tuple(self._defined)
-        return Program(filename, self.dialect, steps, self.sites, defined, self.scopes.needed, bound)
+        return CompiledFile(filename, self.dialect, steps, self.sites, defined, self.scopes.needed, bound)
 
     def _steps(self) -> Iterator[CodeType | Load]:
         pending: list[ast.stmt] = []

@@ -20,7 +20,7 @@ from minibuild.starlark.iteration import Shape
 from minibuild.starlark.operators import MAX_INT_BITS
 from minibuild.starlark.program import Dialect
 from minibuild.starlark.resolver import Scopes, target_names
-from minibuild.starlark.source import Source
+from minibuild.starlark.source import ParsedFile
 
 _N = TypeVar("_N", bound=ast.AST)
 _LOAD, _STORE = ast.Load(), ast.Store()
@@ -81,7 +81,7 @@ def _is_string(node: ast.expr | None) -> bool:
 class ExpressionCompiler:
     """Rewrites the expressions of one file, in place where it can."""
 
-    def __init__(self, source: Source, dialect: Dialect, scopes: Scopes) -> None:
+    def __init__(self, source: ParsedFile, dialect: Dialect, scopes: Scopes) -> None:
         self.source = source
         self.dialect = dialect
         self.scopes = scopes

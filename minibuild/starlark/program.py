@@ -52,7 +52,7 @@ LoadFile = Callable[[str, Location], Mapping[str, object]]
 """Takes the label and the place of a load statement, and gives what that file defines."""
 
 
-class Program(NamedTuple):
+class CompiledFile(NamedTuple):
     """A checked and compiled file."""
 
     filename: str
@@ -73,14 +73,14 @@ class Program(NamedTuple):
         return marshal.dumps((self.filename, self.dialect.value, steps, *self[3:]))
 
     @staticmethod
-    def from_bytes(data: bytes) -> Program:
+    def from_bytes(data: bytes) -> CompiledFile:
         """Undoes `to_bytes`. The data is code, and must come from a cache that is trusted and checked."""
         filename, dialect, steps, *rest = marshal.loads(data)
         steps = tuple([Load(*step) if type(step) is tuple else step for step in steps])
-        return Program(filename, Dialect(dialect), steps, *rest)
+        return CompiledFile(filename, Dialect(dialect), steps, *rest)
 
 
-def compile_file(source: bytes, filename: str, dialect: Dialect) -> Program:
+def compile_file(source: bytes, filename: str, dialect: Dialect) -> CompiledFile:
     """Checks and compiles the content of a file."""
     # A run that finds all its programs in the cache never pays for importing the compiler.
     from minibuild.starlark.compiler import compile_program
@@ -89,7 +89,7 @@ def compile_file(source: bytes, filename: str, dialect: Dialect) -> Program:
 
 
 def execute(
-    program: Program,
+    program: CompiledFile,
     predeclared: Mapping[str, object],
     thread: Thread,
     load: LoadFile,
@@ -116,13 +116,13 @@ def _ignore(name: str, value: object) -> None:
     pass
 
 
-def _undefined(program: Program, name: str, predeclared: Mapping[str, object]) -> EvalError:
+def _undefined(program: CompiledFile, name: str, predeclared: Mapping[str, object]) -> EvalError:
     known = [*UNIVERSE, *predeclared, *program.bound, "None", "True", "False"]
     hint = _PYTHON_HABITS.get(name) or did_you_mean(name, known)
     return EvalError(f"name '{name}' is not defined", Location(program.filename, *program.needed[name]), hint)
 
 
-def _run(program: Program, scope: dict[str, Any], load: LoadFile) -> None:
+def _run(program: CompiledFile, scope: dict[str, Any], load: LoadFile) -> None:
     for step in program.steps:
         if not isinstance(step, Load):
             exec(step, scope)

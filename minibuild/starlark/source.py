@@ -46,7 +46,7 @@ _STRAY_BYTES = {0xDC00 + byte: bytes([byte]).decode("cp1252", "replace") for byt
 """Only these are read as Windows-1252, so that one old comment does not garble the file's strings."""
 
 
-class Source:
+class ParsedFile:
     """A parsed file."""
 
     def __init__(self, data: bytes, filename: str) -> None:

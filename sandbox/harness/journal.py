@@ -1,4 +1,4 @@
-"""Writes the report that `minibuild.execution.evidence` reads.
+"""Writes the report that `minibuild.execution.case_report` reads.
 
 It is appended to as things happen, so it tells the truth however the process ends: a `begin` without its `end` is a
 run that never finished. A record is a line of tab-separated UTF-8 fields:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from .outcome import Outcome
+    from .outcome import CaseOutcome
 
 _LONGEST_DETAILS = 64 * 1024
 
@@ -14,7 +14,7 @@ _TEXT.update(str.maketrans({"&": "&amp;", "<": "&lt;", ">": "&gt;", "\ufffe": "\
 _ATTRIBUTE = {**_TEXT, ord('"'): "&quot;", ord("\n"): "&#10;", ord("\t"): "&#9;"}
 
 
-def render(suite: str, outcomes: list[Outcome]) -> bytes:
+def render(suite: str, outcomes: list[CaseOutcome]) -> bytes:
     kinds = [outcome.failures[0].kind if outcome.failures else outcome.status for outcome in outcomes]
     totals = _attributes(
         name=suite,
@@ -31,7 +31,7 @@ def render(suite: str, outcomes: list[Outcome]) -> bytes:
     return "\n".join(lines).encode("utf-8", "backslashreplace")  # Lone surrogates become visible escapes.
 
 
-def _testcase(outcome: Outcome) -> list[str]:
+def _testcase(outcome: CaseOutcome) -> list[str]:
     attributes = _attributes(name=outcome.name, classname=outcome.scope, time=f"{outcome.seconds:.3f}")
     if outcome.status == "passed":
         return [f"    <testcase{attributes}/>"]

@@ -39,7 +39,7 @@ class Failure:
         self.line = line
 
 
-class Outcome:
+class CaseOutcome:
     """A case with all its parts: set-up, body, subtests and tear-down. One failed part fails it."""
 
     __slots__ = ("failures", "name", "passed", "scope", "seconds", "skip_reason")

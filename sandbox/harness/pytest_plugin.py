@@ -8,7 +8,7 @@ from typing import TYPE_CHECKING, Any, Generator
 
 import pytest
 
-from .outcome import Failure, Outcome, undriven
+from .outcome import CaseOutcome, Failure, undriven
 from .tracebacks import causes, describe, shorten
 
 if TYPE_CHECKING:
@@ -30,7 +30,7 @@ class Plugin:
         self._selected: int | None = None  # Stays None where xdist's workers collect.
         self._finished = 0
         self._skip_reason = ""
-        self._outcomes: dict[str, Outcome] = {}
+        self._outcomes: dict[str, CaseOutcome] = {}
         self._errors: dict[str, BaseException] = {}
 
     @pytest.hookimpl(hookwrapper=True)
@@ -189,19 +189,19 @@ class Plugin:
         self._session.end(self._problem)
         self._session.checkpoint()
 
-    def _new_outcome(self, nodeid: str) -> Outcome:
+    def _new_outcome(self, nodeid: str) -> CaseOutcome:
         head, bracket, parameters = nodeid.partition("[")
         path, *names = head.split("::")
         if not names:
-            return Outcome("", nodeid)
+            return CaseOutcome("", nodeid)
         module = re.sub(r"\.py$", "", self._workspace_path(path)).replace("/", ".").lstrip(".")
-        return Outcome(".".join([module, *names[:-1]]), names[-1] + bracket + parameters)
+        return CaseOutcome(".".join([module, *names[:-1]]), names[-1] + bracket + parameters)
 
     def _workspace_path(self, path: str) -> str:
         """Node ids are relative to pytest's root folder, which depends on its arguments."""
         return self._session.relative(str(self._run.config.rootpath / path)) if self._run and path else path
 
-    def _add(self, outcome: Outcome, report: pytest.TestReport | pytest.CollectReport, kind: str) -> None:
+    def _add(self, outcome: CaseOutcome, report: pytest.TestReport | pytest.CollectReport, kind: str) -> None:
         error = self._errors.pop(report.when or "", None)
         if report.failed:
             details = report.longreprtext

@@ -7,7 +7,7 @@ import sys
 
 from . import junit
 from .journal import Journal
-from .outcome import Failure, Outcome
+from .outcome import CaseOutcome, Failure
 from .selection import BY_FUNCTION, UNDIVIDED, Filter, assign_shards, tag_of
 
 TYPE_CHECKING = False
@@ -49,7 +49,7 @@ class Session:
         self._running = False
         self._sharding_is_ours: bool | None = None
         self._tags: dict[str, str] = {}  # By name, for the cases that fell to this shard.
-        self._outcomes: list[Outcome] = []
+        self._outcomes: list[CaseOutcome] = []
         self._problem: str | None = None
         self._xml_existed = False
         self._xml_written: bytes | None = None
@@ -137,7 +137,7 @@ class Session:
                     pass
         return self._sharding_is_ours and self.total_shards > 1
 
-    def record(self, outcome: Outcome) -> None:
+    def record(self, outcome: CaseOutcome) -> None:
         self._outcomes.append(outcome)
         first = outcome.failures[0] if outcome.failures else Failure("", "")
         seconds = f"{outcome.seconds:.6f}"
@@ -181,7 +181,7 @@ class Session:
         if self._problem is not None and not self.has_failures():
             if not outcomes:
                 return  # minibuild's one-case XML holds the log, which says more.
-            outcomes = [*outcomes, Outcome("", self._suite)]
+            outcomes = [*outcomes, CaseOutcome("", self._suite)]
             outcomes[-1].failures.append(Failure("error", self._problem))
         content = junit.render(self._suite, outcomes)
         existing = _head(self.xml_file, len(self._xml_written or b"") + 1)

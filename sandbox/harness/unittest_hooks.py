@@ -14,7 +14,7 @@ from unittest.case import TestCase
 from unittest.main import TestProgram
 from unittest.suite import BaseTestSuite, TestSuite
 
-from .outcome import Failure, Outcome, undriven
+from .outcome import CaseOutcome, Failure, undriven
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -189,7 +189,7 @@ class _Observer:
         self._result = result
         self._main = session.main_module_name()
         self._clock = time.perf_counter
-        self._running: dict[int, tuple[Outcome, float]] = {}
+        self._running: dict[int, tuple[CaseOutcome, float]] = {}
         self._shadowed: dict[str, Any] = {}
         listeners: dict[str, Callable[..., None]] = {
             "startTest": self._start,
@@ -214,10 +214,10 @@ class _Observer:
             else:
                 setattr(self._result, name, own)
 
-    def _new_outcome(self, test: Any) -> Outcome:
+    def _new_outcome(self, test: Any) -> CaseOutcome:
         head, space, parameters = _name_of(test, self._main).partition(" ")
         scope, _, name = head.rpartition(".")
-        return Outcome(scope, name + space + parameters)
+        return CaseOutcome(scope, name + space + parameters)
 
     def _start(self, test: Any) -> None:
         outcome = self._new_outcome(test)

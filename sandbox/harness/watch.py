@@ -21,7 +21,7 @@ def after_import(name: str, callback: Callable[[ModuleType], None]) -> None:
 
 
 class _Watcher:
-    """A finder that lets the others find one module, and puts a `_Loader` in front of their loader."""
+    """A finder that lets the others find one module, and puts a `_NotifyingLoader` in front of their loader."""
 
     def __init__(self, name: str, callback: Callable[[ModuleType], None]) -> None:
         self._name = name
@@ -33,12 +33,12 @@ class _Watcher:
         for finder in sys.meta_path[sys.meta_path.index(self) + 1 :]:
             spec = finder.find_spec(name, path, target) if hasattr(finder, "find_spec") else None
             if spec is not None:
-                spec.loader = _Loader(spec, self._callback)  # type: ignore[assignment]
+                spec.loader = _NotifyingLoader(spec, self._callback)  # type: ignore[assignment]
                 return spec
         return None
 
 
-class _Loader:
+class _NotifyingLoader:
     """Stands in for a loader until the module runs, and leaves no trace on it."""
 
     def __init__(self, spec: ModuleSpec, callback: Callable[[ModuleType], None]) -> None:

@@ -11,7 +11,7 @@ harness.preload()
 argparse.ArgumentParser().parse_args([])
 preloaded = set(sys.modules) - {__package__}
 
-from .ending import spare_loaded_modules  # noqa: E402
+from .fast_exit import spare_loaded_modules  # noqa: E402
 from .server import serve  # noqa: E402
 
 preload = None

@@ -6,8 +6,8 @@ import os
 import stat
 from contextlib import suppress
 
-from .family import Family
 from .isolation import Isolation
+from .process_tree import ProcessTree
 from .protocol import Request
 
 TYPE_CHECKING = False
@@ -22,10 +22,10 @@ _CHECKS_BETWEEN_COUNTS = 20
 _FILE_CLOCK_LAG = 0.02
 
 
-class Limits:
+class LimitChecker:
     """Each check is a few system calls, until one of them gives a reason to look closer."""
 
-    def __init__(self, request: Request, isolation: Isolation, processes: Family, began: float) -> None:
+    def __init__(self, request: Request, isolation: Isolation, processes: ProcessTree, began: float) -> None:
         self._request = request
         self._processes = processes
         self._in_memory = isolation.folders_in_memory

@@ -11,24 +11,24 @@ from contextlib import suppress
 
 from ..imports import add_site
 from . import linux, protocol
-from .inheritance import Inheritance
 from .isolation import Isolation
+from .preload_guard import PreloadGuard
 from .protocol import Request, SetupError
 
 
-def preload(connection: int, isolation: Isolation) -> Inheritance:
+def preload(connection: int, isolation: Isolation) -> PreloadGuard:
     """Answers one request, whose arguments name the modules. Ends the server if tests cannot be forked after that."""
     try:
         # An import that hangs does not notice that minibuild has hung up.
         _die_with_parent(signal.SIGKILL)
         with isolation.visit(connection) as request:
-            inheritance = _import(request)
+            guard = _import(request)
         _die_with_parent(0)
     except BaseException as error:
         protocol.reply(connection, error=protocol.explain(error))
         os._exit(0)
     protocol.reply(connection, status=0, timed_out=False, overrun=None, seconds=0.0)
-    return inheritance
+    return guard
 
 
 def _die_with_parent(number: int) -> None:
@@ -37,7 +37,7 @@ def _die_with_parent(number: int) -> None:
         linux.prctl(linux.PR_SET_PDEATHSIG, number)
 
 
-def _import(request: Request) -> Inheritance:
+def _import(request: Request) -> PreloadGuard:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     descriptors = _descriptors()
@@ -45,8 +45,8 @@ def _import(request: Request) -> Inheritance:
     for folder in request.sites:  # By their real paths, since the links that lead to them are each program's own.
         add_site(folder, known, request.excluded)
     path = list(sys.path)
-    inheritance = Inheritance(request.argv)
-    with inheritance.recording():
+    guard = PreloadGuard(request.argv)
+    with guard.recording():
         for name in request.argv:
             try:
                 __import__(name)
@@ -66,7 +66,7 @@ def _import(request: Request) -> Inheritance:
         raise SetupError("the import leaves a file open, which all tests would share")
     if sys.path != path:
         raise SetupError("the import changes sys.path")
-    return inheritance
+    return guard
 
 
 def _threads_that_outlast_a_fork() -> bool:

@@ -6,9 +6,9 @@ import os
 import signal
 import time
 
-from . import copying, family, program, protocol
+from . import copying, process_tree, program, protocol
 from .isolation import Isolation
-from .limits import Limits
+from .limits import LimitChecker
 from .log import Log
 from .protocol import Request, SetupError
 
@@ -21,7 +21,7 @@ def supervise(connection: int, isolation: Isolation) -> Request:
     """Returns only in the process of the program, with the sandbox around it."""
     try:
         isolation.prepare()
-        family.adopt_orphans()
+        process_tree.adopt_orphans()
         request = protocol.receive(connection)
         if request is None:
             os._exit(0)
@@ -42,9 +42,9 @@ def supervise(connection: int, isolation: Isolation) -> Request:
             _settle_program(request, isolation, log.descriptor, report_failure)
             return request
         os.close(report_failure)
-        processes = family.Family(main)
+        processes = process_tree.ProcessTree(main)
         _see_through(
-            connection, request, processes, Limits(request, isolation, processes, began), log, started, failures
+            connection, request, processes, LimitChecker(request, isolation, processes, began), log, started, failures
         )
     except BaseException as error:
         protocol.reply(connection, error=protocol.explain(error))
@@ -65,7 +65,13 @@ def _settle_program(request: Request, isolation: Isolation, log: int, report_fai
 
 
 def _see_through(
-    connection: int, request: Request, processes: family.Family, limits: Limits, log: Log, started: float, failures: int
+    connection: int,
+    request: Request,
+    processes: process_tree.ProcessTree,
+    limits: LimitChecker,
+    log: Log,
+    started: float,
+    failures: int,
 ) -> None:
     try:
         ending, overrun = _watch(connection, request, processes, limits, log, started)
@@ -90,7 +96,12 @@ def _see_through(
 
 
 def _watch(
-    connection: int, request: Request, processes: family.Family, limits: Limits, log: Log, started: float
+    connection: int,
+    request: Request,
+    processes: process_tree.ProcessTree,
+    limits: LimitChecker,
+    log: Log,
+    started: float,
 ) -> tuple[str, str | None]:
     """Waits for the program's end or for a reason to end it. Returns which it was, and any limit that it passed."""
     deadline = float("inf") if request.timeout is None else started + request.timeout

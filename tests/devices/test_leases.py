@@ -16,7 +16,7 @@ from minibuild.execution.commands import Command, Job
 from minibuild.execution.devices.inventory import DeviceSettings, Inventory
 from minibuild.execution.devices.leases import Leases
 from minibuild.execution.devices.locks import LockFolder
-from minibuild.execution.needs import needs_of_test
+from minibuild.execution.requirements import requirements_of_test
 from minibuild.execution.scheduler import Scheduler
 
 ONE, TWO, ALL, CPU = ["gpu"], ["requires-gpu:2"], ["gpu", "multiaccelerator"], []
@@ -39,7 +39,7 @@ def simulate(commands, devices, slots, cores=8):
             runs.append(SimpleNamespace(command=number, tags=tags, start=start, end=trio.current_time(), held=held))
 
         queue = [
-            Job(str(index), Command(None, (), {}, needs_of_test(tags)), True, -index, lambda outcome: None)
+            Job(str(index), Command(None, (), {}, requirements_of_test(tags)), True, -index, lambda outcome: None)
             for index, (tags, _) in enumerate(jobs)
         ]
         source = SimpleNamespace(stopped=False, take_jobs=list)

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from sandbox.forecast import _imports
+from sandbox.precompile_scan import _imports
 
 BUILD = """
     load("@rules_python//python:defs.bzl", "py_binary", "py_library", "py_test")

@@ -11,7 +11,7 @@ from minibuild.execution.commands import Job
 from minibuild.execution.devices.inventory import DeviceSettings, Inventory
 from minibuild.execution.devices.leases import Leases
 from minibuild.execution.devices.locks import LockFolder
-from minibuild.execution.needs import needs_of
+from minibuild.execution.requirements import requirements_of
 from minibuild.execution.scheduler import Scheduler
 
 TAGS = ["exclusive", "cpu:0.1", "cpu:2", "cpu:99", "resources:db:1", "resources:unknown:3", "requires-mem:600"]
@@ -28,7 +28,7 @@ class Simulation:
         self.created, self.new, self.running, self.started, self.ended = [], [], [], [], []
 
     def add(self, tags, is_test=True):
-        command = SimpleNamespace(needs=needs_of(tags))
+        command = SimpleNamespace(requirements=requirements_of(tags))
         job = Job(str(len(self.created)), command, is_test, self.random.uniform(1, 9), self.ended.append)
         self.created.append(job)
         self.new.append(job)
@@ -44,13 +44,13 @@ class Simulation:
     async def execute(self, job, lease):
         self.running.append(job)
         self.started.append((trio.current_time(), job))
-        needs = [other.command.needs for other in self.running]
-        assert len(needs) == 1 or not any(need.exclusive for need in needs)
-        assert len(needs) <= self.capacity["jobs"]
+        requirements = [other.command.requirements for other in self.running]
+        assert len(requirements) == 1 or not any(need.exclusive for need in requirements)
+        assert len(requirements) <= self.capacity["jobs"]
         assert sum(other.is_test for other in self.running) <= self.capacity["test_jobs"]
         for name in "cpu", "db", "memory", "unknown":
             limit = self.capacity.get(name, 1)
-            assert sum(min(need.resources.get(name, 0), limit) for need in needs) <= limit + 1e-6
+            assert sum(min(need.resources.get(name, 0), limit) for need in requirements) <= limit + 1e-6
         await trio.sleep(job.expected_seconds)
         self.running.remove(job)
         self.add_random(self.random.random() < self.fertility)

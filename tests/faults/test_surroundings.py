@@ -10,7 +10,7 @@ from pathlib import Path
 
 import pytest
 
-from minibuild.execution.evidence import read_evidence
+from minibuild.execution.case_report import read_case_report
 
 
 @contextmanager
@@ -123,6 +123,6 @@ def test_a_report_that_cannot_be_opened_is_not_taken_for_none(tmp_path):
     resource.setrlimit(resource.RLIMIT_NOFILE, (0, limits[1]))
     try:
         with pytest.raises(OSError, match="Too many open files"):
-            read_evidence("", str(xml))
+            read_case_report("", str(xml))
     finally:
         resource.setrlimit(resource.RLIMIT_NOFILE, limits)

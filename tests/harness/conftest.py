@@ -12,7 +12,7 @@ from xml.etree import ElementTree
 import pytest
 
 from minibuild.cache.records import Records
-from minibuild.execution.evidence import Evidence, read_evidence
+from minibuild.execution.case_report import CaseReport, read_case_report
 from minibuild.python.installed import installed_packages
 from minibuild.python.interpreter import find_interpreter
 from minibuild.python.runtime import ensure_runtime
@@ -23,16 +23,16 @@ from minibuild.python.stub import program_file
 class Run:
     status: int
     log: str
-    evidence: Evidence
+    case_report: CaseReport
     folder: Path
 
     @property
     def passed(self):
-        return self.status == 0 and self.evidence.problem is None
+        return self.status == 0 and self.case_report.problem is None
 
     @property
     def statuses(self):
-        return {case.name.removeprefix("a.t."): case.status for case in self.evidence.cases}
+        return {case.name.removeprefix("a.t."): case.status for case in self.case_report.cases}
 
     @property
     def xml_cases(self):
@@ -89,7 +89,7 @@ class PyTest:
         )
         print(done.stdout)
         return Run(
-            done.returncode, done.stdout, read_evidence(str(folder / "report"), str(folder / "test.xml")), folder
+            done.returncode, done.stdout, read_case_report(str(folder / "report"), str(folder / "test.xml")), folder
         )
 
     def shards(self, total, *source, **options):

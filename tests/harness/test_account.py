@@ -32,7 +32,7 @@ MAIN = "if __name__ == '__main__':\n  unittest.main()"
 )
 def test_no_pass(py_test, parts, problem):
     py_test.write("a/leaves.py", "raise SystemExit")
-    assert py_test.run(*parts).evidence.problem == problem
+    assert py_test.run(*parts).case_report.problem == problem
 
 
 @pytest.mark.parametrize(
@@ -53,7 +53,7 @@ def test_no_pass(py_test, parts, problem):
 )  # fmt: skip
 def test_what_was_left_out_on_purpose_is_named(py_test, parts, named):
     run = py_test.run(*parts)
-    assert run.passed and run.evidence.left_out == tuple(f"a/t.py::{name}" for name in named)
+    assert run.passed and run.case_report.left_out == tuple(f"a/t.py::{name}" for name in named)
 
 
 @pytest.mark.parametrize(
@@ -69,4 +69,4 @@ def test_what_was_left_out_on_purpose_is_named(py_test, parts, named):
 )
 def test_a_skipped_file_says_why(py_test, parts, args, reason):
     run = py_test.run(*parts, args=args)
-    assert run.passed and (run.evidence.skipped, run.evidence.left_out) == (reason, ())
+    assert run.passed and (run.case_report.skipped, run.case_report.left_out) == (reason, ())

@@ -30,8 +30,8 @@ GUARD = "if __name__ == '__main__':\n  print('nothing to start')"
 def test_tests_are_started_and_the_top_level_runs_once(py_test, source, framework):
     py_test.write("a/lib.py", BAD_CASE, FUNCTION)
     run = py_test.run("open('ran', 'x').close()", *source)
-    assert (run.status, run.evidence.framework, run.evidence.auto_started) == (1, framework, True)
-    assert [(case.name.rpartition(".")[2], case.status) for case in run.evidence.cases] == [("test_it", "failed")]
+    assert (run.status, run.case_report.framework, run.case_report.auto_started) == (1, framework, True)
+    assert [(case.name.rpartition(".")[2], case.status) for case in run.case_report.cases] == [("test_it", "failed")]
     assert f"minibuild: a/t.py defines tests but does not start them; running them with {framework}\n" in run.log
 
 
@@ -49,7 +49,7 @@ def test_tests_are_started_and_the_top_level_runs_once(py_test, source, framewor
 def test_a_script_stays_a_script(py_test, rest):
     run = py_test.run("def test_value(value=0): return value", rest)
     assert run.passed and not run.log
-    assert (run.evidence.framework, run.evidence.matched, run.evidence.auto_started) == (None, None, False)
+    assert (run.case_report.framework, run.case_report.matched, run.case_report.auto_started) == (None, None, False)
     assert not (run.folder / "test.xml").exists()
 
 
@@ -66,8 +66,8 @@ def test_a_script_stays_a_script(py_test, rest):
 )
 def test_pytest_imports_its_own_kind_of_file_without_a_word(py_test, source):
     run = py_test.run("assert __name__ == 'a.t'; open('ran', 'x').close()", source)
-    assert (run.status, run.evidence.framework, run.evidence.auto_started) == (1, "pytest", False)
-    assert [case.name.rpartition(".")[2] for case in run.evidence.cases] == ["test_it"]
+    assert (run.status, run.case_report.framework, run.case_report.auto_started) == (1, "pytest", False)
+    assert [case.name.rpartition(".")[2] for case in run.case_report.cases] == ["test_it"]
     assert "does not start them" not in run.log
 
 
@@ -76,7 +76,7 @@ def test_a_conftest_is_read_before_the_file(py_test, source):
     py_test.write("conftest.py", "import os; os.environ['READY'] = ''")
     py_test.write("a/lib.py", BAD_CASE)
     run = py_test.run("import os; READY = os.environ['READY']", source)
-    assert (run.evidence.framework, list(run.statuses.values())) == ("pytest", ["failed"])
+    assert (run.case_report.framework, list(run.statuses.values())) == ("pytest", ["failed"])
 
 
 @pytest.mark.parametrize("config", ["", "python_functions = check_*", "addopts = --doctest-modules"])
@@ -85,7 +85,7 @@ def test_a_script_in_a_pytest_project_stays_a_script(py_test, config, script):
     py_test.write("pytest.ini", "[pytest]", config)
     py_test.write("conftest.py", "")
     run = py_test.run("import sys; print('RAN', __name__)", script, args=["--own"])
-    assert run.passed and run.printed("RAN") == ["__main__"] and not run.evidence.cases
+    assert run.passed and run.printed("RAN") == ["__main__"] and not run.case_report.cases
 
 
 def test_calling_a_helper_does_not_make_a_script(py_test):
@@ -106,7 +106,7 @@ def test_pytest_reads_a_declared_config_and_explains_assertions(py_test):
     py_test.write("pytest.ini", "[pytest]\npython_functions = test check")
     run = py_test.run("def test_it(): pass\ndef check_it(): assert len('ab') == 3")
     assert run.statuses == {"test_it": "passed", "check_it": "failed"}
-    assert "assert 2 == 3" in run.evidence.cases[1].message
+    assert "assert 2 == 3" in run.case_report.cases[1].message
 
 
 def test_absltest_cases_get_their_flags(py_test):
@@ -118,7 +118,7 @@ def test_absltest_cases_get_their_flags(py_test):
             def test_it(self): self.assertEqual(SIZE.value, 3)
     """
     run = py_test.run(source, args=["--size=3"])
-    assert run.passed and (run.evidence.framework, run.statuses) == ("absltest", {"T.test_it": "passed"})
+    assert run.passed and (run.case_report.framework, run.statuses) == ("absltest", {"T.test_it": "passed"})
 
 
 def test_without_a_report_tests_are_only_started(py_test):
@@ -139,4 +139,4 @@ def test_cases_that_copies_of_the_file_ran_are_not_started_again(py_test, chosen
             absltest.main(argv=[sys.argv[0], *{chosen}])
         subprocess.run([sys.executable, sys.argv[0], "child"], check=True)
     """)
-    assert run.passed and (run.evidence.auto_started, len(run.evidence.cases)) == (started_again, 3)
+    assert run.passed and (run.case_report.auto_started, len(run.case_report.cases)) == (started_again, 3)

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minibuild.execution.evidence import Case, Evidence, read_evidence
+from minibuild.execution.case_report import Case, CaseReport, read_case_report
 from minibuild.execution.fallback_xml import fallback_xml
 
 HEADER = b"minibuild-test-report\t1\n"
@@ -19,15 +19,15 @@ def read(tmp_path):
         for name, content in ("report", report), ("xml", xml):
             if content is not None:
                 (tmp_path / name).write_bytes(content)
-        return read_evidence(str(tmp_path / "report"), str(tmp_path / "xml"))
+        return read_case_report(str(tmp_path / "report"), str(tmp_path / "xml"))
 
     return read
 
 
 def test_nothing_is_no_evidence(read, tmp_path):
-    assert read() == Evidence()
+    assert read() == CaseReport()
     os.mkfifo(tmp_path / "xml")
-    assert read() == Evidence()
+    assert read() == CaseReport()
 
 
 @pytest.mark.parametrize("report", [b"minibuild-test-report\t2\n", HEADER + b"\xff\n", HEADER + b"case\tx\n"])
@@ -37,17 +37,17 @@ def test_a_damaged_report_is_no_pass(read, report):
 
 def test_no_part_of_a_run_is_a_pass(read):
     run = b"begin\tunittest\nmatched\t1\nstart\tt\ncase\tt\tpassed\t0.5\t\t\t0\nend\n"
-    assert read(HEADER + run) == Evidence((Case("t", "passed", 0.5),), "unittest", 1)
+    assert read(HEADER + run) == CaseReport((Case("t", "passed", 0.5),), "unittest", 1)
     assert all(read(HEADER + run[:size]).problem for size in range(1, len(run)))
 
 
 def test_foreign_xml_supplies_cases_up_to_its_damage(read):
-    evidence = read(
+    case_report = read(
         xml=b"""<testsuite><testcase classname="T" name="a" time="nan"/><testcase name="b"><skipped/></testcase>
         <testcase name="c" time="2" file="t.py" line="7"><error message="no&#10;more">\x00"""
     )
-    assert evidence.cases == (Case("T.a", "passed"), Case("b", "skipped"), Case("c", "failed", 2, "no", "t.py", 7))
-    assert evidence.problem == "1 of 3 cases failed"
+    assert case_report.cases == (Case("T.a", "passed"), Case("b", "skipped"), Case("c", "failed", 2, "no", "t.py", 7))
+    assert case_report.problem == "1 of 3 cases failed"
 
 
 def test_failures_outside_a_case_count(read):
@@ -64,7 +64,7 @@ def test_failures_outside_a_case_count(read):
     ],
 )
 def test_unreadable_xml_says_nothing(read, xml):
-    assert read(xml=xml) == Evidence()
+    assert read(xml=xml) == CaseReport()
 
 
 @given(st.text(st.characters()), st.booleans())

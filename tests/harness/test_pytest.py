@@ -42,12 +42,12 @@ def test_an_empty_shard_passes(py_test):
     py_test.write("a/t.py", TWO)
     runs = py_test.shards(2, module="pytest", args=["-s", "a/t.py"], TESTBRIDGE_TEST_ONLY="TestB::test_two")
     assert ran(*runs) == ["two"]
-    assert [run.evidence.matched for run in runs] == [1, 1]
+    assert [run.case_report.matched for run in runs] == [1, 1]
 
 
 def test_a_filter_that_matches_nothing_passes(py_test):
     run = py_test.run(TWO, TESTBRIDGE_TEST_ONLY="nothing")
-    assert run.passed and run.evidence.matched == 0
+    assert run.passed and run.case_report.matched == 0
 
 
 def test_a_wrapper_that_selects_is_not_overruled(py_test):
@@ -60,7 +60,7 @@ def test_a_wrapper_that_selects_is_not_overruled(py_test):
 def test_xdist_is_observed_and_gives_way_to_shards(py_test):
     arguments = ["-p", "xdist.plugin", "-n", "1"]
     run = py_test.run(TWO, MAIN, args=arguments)
-    assert run.passed and run.evidence.matched == len(run.xml_cases) == 2
+    assert run.passed and run.case_report.matched == len(run.xml_cases) == 2
     assert ran(*py_test.shards(2, args=arguments)) == ["one", "two"]
 
 
@@ -90,16 +90,16 @@ def test_every_kind_of_outcome(py_test):
                 with self.subTest(n=1): self.fail()
     """
     run = py_test.run(source, MAIN)
-    assert (run.status, run.evidence.problem) == (0, "6 of 10 cases failed")
+    assert (run.status, run.case_report.problem) == (0, "6 of 10 cases failed")
     assert {name: status for name, status in run.statuses.items() if status != "failed"} == {
         "test_pass": "passed",
         "test_skip": "skipped",
         "test_xfail": "skipped",
         "test_nested": "passed",
     }
-    assert [(case.file, case.line) for case in run.evidence.cases[1:3]] == [("a/t.py", 8), ("a/t.py", 6)]
+    assert [(case.file, case.line) for case in run.case_report.cases[1:3]] == [("a/t.py", 8), ("a/t.py", 6)]
     assert len(run.xml_cases) == 10
-    assert run.evidence.missing_modules[0] == "util.strings"
+    assert run.case_report.missing_modules[0] == "util.strings"
 
 
 @pytest.mark.parametrize(
@@ -114,7 +114,7 @@ def test_every_kind_of_outcome(py_test):
 )
 def test_a_dropped_result_fails(py_test, source, args, problem):
     run = py_test.run(source, MAIN, args=args)
-    assert (run.status, run.evidence.problem) == (0, problem)
+    assert (run.status, run.case_report.problem) == (0, problem)
 
 
 @pytest.mark.parametrize("file", ["a/t.py", "a/conftest.py"])
@@ -122,7 +122,7 @@ def test_a_failed_import_in_collection_is_recorded(py_test, file):
     py_test.write("a/t.py", TWO)
     py_test.write(file, "from util import strings", TWO)
     run = py_test.run(TESTBRIDGE_TEST_ONLY="nothing")
-    assert run.status != 0 and run.evidence.problem
-    assert run.evidence.missing_modules[0] == "util.strings"
+    assert run.status != 0 and run.case_report.problem
+    assert run.case_report.missing_modules[0] == "util.strings"
     if file == "a/t.py":
-        assert run.evidence.cases[0][3:] == ("ModuleNotFoundError: No module named 'util'", "a/t.py", 1)
+        assert run.case_report.cases[0][3:] == ("ModuleNotFoundError: No module named 'util'", "a/t.py", 1)

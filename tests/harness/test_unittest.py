@@ -71,7 +71,7 @@ def test_a_test_that_shards_itself_is_not_sharded_again(py_test):
 def test_filter(py_test, pattern, expected):
     run = py_test.run(CASES, "unittest.main()", TESTBRIDGE_TEST_ONLY=pattern)
     assert run.passed
-    assert (ran(run), run.evidence.matched) == (expected, len(expected))
+    assert (ran(run), run.case_report.matched) == (expected, len(expected))
 
 
 def test_every_kind_of_outcome(py_test):
@@ -95,7 +95,7 @@ def test_every_kind_of_outcome(py_test):
             def test_never(self): pass
         unittest.main(exit=False)
     """)
-    assert (run.status, run.evidence.problem) == (0, "5 of 8 cases failed")
+    assert (run.status, run.case_report.problem) == (0, "5 of 8 cases failed")
     assert run.statuses == {
         "T.test_pass": "passed",
         "T.test_fail": "failed",
@@ -106,7 +106,7 @@ def test_every_kind_of_outcome(py_test):
         "U.setUpClass": "failed",
         "tearDownModule": "failed",
     }
-    sub = next(case for case in run.evidence.cases if case.name == "a.t.T.test_sub")
+    sub = next(case for case in run.case_report.cases if case.name == "a.t.T.test_sub")
     assert (sub.message, sub.file, sub.line) == ("(n=1) AssertionError: 1 != 0", "a/t.py", 10)
     failures = {case.get("name"): len(case.findall("failure")) for case in run.xml_cases}
     assert (len(failures), failures["test_sub"], failures["test_fail"]) == (8, 2, 1)
@@ -123,7 +123,7 @@ def test_every_kind_of_outcome(py_test):
 )
 def test_a_run_that_is_cut_short_fails(py_test, body, problem):
     run = py_test.run(CASES, f"class C(unittest.TestCase):\n  {body}", "unittest.main(exit=False)")
-    assert (run.status, run.evidence.problem) == (0, problem)
+    assert (run.status, run.case_report.problem) == (0, problem)
 
 
 def test_leaving_abruptly_after_the_run_passes(py_test):
@@ -143,7 +143,10 @@ def test_leaving_abruptly_after_the_run_passes(py_test):
 )
 def test_a_runner_that_finds_no_cases_fails(py_test, source):
     run = py_test.run("import unittest", source)
-    assert run.evidence.problem in ("unittest found no cases", "a/t.py exited at line 2, before it defined T::test_it")
+    assert run.case_report.problem in (
+        "unittest found no cases",
+        "a/t.py exited at line 2, before it defined T::test_it",
+    )
 
 
 @pytest.mark.parametrize("start", ["unittest.main()", "import pytest"])
@@ -209,20 +212,20 @@ def test_mocks_do_not_reach_the_report(py_test):
             def test_b(self): mock.patch.stopall()
         unittest.main()
     """)
-    assert run.passed and len(run.evidence.cases) == 2
+    assert run.passed and len(run.case_report.cases) == 2
 
 
 def test_the_tests_own_xml_is_kept(py_test):
     xml = "<testsuite><testcase name='own'><failure message='no'/></testcase></testsuite>"
     run = py_test.run(CASES, f"unittest.main(exit=False); open(os.environ['XML_OUTPUT_FILE'], 'w').write({xml!r})")
     assert (run.folder / "test.xml").read_text() == xml
-    assert run.evidence.problem == "1 of 4 cases failed"
+    assert run.case_report.problem == "1 of 4 cases failed"
 
 
 def test_absltest_selects_for_itself(py_test):
     runs = py_test.shards(2, CASES, "from absl.testing import absltest; absltest.main()", TESTBRIDGE_TEST_ONLY="one")
     assert ran(*runs) == ["A.one", "B.one"]
-    assert [(run.evidence.framework, run.evidence.matched, len(run.xml_cases)) for run in runs] == [
+    assert [(run.case_report.framework, run.case_report.matched, len(run.xml_cases)) for run in runs] == [
         ("absltest", 1, 1)
     ] * 2
 
@@ -230,8 +233,8 @@ def test_absltest_selects_for_itself(py_test):
 def test_no_filter_hides_a_module_that_cannot_be_imported(py_test):
     py_test.write("a/t.py", "from util import strings")
     run = py_test.run(module="unittest", args=["a.t"], TESTBRIDGE_TEST_ONLY="other")
-    assert run.status == 1 and run.evidence.problem
-    assert run.evidence.missing_modules == ("util.strings", "util")
+    assert run.status == 1 and run.case_report.problem
+    assert run.case_report.missing_modules == ("util.strings", "util")
 
 
 @pytest.mark.parametrize(
@@ -248,7 +251,7 @@ def test_no_filter_hides_a_module_that_cannot_be_imported(py_test):
 def test_a_failed_import_is_recorded(py_test, statement, first):
     py_test.write("a/lib.py", "from . import sibling")
     run = py_test.run("import unittest", statement)
-    assert run.status == 1 and run.evidence.missing_modules[0] == first
+    assert run.status == 1 and run.case_report.missing_modules[0] == first
 
 
 def test_the_usual_path_imports_nothing_slow(py_test):

@@ -7,7 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from minibuild.analysis import vocabulary
+from minibuild.builtins import predeclared
 from minibuild.errors import BuildError
 from minibuild.loading.rule_class import RuleClass
 from minibuild.starlark import Builtin, Depset, Thread, Value, builtin, current_thread, thread, type_name
@@ -134,7 +134,7 @@ def test_programs_over_the_whole_api_meet_only_starlark_values(ws, command, seed
     monkeypatch.setattr(thread, "MAX_VALUE_BYTES", 1 << 20)
     definitions = DEFINITIONS.format(literals=listed(LITERALS), context=listed(CONTEXT), operations=OPERATIONS)
     ws.write({"p/defs.bzl": definitions, "p/BUILD": BUILD, "p/lib.py": ""})
-    rule_globals, kinds = vocabulary.rule_globals, set()
+    rule_globals, kinds = predeclared.rule_globals, set()
 
     @seeded(3)
     @given(st.randoms(use_true_random=True))
@@ -148,7 +148,7 @@ def test_programs_over_the_whole_api_meet_only_starlark_values(ws, command, seed
 
             return {**rule_globals(loader), "explore": explorer}
 
-        monkeypatch.setattr(vocabulary, "rule_globals", with_explorer)
+        monkeypatch.setattr(predeclared, "rule_globals", with_explorer)
         _, _, messages = command("build", "//p:x")
         assert kinds, messages
 

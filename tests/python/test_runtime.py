@@ -12,7 +12,7 @@ from packaging.requirements import Requirement
 
 from minibuild import bundled
 from minibuild.errors import MachineError
-from minibuild.python import lent
+from minibuild.python import fallback_pytest
 from minibuild.python.runtime import runtime_digest
 
 
@@ -66,7 +66,9 @@ def test_the_digest_follows_content_and_not_place(machine, base_python, monkeypa
 
 
 def test_the_table_holds_all_that_pytest_requires():
-    table = lent.REQUIREMENTS | (lent.REQUIREMENTS_BEFORE_3_11 if sys.version_info < (3, 11) else {})
+    table = fallback_pytest.REQUIREMENTS | (
+        fallback_pytest.REQUIREMENTS_BEFORE_3_11 if sys.version_info < (3, 11) else {}
+    )
     for name in table:
         for required in map(Requirement, importlib.metadata.requires(name) or ()):
             if not required.marker or required.marker.evaluate({"extra": ""}):
@@ -103,7 +105,7 @@ def test_the_environments_pytest_comes_first(machine):
 
 def test_a_pytest_without_bytecode_is_copied_and_compiled(machine, monkeypatch):
     machine.environment()
-    for site, metadata, entries in lent.lendable(machine.interpreter("../env")):
+    for site, metadata, entries in fallback_pytest.lendable(machine.interpreter("../env")):
         for name in (metadata, *entries):
             if os.path.isdir(f"{site}/{name}"):
                 shutil.copytree(f"{site}/{name}", machine.root / "ours" / name, ignore=lambda *_: ["__pycache__"])

@@ -10,11 +10,11 @@ import subprocess
 import pytest
 
 from minibuild.execution import results
-from minibuild.execution.evidence import Case, Evidence
+from minibuild.execution.case_report import Case, CaseReport
 from minibuild.execution.results import Attempt, Verdict
 from minibuild.report import html_report
 from minibuild.report.recorder import Recorder, Span, lanes
-from minibuild.report.run import Editor
+from minibuild.report.run import RunBuilder
 from minibuild.report.secrets import Secrets
 
 HOSTILE = "</script><!--<script><img src=x onerror=alert(1)>$data"
@@ -59,10 +59,10 @@ def test_the_page_of_ten_thousand_tests(tmp_path):
     for number in range(10_000):
         label, verdict = f"//p:t{number}", Verdict.FAILED if number == 5000 else Verdict.PASSED
         case = Case(f"case_{number}", "passed") if verdict.is_success else Case(HOSTILE, "failed", message=HOSTILE)
-        attempt = Attempt(label, verdict, 1.0, str(log), Evidence((case,)))
+        attempt = Attempt(label, verdict, 1.0, str(log), CaseReport((case,)))
         tests.append(results.TestResult(label, verdict, ((attempt,),)))
         recorder.spans.append(Span(label, True, (), number / 1e5, (number + 300) / 1e5, label, verdict))
-    run = Editor(str(tmp_path), Secrets((), {}), {}).run("minibuild test //...", 3, tests, recorder)
+    run = RunBuilder(str(tmp_path), Secrets((), {}), {}).run("minibuild test //...", 3, tests, recorder)
     assert (tmp_path / "report.html").write_text(html_report.render(run), "utf-8") < 4_000_000
     (tmp_path / "driver.html").write_text(DRIVER)
 

@@ -16,7 +16,7 @@ import pytest
 
 from minibuild.errors import BuildError
 from minibuild.loading.fetching.archives import Layout, unpack
-from minibuild.loading.fetching.tree import Tree
+from minibuild.loading.fetching.tree import ConfinedFolder
 from minibuild.loading.fetching.urls import shown_url
 
 LOADS = """
@@ -225,7 +225,7 @@ def test_no_archive_gets_out_of_its_folder(tmp_path, type, trick):
     entries = HOSTILE[trick](outside)
     (tmp_path / "archive").write_bytes(tar(entries) if type == "tar" else zipped(dict(entries)))
     with pytest.raises(BuildError, match="cannot unpack it: "):
-        unpack(str(tmp_path / "archive"), type, "it", Tree(str(root)), Layout(), {})
+        unpack(str(tmp_path / "archive"), type, "it", ConfinedFolder(str(root)), Layout(), {})
     assert [(path.name, path.read_text(), path.stat().st_nlink) for path in outside.iterdir()] == [
         ("victim", "intact", 1)
     ]

@@ -13,7 +13,7 @@ from pathlib import Path
 import pytest
 
 from minibuild import starlark
-from minibuild.starlark import Dialect, EvalError, Program, Thread, builtin, compile_file, execute, to_repr
+from minibuild.starlark import CompiledFile, Dialect, EvalError, Thread, builtin, compile_file, execute, to_repr
 
 pytestmark = pytest.mark.filterwarnings("error")
 CHUNKS = Path(__file__).parent / "chunks"
@@ -33,7 +33,7 @@ PREDECLARED = {"assert_eq": assert_eq} | {
 
 def run(source: str, filename: str) -> dict[str, object]:
     program = compile_file(source.encode(), filename, Dialect.BUILD if "BUILD" in filename else Dialect.BZL)
-    return execute(Program.from_bytes(program.to_bytes()), PREDECLARED, Thread(), load)
+    return execute(CompiledFile.from_bytes(program.to_bytes()), PREDECLARED, Thread(), load)
 
 
 def load(label: str, location) -> dict[str, object]:

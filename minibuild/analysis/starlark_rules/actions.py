@@ -5,14 +5,14 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from minibuild.analysis.actions import Copy, Executable, File, Origin, Text
+from minibuild.actions.artifacts import Copy, Executable, File, Origin, Text
+from minibuild.actions.depsets import union
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.depsets import union
 from minibuild.analysis.providers import checked_depset
 from minibuild.analysis.starlark_rules.args import Args, TemplateDict, known_text
 from minibuild.errors import BuildError
 from minibuild.loading.labels import join
-from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Builtin, Depset, Value, method
 
 Files = Sequence[File] | Depset[object]
@@ -47,7 +47,7 @@ class Actions(Value):
 
     @method
     def declare_symlink(self, filename: str, *, sibling: File | None = None) -> File:
-        raise Obstacle("minibuild lacks outputs that are unresolved links")
+        raise Unsupported("minibuild lacks outputs that are unresolved links")
 
     @method
     def args(self) -> Args:
@@ -94,7 +94,7 @@ class Actions(Value):
         progress_message: str | None = None,
     ) -> None:
         if target_file is None:
-            raise Obstacle("minibuild lacks outputs that are unresolved links")
+            raise Unsupported("minibuild lacks outputs that are unresolved links")
         if output.is_directory != target_file.is_directory:
             raise BuildError(f"{output.short_path} and {target_file.short_path} must both be files, or both folders")
         self._context.produce(output, Copy(target_file, is_executable))

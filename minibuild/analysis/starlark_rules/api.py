@@ -6,10 +6,10 @@ from collections.abc import Mapping, Sequence
 
 from minibuild.analysis import providers
 from minibuild.analysis.providers import Info, Provider
-from minibuild.analysis.rules.conditions import ConstraintSettingInfo, ConstraintValueInfo
 from minibuild.analysis.starlark_rules.attrs import AttrModule
 from minibuild.analysis.starlark_rules.definitions import Definitions
 from minibuild.analysis.starlark_rules.transitions import Unchanged
+from minibuild.builtins.conditions import ConstraintSettingInfo, ConstraintValueInfo
 from minibuild.loading import attributes as types
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque import Opaque
@@ -33,7 +33,7 @@ def rule_globals(loader: Loader) -> dict[str, object]:
         **{known.name: known for known in _PROVIDERS},
         **{name: definitions.attribute(name) for name in definitions.attribute_names()},
         "attr": AttrModule(loader),
-        "config": _Config(),
+        "config": _ConfigModule(),
         "config_common": _namespace("config_common", "toolchain_type", FeatureFlagInfo=providers.FeatureFlagInfo),
         "platform_common": _namespace(
             "platform_common",
@@ -71,7 +71,7 @@ def provider(
     return made, Builtin("raw constructor", raw)
 
 
-class _Config(Value):
+class _ConfigModule(Value):
     type_name = "config"
 
     @method(name="bool")

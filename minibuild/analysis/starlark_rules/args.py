@@ -6,10 +6,10 @@ import re
 import shlex
 from collections.abc import Callable, Sequence
 
-from minibuild.analysis.actions import File
+from minibuild.actions.artifacts import File
 from minibuild.errors import BuildError
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import MARK, opaque_in
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import MISSING, Depset, Function, Value, method, to_display, type_name
 
 Values = Sequence[object] | Depset[object]
@@ -168,7 +168,7 @@ def _words(values: object, map_each: MapEach, format: str | None, uniquify: bool
     wants_expander = isinstance(map_each, Function) and len(map_each.required_parameters) > 1
     if wants_expander or (expand and any(isinstance(item, File) and item.is_directory for item in items)):
         hint = "pass the folder itself, with add() or expand_directories = False"
-        raise Obstacle("minibuild lacks command lines that list the files of a folder", hint=hint)
+        raise Unsupported("minibuild lacks command lines that list the files of a folder", hint=hint)
     words = [word for item in items for word in _mapped(map_each(item))] if map_each else map(_word, items)
     formatted = [_formatted(format, word) for word in words]
     return list(dict.fromkeys(formatted)) if uniquify else formatted

@@ -6,20 +6,20 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from minibuild.analysis.actions import Executable, File
+from minibuild.actions.artifacts import Executable, File
+from minibuild.actions.depsets import EMPTY, union
+from minibuild.actions.runfiles import Placement, Runfiles, merge_runfiles, placed
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.depsets import EMPTY, union
 from minibuild.analysis.expansion import Expander, split_words
 from minibuild.analysis.providers import AnalysedTarget, Info, checked_depset
-from minibuild.analysis.rules.conditions import ConstraintValueInfo
-from minibuild.analysis.runfiles import Placement, Runfiles, merge_runfiles, placed
 from minibuild.analysis.starlark_rules.actions import Actions
 from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views, thawed
+from minibuild.builtins.conditions import ConstraintValueInfo
 from minibuild.errors import BuildError, Frame
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import Label, parse_label
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import Opaque
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset, Struct, Value, method
 
 _LOCATION = re.compile(r"\$\(((?:location|execpath|rootpath|rlocationpath)s?) ([^)]*)\)")
@@ -56,7 +56,7 @@ class Ctx(Value):
             return self.context.analyser.loader.thread(self).call(function, *arguments)
         except BuildError as error:
             # An error that has been to this handler before has the rule's frame at the bottom of its stack.
-            if not isinstance(error, Obstacle) and error.stack and error.stack[0].function != _RULE_FRAME:
+            if not isinstance(error, Unsupported) and error.stack and error.stack[0].function != _RULE_FRAME:
                 visitor = "an aspect on " if self._visited else ""
                 error.message = f"in {visitor}{rule.kind} {rule.label}: {error.message}"
                 error.stack = (Frame(_RULE_FRAME, rule.location), *error.stack)

@@ -10,9 +10,9 @@ from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.builder import current_builder
 from minibuild.loading.labels import PRIVATE, Label, PackageId
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.rule_class import COMMON, MACRO_HOME, RuleClass
 from minibuild.loading.targets import Rule
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Function, Value, freeze, to_repr
 
 
@@ -51,7 +51,7 @@ class Macro(Value):
             if value is not None:
                 try:
                     values[name] = attribute.convert(value, builder.resolve) if attribute else value
-                except Obstacle:
+                except Unsupported:
                     values[name] = value  # The target that it ends up in has the obstacle.
                 except BuildError as error:
                     error.message = f"in attribute '{name}' of {self.name} {given.get('name')!r}: {error.message}"

@@ -4,14 +4,14 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from minibuild.analysis.actions import Executable, File
-from minibuild.analysis.depsets import union
+from minibuild.actions.artifacts import Executable, File
+from minibuild.actions.depsets import union
+from minibuild.actions.runfiles import merge_runfiles
 from minibuild.analysis.providers import AnalysedTarget, DefaultInfo, Info, Provider
-from minibuild.analysis.runfiles import merge_runfiles
 from minibuild.analysis.starlark_rules.ctx import Ctx
 from minibuild.errors import BuildError
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import Opaque
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Struct, freeze, type_name
 
 
@@ -24,7 +24,7 @@ def returned_providers(returned: object, promised: Sequence[Sequence[object]]) -
             if providers.setdefault(value.provider, freeze(value)) is not value:
                 raise BuildError(f"the implementation returned {value.provider.name} twice")
         elif value is returned and isinstance(value, Struct):
-            raise Obstacle("minibuild lacks rules that return a struct", hint="return a list of providers")
+            raise Unsupported("minibuild lacks rules that return a struct", hint="return a list of providers")
         elif not isinstance(value, Opaque):
             hint = "return a list of providers, such as [DefaultInfo(files = ...)]"
             raise BuildError(f"the implementation returned a value of type {type_name(value)}", hint=hint)

@@ -9,8 +9,8 @@ from minibuild.analysis.context import RuleContext
 from minibuild.analysis.starlark_rules.views import Fields, thawed
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import Opaque
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Value, equal, to_repr
 
 _BAZEL_FLAGS = "command_line_option"
@@ -53,13 +53,13 @@ def check_changes_nothing(transition: object, context: RuleContext) -> None:
     if isinstance(result, list) or (isinstance(result, dict) and any(isinstance(v, dict) for v in result.values())):
         branches = list(result.values()) if isinstance(result, dict) else result
         if len(branches) > 1:
-            raise Obstacle("minibuild lacks transitions that split the configuration")
+            raise Unsupported("minibuild lacks transitions that split the configuration")
         result = branches[0] if branches else None
     if not isinstance(result, dict | None) or (result and result.keys() != set(transition.outputs)):
         raise BuildError("its transition must return a dictionary of exactly the settings in its outputs")
     for text, value in (result or {}).items():
         if not _is_same(value, current[text]):
-            raise Obstacle(
+            raise Unsupported(
                 f"minibuild lacks transitions, and one changes {text}",
                 hint="a transition that changes nothing is honoured: set the same value on the command line",
             )

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Collection, Mapping
 from typing import TYPE_CHECKING, Any
 
-from minibuild.analysis.actions import Executable, File
+from minibuild.actions.artifacts import Executable, File
 from minibuild.analysis.context import allowed_files
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.loading import attributes as types

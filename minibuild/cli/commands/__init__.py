@@ -7,7 +7,7 @@ from typing import NamedTuple
 from minibuild.errors import UsageError, did_you_mean
 
 
-class Command(NamedTuple):
+class Subcommand(NamedTuple):
     usage: str
     purpose: str
     flag_groups: tuple[str, ...]
@@ -24,50 +24,50 @@ _TESTING = (*_BUILDING, "workflow", "report")
 _PATTERNS = "[FLAGS] PATTERN..."
 
 COMMANDS = {
-    "test": Command(_PATTERNS, "Build and run tests.", _TESTING, ("build", "test"), True),
-    "coverage": Command(
+    "test": Subcommand(_PATTERNS, "Build and run tests.", _TESTING, ("build", "test"), True),
+    "coverage": Subcommand(
         _PATTERNS,
         "Run tests, and report which lines ran.",
         (*_TESTING, "coverage"),
         ("build", "test", "coverage"),
         True,
     ),
-    "build": Command(_PATTERNS, "Build targets into minibuild-bin.", _BUILDING, ("build",), True),
-    "run": Command(
+    "build": Subcommand(_PATTERNS, "Build targets into minibuild-bin.", _BUILDING, ("build",), True),
+    "run": Subcommand(
         "[FLAGS] TARGET [-- ARGUMENT...]",
         "Build a program and run it, without a sandbox.",
         _BUILDING,
         ("build", "run"),
         True,
     ),
-    "query": Command(
+    "query": Subcommand(
         "[FLAGS] EXPRESSION", "Answer a question about the graph of targets.", ("general", "query"), ("query",)
     ),
-    "check": Command(_PATTERNS, "Compare imports with deps.", (*_BUILDING, "check"), ("build",), True),
-    "cache": Command(
+    "check": Subcommand(_PATTERNS, "Compare imports with deps.", (*_BUILDING, "check"), ("build",), True),
+    "cache": Subcommand(
         "[FLAGS] stats|gc", "Show what the cache holds, or bring it within its size.", ("general", "cache"), ("build",)
     ),
-    "clean": Command(
+    "clean": Subcommand(
         "[--expunge]", "Remove this workspace's outputs and logs.", (*_BUILDING, "clean"), ("build", "clean")
     ),
-    "info": Command(
+    "info": Subcommand(
         "[FLAGS] [KEY...]", "Show the workspace's folders, interpreter and sandbox.", _BUILDING, ("build", "info")
     ),
-    "devices": Command("[FLAGS]", "Show this machine's devices, and who holds them.", _BUILDING, ("build", "test")),
-    "doctor": Command(
+    "devices": Subcommand("[FLAGS]", "Show this machine's devices, and who holds them.", _BUILDING, ("build", "test")),
+    "doctor": Subcommand(
         "[FLAGS]",
         "Check the interpreter, sandbox, devices and cache, and say what to fix.",
         _BUILDING,
         ("build", "test"),
         survives_settings=True,
     ),
-    "completion": Command("bash|zsh|fish", "Print the script that makes a shell complete minibuild.", ("general",)),
-    "version": Command("", "Show minibuild's version.", ("general",)),
-    "help": Command("[COMMAND]", "Show the commands, or the flags of one.", ("general",)),
+    "completion": Subcommand("bash|zsh|fish", "Print the script that makes a shell complete minibuild.", ("general",)),
+    "version": Subcommand("", "Show minibuild's version.", ("general",)),
+    "help": Subcommand("[COMMAND]", "Show the commands, or the flags of one.", ("general",)),
 }
 
 
-def find_command(name: str) -> Command:
+def find_command(name: str) -> Subcommand:
     if name not in COMMANDS:
         raise UsageError(f"there is no command '{name}'", hint=did_you_mean(name, COMMANDS) or "see: minibuild help")
     return COMMANDS[name]

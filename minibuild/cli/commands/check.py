@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 from collections.abc import Sequence
 
-from minibuild.analysis.actions import File
+from minibuild.actions.artifacts import File
+from minibuild.actions.depsets import EMPTY
+from minibuild.actions.plan import Goal, Plan
 from minibuild.analysis.analyser import Analyser
-from minibuild.analysis.depsets import EMPTY
-from minibuild.analysis.plan import Goal, Plan
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.pytest_files import PytestFiles
 from minibuild.analysis.selection import select_targets
@@ -19,7 +19,7 @@ from minibuild.cli.session import Session
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
 from minibuild.loading.labels import Label
-from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.unsupported import Unsupported
 from minibuild.report.console import Console
 from minibuild.report.summary import counted, undeclared_pytest_files
 from minibuild.starlark import Depset
@@ -64,7 +64,7 @@ class _Check:
         for target, named, _ in select_targets(self._session.request(patterns, False), analyser.loader, self._on_error):
             try:
                 analysed = analyser.analyse(target.label)
-            except Obstacle as obstacle:
+            except Unsupported as obstacle:
                 if named:
                     self._on_error(obstacle.as_error())
                 elif is_checkable(target) and (self._everything or target.get("strict_deps")):
@@ -87,7 +87,7 @@ class _Check:
         if not names:
             return {}
         goals = [Goal(name, Depset((file,)), EMPTY, None, None, named=True) for file, name in names.items()]
-        summary = self._session.execute(Plan(analyser.workspace_name, goals), lay_programs=False)
+        summary = self._session.execute(Plan(analyser.workspace_name, goals), materialise_runfiles=False)
         if summary.interrupted:
             raise KeyboardInterrupt
         built = summary.built or {}

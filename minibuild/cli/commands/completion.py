@@ -7,7 +7,7 @@ from contextlib import suppress
 from typing import NoReturn
 
 from minibuild.cli.completion.candidates import candidates
-from minibuild.cli.completion.shells import SHELLS, Line, Shell
+from minibuild.cli.completion.shells import SHELLS, Shell, TypedLine
 from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError, did_you_mean
 from minibuild.report.console import Console
@@ -34,7 +34,7 @@ def _answer(shell: Shell, text: str, replaced: str | None = None) -> str:
     earlier = signal.signal(signal.SIGALRM, _give_up)
     signal.alarm(_PATIENCE_SECONDS)
     with suppress(Exception, _TookTooLong):
-        line = Line.read(text, replaced)
+        line = TypedLine.read(text, replaced)
         for candidate in candidates(line.before, line.word):
             if candidate.text.startswith(line.word) and candidate.text.isprintable():
                 rows.append(f"{shell.row(candidate, line)}\n")

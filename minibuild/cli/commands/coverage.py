@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from functools import partial
 
-from minibuild.analysis.instruments import measured_sources
+from minibuild.analysis.coverage import measured_sources
 from minibuild.cli.commands.test import run_tests
 from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session

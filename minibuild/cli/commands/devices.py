@@ -6,7 +6,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 
-from minibuild.cli import hardware
+from minibuild.cli import machine_flags
 from minibuild.cli.options import values
 from minibuild.cli.options.config import Config, read_config
 from minibuild.cli.options.parser import Arguments
@@ -25,7 +25,7 @@ def main(arguments: Arguments, console: Console) -> int:
         root = find_root(os.getcwd())
     config = read_config(root, arguments.options.profile) if root else Config()
     # The reason why a probe failed is part of the answer, and needs no warning besides.
-    inventory = hardware.inventory(arguments.options, config, os.environ, lambda problem: None)
+    inventory = machine_flags.inventory(arguments.options, config, os.environ, lambda problem: None)
     console.result(f"cpu: {values.host_cpus()} cores")
     for kind in ACCELERATORS:
         console.result("\n".join(describe(kind.name, inventory, LockFolder(os.environ))))

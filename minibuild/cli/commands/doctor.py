@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 
 from minibuild.cache.temporaries import temporary_folder
-from minibuild.cli.checkup import Checkup, Finding, Health
+from minibuild.cli.checkup import Diagnosis, Doctor, Health
 from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
 from minibuild.report.console import Console
@@ -20,7 +20,7 @@ def main(arguments: Arguments, console: Console) -> int:
         raise UsageError(f"'doctor' takes no targets, but was given {arguments.words[0]}")
     healths = []
     with temporary_folder() as scratch:
-        for part, finding in Checkup(arguments, os.environ, scratch).findings():
+        for part, finding in Doctor(arguments, os.environ, scratch).findings():
             healths.append(finding.health)
             console.result(_row(part, finding, console))
     broken, degraded = healths.count(Health.BROKEN), healths.count(Health.DEGRADED)
@@ -31,7 +31,7 @@ def main(arguments: Arguments, console: Console) -> int:
     return ExitCode.SUCCESS
 
 
-def _row(part: str, finding: Finding, console: Console) -> str:
+def _row(part: str, finding: Diagnosis, console: Console) -> str:
     lines = finding.text.splitlines()
     if finding.fix:
         lines += f"fix: {finding.fix}".replace("\n", "\n     ").splitlines()

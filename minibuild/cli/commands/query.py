@@ -14,7 +14,7 @@ from minibuild.query import walks
 from minibuild.query.evaluator import SIGNATURES, Evaluator
 from minibuild.query.graph import Graph
 from minibuild.query.output import render
-from minibuild.query.syntax import Call, Expression, parse, patterns_in
+from minibuild.query.syntax import Expression, FunctionCall, parse, patterns_in
 from minibuild.report.console import Console
 from minibuild.text_files import read_text
 
@@ -76,7 +76,7 @@ def _text(arguments: Arguments) -> str:
 
 
 def _ordered(answer: set[Label], expression: Expression, graph: Graph, options: Options) -> list[Label]:
-    is_path = isinstance(expression, Call) and expression.function == "somepath"
+    is_path = isinstance(expression, FunctionCall) and expression.function == "somepath"
     if is_path or options.order_output in ("deps", "full") or options.output == "graph":
         return walks.users_first(answer, lambda label: graph.edges(graph[label]))
     return walks.in_order(answer)

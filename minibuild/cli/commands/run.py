@@ -6,13 +6,13 @@ import os
 import signal
 from dataclasses import replace
 
-from minibuild.analysis.actions import Invocation
-from minibuild.analysis.plan import Goal, Plan
+from minibuild.actions.artifacts import Invocation
+from minibuild.actions.plan import Goal, Plan
 from minibuild.cache import files
 from minibuild.cli.options.parser import Arguments
 from minibuild.cli.session import Session
 from minibuild.errors import BuildError, UsageError
-from minibuild.execution import contract
+from minibuild.execution import test_command
 from minibuild.execution.commands import OUT, TMP, fill_in
 from minibuild.report.console import Console
 
@@ -26,28 +26,28 @@ def main(arguments: Arguments, console: Console) -> int:
     session.describe(len(plan.goals), None)
     goal, invocation = _the_program(plan, pattern)
     plan.goals = [goal]
-    summary = session.execute(plan, lay_programs=True)
+    summary = session.execute(plan, materialise_runfiles=True)
     if code := session.conclude_build(summary):
         return code
 
     runfiles = summary.runfiles[str(goal.label)]
     folder = f"{runfiles}/{plan.workspace_name}"
-    testing = session.settings(lay_programs=True).testing
+    testing = session.settings(materialise_runfiles=True).testing
     env = {name: value for name, value in os.environ.items() if not name.startswith("RUNFILES_")}
     env |= {**invocation.env, "BUILD_WORKSPACE_DIRECTORY": session.root, "BUILD_WORKING_DIRECTORY": os.getcwd()}
     env |= {"PWD": folder, "RUNFILES_DIR": runfiles}
     if goal.test:
         scratch = f"{session.cache.output_base}/run"
         files.remove(scratch)
-        for name in ("tmp", contract.UNDECLARED_OUTPUTS):
+        for name in ("tmp", test_command.UNDECLARED_OUTPUTS):
             os.makedirs(f"{scratch}/{name}")
-        variables = contract.variables_of(goal.test, runfiles, plan.workspace_name, testing)
+        variables = test_command.variables_of(goal.test, runfiles, plan.workspace_name, testing)
         env |= testing.env
         env |= {name: fill_in(value, {OUT: scratch, TMP: f"{scratch}/tmp"}) for name, value in variables.items()}
         words = [*testing.args, *words]
     own = (f"{runfiles}/{invocation.program.executable.runfiles_path}", *invocation.args, *words)
-    argv = contract.wrap(own, testing.run_under, plan.wrapper, runfiles)
-    session.cache.uses.hand_on()
+    argv = test_command.wrap(own, testing.run_under, plan.wrapper, runfiles)
+    session.cache.pins.hand_on()
     os.chdir(folder)
     for number in (signal.SIGPIPE, signal.SIGXFSZ):  # Python ignores these, and a program would inherit that.
         signal.signal(number, signal.SIG_DFL)

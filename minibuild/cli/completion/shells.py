@@ -27,7 +27,7 @@ class Candidate(NamedTuple):
         return not self.text.endswith(("/", ":", "="))
 
 
-class Line(NamedTuple):
+class TypedLine(NamedTuple):
     before: list[str]
     """The words between the program and the one at the cursor."""
     word: str
@@ -36,7 +36,7 @@ class Line(NamedTuple):
     """How many of the word's characters the shell leaves in place."""
 
     @classmethod
-    def read(cls, text: str, replaced: str | None) -> Line:
+    def read(cls, text: str, replaced: str | None) -> TypedLine:
         """`replaced` is the end of the last word, if the shell replaces only that."""
         words, in_quotes = _split(text)
         _program, *before, word = dropwhile(re.compile(r"\w+=").match, words)
@@ -47,7 +47,7 @@ class Line(NamedTuple):
 
 class Shell(NamedTuple):
     script: str
-    row: Callable[[Candidate, Line], str]
+    row: Callable[[Candidate, TypedLine], str]
 
 
 def _split(text: str) -> tuple[list[str], bool]:
@@ -58,7 +58,7 @@ def _split(text: str) -> tuple[list[str], bool]:
     raise ValueError(text)
 
 
-def _bash_row(candidate: Candidate, line: Line) -> str:
+def _bash_row(candidate: Candidate, line: TypedLine) -> str:
     """Bash inserts this as it stands, and closes an open quote after it."""
     text = candidate.text[line.kept :]
     if line.in_quotes:
@@ -66,12 +66,12 @@ def _bash_row(candidate: Candidate, line: Line) -> str:
     return re.sub(r"[^\w@%+=:,./~-]", r"\\\g<0>", text) + " " * candidate.is_finished
 
 
-def _zsh_row(candidate: Candidate, line: Line) -> str:
+def _zsh_row(candidate: Candidate, line: TypedLine) -> str:
     text = re.sub(r"[:\\]", r"\\\g<0>", candidate.text)
     return f"{'.' if candidate.is_finished else '+'}{text}{candidate.description and ':'}{candidate.description}"
 
 
-def _fish_row(candidate: Candidate, line: Line) -> str:
+def _fish_row(candidate: Candidate, line: TypedLine) -> str:
     return f"{candidate.text}\t{candidate.description}"
 
 

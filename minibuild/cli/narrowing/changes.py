@@ -12,20 +12,20 @@ from contextlib import suppress
 from functools import cache
 from typing import TYPE_CHECKING, TypeVar
 
-from minibuild.analysis.actions import Test
-from minibuild.analysis.installations import Hub
-from minibuild.analysis.pip.hubs import hubs_of
-from minibuild.analysis.plan import Goal, Plan
+from minibuild.actions.artifacts import Test
+from minibuild.actions.installations import Hub
+from minibuild.actions.plan import Goal, Plan
 from minibuild.analysis.selection import Selected
+from minibuild.builtins.pip.hubs import hubs_of
 from minibuild.cache import files
 from minibuild.cache.file_digests import FileDigests
-from minibuild.cli import hardware
+from minibuild.cli import machine_flags
 from minibuild.cli.narrowing.revisions import Checkout
 from minibuild.errors import BuildError, UsageError
 from minibuild.execution.events import Explained
-from minibuild.execution.inputs.blueprints import Blueprints
+from minibuild.execution.inputs.action_keys import differences
 from minibuild.execution.inputs.contents import Contents
-from minibuild.execution.inputs.descriptions import differences
+from minibuild.execution.inputs.dry_run_keys import DryRunKeys
 from minibuild.loading.labels import Label
 
 if TYPE_CHECKING:
@@ -107,13 +107,15 @@ class _Comparison:
             return [f"it cannot be compared, since {error.message}"]
         return [] if old.key == new.key else differences(old, self._old.nodes, new, self._new.nodes)
 
-    def _blueprints(self, side: Session, plan: Plan, is_same_hub: Callable[[Hub], bool]) -> Blueprints:
+    def _blueprints(self, side: Session, plan: Plan, is_same_hub: Callable[[Hub], bool]) -> DryRunKeys:
         machine, store = self._session.machine, side.cache.store
         self._digests.append(FileDigests(side.cache.memos, side.cache.workspace_key("file digests", side.root)))
         python = side.options.python or (side.config.python or "").removeprefix(side.root)
-        choices = {"the choice of interpreter": python, "the sandbox": hardware.isolation(side.options)}
+        choices = {"the choice of interpreter": python, "the sandbox": machine_flags.isolation(side.options)}
         contents = Contents(plan.workspace_name, store, self._digests[-1], machine)
-        return Blueprints(plan, side.settings(lay_programs=False), contents, machine.devices, choices, is_same_hub)
+        return DryRunKeys(
+            plan, side.settings(materialise_runfiles=False), contents, machine.devices, choices, is_same_hub
+        )
 
 
 def _pinned(hub: Hub | None) -> object:

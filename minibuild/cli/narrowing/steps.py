@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from typing import TYPE_CHECKING
 
-from minibuild.analysis.plan import Plan
+from minibuild.actions.plan import Plan
 from minibuild.analysis.selection import Selected, select_targets
 from minibuild.errors import BuildError, UsageError
 from minibuild.report.summary import counted

@@ -10,7 +10,7 @@ from typing import NamedTuple
 from minibuild.cli.options import profiles, values
 from minibuild.cli.options.toml_tables import Table, read_table
 from minibuild.errors import BuildError, UsageError
-from minibuild.loading.supplies import Prebuilt, Supply, Wheel
+from minibuild.loading.overrides import Prebuilt, RepositoryOverride, Wheel
 from minibuild.regexes import compile_regex
 
 FILE_NAME = "minibuild.toml"
@@ -34,7 +34,7 @@ _ANY_VERSION = r"(\d+\.\d+(?:\.\d+)?)"
 class Config(NamedTuple):
     python: str | None = None
     flags: tuple[str, ...] = ()
-    repositories: Mapping[str, Supply] = {}
+    repositories: Mapping[str, RepositoryOverride] = {}
     local_devices: Mapping[str, int] | None = None
     preload: tuple[str, ...] = ()
     paths: tuple[str, ...] = ()
@@ -98,7 +98,7 @@ def _read(path: str, shown: str, workspace: str) -> Config:
     return Config(python, flags, supplies, devices, preload, (path,), prebuilt)
 
 
-def _supply(name: str, table: Table, absolute: Callable[[str], str]) -> Supply:
+def _supply(name: str, table: Table, absolute: Callable[[str], str]) -> RepositoryOverride:
     table.check(_SUPPLIES)
     given = table.values
     if len(given.keys() - _HUB_OPTIONS.keys()) != 1:
@@ -109,7 +109,7 @@ def _supply(name: str, table: Table, absolute: Callable[[str], str]) -> Supply:
     if "lock" in given:
         _check_label(table, "lock", given["lock"])
     path, stand_in = (absolute(given[key]) if key in given else None for key in ("path", "stand_in"))
-    return Supply(
+    return RepositoryOverride(
         table.location,
         path,
         given.get("distribution"),

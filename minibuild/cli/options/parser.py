@@ -16,7 +16,7 @@ from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
 from minibuild.cli.options.config import FILE_NAME, Config, read_config
 from minibuild.cli.options.flags import FLAGS, Flag, Options
 from minibuild.cli.options.rc_expansion import Expansion
-from minibuild.cli.options.rc_files import Line, RcFiles
+from minibuild.cli.options.rc_files import RcFiles, RcLine
 from minibuild.cli.options.spellings import LABEL_STARTS, Given, split_flags
 from minibuild.cli.options.startup import Startup
 from minibuild.errors import Location, UsageError, did_you_mean
@@ -61,7 +61,7 @@ def parse(
     expansion = Expansion(files.lines, command.rc_sections or (name,))
     profile = next((flag.text for flag in reversed(typed) if flag.name == "profile"), None)
     config = read_config(root, profile, move) if root else Config()
-    configured = [Line("common", None, config.flags, Location(profile or FILE_NAME))] if config.flags else []
+    configured = [RcLine("common", None, config.flags, Location(profile or FILE_NAME))] if config.flags else []
     flags = expansion.flags(configured, typed)
     options = _Assignment(name, root, files.warnings).options_from(flags)
     if "build" not in command.rc_sections or command.takes_targets:
@@ -91,7 +91,7 @@ def _workspace() -> str | None:
     return None
 
 
-def _announcement(line: Line) -> str:
+def _announcement(line: RcLine) -> str:
     config = "" if line.config is None else f":{line.config}"
     words = [_without_secret(word, before) for before, word in zip(("", *line.words), line.words, strict=False)]
     return f"{line.location}: {line.section}{config} {shlex.join(words)}"

@@ -5,7 +5,7 @@ from __future__ import annotations
 import sys
 from collections.abc import Iterable, Sequence
 
-from minibuild.cli.options.rc_files import DEEPEST_NESTING, Line
+from minibuild.cli.options.rc_files import DEEPEST_NESTING, RcLine
 from minibuild.cli.options.spellings import Given, split_flags
 from minibuild.errors import UsageError, did_you_mean
 
@@ -17,17 +17,17 @@ _PLATFORM = {"darwin": "macos", "win32": "windows"}.get(sys.platform, sys.platfo
 
 
 class Expansion:
-    def __init__(self, lines: Sequence[Line], sections: Sequence[str]) -> None:
-        self.used: list[Line] = []
+    def __init__(self, lines: Sequence[RcLine], sections: Sequence[str]) -> None:
+        self.used: list[RcLine] = []
         self.words: list[str] = []
         """What the lines hold besides flags: target patterns, as a rule."""
         self._sections = ("common", *sections)
         self._word_count = 0
-        self._by_config: dict[str | None, list[Line]] = {}
+        self._by_config: dict[str | None, list[RcLine]] = {}
         for line in lines:
             self._by_config.setdefault(line.config, []).append(line)
 
-    def flags(self, defaults: Sequence[Line], typed: Sequence[Given]) -> list[Given]:
+    def flags(self, defaults: Sequence[RcLine], typed: Sequence[Given]) -> list[Given]:
         """Returns every flag from the weakest to the strongest. `defaults` outrank the files."""
         flags = self._of_lines([*self._lines_of(None), *defaults], ()) + self._expand(typed, ())
         # As in Bazel, the platform's config takes the place of the last mention of its switch.
@@ -36,12 +36,12 @@ class Expansion:
             flags[last + 1 : last + 1] = self._of_lines(self._lines_of(_PLATFORM), (_PLATFORM,))
         return flags
 
-    def _lines_of(self, config: str | None) -> list[Line]:
+    def _lines_of(self, config: str | None) -> list[RcLine]:
         """A more specific command outranks a more general one, wherever its lines stand."""
         lines = [line for line in self._by_config.get(config, ()) if line.section in self._sections]
         return sorted(lines, key=lambda line: self._sections.index(line.section))
 
-    def _of_lines(self, lines: Iterable[Line], within: tuple[str, ...]) -> list[Given]:
+    def _of_lines(self, lines: Iterable[RcLine], within: tuple[str, ...]) -> list[Given]:
         expanded = []
         for line in lines:
             self.used.append(line)

@@ -30,7 +30,7 @@ _WORD = rf"#.*|(?:{_PIECE})+"
 _CURLY_QUOTES = ("\u2018", "\u201c")
 
 
-class Line(NamedTuple):
+class RcLine(NamedTuple):
     section: str
     """A command, or `common`, which also stands for `always`."""
     config: str | None
@@ -40,7 +40,7 @@ class Line(NamedTuple):
 
 class RcFiles:
     def __init__(self, root: str | None) -> None:
-        self.lines: list[Line] = []
+        self.lines: list[RcLine] = []
         self.warnings: list[str] = []
         self.paths: list[str] = []
         self._root = root
@@ -118,7 +118,7 @@ class RcFiles:
             if any(part.startswith(_CURLY_QUOTES) for word in words for part in word.split("=")):
                 self.warnings.append(f"{location}: curly quotes do not quote\n  use straight quotes")
             section = "common" if section == "always" else section
-            self.lines.append(Line(section, config if colon else None, tuple(words), location))
+            self.lines.append(RcLine(section, config if colon else None, tuple(words), location))
 
     def _import(self, directive: str, words: list[str], location: Location) -> None:
         conditional = directive.endswith("version")

@@ -15,7 +15,7 @@ from minibuild.cli.session import Session
 from minibuild.errors import MinibuildError
 from minibuild.execution.inputs.reach import Reach
 from minibuild.loading.root import is_output_link
-from minibuild.loading.sources import Kind, Sources
+from minibuild.loading.sources import FileKind, Sources
 from minibuild.report.console import Console
 
 
@@ -51,7 +51,7 @@ def _files_under(folder: str, sources: Sources, above: tuple[str, ...]) -> Itera
     if (real := os.path.realpath(folder)) in above:
         return
     for name, kind in sources.listing(folder).items():
-        if kind is Kind.FILE:
+        if kind is FileKind.FILE:
             yield f"{folder}/{name}"
-        elif kind is Kind.FOLDER or not is_output_link(f"{folder}/{name}"):
+        elif kind is FileKind.FOLDER or not is_output_link(f"{folder}/{name}"):
             yield from _files_under(f"{folder}/{name}", sources, (*above, real))

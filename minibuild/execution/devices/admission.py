@@ -4,12 +4,12 @@ from __future__ import annotations
 
 from collections.abc import Callable, Sequence
 
-from minibuild.analysis.plan import Plan, Skip
+from minibuild.actions.plan import Plan, Skip
 from minibuild.errors import BuildError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import need_of
 from minibuild.execution.placement import runs_remotely
-from minibuild.loading.supplies import Wheel
+from minibuild.loading.overrides import Wheel
 from minibuild.remote.settings import RemoteExecution
 
 

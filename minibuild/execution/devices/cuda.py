@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
 from minibuild.execution.devices.host import device_mounts
-from minibuild.execution.devices.kind import Device, Kind, NoProbe, ProbeError
+from minibuild.execution.devices.kind import Device, DeviceKind, NoProbe, ProbeError
 from minibuild.execution.local.launch import Mount
 
 _QUERY = ("--query-gpu=index,uuid,name,driver_version,memory.total", "--format=csv,noheader,nounits")
@@ -23,7 +23,7 @@ _SHARED_FRACTION = 0.8
 _LIMIT_WHEN_UNKNOWN = 2048
 
 
-class Cuda(Kind):
+class Cuda(DeviceKind):
     name = "cuda"
     tags = ("gpu", "jax_test_gpu", "requires-gpu", "requires-gpu-cuda", "requires-gpu-nvidia")
     worker_probe = "nvidia-smi -L"

@@ -6,8 +6,8 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from minibuild.errors import UsageError
-from minibuild.execution.devices.kind import Device, Kind, NoProbe, ProbeError
-from minibuild.execution.devices.kinds import ACCELERATORS, CPU, KINDS, Need
+from minibuild.execution.devices.kind import Device, DeviceKind, NoProbe, ProbeError
+from minibuild.execution.devices.kinds import ACCELERATORS, CPU, KINDS, DeviceRequest
 from minibuild.execution.local.launch import Mount
 
 
@@ -50,7 +50,7 @@ class Inventory:
     def description(self, kind: str) -> str:
         """Differs whenever anything that a test of this kind gets, or is refused for, does."""
         devices, absence = self.stock(kind)
-        return repr((devices, self.default_variables(Need(kind)) if devices else absence))
+        return repr((devices, self.default_variables(DeviceRequest(kind)) if devices else absence))
 
     def slots(self, kind: str) -> int:
         return self._settings.tests_per_device if KINDS[kind].shareable else 1
@@ -61,7 +61,7 @@ class Inventory:
                 hint = f"leave {kind} out, or declare the devices with --local_devices={kind}:N"
                 raise UsageError(f"--device asks for {kind}, and there is none: {self.stock(kind).absence}", hint=hint)
 
-    def obstacle(self, need: Need, remote: bool = False) -> str | None:
+    def obstacle(self, need: DeviceRequest, remote: bool = False) -> str | None:
         """Returns why a test cannot run, if it cannot."""
         selected = self._settings.selected
         if selected and need.kind not in selected:
@@ -75,35 +75,35 @@ class Inventory:
             return f"it needs {need.whole} {need.kind} devices, and this machine has {len(devices)}"
         return None
 
-    def whole_devices(self, need: Need) -> int:
+    def whole_devices(self, need: DeviceRequest) -> int:
         return len(self.stock(need.kind).devices) if need.every else need.whole
 
-    def default_variables(self, need: Need) -> dict[str, str]:
+    def default_variables(self, need: DeviceRequest) -> dict[str, str]:
         """The variables that a target or the user may set otherwise."""
         if need.kind == CPU.name:
             return {}
         sharers = 1 if self.whole_devices(need) else self.slots(need.kind)
         return KINDS[need.kind].variables(self.stock(need.kind).devices, sharers, self._environ)
 
-    def fixed_variables(self, need: Need) -> dict[str, str]:
+    def fixed_variables(self, need: DeviceRequest) -> dict[str, str]:
         """The variables that keep a test off the devices that it does not hold."""
         others = (kind for kind in ACCELERATORS if kind.name != need.kind)
         return {"TEST_DEVICE": need.kind, **{name: value for k in others for name, value in k.when_absent.items()}}
 
-    def identity(self, need: Need) -> tuple[object, ...]:
+    def identity(self, need: DeviceRequest) -> tuple[object, ...]:
         """The devices' part in a key. It names every model that the test might get, since the lease comes later."""
         if need.kind == CPU.name:
             return ()
         models = sorted({(device.model, device.driver) for device in self.stock(need.kind).devices})
         return (need.kind, self.whole_devices(need), models)
 
-    def mounts(self, need: Need) -> list[Mount]:
+    def mounts(self, need: DeviceRequest) -> list[Mount]:
         return KINDS[need.kind].mounts(self._environ)
 
-    def hidden(self, need: Need) -> list[str]:
+    def hidden(self, need: DeviceRequest) -> list[str]:
         return [folder for kind in ACCELERATORS if kind.name != need.kind for folder in kind.driver_folders]
 
-    def _take_stock(self, kind: Kind) -> Stock:
+    def _take_stock(self, kind: DeviceKind) -> Stock:
         declared = self._settings.declared
         count = None if declared is None else declared.get(kind.name, 0)
         if count == 0:

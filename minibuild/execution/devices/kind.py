@@ -30,7 +30,7 @@ class NoProbe(ProbeError):
     """The means of detection is not installed, as on most machines without such devices."""
 
 
-class Kind:
+class DeviceKind:
     """This base is the CPU: no tag asks for it, and it has nothing to detect, lease or mount."""
 
     name = "cpu"

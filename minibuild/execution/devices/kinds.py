@@ -7,17 +7,17 @@ from typing import NamedTuple
 
 from minibuild.errors import BuildError
 from minibuild.execution.devices.cuda import Cuda
-from minibuild.execution.devices.kind import Kind
+from minibuild.execution.devices.kind import DeviceKind
 from minibuild.execution.devices.tpu import Tpu
 
-CPU = Kind()
+CPU = DeviceKind()
 ACCELERATORS = (Cuda(), Tpu())
 KINDS = {kind.name: kind for kind in (CPU, *ACCELERATORS)}
 
 _EVERY_DEVICE = ("multiaccelerator", "tpu_pod")
 
 
-class Need(NamedTuple):
+class DeviceRequest(NamedTuple):
     kind: str = CPU.name
     whole: int = 0
     """How many devices it needs to itself. 0 stands for one slot on a device."""
@@ -25,15 +25,15 @@ class Need(NamedTuple):
     """Whether it takes all of the kind, however many there are."""
 
 
-def need_of(tags: Sequence[str]) -> Need:
-    needs = [need for kind in ACCELERATORS if (need := _need_of_kind(kind, tags))]
-    if len(needs) > 1:
-        kinds = " and ".join(need.kind for need in needs)
+def need_of(tags: Sequence[str]) -> DeviceRequest:
+    requirements = [need for kind in ACCELERATORS if (need := _need_of_kind(kind, tags))]
+    if len(requirements) > 1:
+        kinds = " and ".join(need.kind for need in requirements)
         raise BuildError(f"its tags ask for both {kinds}", hint="declare one test for each kind of device")
-    return needs[0] if needs else Need()
+    return requirements[0] if requirements else DeviceRequest()
 
 
-def _need_of_kind(kind: Kind, tags: Sequence[str]) -> Need | None:
+def _need_of_kind(kind: DeviceKind, tags: Sequence[str]) -> DeviceRequest | None:
     counts = []
     for tag in tags:
         name, colon, count = tag.partition(":")
@@ -43,4 +43,4 @@ def _need_of_kind(kind: Kind, tags: Sequence[str]) -> Need | None:
             counts.append(int(count))
         elif tag in kind.tags:
             counts.append(0)
-    return Need(kind.name, max(counts), any(tag in tags for tag in _EVERY_DEVICE)) if counts else None
+    return DeviceRequest(kind.name, max(counts), any(tag in tags for tag in _EVERY_DEVICE)) if counts else None

@@ -17,7 +17,7 @@ from dataclasses import dataclass, field
 from typing import NamedTuple
 
 from minibuild.execution.devices.inventory import Inventory
-from minibuild.execution.devices.kinds import KINDS, Need
+from minibuild.execution.devices.kinds import KINDS, DeviceRequest
 from minibuild.execution.devices.locks import LockFolder, unlock, write_note
 
 POLL_SECONDS = 0.05
@@ -60,7 +60,7 @@ class Leases:
         self._granted: set[str] = set()
         """The kinds that this command has had a device of. Waiting for those may be only for its own tests."""
 
-    def try_to_lease(self, need: Need, waiter: object, title: str, now: float) -> Lease | None:
+    def try_to_lease(self, need: DeviceRequest, waiter: object, title: str, now: float) -> Lease | None:
         """Never blocks. After None, the caller must ask again for this kind, or call `close`."""
         kind, whole = need.kind, self._inventory.whole_devices(need)
         if kind in self._waits and self._waits[kind].waiter is not waiter:

@@ -6,7 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from minibuild.execution.devices.host import device_mounts, entries, host_path
-from minibuild.execution.devices.kind import UNKNOWN, Device, Kind
+from minibuild.execution.devices.kind import UNKNOWN, Device, DeviceKind
 from minibuild.execution.local.launch import Mount
 
 _GOOGLE = "0x1ae0"
@@ -14,7 +14,7 @@ _GOOGLE = "0x1ae0"
 _MODELS = {"0x0027": "v3", "0x005e": "v4", "0x0062": "v5p", "0x0063": "v5e", "0x006f": "v6e", "0x0076": "7x"}
 
 
-class Tpu(Kind):
+class Tpu(DeviceKind):
     name = "tpu"
     tags = ("jax_test_tpu", "requires-tpu", "tpu")
     worker_probe = "ls /dev/accel[0-9]* || ls /dev/vfio/[0-9]*"

@@ -24,7 +24,7 @@ def probe(python: str, level: Level) -> str | None:
     This is a whole launch, since a machine may grant a namespace and then refuse what is done in it.
     """
     # A fully cached command needs only `Level`, and must not pay for these.
-    from minibuild.cache.room import require_room
+    from minibuild.cache.disk_space import require_room
     from minibuild.cache.temporaries import temporary_folder
     from minibuild.errors import MachineError
     from minibuild.execution.local.forkserver import ForkServer, make_places

@@ -8,23 +8,22 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from minibuild.analysis.installations import Installation, Member, Packages
-from minibuild.analysis.installations import Runtime as WantedRuntime
+from minibuild.actions.installations import Installation, Member, Packages, WantedRuntime
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.levels import Level, how_to_strengthen, probe
 from minibuild.execution.host.pythons import Pythons
-from minibuild.execution.settings import Isolation
+from minibuild.execution.settings import SandboxSettings
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.runtime import Runtime
 
 # A cached command asks the machine only a few questions, and does not pay for these.
 if TYPE_CHECKING:
     from minibuild.execution.devices.inventory import Inventory
-    from minibuild.execution.host.supplier import Question, Supplier
-    from minibuild.execution.needs import Needs
+    from minibuild.execution.host.package_installer import PackageInstaller, Question
+    from minibuild.execution.requirements import ExecutionRequirements
     from minibuild.python.distributions import Distribution
 
 _PROBE_CONDITIONS = (
@@ -47,7 +46,7 @@ class Machine:
     def __init__(
         self,
         interpreter: Interpreter,
-        isolation: Isolation,
+        isolation: SandboxSettings,
         find_devices: Callable[[], Inventory],
         workspace: str,
         cache: Cache,
@@ -69,10 +68,10 @@ class Machine:
         return self._find_devices()
 
     @cached_property
-    def supplier(self) -> Supplier:
-        from minibuild.execution.host.supplier import Supplier
+    def installer(self) -> PackageInstaller:
+        from minibuild.execution.host.package_installer import PackageInstaller
 
-        return Supplier(self.pythons, self._cache, self._environ, self._emit)
+        return PackageInstaller(self.pythons, self._cache, self._environ, self._emit)
 
     @property
     def runtime(self) -> Runtime:
@@ -92,23 +91,23 @@ class Machine:
         self._emit(Notice(Severity.WARNING, f"using the weaker sandbox level '{level.value}': {refusal}\n  {advice}"))
         return level
 
-    def level_for(self, needs: Needs) -> Level:
-        return self.level if needs.sandboxed else Level.PROCESS
+    def level_for(self, requirements: ExecutionRequirements) -> Level:
+        return self.level if requirements.sandboxed else Level.PROCESS
 
-    def network_for(self, needs: Needs) -> bool:
-        return self.isolation.allow_network if needs.network is None else needs.network
+    def network_for(self, requirements: ExecutionRequirements) -> bool:
+        return self.isolation.allow_network if requirements.network is None else requirements.network
 
-    def surroundings(self, needs: Needs, remote_python: str | None) -> dict[str, object]:
+    def surroundings(self, requirements: ExecutionRequirements, remote_python: str | None) -> dict[str, object]:
         """The machine's part in the key of an action."""
-        limits = (needs.memory_limit, *self.isolation.limits)
-        if needs.platform is not None:
-            worker = (needs.platform, remote_python, limits, needs.device)
+        limits = (requirements.memory_limit, *self.isolation.limits)
+        if requirements.platform is not None:
+            worker = (requirements.platform, remote_python, limits, requirements.device)
             return {"the interpreter or minibuild itself": self._runtime_digest, "the remote worker": worker}
         opened = [tuple(mount) for mount in self.isolation.mounts]
         return {
             "the interpreter or minibuild itself": self._runtime_digest,
-            "the sandbox": (self.level_for(needs).value, self.network_for(needs), limits, opened),
-            "the device": self.devices.identity(needs.device),
+            "the sandbox": (self.level_for(requirements).value, self.network_for(requirements), limits, opened),
+            "the device": self.devices.identity(requirements.device),
         }
 
     def identity(self, installation: Installation) -> Digest:
@@ -116,7 +115,7 @@ class Machine:
         if isinstance(installation, Member):
             return hash_value((self._holder(installation).digest, installation.path))
         if isinstance(installation, Packages):
-            found = self.supplier.distributions(installation)
+            found = self.installer.distributions(installation)
             return hash_value(sorted((name, distribution.digest) for name, distribution in found.items()))
         python = self.pythons.serving(installation)
         return hash_value((python.digest, python.own_packages.digest if installation.own_packages else None))
@@ -126,7 +125,7 @@ class Machine:
             folder = self._holder(installation).folder
             return Installed({"": f"{folder}/site-packages/{installation.path}"}, (folder,))
         if isinstance(installation, Packages):
-            links = {f"/{name}": each.folder for name, each in self.supplier.distributions(installation).items()}
+            links = {f"/{name}": each.folder for name, each in self.installer.distributions(installation).items()}
             return Installed(links, tuple(links.values()))
         python = self.pythons.serving(installation)
         own = python.own_packages.folders if installation.own_packages else ()
@@ -142,7 +141,7 @@ class Machine:
         questions += [("level",)] if "level" in vars(self) else []
         questions += [("runtime", runtime.own_packages, runtime.python) for runtime in self.pythons.requested]
         questions += [("devices", kind) for kind in self.devices.probed]
-        return {question: self.answer(question) for question in questions} | self.supplier.facts()
+        return {question: self.answer(question) for question in questions} | self.installer.facts()
 
     def answer(self, question: Question) -> object:
         match question:
@@ -155,11 +154,11 @@ class Machine:
                 return self.pythons.serving(wanted).interpreter.executable, self.identity(wanted)
             case ("devices", str(kind)):
                 return self.devices.description(kind)
-        return self.supplier.answer(question)
+        return self.installer.answer(question)
 
     def packages_changed(self) -> bool:
         """Whether the installed packages are no longer those that this command's keys name."""
-        return any(python.own_packages_changed() for python in self.pythons) or self.supplier.changed()
+        return any(python.own_packages_changed() for python in self.pythons) or self.installer.changed()
 
     def refusal(self, level: Level, afresh: bool = False) -> str | None:
         """Returns why a level does not work here, if it does not.
@@ -176,7 +175,7 @@ class Machine:
         return known[0]
 
     def _holder(self, member: Member) -> Distribution:
-        return next(iter(self.supplier.distributions(member.packages).values()))
+        return next(iter(self.installer.distributions(member.packages).values()))
 
     @property
     def _runtime_digest(self) -> Digest:

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator, Mapping
 from functools import cached_property
 
-from minibuild.analysis.installations import Runtime
+from minibuild.actions.installations import WantedRuntime
 from minibuild.cache.digest import Digest
 from minibuild.cache.layout import Cache
 from minibuild.execution.events import Emit, Notice, Severity
@@ -27,9 +27,9 @@ class Python:
 
     @cached_property
     def runtime(self) -> runtime.Runtime:
-        self._cache.uses.claim(self._cache.runtimes)  # Which of them is ours is not known yet.
+        self._cache.pins.pin(self._cache.runtimes)  # Which of them is ours is not known yet.
         found = runtime.ensure_runtime(self.interpreter, self.own_packages, self._cache.runtimes)
-        self._cache.uses.claim(found.path)
+        self._cache.pins.pin(found.path)
         return found
 
     @cached_property
@@ -60,7 +60,7 @@ class Pythons:
         self._environ = environ
         self._emit = emit
         self._by_executable = {default.executable: self.default}
-        self._chosen: dict[Runtime, Python] = {}
+        self._chosen: dict[WantedRuntime, Python] = {}
         self._said: set[str] = set()
 
     def __iter__(self) -> Iterator[Python]:
@@ -70,17 +70,17 @@ class Pythons:
         return len(self._by_executable)
 
     @property
-    def requested(self) -> list[Runtime]:
+    def requested(self) -> list[WantedRuntime]:
         return list(self._chosen)
 
-    def serving(self, wanted: Runtime) -> Python:
+    def serving(self, wanted: WantedRuntime) -> Python:
         if wanted not in self._chosen:
             found = self._choose(wanted)
             python = Python(found, self._workspace, self._cache)
             self._chosen[wanted] = self._by_executable.setdefault(found.executable, python)
         return self._chosen[wanted]
 
-    def _choose(self, wanted: Runtime) -> Interpreter:
+    def _choose(self, wanted: WantedRuntime) -> Interpreter:
         default = self.default.interpreter
         if wanted.python is None:
             return default

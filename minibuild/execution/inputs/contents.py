@@ -8,16 +8,16 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from minibuild.analysis.actions import Copy, File, Inputs, Source, Spawn, Text
-from minibuild.analysis.depsets import gather
-from minibuild.analysis.installations import Installation, Member
-from minibuild.analysis.runfiles import Placement
+from minibuild.actions.artifacts import Copy, File, Inputs, Source, Spawn, Text
+from minibuild.actions.depsets import gather
+from minibuild.actions.installations import Installation, Member
+from minibuild.actions.runfiles import Placement
 from minibuild.cache.digest import Blob, hash_bytes
 from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.store import Store
 from minibuild.errors import BuildError, MachineError
 from minibuild.execution.host.machine import Machine
-from minibuild.execution.inputs.descriptions import Identity
+from minibuild.execution.inputs.action_keys import Identity
 from minibuild.loading.root import is_output_link
 
 
@@ -38,7 +38,7 @@ class Contents:
 
     def __init__(self, workspace_name: str, store: Store, digests: FileDigests, machine: Machine) -> None:
         self._workspace_name = workspace_name
-        self.faithful = True
+        self.inputs_unchanged = True
         """False once a file has turned out to differ from what was hashed."""
         self._store = store
         self._digests = digests
@@ -103,7 +103,7 @@ class Contents:
                 if self._copy_in(path, blob.executable) == blob:
                     return blob
         copied = self._copy_in(original[-1], blob.executable)
-        self.faithful &= copied == blob
+        self.inputs_unchanged &= copied == blob
         return copied
 
     def _copy_in(self, path: str, executable: bool) -> Blob:

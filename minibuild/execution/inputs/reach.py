@@ -5,8 +5,8 @@ from __future__ import annotations
 from collections.abc import Iterable, Iterator
 from typing import Any
 
-from minibuild.analysis.actions import Copy, File, Inputs, Source, Spawn
-from minibuild.execution.needs import needs_of
+from minibuild.actions.artifacts import Copy, File, Inputs, Source, Spawn
+from minibuild.execution.requirements import requirements_of
 from minibuild.starlark import Depset
 
 
@@ -43,7 +43,7 @@ class Reach:
 
     def _parts(self, whole: Depset[Any] | Spawn, node: int) -> Iterator[Depset[Any] | Spawn]:
         if isinstance(whole, Spawn):
-            if not needs_of(whole.tags).cacheable:
+            if not requirements_of(whole.tags).cacheable:
                 self.volatile.append(node)
             yield from whole.inputs.depsets()
             return

@@ -37,7 +37,7 @@ class SpareFolders:
         self._count += 1
 
 
-class Tree:
+class StagedTree:
     """Holds hard links into the store where a sandbox keeps processes from writing to it, and else copies."""
 
     def __init__(self, root: str, store: Store, stored: Callable[[Blob], Blob], linked: bool) -> None:
@@ -70,17 +70,17 @@ class Tree:
         for folder in sorted(folders - self._folders):
             self._make_folder(f"{root}/{folder}")
         self._folders = folders
-        faithful = True
+        inputs_unchanged = True
         for path, entry in [(path, entry) for path, entry in wanted.items() if laid.get(path) != entry]:
             if isinstance(entry, str):
                 os.symlink(entry, f"{root}/{path}")
             else:
                 wanted[path] = blob = self._stored(entry)
-                faithful &= blob == entry
+                inputs_unchanged &= blob == entry
                 self._put(blob, path)
         if self._linked:
             self._laid = wanted
-        return faithful
+        return inputs_unchanged
 
     def _put(self, blob: Blob, path: str) -> None:
         destination = f"{self.root}/{path}"

@@ -14,7 +14,7 @@ from typing import NamedTuple
 
 import trio
 
-from minibuild.analysis.installations import Runtime
+from minibuild.actions.installations import WantedRuntime
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, hash_value
 from minibuild.cache.layout import Cache
@@ -31,18 +31,18 @@ _WISH_LIST_LIMIT = 1 << 24
 _MARSHAL_VERSION = 2
 
 
-class Program(NamedTuple):
+class ProgramToCompile(NamedTuple):
     venv: str
     """The path of its link in the tree."""
     python: Python
 
 
-def programs_of(command: Command, pythons: Pythons) -> list[Program]:
+def programs_of(command: Command, pythons: Pythons) -> list[ProgramToCompile]:
     return [
-        Program(f"{prefix}/{entry.path}" if prefix else entry.path, pythons.serving(entry.target_file.origin))
+        ProgramToCompile(f"{prefix}/{entry.path}" if prefix else entry.path, pythons.serving(entry.target_file.origin))
         for prefix, runfiles in command.inputs.runfiles
         for entry in runfiles.root_symlinks.to_list()
-        if isinstance(entry.target_file.origin, Runtime)
+        if isinstance(entry.target_file.origin, WantedRuntime)
     ]
 
 
@@ -51,18 +51,20 @@ class BytecodeCache:
         self._cache = cache
         self._compilers = compilers
 
-    def folders(self, programs: Sequence[Program]) -> list[str]:
+    def folders(self, programs: Sequence[ProgramToCompile]) -> list[str]:
         """Returns what a sandbox must show for these programs to find their bytecode."""
         folders = sorted({self._folder(program.python) for program in programs})
         for folder in folders:
-            self._cache.uses.claim(folder)
+            self._cache.pins.pin(folder)
             if not os.path.isdir(folder):
                 with suppress(OSError):
                     os.unlink(folder)
                 os.makedirs(folder, exist_ok=True)
         return folders
 
-    async def compile_foreseen(self, command: Command, programs: Sequence[Program], tree: str, layout: Layout) -> None:
+    async def compile_foreseen(
+        self, command: Command, programs: Sequence[ProgramToCompile], tree: str, layout: Layout
+    ) -> None:
         """Follows the imports of each main file, the first time that it is run. `tree` holds the layout."""
         for program in programs:
             # A Python test may never start the programs in its data.
@@ -72,7 +74,9 @@ class BytecodeCache:
                     with suppress(OSError):
                         os.close(files.create(mark))
 
-    async def compile_missed(self, wishes: bytes, programs: Sequence[Program], root: str, layout: Layout) -> None:
+    async def compile_missed(
+        self, wishes: bytes, programs: Sequence[ProgramToCompile], root: str, layout: Layout
+    ) -> None:
         """`root` is where the job saw its tree. The sources come from the store, so nothing that it wrote is kept."""
         missed: dict[str, set[str]] = {}
         for wish in set(wishes.split(b"\0")):
@@ -86,7 +90,7 @@ class BytecodeCache:
     def _folder(self, python: Python) -> str:
         return f"{self._cache.bytecode}/{python.interpreter.identity}"
 
-    def _identity(self, program: Program, layout: Layout) -> object:
+    def _identity(self, program: ProgramToCompile, layout: Layout) -> object:
         """The program's description, and the content of its main file."""
         description = layout.get(f"{program.venv}.json")
         # A rule may have put any file at that path.

@@ -7,15 +7,15 @@ import re
 from collections.abc import Awaitable, Callable, Iterator, Sequence
 from dataclasses import replace
 
-from minibuild.analysis.actions import File, Source
-from minibuild.analysis.depsets import gather
-from minibuild.analysis.installations import Packages, Runtime
+from minibuild.actions.artifacts import File, Source
+from minibuild.actions.depsets import gather
+from minibuild.actions.installations import Packages, WantedRuntime
 from minibuild.cache.store import Store
 from minibuild.execution.commands import Command, Outcome
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.local.launch import Preload
 
-# A fork leaves this under OUT, with the reason, instead of a result. See sandbox/launcher/inheritance.py.
+# A fork leaves this under OUT, with the reason, instead of a result. See sandbox/launcher/preload_guard.py.
 _DECLINED = "preload.declined"
 
 
@@ -78,12 +78,12 @@ class Preloads:
         return tuple(top for top, statement in self._imports.items() if top.encode() in text and statement.search(text))
 
 
-def _installations_of_program(command: Command) -> Iterator[Runtime | Packages]:
+def _installations_of_program(command: Command) -> Iterator[WantedRuntime | Packages]:
     """The runfiles may also hold other programs, each with packages of its own."""
     for _, runfiles in command.inputs.runfiles:
         for entry in runfiles.root_symlinks.to_list():
             origin, venv = entry.target_file.origin, entry.path.removesuffix(".packages")
-            if isinstance(origin, Runtime | Packages) and str(command.venv).endswith(f"/{venv}"):
+            if isinstance(origin, WantedRuntime | Packages) and str(command.venv).endswith(f"/{venv}"):
                 yield origin
 
 

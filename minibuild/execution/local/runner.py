@@ -12,8 +12,8 @@ import trio
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
+from minibuild.cache.disk_space import require_room
 from minibuild.cache.layout import Cache
-from minibuild.cache.room import require_room
 from minibuild.errors import MachineError
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
 from minibuild.execution.devices.leases import Lease
@@ -44,12 +44,12 @@ class LocalRunner:
         self._cache = cache
 
     async def run(self, command: Command, lease: Lease | None, stream_to: Emit | None) -> Outcome:
-        level = self._machine.level_for(command.needs)
+        level = self._machine.level_for(command.requirements)
         with self._slots.take() as slot:
             tree = slot.linked_tree if level is Level.NAMESPACES else slot.copied_tree
             folders = [] if command.cwd == "." else [command.cwd]
             layout = self._contents.layout(command.inputs)
-            faithful = tree.update(layout, folders)
+            inputs_unchanged = tree.update(layout, folders)
             programs = bytecode.programs_of(command, self._machine.pythons)
             compiled = self._bytecode.folders(programs)
             await self._bytecode.compile_foreseen(command, programs, tree.root, layout)
@@ -65,7 +65,7 @@ class LocalRunner:
                 slot.clear()
             if wishes:
                 await self._bytecode.compile_missed(wishes, programs, box.places.root, layout)
-            return Outcome(exit, log, left, faithful)
+            return Outcome(exit, log, left, inputs_unchanged)
 
     def _launch(self, command: Command, lease: Lease | None, places: Places, log: str, compiled: list[str]) -> Launch:
         machine = self._machine
@@ -80,15 +80,15 @@ class LocalRunner:
         env = {**command.env, **lease.variables} if lease else command.env
         if compiled:
             env = {**env, bytecode.WISH_LIST_VARIABLE: f"{OUT}/{bytecode.WISH_LIST}"}
-        device, limits = command.needs.device, machine.isolation.limits
+        device, limits = command.requirements.device, machine.isolation.limits
         return Launch(
             argv=[fill_in(word, folders) for word in command.argv],
             env={name: fill_in(value, folders) for name, value in env.items()},
             cwd=command.cwd,
             log=log,
             timeout=command.timeout,
-            network=machine.network_for(command.needs),
-            memory_limit=command.needs.memory_limit,
+            network=machine.network_for(command.requirements),
+            memory_limit=command.requirements.memory_limit,
             # The log of a terminal is written from here, and the supervisor must not cut it meanwhile.
             limits=limits._replace(max_log_size=None) if command.on_terminal else limits,
             mounts=[

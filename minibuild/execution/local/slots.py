@@ -12,13 +12,13 @@ from contextlib import ExitStack, contextmanager
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.layout import Cache
-from minibuild.execution.inputs.trees import Tree
+from minibuild.execution.inputs.trees import StagedTree
 
 
 class Slot:
     def __init__(self, folder: str, cache: Cache, stored: Callable[[Blob], Blob]) -> None:
-        self.linked_tree = Tree(f"{folder}/links", cache.store, stored, linked=True)
-        self.copied_tree = Tree(f"{folder}/copies", cache.store, stored, linked=False)
+        self.linked_tree = StagedTree(f"{folder}/links", cache.store, stored, linked=True)
+        self.copied_tree = StagedTree(f"{folder}/copies", cache.store, stored, linked=False)
         self.log = f"{folder}/log"
         self.scratch = f"{folder}/scratch"
         self._trash = f"{folder}/trash"

@@ -92,9 +92,9 @@ class Remotes:
 
     async def _recall_or_run(self, job: Job) -> Outcome:
         assert self._execution
-        needs = job.command.needs
+        requirements = job.command.requirements
         # A pass on a second try must not become another checkout's first, so such a run is kept out of the cache.
-        cacheable = needs.cacheable and needs.shares and needs.uploads and not job.fresh
+        cacheable = requirements.cacheable and requirements.shares and requirements.uploads and not job.fresh
         # What a server has stored may be a failure, or name files that it has lost or damaged.
         with suppress(Absent, Corrupt, _StoredError):
             if cacheable and self._execution.accept_cached:
@@ -104,12 +104,12 @@ class Remotes:
         return await self._run(job.command, cacheable, fresh=True)
 
     async def _run(self, command: Command, cacheable: bool, fresh: bool) -> Outcome:
-        assert command.needs.platform is not None
+        assert command.requirements.platform is not None
         await self._executor.connection.transport()  # Nothing is packed for a server that is gone.
         order = self._shipper.order(command)
         packed = await trio.to_thread.run_sync(self._shipper.pack, order, abandon_on_cancel=True, limiter=self._packer)
         timeout = command.timeout and command.timeout + _SET_UP_SECONDS
-        place = (shipping.FOLDER, shipping.OUTPUT, command.needs.platform)
+        place = (shipping.FOLDER, shipping.OUTPUT, command.requirements.platform)
         ended = await self._executor.run(Action(packed.argv, packed.tree, *place, timeout, cacheable, fresh))
         if ended.cached and fresh:
             raise RemoteError("it answered from its cache, though it was told not to")
@@ -120,7 +120,7 @@ class Remotes:
         del wanted["exit.json"]
         blobs = await self._storage.fetch(wanted)
         left = {name.removeprefix("files/"): blobs[name] for name in sorted(blobs) if name.startswith("files/")}
-        return Outcome(exit, blobs["log"], left, packed.faithful, ended.cached, remote=True)
+        return Outcome(exit, blobs["log"], left, packed.inputs_unchanged, ended.cached, remote=True)
 
     async def _exit_of(self, ended: Ended, python: str) -> Exit:
         """Only the worker's own word says that the command ran, and how it ended."""
@@ -140,21 +140,25 @@ class Remotes:
 
     def _recover(self, job: Job, problem: str) -> None:
         assert self._execution
-        needs, devices = job.command.needs._replace(platform=None), self._machine.devices
+        requirements, devices = job.command.requirements._replace(platform=None), self._machine.devices
         if not self._execution.fall_back:
             self._work.fail_remotely(job, f"{problem}\n  --remote_local_fallback would run such work here")
-        elif obstacle := devices.obstacle(needs.device):
+        elif obstacle := devices.obstacle(requirements.device):
             self._work.fail_remotely(job, f"{problem}\n  {job.title} cannot run here instead: {obstacle}")
         else:
             if not self._fell_back:
                 self._fell_back = True
                 self._warn(f"{problem}\n  what it cannot run is run here")
             command = replace(
-                job.command, needs=needs, env={**devices.default_variables(needs.device), **job.command.env}
+                job.command,
+                requirements=requirements,
+                env={**devices.default_variables(requirements.device), **job.command.env},
             )
             # Its key says that it ran remotely, so its result is not to be stored.
             finish = job.finish
-            self._work.submit(replace(job, command=command, finish=lambda done: finish(done._replace(faithful=False))))
+            self._work.submit(
+                replace(job, command=command, finish=lambda done: finish(done._replace(inputs_unchanged=False)))
+            )
 
     def _connect(self, endpoint: Endpoint) -> Connection:
         self._connections.append(Connection(endpoint))

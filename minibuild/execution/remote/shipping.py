@@ -17,7 +17,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from minibuild.analysis.installations import Runtime
+from minibuild.actions.installations import WantedRuntime
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.store import Store
@@ -28,7 +28,7 @@ from minibuild.execution.host.pythons import Python
 from minibuild.execution.inputs.contents import Contents, Layout
 from minibuild.execution.remote import relocation
 from minibuild.remote.content import Origin, Sha
-from minibuild.remote.merkle import Forest, Leaf, Tree
+from minibuild.remote.merkle import Forest, Leaf, MerkleTree
 
 FOLDER = "work"
 OUTPUT = "out"
@@ -39,7 +39,7 @@ _THERE = "\0work\0"
 _PYC_HEADER_SIZE = 16
 
 
-class Order(NamedTuple):
+class WorkerRequest(NamedTuple):
     """All that packing needs, gathered beforehand, so that a thread can do it."""
 
     command: Command
@@ -51,15 +51,15 @@ class Order(NamedTuple):
 
 class Shipment(NamedTuple):
     argv: list[str]
-    tree: Tree
-    faithful: bool
+    tree: MerkleTree
+    inputs_unchanged: bool
 
 
 class _OwnPackages(NamedTuple):
     """An interpreter's own packages, by their paths on the worker."""
 
     sites: list[str]
-    parts: dict[str, Tree]
+    parts: dict[str, MerkleTree]
     texts: dict[str, str]
     """The files that the worker writes, because they name its folder."""
 
@@ -72,25 +72,25 @@ class Shipper:
         self._remote_python = remote_python
         self._forest = Forest()
         self._leaf: Callable[[Blob], tuple[Leaf, bool]] = cache(self._leaf_of)
-        self._part: Callable[[str, tuple[str, ...]], Tree] = cache(self._tree_of)
+        self._part: Callable[[str, tuple[str, ...]], MerkleTree] = cache(self._tree_of)
         self._own: Callable[[Python], _OwnPackages] = cache(self._own_packages_of)
 
-    def order(self, command: Command) -> Order:
+    def order(self, command: Command) -> WorkerRequest:
         pythons = {self._machine.pythons.default: False}
         distributions: set[str] = set()
         for installation in self._contents.installations(command.inputs):
-            if isinstance(installation, Runtime):
+            if isinstance(installation, WantedRuntime):
                 python = self._machine.pythons.serving(installation)
                 pythons[python] = pythons.get(python, False) or installation.own_packages
             else:
                 distributions.update(self._machine.install(installation).folders)
         for python in pythons:
             python.runtime  # noqa: B018 - It is built now, and not in the thread.
-        return Order(command, self._contents.layout(command.inputs), pythons, sorted(distributions))
+        return WorkerRequest(command, self._contents.layout(command.inputs), pythons, sorted(distributions))
 
-    def pack(self, order: Order) -> Shipment:
+    def pack(self, order: WorkerRequest) -> Shipment:
         command, default = order.command, next(iter(order.pythons))
-        entries: dict[str, Leaf | Tree] = {}
+        entries: dict[str, Leaf | MerkleTree] = {}
         places: dict[str, str] = {}
         texts: dict[str, str] = {}
 
@@ -111,26 +111,29 @@ class Shipper:
             )
         for folder in order.distributions:
             add(folder, ("receipt",))
-        links, faithful, listing = {}, True, hashlib.sha256()
+        links, inputs_unchanged, listing = {}, True, hashlib.sha256()
         for path, entry in sorted(_unshadowed(order.layout).items()):
             if isinstance(entry, Blob):
                 leaf, is_same = self._leaf(entry)
                 entries[f"root/{path}"] = leaf
                 listing.update(os.fsencode(f"{path}\0{leaf.sha.hash}"))
-                faithful &= is_same
+                inputs_unchanged &= is_same
             else:
                 inside = next(folder for folder in places if f"{entry}/".startswith(f"{folder}/"))
                 links[path] = places[inside] + entry[len(inside) :]
         job = {name: getattr(command, name) for name in ("argv", "env", "cwd", "outputs", "folders", "timeout")}
         job |= {"runtimes": runtimes, "links": links, "texts": texts, "inputs": listing.hexdigest()}
-        job |= {"memory_limit": command.needs.memory_limit, "limits": self._machine.isolation.limits._asdict()}
-        job |= {"device": command.needs.device.kind, "device_probe": KINDS[command.needs.device.kind].worker_probe}
+        job |= {"memory_limit": command.requirements.memory_limit, "limits": self._machine.isolation.limits._asdict()}
+        job |= {
+            "device": command.requirements.device.kind,
+            "device_probe": KINDS[command.requirements.device.kind].worker_probe,
+        }
         text = json.dumps(job, sort_keys=True).encode()
         entries["job.json"] = Leaf(Sha.of(text), False, text)
         site = f"{runtimes[0]['folder']}/lib/{default.interpreter.library_name}/site-packages"
         start = f"import sys; sys.path.append('{site}'); from _minibuild.worker import main; main()"
         tree = self._forest.tree({FOLDER: self._forest.tree(entries, ["root"])})
-        return Shipment([self._executable(default), "-I", "-S", "-B", "-c", start], tree, faithful)
+        return Shipment([self._executable(default), "-I", "-S", "-B", "-c", start], tree, inputs_unchanged)
 
     def _executable(self, python: Python) -> str:
         return self._remote_python or python.interpreter.base_executable
@@ -157,11 +160,11 @@ class Shipper:
         path = self._store.path(blob := self._contents.stored(wanted))
         return Leaf(Sha.of(path), blob.executable, path), blob == wanted
 
-    def _tree_of(self, folder: str, left_out: tuple[str, ...]) -> Tree:
+    def _tree_of(self, folder: str, left_out: tuple[str, ...]) -> MerkleTree:
         return self._forest.tree(dict(_walk(folder, "", left_out, (os.path.realpath(folder),))))
 
 
-def _place_of(part: Tree) -> str:
+def _place_of(part: MerkleTree) -> str:
     return f"parts/{part.root.hash[:16]}"
 
 

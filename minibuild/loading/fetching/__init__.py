@@ -11,8 +11,8 @@ import errno
 from minibuild.errors import BuildError, MachineError, MinibuildError
 from minibuild.loading.calls import Call, Host
 from minibuild.loading.fetching.recipes import read_recipe
+from minibuild.loading.fetching.repository_cache import Shelf
 from minibuild.loading.fetching.rule import RepositoryRule, repository_rule
-from minibuild.loading.fetching.shelf import Shelf
 
 __all__ = ["materialise", "repository_rule"]
 

@@ -19,7 +19,7 @@ from typing import IO, NamedTuple, cast
 
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.fetching import programs
-from minibuild.loading.fetching.tree import Tree, parts_of
+from minibuild.loading.fetching.tree import ConfinedFolder, parts_of
 
 _ZIP_TYPES = ("zip", "whl", "jar", "war", "aar", "nupkg")
 _TAR_TYPES = ("tar", "tar.gz", "tgz", "tar.bz2", "tbz", "tar.xz", "txz", "tar.zst", "tzst")
@@ -73,7 +73,7 @@ def archive_type(stated: str, *names: str) -> str:
     raise BuildError(f"cannot tell what type of archive '{names[0]}' is", hint=f"set type to one of {', '.join(known)}")
 
 
-def unpack(file: str, type: str, shown: str, tree: Tree, layout: Layout, environ: Mapping[str, str]) -> None:
+def unpack(file: str, type: str, shown: str, tree: ConfinedFolder, layout: Layout, environ: Mapping[str, str]) -> None:
     try:
         with _zip_entries(file) if type in _ZIP_TYPES else _tar_entries(file, environ) as entries:
             _write(entries, tree, layout)
@@ -86,7 +86,7 @@ def unpack(file: str, type: str, shown: str, tree: Tree, layout: Layout, environ
         raise BuildError(f"cannot unpack {shown}: it is not a sound {type} archive") from None
 
 
-def _write(entries: Iterator[_Entry], tree: Tree, layout: Layout) -> None:
+def _write(entries: Iterator[_Entry], tree: ConfinedFolder, layout: Layout) -> None:
     left_out: set[str] = set()
     found = False
     for entry in entries:

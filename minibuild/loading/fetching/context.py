@@ -10,11 +10,11 @@ from typing import Any
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Host
 from minibuild.loading.fetching.recipes import Patch
-from minibuild.loading.fetching.tree import Tree
+from minibuild.loading.fetching.tree import ConfinedFolder
 from minibuild.loading.fetching.urls import Credentials, checked_download, file_name
 from minibuild.loading.labels import Label
-from minibuild.loading.obstacles import Obstacle
 from minibuild.loading.opaque import opaque_in
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import MISSING, Struct, Value, method, type_name
 
 _SUPPLY = "minibuild.toml can supply the repository"
@@ -85,7 +85,7 @@ class RepositoryContext(Value):
         architecture = "amd64" if (system, machine) == ("linux", "x86_64") else machine.replace("arm64", "aarch64")
         self.os = Struct({"name": system, "arch": architecture, "environ": dict(host.environ)})
         self.workspace_root = Path(host.workspace)
-        self._tree = Tree(folder)
+        self._tree = ConfinedFolder(folder)
         self._host = host
 
     def attribute(self, name: str) -> object:
@@ -93,10 +93,10 @@ class RepositoryContext(Value):
             reason = (
                 f"@{self.name} needs repository_ctx.{name}, and minibuild does not run programs for repository rules"
             )
-            raise Obstacle(reason, hint=_SUPPLY)
+            raise Unsupported(reason, hint=_SUPPLY)
         found = super().attribute(name)
         if found is MISSING and name in _LACKING:
-            raise Obstacle(f"@{self.name} needs repository_ctx.{name}, which minibuild lacks", hint=_SUPPLY)
+            raise Unsupported(f"@{self.name} needs repository_ctx.{name}, which minibuild lacks", hint=_SUPPLY)
         return found
 
     @method

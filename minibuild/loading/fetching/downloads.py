@@ -11,7 +11,7 @@ from minibuild.cache.digest import CHUNK_SIZE, hash_value
 from minibuild.cache.records import Records
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Host, Unreachable
-from minibuild.loading.fetching.shelf import scratch
+from minibuild.loading.fetching.repository_cache import scratch
 from minibuild.loading.fetching.urls import Checksum, Credentials, Download, is_local, local_path, shown_url
 
 

@@ -8,7 +8,7 @@ from minibuild.cache import files
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Host, Unreachable
 from minibuild.loading.fetching import programs
-from minibuild.loading.fetching.recipes import Checkout
+from minibuild.loading.fetching.recipes import GitSource
 from minibuild.loading.fetching.urls import is_local, shown_url
 
 _SETTINGS = (
@@ -24,7 +24,7 @@ _SETTINGS = (
 )
 
 
-def check_out(checkout: Checkout, name: str, folder: str, host: Host) -> None:
+def check_out(checkout: GitSource, name: str, folder: str, host: Host) -> None:
     shown, revision = shown_url(checkout.remote), checkout.revision
     if not host.downloads and not is_local(checkout.remote):
         raise Unreachable(f"@{name} is not in the cache, and --repository_disable_download forbids cloning {shown}")
@@ -35,7 +35,7 @@ def check_out(checkout: Checkout, name: str, folder: str, host: Host) -> None:
     # A remote elsewhere has no business naming this machine's repositories as its submodules.
     settings = [*_SETTINGS, "protocol.file.allow=always"] if is_path or is_local(checkout.remote) else _SETTINGS
 
-    def attempt(*arguments: str) -> programs.Outcome:
+    def attempt(*arguments: str) -> programs.ToolResult:
         return programs.run(["git", *(word for s in settings for word in ("-c", s)), *arguments], folder, environ)
 
     def git(*arguments: str) -> str:

@@ -10,8 +10,8 @@ from minibuild.loading.fetching import git
 from minibuild.loading.fetching.archives import Layout, archive_type, unpack
 from minibuild.loading.fetching.downloads import obtain
 from minibuild.loading.fetching.patches import apply_patch, run_patch_command
-from minibuild.loading.fetching.recipes import Archive, Checkout, Recipe, SingleFile
-from minibuild.loading.fetching.tree import Tree, parts_of
+from minibuild.loading.fetching.recipes import Archive, GitSource, Recipe, SingleFile
+from minibuild.loading.fetching.tree import ConfinedFolder, parts_of
 from minibuild.loading.fetching.urls import file_name
 from minibuild.starlark import to_repr
 
@@ -20,13 +20,13 @@ _PUBLIC = 'package(default_visibility = ["//visibility:public"])\n'
 
 def make(recipe: Recipe, name: str, folder: str, host: Host) -> None:
     """Fills `folder`, and may use the folder above it as scratch space."""
-    source, edits, tree = recipe.source, recipe.edits, Tree(folder)
+    source, edits, tree = recipe.source, recipe.edits, ConfinedFolder(folder)
     if isinstance(source, Archive):
         names = [file_name(url) for url in source.download.urls]
         type = archive_type(source.type, *names)
         file = obtain(source.download, recipe.credentials, name, host).path
         unpack(file, type, names[0], tree, Layout(edits.strip_prefix, edits.add_prefix), host.environ)
-    elif isinstance(source, Checkout):
+    elif isinstance(source, GitSource):
         clone = f"{folder}.clone"
         os.mkdir(clone)
         git.check_out(source, name, clone, host)
@@ -41,7 +41,7 @@ def make(recipe: Recipe, name: str, folder: str, host: Host) -> None:
         run_patch_command(command, folder, host.environ)
 
 
-def _single_file(source: SingleFile, downloaded: str, tree: Tree) -> None:
+def _single_file(source: SingleFile, downloaded: str, tree: ConfinedFolder) -> None:
     path, package = "/".join(parts_of(source.path)), source.package
     if path in ("BUILD", "BUILD.bazel"):
         raise BuildError(f"a downloaded file cannot be named {path}")

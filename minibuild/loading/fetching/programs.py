@@ -12,7 +12,7 @@ from tempfile import TemporaryFile
 from typing import NamedTuple
 
 from minibuild.loading.fetching.urls import without_secrets
-from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.unsupported import Unsupported
 
 _TIME_LIMIT_SECONDS = 1800
 _LINES_SHOWN = 12
@@ -28,7 +28,7 @@ _GIT_PLACES = (
 """Set when minibuild runs in a git hook. They would aim our commands at the user's own checkout."""
 
 
-class Outcome(NamedTuple):
+class ToolResult(NamedTuple):
     succeeded: bool
     output: str
 
@@ -41,10 +41,10 @@ def has(program: str, environ: Mapping[str, str]) -> bool:
     return shutil.which(program, path=environ.get("PATH")) is not None
 
 
-def run(command: Sequence[str], folder: str, environ: Mapping[str, str], stdin: bytes = b"") -> Outcome:
+def run(command: Sequence[str], folder: str, environ: Mapping[str, str], stdin: bytes = b"") -> ToolResult:
     if not has(command[0], environ):
         hint = "install it, or supply the repository in minibuild.toml"
-        raise Obstacle(f"a repository needs the program '{command[0]}', which is not on PATH", hint=hint)
+        raise Unsupported(f"a repository needs the program '{command[0]}', which is not on PATH", hint=hint)
     env = {name: value for name, value in environ.items() if name not in _GIT_PLACES}
     env["GIT_CEILING_DIRECTORIES"] = os.path.dirname(folder)  # The cache may itself lie in a checkout.
     # A file, since a pipe would stay open for as long as any daemon that the program starts.
@@ -55,9 +55,9 @@ def run(command: Sequence[str], folder: str, environ: Mapping[str, str], stdin: 
             try:
                 process.communicate(stdin, _TIME_LIMIT_SECONDS)
             except subprocess.TimeoutExpired:
-                return Outcome(False, f"{command[0]} did not finish in {_TIME_LIMIT_SECONDS // 60} minutes")
+                return ToolResult(False, f"{command[0]} did not finish in {_TIME_LIMIT_SECONDS // 60} minutes")
             finally:
                 with suppress(ProcessLookupError, PermissionError):
                     os.killpg(process.pid, signal.SIGKILL)
         output.seek(0)
-        return Outcome(process.returncode == 0, output.read().decode(errors="replace"))
+        return ToolResult(process.returncode == 0, output.read().decode(errors="replace"))

@@ -11,7 +11,7 @@ from minibuild.loading.attributes import ANY, BOOL, INT, LABEL, LABEL_LIST, STRI
 from minibuild.loading.calls import Call, Host
 from minibuild.loading.fetching.urls import Credentials, Download, checked_download, is_local, local_path
 from minibuild.loading.labels import Label
-from minibuild.loading.obstacles import Obstacle
+from minibuild.loading.unsupported import Unsupported
 
 _FORMAT = 1
 """Raise it when the same recipe comes to yield other files."""
@@ -78,7 +78,7 @@ class SingleFile(NamedTuple):
     executable: bool
 
 
-class Checkout(NamedTuple):
+class GitSource(NamedTuple):
     remote: str
     revision: str
     """A commit, or the full name of a ref."""
@@ -91,7 +91,7 @@ class Patch(NamedTuple):
     content: bytes
 
 
-class Edits(NamedTuple):
+class PostProcessing(NamedTuple):
     """What is done to the files once they are there, in this order."""
 
     strip_prefix: str = ""
@@ -104,8 +104,8 @@ class Edits(NamedTuple):
 
 
 class Recipe(NamedTuple):
-    source: Archive | SingleFile | Checkout
-    edits: Edits
+    source: Archive | SingleFile | GitSource
+    edits: PostProcessing
     credentials: Credentials = Credentials()
     local_content: Digest | None = None
     """An unpinned file of this machine is the user's to change, and a change must not go unseen."""
@@ -117,7 +117,7 @@ class Recipe(NamedTuple):
 
 def read_recipe(call: Call, host: Host) -> Recipe:
     attrs = _converted(call)
-    edits = _edits(attrs, host) if "patches" in attrs else Edits()
+    edits = _edits(attrs, host) if "patches" in attrs else PostProcessing()
     if "remote" in attrs:
         return Recipe(_checkout(attrs), edits)
     urls = [attrs["url"], *attrs["urls"]] if attrs["url"] else attrs["urls"]
@@ -146,7 +146,9 @@ def _converted(call: Call) -> dict[str, Any]:
         if name not in types:
             raise unknown_attribute(call, name, [*types, *_WITHOUT_EFFECT])
         if name in _LACKING and value:
-            raise Obstacle(f"minibuild's {call.kind} lacks '{name}'", hint="minibuild.toml can supply the repository")
+            raise Unsupported(
+                f"minibuild's {call.kind} lacks '{name}'", hint="minibuild.toml can supply the repository"
+            )
         if value is not None:
             try:
                 attrs[name] = types[name].convert(value, call.label)
@@ -158,7 +160,7 @@ def _converted(call: Call) -> dict[str, Any]:
     return attrs
 
 
-def _edits(attrs: dict[str, Any], host: Host) -> Edits:
+def _edits(attrs: dict[str, Any], host: Host) -> PostProcessing:
     def read(label: Label) -> bytes:
         path = host.path_of(label)
         try:
@@ -175,10 +177,10 @@ def _edits(attrs: dict[str, Any], host: Host) -> Edits:
         arguments = (f"-p{attrs['patch_strip']}", *arguments)
     patches = tuple(Patch(str(label), read(label)) for label in attrs["patches"])
     prefixes = attrs["strip_prefix"], attrs["add_prefix"]
-    return Edits(*prefixes, build_file, patches, attrs["patch_tool"], arguments, attrs["patch_cmds"])
+    return PostProcessing(*prefixes, build_file, patches, attrs["patch_tool"], arguments, attrs["patch_cmds"])
 
 
-def _checkout(attrs: dict[str, Any]) -> Checkout:
+def _checkout(attrs: dict[str, Any]) -> GitSource:
     prefixes = {"commit": "", "tag": "refs/tags/", "branch": "refs/heads/"}
     revisions = [prefix + attrs[name] for name, prefix in prefixes.items() if attrs[name]]
     if not attrs["remote"]:
@@ -189,7 +191,7 @@ def _checkout(attrs: dict[str, Any]) -> Checkout:
         if word.startswith("-"):
             raise BuildError("neither a remote nor a commit can start with '-'")
     nested = attrs["recursive_init_submodules"]
-    return Checkout(attrs["remote"], revisions[0], attrs["init_submodules"] or nested, nested)
+    return GitSource(attrs["remote"], revisions[0], attrs["init_submodules"] or nested, nested)
 
 
 def _local_content(download: Download, host: Host) -> Digest | None:

@@ -13,7 +13,7 @@ from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.calls import Call, Host, declare
 from minibuild.loading.fetching.recipes import COMMON_ATTRIBUTES, unknown_attribute
-from minibuild.loading.fetching.shelf import Shelf
+from minibuild.loading.fetching.repository_cache import Shelf
 from minibuild.loading.opaque import Opaque
 from minibuild.starlark import Struct, Thread, Value, builtin, type_name
 

@@ -27,7 +27,7 @@ def parts_of(path: str) -> list[str]:
     return parts
 
 
-class Tree:
+class ConfinedFolder:
     def __init__(self, root: str) -> None:
         self.root = root
 

@@ -1,0 +1,77 @@
+"""What a program needs of Python itself: folders that are linked into its tree, and never copied.
+
+Analysis names them without knowing the interpreter. Which lock applies, which markers hold and what a distribution
+requires are all settled in execution.
+"""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping
+from typing import TYPE_CHECKING, NamedTuple
+
+if TYPE_CHECKING:
+    from minibuild.python.locks import Lock
+
+
+class WantedRuntime(NamedTuple):
+    """The virtual environment that a Python program starts from."""
+
+    own_packages: bool
+    """Whether the packages that are installed in the interpreter are part of it."""
+    python: str | None = None
+    """The version that the workspace or the target asks for."""
+
+
+class Additions(NamedTuple):
+    """What an annotation adds to a distribution's own repository."""
+
+    build_content: str
+    copies: tuple[tuple[str, str, bool], ...]
+    """Each a label, the path of its copy, and whether that is executable."""
+    data: tuple[str, ...]
+
+
+class Hub:
+    """The distributions of one repository, with a lock for each version of Python that it was declared for."""
+
+    def __init__(
+        self,
+        name: str,
+        locks: tuple[Lock, ...],
+        resolved: bool = True,
+        additions: Mapping[str, Additions] = {},
+        aliases: tuple[tuple[str, str], ...] = (),
+    ) -> None:
+        self.name = name
+        self.locks = locks
+        self.resolved = resolved
+        """False if its lock has only what was asked for, and not what that needs."""
+        self.additions = additions
+        """Has every annotated distribution."""
+        self.aliases = aliases
+        """Each distribution with the name of an added target that the hub shows too."""
+
+
+class Requirement(NamedTuple):
+    hub: Hub
+    name: str
+
+
+class Packages(NamedTuple):
+    """Some distributions and all that they require: a folder with a link to each."""
+
+    requirements: tuple[Requirement, ...]
+    runtime: WantedRuntime
+
+
+class Member(NamedTuple):
+    """One file of the first of some packages, by its path in site-packages."""
+
+    packages: Packages
+    path: str
+
+
+Installation = WantedRuntime | Packages | Member
+
+Unpack = Callable[[Requirement, WantedRuntime, str], dict[str, str]]
+"""Installs a distribution now, and maps the paths of its "pkg", "data", "dist_info", "whl" or "all" to real ones."""

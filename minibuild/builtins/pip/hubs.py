@@ -1,0 +1,198 @@
+"""The hubs that a workspace declares, each read from its locks when something first names it."""
+
+from __future__ import annotations
+
+import os
+import re
+from collections.abc import Iterator
+from fnmatch import fnmatchcase
+from functools import cache, cached_property
+
+from minibuild.actions.installations import Additions, Hub, Requirement
+from minibuild.analysis.configuration import HOST_CPU, HOST_OS
+from minibuild.builtins.pip.annotations import additions_of, annotations_in, edits_of, patched_names
+from minibuild.builtins.pip.attributes import attribute
+from minibuild.builtins.pip.versions import default_version, version_in
+from minibuild.errors import BuildError, Location
+from minibuild.loading.calls import Call
+from minibuild.loading.labels import Label, PackageId
+from minibuild.loading.loader import Loader
+from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, Pin, normalise, parse_options, parse_pin
+
+_LOCKED = ("pip.parse", "pip_parse")
+_PROTOC = "minibuild_protoc"
+_OLDEST_RUNTIME = (3, 20)
+_COMPILER_BELOW = {
+    (5, 26): "1.63",
+    (5, 27, 2): "1.66",
+    (5, 28, 1): "1.68",
+    (5, 29): "1.69",
+    (6,): "1.72",
+    (6, 31): "1.73",
+}
+"""For runtimes below each version, the first grpcio-tools whose code is too new. Their metadata admits them anyway."""
+_BY_SYSTEM = {"linux": "requirements_linux", "osx": "requirements_darwin"}
+
+
+class Hubs:
+    def __init__(self, loader: Loader) -> None:
+        self._workspace = loader.workspace
+        self._environ = loader.workspace.environ
+        self._known: dict[str, Hub] = {}
+
+    @cached_property
+    def in_root(self) -> bool:
+        """Whether the workspace itself declares a hub."""
+        return any(call.repository is self._workspace.main for call in self._workspace.calls(*_LOCKED))
+
+    @cached_property
+    def default_version(self) -> str | None:
+        return default_version(self._workspace, self._environ)
+
+    @cached_property
+    def protobuf(self) -> Requirement:
+        """The workspace's own, if a hub of it has one."""
+        calls = (call for call in self._workspace.calls(*_LOCKED) if call.repository is self._workspace.main)
+        hubs = (hub for call in calls if (hub := self.find(_hub_name(call))))
+        locked = next((hub for hub in hubs if all("protobuf" in lock.pins for lock in hub.locks)), None)
+        return Requirement(locked or self._protoc_hub("grpcio-tools"), "protobuf")
+
+    @cached_property
+    def protoc(self) -> Requirement:
+        """Generated code refuses an older runtime, so this is the newest compiler that goes with that one."""
+        hub = self.protobuf.hub
+        if hub.resolved:
+            oldest = min((pin for lock in hub.locks for pin in lock.pins["protobuf"]), key=_release)
+            release = _release(oldest)
+            bound = next((bound for below, bound in _COMPILER_BELOW.items() if _OLDEST_RUNTIME <= release < below), "")
+            wanted = [f"grpcio-tools<{bound}"] if bound else ["grpcio-tools", oldest.requirement]
+            hub = self._protoc_hub(*wanted)
+        return Requirement(hub, "grpcio_tools")
+
+    def _protoc_hub(self, *requirements: str) -> Hub:
+        lock = Lock(options=[("only-binary", ":all:")])  # Building protoc from source takes many silent minutes.
+        pins = (parse_pin(each, Location("@com_google_protobuf//:protoc")) for each in requirements)
+        lock.pins = {pin.name: [pin] for pin in pins}
+        hub = self._known[_PROTOC] = Hub(_PROTOC, (lock,), resolved=False)
+        return hub
+
+    def find(self, name: str) -> Hub | None:
+        if name not in self._known:
+            calls = [call for call in self._workspace.calls("distribution", *_LOCKED) if _hub_name(call) == name]
+            if not calls:
+                return None
+            self._known[name] = self._read(name, calls)
+        return self._known[name]
+
+    def find_spoke(self, repository: str) -> Requirement | None:
+        """Finds what a name like `pypi_six` stands for."""
+        for call in self._workspace.calls(*_LOCKED):
+            for prefix in (f"{_hub_name(call)}_", attribute(call, "repo_prefix", "")):
+                if prefix and repository.startswith(prefix) and (hub := self.find(_hub_name(call))):
+                    name = repository.removeprefix(prefix)
+                    if any(name in lock.pins for lock in hub.locks):
+                        return Requirement(hub, name)
+        return None
+
+    def behind(self, root: str) -> Requirement | None:
+        """Undoes `import_root`. Returns None for an ordinary root."""
+        if not root.endswith("/site-packages"):
+            return None
+        repository, _, name = root.removesuffix("/site-packages").partition("/")
+        return Requirement(self._known[repository], name) if repository in self._known else None
+
+    def _read(self, name: str, calls: list[Call]) -> Hub:
+        first = calls[0]
+        if first.kind == "distribution":
+            lock, pin = Lock(), parse_pin(attribute(first, "requirement", ""), first.location)
+            lock.pins[pin.name] = [pin]
+            return Hub(name, (lock,), resolved=False)
+        calls = [call for call in calls if call.repository is first.repository]
+        locks = tuple(map(self._lock, calls))
+        additions: dict[str, Additions] = {}
+        for call, lock in zip(calls, locks, strict=True):
+            lock.pins |= {normalise(key): [parse_pin(text, place)] for key, text, place in self._workspace.pins(name)}
+            annotations = annotations_in(call, self._workspace)
+            for edited in sorted(lock.pins.keys() & {*annotations, *patched_names(self._workspace)}):
+                lock.edits[edited] = edits_of(edited, annotations.get(edited), self._workspace)
+                if edited in annotations and edited not in additions:
+                    additions[edited] = additions_of(annotations[edited], self._workspace)
+        aliases = {
+            (normalise(str(distribution)), str(target))
+            for call in calls
+            for distribution, targets in attribute(call, "extra_hub_aliases", {}).items()
+            if isinstance(targets, list | tuple)
+            for target in targets
+        }
+        return Hub(name, locks, additions=additions, aliases=tuple(sorted(aliases)))
+
+    def _lock(self, call: Call) -> Lock:
+        lock = Lock(version_in(call, self._workspace, self._environ), self._options(call))
+        for written in _files_for_this_machine(call):
+            label = call.label(written)
+            root = self._workspace.repository(label.repo_name).root
+
+            def read(path: str, repository: str = label.repo_name, root: str = root) -> LockFile:
+                inside = os.path.relpath(path, root)
+                if inside.startswith("../"):
+                    raise BuildError(f"{path} is outside the repository")
+                text, shown = self._workspace.read_text(Label(PackageId(repository, ""), inside))
+                return LockFile(text, shown, os.path.dirname(path))
+
+            try:
+                lock.add(read(f"{root}/{label.path}"), read)
+            except BuildError as error:
+                error.location = error.location or call.location
+                raise
+        if call.attrs.get("use_lock_index") is False:
+            lock.options.clear()
+        return lock
+
+    def _options(self, call: Call) -> Iterator[Option]:
+        words = [f"--index-url={url}"] if (url := attribute(call, "experimental_index_url", "")) else []
+        words += [f"--extra-index-url={url}" for url in attribute(call, "experimental_extra_index_urls", [])]
+        words += map(str, attribute(call, "extra_pip_args", []))
+        allowed = attribute(call, "envsubst", [])
+
+        def substitute(match: re.Match[str]) -> str:
+            name = match[1] or match[3]
+            return self._environ.get(name) or match[2] or "" if name in allowed else match[0]
+
+        words = [re.sub(r"\$\{(\w+)(?::-([^}]*))?\}|\$(\w+)", substitute, word) for word in words]
+        for name, value in parse_options(words, call.repository.root):
+            if name in INDEX_OPTIONS and (value or name == "no-index"):
+                yield name, value
+
+
+@cache
+def hubs_of(loader: Loader) -> Hubs:
+    return Hubs(loader)
+
+
+def import_root(requirement: Requirement) -> str:
+    """A distribution travels in `PyInfo.imports`, as in Bazel, so every rule that forwards those forwards it."""
+    return f"{requirement.hub.name}/{requirement.name}/site-packages"
+
+
+def _release(pin: Pin) -> tuple[int, ...]:
+    """Is empty if the pin names no version."""
+    found = re.search(r"(?:==|protobuf-)(\d+(?:\.\d+)*)", pin.requirement)
+    return tuple(map(int, found[1].split("."))) if found else ()
+
+
+def _hub_name(call: Call) -> str:
+    return attribute(call, "hub_name" if call.kind == "pip.parse" else "name", "")
+
+
+def _files_for_this_machine(call: Call) -> list[object]:
+    by_platform = attribute(call, "requirements_by_platform", {})
+    for file, platforms in by_platform.items():
+        patterns = (re.sub(r"^cp[0-9.]+_", "", each.strip()) for each in str(platforms).split(","))
+        if any(fnmatchcase(f"{HOST_OS}_{HOST_CPU}", pattern) for pattern in patterns):
+            return [file]
+    for name in (_BY_SYSTEM.get(HOST_OS, ""), "requirements_lock", "requirements"):
+        if call.attrs.get(name) is not None:
+            return [call.attrs[name]]
+    if not any(name.startswith("requirements_") for name in call.attrs):
+        raise BuildError(f"{call.kind} needs the attribute 'requirements_lock'", call.location)
+    return []

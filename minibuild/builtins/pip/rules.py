@@ -1,0 +1,134 @@
+"""The native rules behind hubs and the bundled Python rule sets. Workspaces do not call them themselves."""
+
+from __future__ import annotations
+
+from importlib.util import find_spec
+from typing import TYPE_CHECKING
+
+from minibuild.actions.artifacts import File, Source, Text
+from minibuild.actions.installations import Packages, Requirement, WantedRuntime
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, PyInfo
+from minibuild.builtins.pip.attributes import checked_version
+from minibuild.builtins.pip.hubs import hubs_of, import_root
+from minibuild.builtins.pip.versions import ASSUMED_VERSION
+from minibuild.errors import BuildError
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute
+from minibuild.loading.globs import matches
+from minibuild.loading.labels import Label, PackageId
+from minibuild.loading.rule_class import RuleClass
+from minibuild.starlark import Depset
+
+if TYPE_CHECKING:
+    from minibuild.analysis.analyser import Analyser
+
+VERSION_FLAG = "@rules_python//python/config_settings:python_version"
+
+
+def requested_version(analyser: Analyser) -> str | None:
+    """The version for programs that name none."""
+    for flag, value in reversed(analyser.configuration.build_settings):
+        if value and flag.replace("@@", "@") == VERSION_FLAG:
+            return checked_version(value)
+    return hubs_of(analyser.loader).default_version
+
+
+def installed(analyser: Analyser, requirement: Requirement, runtime: WantedRuntime, part: str) -> dict[str, str]:
+    try:
+        return analyser.unpack(requirement, runtime, part)
+    except BuildError as error:
+        # The supplier keeps its error for all who ask, so analysis gets one of its own to add to.
+        raise BuildError(error.message, error.location, error.hint) from None
+
+
+def _requirement(context: RuleContext) -> tuple[Requirement, WantedRuntime]:
+    hub = hubs_of(context.analyser.loader).find(context.attr("hub"))
+    if hub is None:
+        raise BuildError(f"there is no hub @{context.attr('hub')}")
+    return Requirement(hub, context.attr("distribution")), WantedRuntime(
+        not hub.resolved, requested_version(context.analyser)
+    )
+
+
+def _package(context: RuleContext) -> AnalysedTarget:
+    """Its one file is for those who name it or have it as data. A program that imports it goes by the PyInfo."""
+    requirement, runtime = _requirement(context)
+    folder = context.declare_file("packages", Packages((requirement,), runtime), is_directory=True)
+    info = PyInfo(imports=Depset([import_root(requirement)]))
+    return AnalysedTarget(context.rule, Depset([folder]), providers={PyInfo: info})
+
+
+def _annotated_package(context: RuleContext) -> AnalysedTarget:
+    """Its files are in the runfiles too, beside the added ones, where code that was written for Bazel looks."""
+    files = _installed_files(context, "pkg")
+    runfiles = context.runfiles(files.values(), (), context.targets("data"))
+    info = PyInfo(imports=Depset([import_root(_requirement(context)[0])]))
+    sources = [file for path, file in files.items() if path.endswith(".py")]
+    return AnalysedTarget(context.rule, Depset(sources), runfiles, providers={PyInfo: info})
+
+
+def _files(context: RuleContext) -> AnalysedTarget:
+    return AnalysedTarget(context.rule, Depset(list(_installed_files(context, context.label.name).values())))
+
+
+def _glob(context: RuleContext) -> AnalysedTarget:
+    def among(name: str, path: str) -> bool:
+        return any(matches(path, pattern) for pattern in context.attr(name))
+
+    files = _installed_files(context, "all")
+    if any("/" not in pattern.removeprefix("**/") for pattern in context.attr("include")):
+        files |= _installed_files(context, "whl")  # Packing it is slow, and it lies at the top.
+    found = [file for path, file in files.items() if among("include", path) and not among("exclude", path)]
+    return AnalysedTarget(context.rule, Depset(found))
+
+
+def _installed_files(context: RuleContext, part: str) -> dict[str, File]:
+    """`$(rootpaths)` must list these files, so analysis itself has to install them."""
+    requirement, runtime = _requirement(context)
+    analyser = context.analyser
+    spoke = f"{requirement.hub.name}_{requirement.name}" if requirement.hub.resolved else requirement.hub.name
+    owner = Label(PackageId(spoke, ""), context.label.name)
+    found = installed(analyser, requirement, runtime, part)
+    return {path: File(owner, path, "", analyser.workspace_name, Source(place)) for path, place in found.items()}
+
+
+def _source(context: RuleContext) -> AnalysedTarget:
+    [file] = context.outputs.values()
+    context.produce(file, Text(context.attr("content")))
+    return AnalysedTarget(context.rule, Depset([file]))
+
+
+def _runfiles_library(context: RuleContext) -> AnalysedTarget:
+    """Takes each output from the `bazel-runfiles` package that is installed with minibuild."""
+    spec = find_spec("runfiles")
+    if spec is None or not spec.submodule_search_locations:
+        raise BuildError("the package bazel-runfiles is missing", hint="install minibuild again")
+    for file in context.outputs.values():
+        path = f"{spec.submodule_search_locations[0]}/{file.basename}"
+        context.produce(file, Text(context.analyser.loader.workspace.sources.read_text(path, path)))
+    return AnalysedTarget(context.rule, Depset(list(context.outputs.values())))
+
+
+def _version_condition(context: RuleContext) -> AnalysedTarget:
+    parts = context.attr("version").split(".")
+    actual = (requested_version(context.analyser) or ASSUMED_VERSION).split(".")
+    tests = frozenset((VERSION_FLAG, *part) for part in enumerate(parts))
+    condition = ConditionInfo(holds=actual[: len(parts)] == parts, requirements=tests)
+    return AnalysedTarget(context.rule, providers={ConditionInfo: condition})
+
+
+_TEXT = Attribute(types.STRING, mandatory=True)
+_DISTRIBUTION = {"hub": _TEXT, "distribution": _TEXT}
+_PATTERNS = dict.fromkeys(("include", "exclude"), Attribute(types.STRING_LIST))
+_DATA = Attribute(types.LABEL_LIST, allow_files=True)
+
+RULES = (
+    RuleClass("pip_package", _package, _DISTRIBUTION),
+    RuleClass("pip_annotated_package", _annotated_package, {**_DISTRIBUTION, "data": _DATA}),
+    RuleClass("pip_glob", _glob, {**_DISTRIBUTION, **_PATTERNS}),
+    RuleClass("pip_files", _files, _DISTRIBUTION),
+    RuleClass("py_generated_source", _source, {"out": Attribute(types.OUTPUT, mandatory=True), "content": _TEXT}),
+    RuleClass("py_runfiles_sources", _runfiles_library, {"outs": Attribute(types.OUTPUT_LIST)}),
+    RuleClass("py_version_condition", _version_condition, {"version": _TEXT}),
+)

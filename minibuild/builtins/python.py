@@ -1,0 +1,180 @@
+"""py_library, py_binary and py_test."""
+
+from __future__ import annotations
+
+import posixpath
+from collections.abc import Sequence
+from dataclasses import replace
+
+from minibuild.actions.artifacts import Executable, File, Text
+from minibuild.actions.depsets import union
+from minibuild.actions.installations import Packages, Requirement, WantedRuntime
+from minibuild.actions.runfiles import Placement, Runfiles
+from minibuild.analysis.context import RuleContext
+from minibuild.analysis.providers import AnalysedTarget, PyInfo, RunEnvironmentInfo
+from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
+from minibuild.builtins.pip.attributes import checked_version
+from minibuild.builtins.pip.hubs import hubs_of
+from minibuild.builtins.pip.rules import requested_version
+from minibuild.cache.digest import hash_value
+from minibuild.errors import BuildError
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute
+from minibuild.loading.rule_class import RuleClass
+from minibuild.python.stub import program_file, stub_script
+from minibuild.starlark import Depset
+
+_SOURCE_ENDINGS = (".py", ".py3")
+
+
+def _library(context: RuleContext) -> AnalysedTarget:
+    sources = context.files("srcs")
+    # What [replace] puts in the place of a source has no file of its own, and counts as a dependency.
+    replaced = [each for each in context.targets("srcs") if PyInfo in each.providers and not each.files.to_list()]
+    deps = context.targets("deps") + replaced
+    infos = [dep.providers[PyInfo] for dep in deps if PyInfo in dep.providers]
+    info = PyInfo(
+        transitive_sources=union(sources, [info.get("transitive_sources") for info in infos]),
+        imports=union(_import_roots(context), [info.get("imports") for info in infos]),
+    )
+    runfiles = context.runfiles(sources, deps, context.targets("data"))
+    return AnalysedTarget(context.rule, Depset(sources), runfiles, providers={PyInfo: info})
+
+
+def _program(context: RuleContext) -> AnalysedTarget:
+    result = _library(context)
+    sources = result.files.to_list()
+    venv = f"_venvs/{posixpath.basename(context.label.name)}-{hash_value(str(context.label))[:8]}"
+    roots, requirements = _split_imports(context, result.providers[PyInfo].get("imports"))
+    overlays = context.analyser.wheels and context.analyser.wheels.overlays(result.runfiles)
+    requirements = tuple(dict.fromkeys((*requirements, *overlays.requirements))) if overlays else requirements
+    runtime = _runtime(context, requirements)
+    main = None if context.attr("main_module") else _main(context, sources)
+    harness = context.rule.rule_class.test and context.configuration.test_harness
+    description = program_file(
+        venv,
+        main=main.runfiles_path if main else None,
+        main_module=context.attr("main_module") or None,
+        roots=_search_path(context, roots, result.runfiles),
+        sites=[],
+        own_packages=runtime.own_packages,
+        harness=harness,
+        overlays=overlays.folders if overlays else (),
+        aliases=context.configuration.prebuilt.aliases,
+        other_sources=[f.runfiles_path for f in sources if harness and f is not main and f.extension == "py"],
+    )
+    name = context.label.name
+    launch_files = [
+        Placement(venv, context.declare_file(f"{name}.venv", runtime)),
+        Placement(f"{venv}.json", context.declare_file(f"{name}.venv.json", Text(description))),
+        *(overlays.files if overlays else ()),
+    ]
+    if requirements:
+        packages = context.declare_file(f"{name}.venv.packages", Packages(requirements, runtime))
+        launch_files.append(Placement(f"{venv}.packages", packages))
+    create_init = context.attr("legacy_create_init")
+    result.runfiles = replace(
+        result.runfiles,
+        root_symlinks=union(launch_files, [result.runfiles.root_symlinks]),
+        implicit_init=not context.configuration.explicit_init_py if create_init == -1 else bool(create_init),
+    )
+    options = context.attr("interpreter_args")
+    stub = context.declare_file(name, Text(stub_script(venv, options), executable=True))
+    result.files = Depset((stub, *sources))
+    result.program = Executable(stub, result.runfiles, venv=None if options else venv)
+    result.providers[RunEnvironmentInfo] = run_environment(context)
+    return result
+
+
+def _split_imports(context: RuleContext, imports: Depset[str]) -> tuple[list[str], tuple[Requirement, ...]]:
+    """Tells the folders of the runfiles from the distributions of hubs."""
+    hubs = hubs_of(context.analyser.loader)
+    behind = {root: hubs.behind(root) for root in imports.to_list()}
+    return [root for root, found in behind.items() if not found], tuple(filter(None, behind.values()))
+
+
+def _runtime(context: RuleContext, requirements: Sequence[Requirement]) -> WantedRuntime:
+    version = context.attr("python_version")
+    if version == "PY2":
+        raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
+    locked = hubs_of(context.analyser.loader).in_root or any(each.hub.resolved for each in requirements)
+    return WantedRuntime(
+        not locked, requested_version(context.analyser) if version in ("", "PY3") else checked_version(version)
+    )
+
+
+def _import_roots(context: RuleContext) -> list[str]:
+    """Returns the `imports` of a target, relative to the root of the runfiles."""
+    roots = []
+    for entry in context.attr("imports"):
+        if entry.startswith("/"):
+            warning = f"in attribute 'imports' of {context.label}: ignoring the absolute path '{entry}'"
+            context.analyser.loader.messages.warn(context.rule.location, warning)
+            continue
+        repository = context.label.repo_name or context.analyser.workspace_name
+        root = posixpath.normpath(posixpath.join(repository, context.label.package, entry))
+        if root.startswith("../") or root == "..":
+            hint = "write a path that is relative to the package, and stays in the workspace"
+            raise BuildError(f"in attribute 'imports': '{entry}' leads out of the runfiles", hint=hint)
+        roots.append(root)
+    return roots
+
+
+def _search_path(context: RuleContext, roots: Sequence[str], runfiles: Runfiles) -> list[str]:
+    analyser = context.analyser
+    repositories = sorted(analyser.repositories_in(runfiles.files))
+    path = [*roots, analyser.workspace_name, *repositories]
+    # Bazel gives a module's folder a name that cannot be imported. Ours can be, and must not hide a package in it.
+    return list(dict.fromkeys([*path, ""] if analyser.loader.workspace.uses_modules else ["", *path]))
+
+
+def _main(context: RuleContext, sources: Sequence[File]) -> File:
+    label = context.attr("main")
+    if label in context.labels("srcs") and len(named := context.dependencies[label].files.to_list()) == 1:
+        return named[0]
+    name = label.name if label else f"{context.label.name}.py"
+    found = [file for file in sources if f"/{file.short_path}".endswith(f"/{name}")]
+    if len(found) == 1:
+        return found[0]
+    if found:
+        raise BuildError(f"the main file '{name}' could be {found[0].short_path} or {found[1].short_path}")
+    hint = "add it to srcs" if label else 'add it to srcs, or name another file with main = "..."'
+    raise BuildError(f"the main file '{name}' is not among srcs", hint=hint)
+
+
+_LIBRARY = {
+    "srcs": Attribute(types.LABEL_LIST, allow_files=_SOURCE_ENDINGS),
+    "deps": Attribute(types.LABEL_LIST, providers=((PyInfo,),)),
+    "data": DATA,
+    "imports": Attribute(types.STRING_LIST),
+    "srcs_version": Attribute(types.STRING),
+    "strict_deps": Attribute(types.BOOL),
+    # These steer type checkers and Bazel's own bytecode, neither of which a test sees.
+    **dict.fromkeys(("pyi_deps", "pyi_srcs", "namespace_package_files"), Attribute(types.REFERENCE_LIST)),
+    **dict.fromkeys(
+        (
+            "experimental_venvs_site_packages",
+            "precompile",
+            "precompile_invalidation_mode",
+            "precompile_optimize_level",
+            "precompile_source_retention",
+        ),
+        Attribute(types.ANY),
+    ),
+}
+_PROGRAM = {
+    **_LIBRARY,
+    **ENVIRONMENT,
+    "main": Attribute(types.REFERENCE),
+    "main_module": Attribute(types.STRING),
+    "python_version": Attribute(types.STRING),
+    "legacy_create_init": Attribute(types.TRISTATE, -1),
+    "interpreter_args": Attribute(types.STRING_LIST),
+    **dict.fromkeys(("config_settings", "pyc_collection", "stamp"), Attribute(types.ANY)),
+}
+
+RULES = (
+    RuleClass("py_library", _library, _LIBRARY),
+    RuleClass("py_binary", _program, _PROGRAM, executable=True),
+    RuleClass("py_test", _program, _PROGRAM, test=True),
+)

@@ -1,0 +1,107 @@
+"""Each command's journal of the cache entries that it uses.
+
+While the command runs, its journal keeps those entries from being evicted. Afterwards it says when they were last used.
+An entry is claimed before it is looked at, and under the gate that eviction closes. So eviction either sees the claim,
+or has removed the entry before the command looks.
+"""
+
+from __future__ import annotations
+
+import fcntl
+import os
+import time
+from _thread import allocate_lock
+from contextlib import suppress
+
+from minibuild.cache import files
+
+JOURNAL_ENDING = ".journal"
+_MOST_JOURNALS = 500
+_BLOCK_SIZE = 4096
+_EVERYTHING = 0o444
+"""The mode of a journal that lacks a claim because the disk was full. Changing a mode takes no room."""
+
+
+def pins_everything(journal: str) -> bool:
+    return os.stat(journal).st_mode & 0o777 == _EVERYTHING
+
+
+class Pins:
+    def __init__(self, root: str) -> None:
+        self.root = root
+        self.folder = f"{root}/uses"
+        """Is also the gate."""
+        self.tally = f"{self.folder}/tally"
+        """Holds the size that was last measured, and then what each command has added."""
+        self.pinned: set[str] = set()
+        """Relative to the root. The claim of a folder covers all that is in it."""
+        self.added = 0
+        """The bytes of the files that this command has stored."""
+        self.started = time.time()
+        self._descriptors: tuple[int, int] | None = None
+        self._one_thread = allocate_lock()
+
+    def pin(self, path: str) -> None:
+        name = path[len(self.root) + 1 :]
+        if name not in self.pinned:
+            self.pin_all([name])
+
+    def pin_all(self, names: list[str]) -> None:
+        # Nobody can evict from a cache that takes no journal, being read-only.
+        with self._one_thread, suppress(OSError):
+            lock, journal = self._descriptors = self._descriptors or self._open()
+            fcntl.flock(lock, fcntl.LOCK_SH)
+            try:
+                files.write_all(journal, text := os.fsencode("\n".join([*names, ""])))
+                self.added += len(text)
+            except OSError:
+                os.fchmod(journal, _EVERYTHING)
+            finally:
+                fcntl.flock(lock, fcntl.LOCK_UN)
+        self.pinned.update(names)
+
+    def count(self, size: int) -> None:
+        self.added += size + _BLOCK_SIZE
+
+    def hand_on(self) -> None:
+        """Keeps the claims alive in the program that this process becomes."""
+        if self._descriptors:
+            os.set_inheritable(self._descriptors[1], True)
+
+    def close(self, limit: int) -> None:
+        """Evicts if the cache may have outgrown the limit, and only then gives up the claims."""
+        if not self._descriptors:
+            return
+        with suppress(OSError):
+            with open(self.tally, "a+b") as file:
+                file.write(b"%d\n" % (self.added + self._new_folders_size()))
+                file.seek(0)
+                estimate = sum(int(line) for line in file.read().split() if line.isdigit())
+            if estimate > limit or len(os.listdir(self.folder)) > _MOST_JOURNALS:
+                from minibuild.cache.eviction import evict
+
+                evict(self.root, limit, wait=False)
+        for descriptor in self._descriptors:
+            os.close(descriptor)
+        self._descriptors = None
+
+    def _open(self) -> tuple[int, int]:
+        os.makedirs(self.folder, exist_ok=True)
+        lock = os.open(self.folder, os.O_RDONLY)
+        try:
+            fcntl.flock(lock, fcntl.LOCK_SH)  # Until it is locked, a journal looks like that of a finished command.
+            journal = files.create(f"{self.folder}/{os.urandom(8).hex()}{JOURNAL_ENDING}")
+            fcntl.flock(journal, fcntl.LOCK_EX)
+        except OSError:
+            os.close(lock)
+            raise
+        return lock, journal
+
+    def _new_folders_size(self) -> int:
+        size = 0
+        for name in self.pinned:
+            if name.startswith(("distributions/", "repositories/", "runtimes/")):
+                with suppress(OSError):
+                    if os.lstat(path := f"{self.root}/{name}").st_ctime >= self.started - 1:
+                        size += files.size_of(path)
+        return size

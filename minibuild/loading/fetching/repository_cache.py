@@ -1,0 +1,97 @@
+"""The cache's finished repositories. Each appears whole or not at all, and is checked against a seal before use."""
+
+from __future__ import annotations
+
+import os
+import stat
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager, suppress
+
+from minibuild.cache import files, integrity
+from minibuild.cache.digest import Digest, hash_file, hash_value
+from minibuild.cache.records import Records
+from minibuild.cache.store import FIXED_TIME_NS
+
+Fill = Callable[[str], None]
+"""Fills an empty folder."""
+
+
+class Shelf:
+    def __init__(self, folder: str) -> None:
+        self._folder = folder
+        self._seals = Records(f"{folder}/seals")
+
+    def get(self, key: Digest, fill: Fill) -> str:
+        """Returns the folder that is kept under a key. Of several commands that miss it, only one fills it."""
+        if not self._is_sound(key):
+            with scratch(self._folder, key) as place:
+                if not self._is_sound(key):
+                    os.mkdir(f"{place}/tree")
+                    fill(f"{place}/tree")
+                    self._put(key, f"{place}/tree")
+        return self._path(key)
+
+    def by_content(self, author: Digest, fill: Fill) -> str:
+        """Fills a folder anew, and keeps it under the digest of what it then holds."""
+        # An author may write its folder's path into a file. So that path never varies, and is left as a link.
+        draft = f"{self._folder}/drafts/{author}"
+        with files.locked(f"{self._folder}/locks/{author}"):
+            files.remove(draft)
+            os.makedirs(draft)
+            fill(draft)
+            key = hash_value([(name, _content(f"{draft}/{name}", status)) for name, status in _entries(draft)])
+            with files.locked(f"{self._folder}/locks/{key}"):
+                if not self._is_sound(key):
+                    self._put(key, draft)
+            files.remove(draft)
+            os.symlink(f"../trees/{key}", draft)
+        return self._path(key)
+
+    def _path(self, key: Digest) -> str:
+        return f"{self._folder}/trees/{key}"
+
+    def _is_sound(self, key: Digest) -> bool:
+        seal, root = self._seals.read(key) or b"", self._path(key)
+        confirmed = None
+        with suppress(OSError):
+            confirmed = integrity.confirm(seal, root, _entries(root))
+            if confirmed and confirmed != seal:
+                self._seals.write(key, confirmed)
+        return confirmed is not None
+
+    def _put(self, key: Digest, tree: str) -> None:
+        for name, status in _entries(tree):
+            if stat.S_ISREG(status.st_mode):
+                # With a date in the past, even a write within this tick of the clock breaks the seal.
+                os.utime(f"{tree}/{name}", ns=(FIXED_TIME_NS, FIXED_TIME_NS))
+        files.remove(self._path(key))
+        self._seals.write(key, integrity.make(tree, _entries(tree)))
+        os.makedirs(f"{self._folder}/trees", exist_ok=True)
+        os.rename(tree, self._path(key))
+
+
+@contextmanager
+def scratch(folder: str, key: Digest) -> Iterator[str]:
+    """Holds a key's lock and yields an empty folder, after clearing what a killed holder left behind."""
+    area = f"{folder}/scratch/{key}"
+    with files.locked(f"{folder}/locks/{key}"):
+        # A program that the killed holder started may still be writing there, so we take a name that it cannot know.
+        with suppress(OSError):
+            files.remove(area)
+        place = files.temporary_beside(f"{area}/")
+        os.makedirs(place)
+        try:
+            yield place
+        finally:
+            with suppress(OSError):
+                files.remove(area)
+
+
+def _entries(root: str) -> integrity.Entries:
+    return sorted((name, entry.stat(follow_symlinks=False)) for name, entry in files.walk(root, with_folders=True))
+
+
+def _content(path: str, status: os.stat_result) -> object:
+    if stat.S_ISREG(status.st_mode):
+        return hash_file(path), status.st_mode & stat.S_IXUSR
+    return os.readlink(path) if stat.S_ISLNK(status.st_mode) else None

@@ -1,0 +1,68 @@
+"""The user's say over repositories, from flags and minibuild.toml. It outranks what the workspace declares."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Mapping, Sequence
+from typing import NamedTuple
+
+from minibuild.errors import Location
+
+
+class RepositoryOverride(NamedTuple):
+    """Stands in for one repository. Exactly one of the five sources is set."""
+
+    location: Location
+    path: str | None = None
+    """Absolute."""
+    distribution: str | None = None
+    constants: Mapping[str, object] | None = None
+    lock: str | None = None
+    """The label of a hub's lock. `{python}` in it stands for each version that there is a file for, such as 3_12."""
+    pins: Mapping[str, str] = {}
+    """Requirements that replace or add to the lock's, by the names that the hub gives them."""
+    stand_in: str | None = None
+    """A folder that has only part of the repository. What it lacks is opaque, as in a bundled rule set."""
+    use_lock_index: bool = True
+    """If false, the indexes that the lock names are passed over for the user's own."""
+
+
+class Wheel(NamedTuple):
+    """A distribution that has the compiled and generated files of a checkout."""
+
+    location: Location
+    name: str
+    distribution: str
+    paths: Mapping[str, str]
+    """For each served folder, which may start with `@repository//`, the wheel's own."""
+    hub: str | None
+    """Where it is pinned under its name, and so where its dependencies come from."""
+    version_file: str | None
+    version_pattern: str
+    devices: tuple[str, ...]
+    """The kinds that it has code for. Empty if it does not say."""
+    stands_for: str
+    """In words for the user."""
+    undeclared: tuple[str, ...]
+    """Patterns of its generated Python files that a program may import without a target that declares them."""
+
+
+class Prebuilt(NamedTuple):
+    wheels: tuple[Wheel, ...] = ()
+    replace: Mapping[str, Sequence[str]] = {}
+    """For patterns of labels, or of kinds beneath a served path: what Python targets depend on instead."""
+    aliases: Mapping[str, str] = {}
+    """For a module's second name, its real one."""
+
+
+class LoadingSettings(NamedTuple):
+    root: str
+    repositories_folder: str
+    environ: Mapping[str, str]
+    supplies: Mapping[str, RepositoryOverride] = {}
+    wheels: Sequence[Wheel] = ()
+    downloads: bool = True
+    use_modules: bool = True
+    deleted_packages: frozenset[str] = frozenset()
+    allow_empty_globs: bool = True
+    pin: Callable[[str], None] = lambda path: None
+    """Tells the cache that a folder of its own is in use."""

@@ -1,0 +1,31 @@
+"""Why a sound target cannot be built here. A wildcard skips such a target, and naming it is an error."""
+
+from __future__ import annotations
+
+from minibuild.errors import BuildError, Location
+from minibuild.loading.labels import Label
+
+
+class Unsupported(BuildError):
+    unknown: object = None
+    """The opaque value that was needed. A builtin that only computes a value returns it in place of failing."""
+
+    def __init__(self, reason: str, location: Location | None = None, hint: str | None = None) -> None:
+        super().__init__(reason, location, hint)
+        self.path: tuple[Label, ...] = ()
+        """From the target that was asked for to the one that has the obstacle."""
+
+    def copy(self) -> Unsupported:
+        return Unsupported(self.message, self.location, self.hint)
+
+    def reached_from(self, label: Label) -> Unsupported:
+        further = self.copy()
+        further.path = (label, *self.path)
+        return further
+
+    def as_error(self) -> BuildError:
+        if not self.path:
+            return self
+        lines = ["it needs " + " -> ".join(map(str, self.path[1:]))] if len(self.path) > 1 else []
+        hint = "\n".join([*lines, self.hint] if self.hint else lines)
+        return BuildError(f"{self.path[0]} cannot be built: {self.message}", self.location, hint)
