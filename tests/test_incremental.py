@@ -18,7 +18,7 @@ from functools import partial
 
 import pytest
 
-from minibuild.cache.file_digests import SETTLING_TIME_NS
+SETTLING_TIME_NS = 10**8
 
 EFFORT = int(os.environ.get("MINIBUILD_TEST_EFFORT", "1"))
 PARTS = 1 if EFFORT > 1 else 3

@@ -19,9 +19,9 @@ from minibuild.cache.history import Failures, History, ShardTimes
 from minibuild.cache.layout import Cache
 from minibuild.cache.results import Result
 from minibuild.cli.commands import COMMANDS
-from minibuild.cli.narrowing.partition import read_timings
 from minibuild.cli.options import config, profiles
 from minibuild.cli.options.flags import FLAGS
+from minibuild.driver.partition import read_timings
 from minibuild.errors import ExitCode
 from minibuild.execution.results import Verdict
 from minibuild.loading.sources import Sources

@@ -6,7 +6,7 @@ requires are all settled in execution.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Mapping
+from collections.abc import Mapping
 from typing import TYPE_CHECKING, NamedTuple
 
 if TYPE_CHECKING:
@@ -73,5 +73,10 @@ class Member(NamedTuple):
 
 Installation = WantedRuntime | Packages | Member
 
-Unpack = Callable[[Requirement, WantedRuntime, str], dict[str, str]]
-"""Installs a distribution now, and maps the paths of its "pkg", "data", "dist_info", "whl" or "all" to real ones."""
+
+class DistributionPart(NamedTuple):
+    """Some files of one installed distribution: its "pkg", "data", "dist_info", "whl" or "all"."""
+
+    requirement: Requirement
+    runtime: WantedRuntime
+    part: str

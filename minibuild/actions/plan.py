@@ -2,17 +2,35 @@
 
 from __future__ import annotations
 
-from dataclasses import dataclass, field
+from collections.abc import Mapping, Sequence
 from typing import NamedTuple
 
-from minibuild.actions.artifacts import File, Inputs, Invocation, Test
-from minibuild.actions.depsets import EMPTY, union
-from minibuild.actions.runfiles import Runfiles
+from minibuild.actions.artifacts import File, Inputs, Invocation, Runfiles
+from minibuild.actions.depsets import union
+from minibuild.errors import Location
 from minibuild.loading.labels import Label
 from minibuild.starlark import Depset
 
 COVERAGE_LIBRARY = "_coverage"
-"""Where in a test's runfiles the instruments lie."""
+"""Where in a test's runfiles coverage.py lies."""
+
+
+class Test(NamedTuple):
+    label: Label
+    location: Location
+    files: Depset[File]
+    """Its default outputs, which for a py_test include its own sources."""
+    invocation: Invocation
+    size: str
+    timeout: str
+    flaky: bool
+    shard_count: int
+    tags: tuple[str, ...]
+    exec_properties: Mapping[str, str]
+    named: bool
+    """Whether a pattern named this very test, rather than a wildcard or a suite reaching it."""
+    undeclared_pytest_files: tuple[tuple[str, str], ...] = ()
+    """Each with the line to add."""
 
 
 class Goal(NamedTuple):
@@ -39,13 +57,12 @@ class Skip(NamedTuple):
     reason: str
 
 
-@dataclass
-class Plan:
+class Plan(NamedTuple):
     workspace_name: str
-    goals: list[Goal] = field(default_factory=list)
-    tests: list[Test] = field(default_factory=list)
-    skipped: list[Skip] = field(default_factory=list)
-    broken_tests: list[Label] = field(default_factory=list)
+    goals: Sequence[Goal] = ()
+    tests: Sequence[Test] = ()
+    skipped: Sequence[Skip] = ()
+    broken_tests: Sequence[Label] = ()
     """Tests that could not be analysed, under --keep_going."""
     wrapper: Invocation | None = None
     """The target that --run_under names."""
@@ -56,11 +73,3 @@ class Plan:
     def added_runfiles(self) -> list[Runfiles]:
         """What every test has besides its own."""
         return [each for each in (self.wrapper and self.wrapper.program.runfiles, self.coverage_library) if each]
-
-    def targets(self) -> dict[Label, tuple[bool, bool, list[Inputs]]]:
-        """Returns for each target whether it was named, whether it runs as a test, and all that it is made from."""
-        found = {goal.label: (goal.named, False, [goal.inputs]) for goal in self.goals}
-        for test in self.tests:
-            own = Inputs(EMPTY, tuple(("", each) for each in (test.invocation.program.runfiles, *self.added_runfiles)))
-            found[test.label] = (test.named, True, [own, *(found[test.label][2] if test.label in found else ())])
-        return found

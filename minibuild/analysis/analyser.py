@@ -1,35 +1,30 @@
 """Walks the graph of targets, and calls each rule's implementation once its dependencies are analysed.
 
-Chains of dependencies can be thousands deep, so the walk keeps its own stack. The work on one target is a
-generator: it yields the label of each target that it needs, and is resumed with that target or with its error.
+A node of the graph is a label in a configuration. Chains of dependencies can be thousands deep, so the walk keeps its
+own stack. The work on one node is a generator: it yields each label or node that it needs, and is resumed with that
+target or with its error.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
-from functools import cached_property
-from typing import TYPE_CHECKING
+from typing import NamedTuple
 
-from minibuild.actions.artifacts import Executable, File, Invocation, Source
-from minibuild.actions.depsets import union
-from minibuild.actions.installations import Unpack
-from minibuild.actions.runfiles import merge_runfiles
-from minibuild.analysis.configuration import Configuration
+from minibuild.actions.artifacts import Executable, File, Invocation, Placement, Runfiles, Source, merge_runfiles
+from minibuild.actions.depsets import Fold, gather, union
+from minibuild.analysis.configuration import ChangedSettings, Configuration
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.edges import EdgeError, Edges, check_fit
+from minibuild.analysis.edges import EdgeError, check_fit
+from minibuild.analysis.environment import AnalysisEnvironment, InstalledFiles, NotInstalled, StandIns
 from minibuild.analysis.expansion import Expander
-from minibuild.analysis.platforms import constraints_of, properties_of
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.analysis.select import condition_of, decide
-from minibuild.analysis.settings import BuildSettings
-from minibuild.analysis.starlark_rules.aspects import Aspects
-from minibuild.builtins.pip.transitions import Transitions
-from minibuild.builtins.protos import Protos
-from minibuild.errors import BuildError, Location, did_you_mean
+from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.attributes import ANY, Role
-from minibuild.loading.labels import DEFAULT_CONDITION, MAIN, Label, PackageId, parse_label
+from minibuild.loading.dependencies import EVERYTHING, WHOLE_TREE, names_in
+from minibuild.loading.labels import DEFAULT_CONDITION, Label
 from minibuild.loading.loader import Loader
 from minibuild.loading.rule_class import SETTING_DEFAULT
 from minibuild.loading.select import Select
@@ -38,113 +33,114 @@ from minibuild.loading.targets import OutputFile, Rule, SourceFile
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
 
-if TYPE_CHECKING:
-    from minibuild.builtins.prebuilt.stand_ins import Wheels
-
-Work = Generator[Label, AnalysedTarget, AnalysedTarget]
 MAX_SHARDS = 50
+
+
+class Node(NamedTuple):
+    label: Label
+    environment: AnalysisEnvironment
+    """Stands for its configuration."""
+
+
+_Work = Generator[Label | Node, AnalysedTarget, AnalysedTarget]
 
 
 class Analyser:
     def __init__(
-        self, loader: Loader, configuration: Configuration, warn: Callable[[Location, str], None], unpack: Unpack
+        self,
+        loader: Loader,
+        configuration: Configuration,
+        installed: InstalledFiles,
+        make_stand_ins: Callable[[AnalysisEnvironment], StandIns | None],
     ) -> None:
         self.loader = loader
-        self.unpack = unpack
-        self.configuration = configuration
-        self.workspace_name = loader.workspace.name
-        self.output_owners: dict[str, Label] = {}
-        self.settings = BuildSettings(loader, configuration.build_settings)
-        self.contexts: dict[Label, RuleContext] = {}
-        """What each rule was analysed in, which aspects come back to."""
-        self.protos = Protos(self)
-        self.aspects = Aspects(self)
-        self.repo_mappings = RepoMappings(loader.workspace)
-        self.repositories_in = self.repo_mappings.repositories_in
-        self._transitions = Transitions(self)
-        self._warn = warn
-        self.edges = Edges(loader, configuration.check_visibility, warn)
-        self._results: dict[Label, AnalysedTarget | BuildError] = {}
-        self._working: dict[Label, Work] = {}
+        self._dependencies = loader.dependencies
+        self._configuration = configuration
+        self._installed = installed
+        self._make_stand_ins = make_stand_ins
+        self._environments: dict[ChangedSettings, AnalysisEnvironment] = {}
+        self._results: dict[tuple[Label, AnalysisEnvironment], AnalysedTarget | BuildError] = {}
+        self._working: dict[Node, _Work] = {}
         """The stack of the walk, in order."""
+        self._bin_folders: Fold[File, frozenset[str]] = gather(lambda file: filter(None, [file.bin_folder]))
+        self.default = self._environment(())
+        """That of the command line's own configuration."""
 
-    def under(self, configuration: Configuration) -> Analyser:
-        """Returns an analyser for another configuration of the same command."""
-        other = Analyser(self.loader, configuration, self._warn, self.unpack)
-        other.contexts, other._transitions = self.contexts, self._transitions
-        return other
+    @property
+    def analysed(self) -> list[AnalysedTarget]:
+        return [result for result in self._results.values() if isinstance(result, AnalysedTarget)]
 
-    def analyse(self, root: Label) -> AnalysedTarget:
-        floor = len(self._working)
-        answer = self._request(root)
-        while len(self._working) > floor:
-            label, work = next(reversed(self._working.items()))
-            try:
-                if answer is None:
-                    needed = next(work)
+    def analyse(self, root: Label, environment: AnalysisEnvironment | None = None) -> AnalysedTarget:
+        floor, dependencies = len(self._working), self._dependencies
+        answer, asker = self._request(Node(root, environment or self.default)), dependencies.current
+        try:
+            while len(self._working) > floor:
+                node, work = next(reversed(self._working.items()))
+                dependencies.current = node.label
+                try:
+                    if answer is None:
+                        needed = next(work)
+                    else:
+                        needed = work.throw(answer) if isinstance(answer, BuildError) else work.send(answer)
+                except StopIteration as done:
+                    answer = self._results[node] = done.value
+                except BuildError as error:
+                    answer = error.with_traceback(None)
+                    if error.location:
+                        self._results[node] = error
                 else:
-                    needed = work.throw(answer) if isinstance(answer, BuildError) else work.send(answer)
-            except StopIteration as done:
-                answer = self._results[label] = done.value
-            except BuildError as error:
-                answer = error.with_traceback(None)
-                if error.location:
-                    self._results[label] = error
-            else:
-                answer = self._request(needed)
-                continue
-            del self._working[label]
+                    answer = self._request(needed if isinstance(needed, Node) else Node(needed, node.environment))
+                    continue
+                del self._working[node]
+        except NotInstalled:
+            while len(self._working) > floor:  # The unfinished nodes start afresh next time.
+                self._working.popitem()
+            raise
+        finally:
+            dependencies.current = asker
         if isinstance(answer, BuildError):
             raise answer
         assert answer is not None
         return answer
 
-    @cached_property
-    def wheels(self) -> Wheels | None:
-        settings = self.configuration.prebuilt
-        if not (settings.wheels or settings.replace):
-            return None
-        from minibuild.builtins.prebuilt.stand_ins import Wheels
-
-        return Wheels(self, settings)
-
-    @cached_property
-    def platform_constraints(self) -> dict[Label, Label]:
-        mapping = self.loader.workspace.main.mapping
-        return constraints_of(parse_label(self.configuration.platform, PackageId(MAIN, ""), mapping), self.loader)
-
-    @cached_property
-    def platform_properties(self) -> dict[str, str]:
-        text, mapping = self.configuration.execution_platform, self.loader.workspace.main.mapping
-        return properties_of(parse_label(text, PackageId(MAIN, ""), mapping), self.loader) if text else {}
-
-    def _request(self, label: Label) -> AnalysedTarget | BuildError | None:
-        """Returns what is known of a target, or None after putting its work on the stack."""
-        if label in self._working:
-            stack = list(self._working)
-            return BuildError(
-                "dependencies form a cycle: " + " -> ".join(map(str, [*stack[stack.index(label) :], label]))
+    def _environment(self, changed: ChangedSettings) -> AnalysisEnvironment:
+        if changed not in self._environments:
+            configuration = self._configuration._replace(changed_settings=changed)
+            self._environments[changed] = AnalysisEnvironment(
+                self.loader, configuration, self._installed, self.analyse, self._make_stand_ins
             )
-        known = self._results.get(label)
+        return self._environments[changed]
+
+    def _request(self, node: Node) -> AnalysedTarget | BuildError | None:
+        """Returns what is known of a node, or None after putting its work on the stack."""
+        self._dependencies.add(node.label)
+        if node in self._working:
+            stack = list(self._working)
+            labels = [each.label for each in (*stack[stack.index(node) :], node)]
+            return BuildError("dependencies form a cycle: " + " -> ".join(map(str, labels)))
+        known = self._results.get(node)
         if known is None:
-            self._working[label] = self._work(label)
+            self._working[node] = self._work(*node)
         return known
 
-    def _work(self, label: Label) -> Work:
+    def _work(self, label: Label, environment: AnalysisEnvironment) -> _Work:
         target = self.loader.target(label)
         if target.label is not label:
             return (yield target.label)
-        if isinstance(target, SourceFile):
-            return _file_target(target, self._source(target))
+        if isinstance(target, SourceFile):  # It is the same in every configuration.
+            is_default = environment is self.default
+            return _file_target(target, self._source(target)) if is_default else (yield Node(label, self.default))
         if isinstance(target, OutputFile):
             outputs = (yield target.rule.label).outputs or {}
             return _file_target(target, outputs[label])
         if not isinstance(target, Rule):
             return AnalysedTarget(target)
-        if (other := self._transitions.analyser_for(target, self)) is not self:
-            return other.analyse(label)
+        if transition := target.rule_class.transition:
+            other = self._environment(transition(target, environment))
+            if other is not environment:
+                return (yield Node(label, other))
         try:
-            return (yield from self._work_on_rule(target))
+            return (yield from self._work_on_rule(target, environment))
         except Unsupported as obstacle:
             further = obstacle.reached_from(label)
             further.location = further.location or target.location
@@ -156,18 +152,18 @@ class Analyser:
                     error.message = f"in {target.kind} {label}: {error.message}"
             raise
 
-    def _work_on_rule(self, rule: Rule) -> Work:
+    def _work_on_rule(self, rule: Rule, environment: AnalysisEnvironment) -> _Work:
         if rule.obstacle:
             raise rule.obstacle.copy()
         chosen: dict[str, object] = {}
         dependencies: dict[Label, AnalysedTarget] = {}
-        attributes = rule.rule_class.attributes
+        attributes, stand_ins = rule.rule_class.attributes, environment.stand_ins
         # Compatibility comes first: the other attributes of an incompatible target may have no value at all.
         for name in sorted(rule.values, key="target_compatible_with".__ne__) if rule.rule_class.implementation else ():
             attribute, value = attributes[name], rule.values[name]
-            overridden = name == SETTING_DEFAULT and rule.label in self.settings.given
+            overridden = name == SETTING_DEFAULT and rule.label in environment.settings.given
             if overridden:
-                value = chosen[name] = self.settings.value(rule)
+                value = chosen[name] = environment.settings.value(rule)
             if isinstance(value, Select) and attribute.type is not ANY:
                 conditions = {}
                 for label in value.conditions():
@@ -180,22 +176,37 @@ class Analyser:
             if attribute.type.role is not Role.DEPENDENCY or not attribute.analysed:
                 continue
             for label in attribute.type.labels(value):
-                if self.wheels and self.wheels.may_stand_in(label, rule, name):
-                    dependency = yield from self.wheels.dependency(label, rule)
+                if stand_ins and stand_ins.may_stand_in(label, rule, name):
+                    dependency = yield from stand_ins.dependency(label, rule)
                 else:
-                    known = self._results.get(label)
+                    self._dependencies.add(label)
+                    known = self._results.get((label, environment))
                     dependency = known if isinstance(known, AnalysedTarget) else (yield label)
                 dependencies[label] = dependency
                 if not overridden:
-                    self.edges.check_access(rule, name, label, dependency)
+                    environment.edges.check_access(rule, name, label, dependency)
                 try:
                     check_fit(attribute, label, dependency)
                 except BuildError as error:
                     raise _in_attribute(error, name) from None
             if name == "target_compatible_with":
                 _check_compatibility(dependencies.values())
-        context = self.contexts[rule.label] = RuleContext(self, rule, chosen, dependencies)
-        return _implement(context)
+        context = RuleContext(environment, rule, chosen, dependencies)
+        # An implementation may fill caches that other rules use, so what it reads counts for them all.
+        self._dependencies.current = EVERYTHING
+        result = _implement(context)
+        self._dependencies.current = rule.label
+        if result.context is context and result.program:
+            self._complete_program(context, result, result.program)
+        return result
+
+    def _complete_program(self, context: RuleContext, result: AnalysedTarget, program: Executable) -> None:
+        parts = [result.runfiles, context.environment.shared(RepoMappings).for_program(result.runfiles)]
+        if len(self._environments) > 1 and len(self._bin_folders(result.runfiles.files)) > 1:
+            parts.append(_resolve_clashes(context, result.runfiles))
+        result.runfiles = merge_runfiles((program.executable,), parts)
+        result.program = replace(program, runfiles=result.runfiles)
+        result.invocation = _invocation(context, result, result.program)
 
     def _source(self, target: SourceFile) -> File:
         label, repository = target.label, target.package.repository
@@ -209,7 +220,9 @@ class Analyser:
             hint = did_you_mean(name, repository.listing(folder)) or did_you_mean(label.name, target.package.targets)
             problem = f"{label} is neither a target nor a file: {repository.shown(path)} does not exist"
             raise BuildError(problem, target.location, hint)
-        return File(label, path, "", self.workspace_name, Source(absolute), kind is not FileKind.FILE)
+        if kind is not FileKind.FILE:
+            self._dependencies.add(names_in(absolute, WHOLE_TREE))
+        return File(label, path, "", self.default.workspace_name, Source(absolute), kind is not FileKind.FILE)
 
 
 def _in_attribute(error: BuildError, name: str) -> BuildError:
@@ -235,17 +248,12 @@ def _implement(context: RuleContext) -> AnalysedTarget:
     assert isinstance(result, AnalysedTarget)
     if result.target is not context.rule:
         return result  # An alias.
-    context.check_actions()
+    context.finish()
     validations = [target.validations for target in context.dependencies.values()]
     if (groups := result.providers.get(OutputGroupInfo)) and "_validation" in groups.values:
         validations.append(groups.get("_validation"))
     result.validations = union((), validations)
-    result.outputs = context.outputs
-    if result.program:
-        mapping = context.analyser.repo_mappings.for_program(result.runfiles)
-        result.runfiles = merge_runfiles((result.program.executable,), (result.runfiles, mapping))
-        result.program = replace(result.program, runfiles=result.runfiles)
-        result.invocation = _invocation(context, result, result.program)
+    result.outputs, result.context = context.outputs, context
     if rule_class.test:
         result.exec_properties = context.exec_properties
         if context.attr("shard_count") < -1:
@@ -254,6 +262,24 @@ def _implement(context: RuleContext) -> AnalysedTarget:
         if result.shard_count > MAX_SHARDS:
             raise BuildError(f"shard_count is {result.shard_count}, and may be at most {MAX_SHARDS}")
     return result
+
+
+def _resolve_clashes(context: RuleContext, runfiles: Runfiles) -> Runfiles:
+    """Runfiles have one place for a file that is built in two configurations. The program's own version gets it."""
+    generated = [file for file in runfiles.files.to_list() if file.bin_folder]
+    own = {file.short_path: file for file in generated if file.bin_folder == context.bin_folder}
+    folders: dict[str, str] = {}
+    clashes = sorted(
+        {f.short_path for f in generated if folders.setdefault(f.short_path, f.bin_folder) != f.bin_folder}
+    )
+    if clashes:
+        more = f" and {len(clashes) - 1} more files" if len(clashes) > 1 else ""
+        problem = (
+            f"the runfiles of {context.label} need {clashes[0]}{more} in two configurations, and can hold only one"
+        )
+        hint = "a program among its data reads this target's version: give both the same python_version"
+        context.environment.loader.messages.warn(context.rule.location, f"{problem}\n  {hint}")
+    return Runfiles(symlinks=union([Placement(path, own[path]) for path in clashes if path in own], ()))
 
 
 def _invocation(context: RuleContext, result: AnalysedTarget, program: Executable) -> Invocation:

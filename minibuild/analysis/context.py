@@ -6,20 +6,18 @@ from collections.abc import Iterable, Iterator, Mapping, Sequence
 from copy import copy
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
-from minibuild.actions.artifacts import Copy, Executable, File, Inputs, Origin, Spawn, Text
+from minibuild.actions.artifacts import Copy, Executable, File, Inputs, Origin, Runfiles, Spawn, Text, merge_runfiles
 from minibuild.actions.depsets import Fold, gather, union
-from minibuild.actions.runfiles import Runfiles, merge_runfiles
+from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget, TemplateVariableInfo
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute, Role
+from minibuild.loading.dependencies import output
 from minibuild.loading.labels import Label, checked_name, join
 from minibuild.loading.targets import Rule
 from minibuild.starlark import Depset
-
-if TYPE_CHECKING:
-    from minibuild.analysis.analyser import Analyser
 
 _LONGEST_INLINE_COMMAND = 32_000
 """Linux refuses an argument of 128 KiB, and a character may take four bytes."""
@@ -27,10 +25,15 @@ _LONGEST_INLINE_COMMAND = 32_000
 
 class RuleContext:
     def __init__(
-        self, analyser: Analyser, rule: Rule, chosen: Mapping[str, object], dependencies: Mapping[Label, AnalysedTarget]
+        self,
+        environment: AnalysisEnvironment,
+        rule: Rule,
+        chosen: Mapping[str, object],
+        dependencies: Mapping[Label, AnalysedTarget],
     ) -> None:
-        self.analyser = analyser
-        self.configuration = analyser.configuration
+        self.environment = environment
+        self.configuration = environment.configuration
+        self.bin_folder = environment.configuration.bin_folder
         self.rule = rule
         self.label = rule.label
         self.dependencies = dependencies
@@ -55,7 +58,7 @@ class RuleContext:
 
     @property
     def exec_properties(self) -> Mapping[str, str]:
-        return {**self.analyser.platform_properties, **self.attr("exec_properties")}
+        return {**self.environment.platform_properties, **self.attr("exec_properties")}
 
     def attr(self, name: str) -> Any:
         """Returns an attribute's value, with its selects decided."""
@@ -85,14 +88,12 @@ class RuleContext:
     def declare_file(self, name: str, origin: Origin | None = None, is_directory: bool = False) -> File:
         """Names a generated file of this package."""
         path = join(self.label.package, checked_name(name))
-        analyser = self.analyser
-        file = File(self.label, path, self.configuration.bin_folder, analyser.workspace_name, origin, is_directory)
+        file = File(self.label, path, self.bin_folder, self.environment.workspace_name, origin, is_directory)
         earlier = self.declared.get(file.path)
         if earlier and origin is None and earlier.is_directory == is_directory:
             return earlier
-        if owner := analyser.output_owners.get(file.path):
+        if owner := self.label if earlier else self.environment.output_owners.get(file.path):
             raise BuildError(f"{owner} also makes the file {file.short_path}", hint="rename one of the two outputs")
-        analyser.output_owners[file.path] = self.label
         self.declared[file.path] = file
         return file
 
@@ -138,17 +139,21 @@ class RuleContext:
             all_tags,
             self.exec_properties,
         )
-        members = self.analyser.wheels and self.analyser.wheels.members(outputs)
-        for index, output in enumerate(outputs):
-            self.produce(output, members[index] if members else action)
+        members = self.environment.stand_ins and self.environment.stand_ins.members(outputs)
+        for index, file in enumerate(outputs):
+            self.produce(file, members[index] if members else action)
 
-    def check_actions(self) -> None:
-        """Checks that every declared file can be made. Only files of one target can wait for each other."""
+    def finish(self) -> None:
+        """Checks that an action makes every declared file, and reserves their paths for this target."""
+        dependencies = self.environment.loader.dependencies
         for file in self.declared.values():
             if file.origin is None:
                 raise BuildError(f"no action makes the declared file {file.short_path}")
-        if self.rule.rule_class.home is None and self.analyser.contexts.get(self.label) is self:
-            return  # The built-in rules make no cycles, and looking for one costs a walk of the inputs.
+            self.environment.output_owners[file.path] = self.label
+            dependencies.users[output(file.path)].add(self.label)
+
+    def check_for_cycles(self) -> None:
+        """Only files of one target can wait for each other. This walks the inputs, so built-in rules skip it."""
         own: Fold[File, frozenset[File]] = gather(lambda file: [file] if self.declared.get(file.path) is file else [])
         needs: dict[File, Iterable[File]] = {}
         for file in self.declared.values():
@@ -162,6 +167,12 @@ class RuleContext:
             raise BuildError(
                 "actions form a cycle: " + " -> ".join(file.short_path for file in error.args[1])
             ) from None
+
+
+def context_of(target: AnalysedTarget) -> RuleContext:
+    """The target must be a rule."""
+    assert isinstance(target.context, RuleContext)
+    return target.context
 
 
 def allowed_files(attribute: Attribute, targets: Iterable[AnalysedTarget]) -> list[File]:

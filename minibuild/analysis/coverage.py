@@ -6,9 +6,8 @@ import os
 from collections.abc import Callable
 from importlib.util import find_spec
 
-from minibuild.actions.artifacts import File, Source
+from minibuild.actions.artifacts import File, Placement, Runfiles, Source
 from minibuild.actions.plan import COVERAGE_LIBRARY, Plan
-from minibuild.actions.runfiles import Placement, Runfiles
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label, PackageId
 from minibuild.starlark import Depset

@@ -3,15 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Sequence
-from dataclasses import replace
 
-from minibuild.actions.artifacts import Invocation, Test
+from minibuild.actions.artifacts import Invocation
 from minibuild.actions.depsets import EMPTY, union
-from minibuild.actions.plan import Goal, Plan, Skip
+from minibuild.actions.plan import Goal, Plan, Skip, Test
 from minibuild.analysis.analyser import Analyser
+from minibuild.analysis.coverage import coverage_library
 from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
 from minibuild.analysis.pytest_files import PytestFiles
-from minibuild.analysis.selection import BuildRequest, Selected
+from minibuild.analysis.request import BuildRequest
+from minibuild.analysis.selection import Selected
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label
 from minibuild.loading.patterns import parse_pattern
@@ -23,40 +24,33 @@ def make_plan(
     request: BuildRequest, targets: Sequence[Selected], analyser: Analyser, on_error: Callable[[BuildError], None]
 ) -> Plan:
     """`on_error` raises the error to stop the command, or returns to keep going."""
-    plan = Plan(analyser.workspace_name)
-    pytest_files = PytestFiles(analyser.loader.workspace.main)
-    for selected in targets:
-        label = selected.target.label
+    goals, tests, skipped, broken = [], [], [], []
+    dependencies, pytest_files = analyser.loader.dependencies, PytestFiles(analyser.loader.workspace.main)
+    for target, named, runs in targets:
+        label = target.label
         try:
-            _add(plan, selected, analyser.analyse(label), pytest_files)
+            with dependencies.scope(label):
+                analysed = analyser.analyse(label)
+                undeclared = pytest_files.undeclared(analysed) if runs else ()
         except BuildError as error:
-            if isinstance(error, Unsupported) and not selected.named:
-                if selected.runs:
-                    plan.skipped.append(Skip(label, error.message))
-                continue
-            on_error(error.as_error() if isinstance(error, Unsupported) else error)
-            if selected.runs:
-                plan.broken_tests.append(label)
-    if request.wrapper:
-        plan.wrapper = _wrapper(request.wrapper, request.folder, analyser)
-    if request.coverage:
-        from minibuild.analysis.coverage import coverage_library
-
-        plan.coverage_library = coverage_library()
-    return plan
-
-
-def _add(plan: Plan, selected: Selected, analysed: AnalysedTarget, pytest_files: PytestFiles) -> None:
-    target = selected.target
-    test = _test(target, analysed, selected.named) if isinstance(target, Rule) and target.rule_class.test else None
-    if test and selected.runs:
-        plan.tests.append(replace(test, undeclared_pytest_files=pytest_files.undeclared(analysed)))
-        if analysed.validations:
-            plan.goals.append(Goal(target.label, EMPTY, analysed.validations, None, None, named=False))
-    else:
-        python = analysed.providers.get(PyInfo)
-        needed = union((), [analysed.validations, python.get("transitive_sources") if python else EMPTY])
-        plan.goals.append(Goal(target.label, analysed.files, needed, analysed.invocation, test, selected.named))
+            if isinstance(error, Unsupported) and not named:
+                skipped += [Skip(label, error.message)] if runs else []
+            else:
+                on_error(error.as_error() if isinstance(error, Unsupported) else error)
+                broken += [label] if runs else []
+            continue
+        test = _test(target, analysed, named) if isinstance(target, Rule) and target.rule_class.test else None
+        if test and runs:
+            tests.append(test._replace(undeclared_pytest_files=undeclared))
+            if analysed.validations:
+                goals.append(Goal(label, EMPTY, analysed.validations, None, None, named=False))
+        else:
+            python = analysed.providers.get(PyInfo)
+            needed = union((), [analysed.validations, python.get("transitive_sources") if python else EMPTY])
+            goals.append(Goal(label, analysed.files, needed, analysed.invocation, test, named))
+    wrapper = _wrapper(request.wrapper, request.folder, analyser) if request.wrapper else None
+    coverage = coverage_library() if request.coverage else None
+    return Plan(analyser.default.workspace_name, goals, tests, skipped, broken, wrapper, coverage)
 
 
 def _test(rule: Rule, analysed: AnalysedTarget, named: bool) -> Test:

@@ -6,9 +6,8 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from minibuild.actions.artifacts import Executable, File, Invocation
+from minibuild.actions.artifacts import NO_RUNFILES, Executable, File, Invocation, Runfiles, merge_runfiles
 from minibuild.actions.depsets import EMPTY, union
-from minibuild.actions.runfiles import NO_RUNFILES, Runfiles, merge_runfiles
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, opaque_in
@@ -165,13 +164,15 @@ def FeatureFlagInfo(*, value: str) -> dict[str, object]:
     return {"value": value}
 
 
+ConstraintSettingInfo = Provider("ConstraintSettingInfo", ("label",))
+ConstraintValueInfo = Provider("ConstraintValueInfo", ("label", "constraint"))
 ConditionInfo = Provider("ConditionInfo", ("holds", "requirements"))
 """What `select` needs of a condition: whether it holds, and what it asks for, to tell the most specific one."""
 
 
 @dataclass(eq=False, slots=True)
 class AnalysedTarget(Value):
-    """A target in the command's configuration. DefaultInfo, which every target has, is held unpacked."""
+    """A target in one configuration. DefaultInfo, which every target has, is held unpacked."""
 
     type_name = "Target"
     fields = ("data_runfiles", "default_runfiles", "files", "files_to_run", "label")
@@ -188,6 +189,10 @@ class AnalysedTarget(Value):
     exec_properties: Mapping[str, str] = field(default_factory=dict)
     validations: Depset[File] = EMPTY
     """The `_validation` outputs of it and of all beneath it, which are built whenever it is."""
+    context: Any = None
+    """The `RuleContext` that made it, if it is a rule."""
+    with_aspects: dict[Any, Any] = field(default_factory=dict)
+    """What aspects have made of it."""
 
     @property
     def label(self) -> Label:

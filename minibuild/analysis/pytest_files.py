@@ -47,21 +47,23 @@ class PytestFiles:
 
     def _applying_in(self, folder: str) -> tuple[str, ...]:
         """pytest takes the nearest configuration, and every conftest.py up to its folder."""
+        dependencies, name = self._main.sources.dependencies, f"pytest's files for {folder}"
+        dependencies.add(name)
         if folder not in self._applying:
-            present = self._main.listing(folder)
-            found = [join(folder, _CONFTEST)] if _CONFTEST in present else []
-            if config := next(
-                (name for name in _CONFIG_FILES if name in present and self._is_config(folder, name)), ""
-            ):
-                found.append(join(folder, config))
-            elif folder:
-                found += self._applying_in(folder.rpartition("/")[0])
-            self._applying[folder] = tuple(found)
+            with dependencies.scope(name):
+                self._applying[folder] = self._find(folder)
         return self._applying[folder]
+
+    def _find(self, folder: str) -> tuple[str, ...]:
+        conftest = tuple(filter(self._main.is_file, [join(folder, _CONFTEST)]))
+        if config := next((name for name in _CONFIG_FILES if self._is_config(folder, name)), ""):
+            return (*conftest, join(folder, config))
+        return (*conftest, *(self._applying_in(folder.rpartition("/")[0]) if folder else ()))
 
     def _is_config(self, folder: str, name: str) -> bool:
         with suppress(BuildError):
-            return bool(re.search(_CONFIG_FILES[name], self._main.read(join(folder, name))))
+            path = join(folder, name)
+            return self._main.is_file(path) and bool(re.search(_CONFIG_FILES[name], self._main.read(path)))
         return False
 
     def _fix(self, path: str, test_package: str) -> str:

@@ -2,21 +2,20 @@
 
 from __future__ import annotations
 
-from minibuild.actions.artifacts import File, Text
+from minibuild.actions.artifacts import NO_RUNFILES, File, Placement, Runfiles, Text
 from minibuild.actions.depsets import gather
-from minibuild.actions.runfiles import NO_RUNFILES, Placement, Runfiles
+from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.loading.labels import MAIN, Label, PackageId
-from minibuild.loading.workspace import Workspace
 from minibuild.starlark import Depset
 
 _NAME = "_repo_mapping"
 
 
 class RepoMappings:
-    def __init__(self, workspace: Workspace) -> None:
+    def __init__(self, environment: AnalysisEnvironment) -> None:
         self.repositories_in = gather(_repository_of)
         """Gives the repositories, other than the main one, that have files in a depset."""
-        self._workspace = workspace
+        self._workspace = environment.loader.workspace
         self._known: dict[frozenset[str], Runfiles] = {}
 
     def for_program(self, runfiles: Runfiles) -> Runfiles:

@@ -3,31 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterator, Sequence
-from dataclasses import dataclass
 from typing import NamedTuple
 
+from minibuild.analysis.request import BuildRequest
 from minibuild.errors import BuildError, did_you_mean
-from minibuild.loading.labels import Label
+from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque_rules import opaque_test
 from minibuild.loading.patterns import Match, match_patterns
 from minibuild.loading.targets import Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
-
-
-@dataclass(frozen=True)
-class BuildRequest:
-    patterns: tuple[str, ...]
-    folder: str
-    """Where in the workspace the patterns were typed."""
-    run_tests: bool = False
-    tests_only: bool = False
-    build_tag_filters: tuple[str, ...] = ()
-    test_tag_filters: tuple[str, ...] = ()
-    test_size_filters: tuple[str, ...] = ()
-    test_timeout_filters: tuple[str, ...] = ()
-    wrapper: str | None = None
-    coverage: bool = False
 
 
 class Selected(NamedTuple):
@@ -41,11 +26,17 @@ def is_test(target: Target) -> bool:
     return isinstance(target, Rule) and target.rule_class.test
 
 
-def select_targets(request: BuildRequest, loader: Loader, on_error: Callable[[BuildError], None]) -> list[Selected]:
+def select_targets(
+    request: BuildRequest,
+    loader: Loader,
+    on_error: Callable[[BuildError], None],
+    is_wanted: Callable[[PackageId], bool] = lambda package: True,
+) -> list[Selected]:
+    """Patterns match only in the wanted packages. A test suite in one of those still leads wherever it does."""
     reached: dict[Label, tuple[Target, bool]] = {}
     steps = [
         (subtracts, [match for match in matches if subtracts or match.named or "manual" not in _tags(match.target)])
-        for subtracts, matches in match_patterns(request.patterns, loader, request.folder, on_error)
+        for subtracts, matches in match_patterns(request.patterns, loader, request.folder, on_error, is_wanted)
     ]
     only_builds = not (request.run_tests or request.tests_only)
     if only_builds:
@@ -54,7 +45,10 @@ def select_targets(request: BuildRequest, loader: Loader, on_error: Callable[[Bu
     for subtracts, matches in steps:
         for target, named in matches:
             try:
-                members = list(tests_in(target, loader)) if target.kind == "test_suite" else [target]
+                members = [target]
+                if target.kind == "test_suite":
+                    with loader.dependencies.scope(target.label.package_id):
+                        members = list(tests_in(target, loader))
             except BuildError as error:
                 on_error(error)
                 continue
@@ -132,6 +126,8 @@ def _members(suite: Target, loader: Loader) -> Iterator[Target]:
 
 def _member(label: Label, suite: Rule, loader: Loader) -> Target:
     """What an opaque function declared, or may have declared, is taken to be a test, so that it is skipped visibly."""
+    if label.package_id != suite.label.package_id:
+        loader.dependencies.suite_links.add((str(suite.label.package_id), str(label.package_id)))
     try:
         member = loader.target(label)
     except Unsupported as obstacle:

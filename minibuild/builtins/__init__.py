@@ -1,1 +1,1 @@
-"""The built-in rules. They use the same contexts, providers and actions as rules written in Starlark."""
+"""The built-in rules, listed in `predeclared.py`. They use the same contexts and providers as rules in Starlark."""

@@ -13,6 +13,7 @@ from minibuild.starlark import Namespace
 def _with_any_sources(rule: RuleClass) -> RuleClass:
     lenient = copy.copy(rule)
     lenient.attributes = {**rule.attributes, "srcs": DATA}
+    lenient.variant = "any sources"
     return lenient
 
 

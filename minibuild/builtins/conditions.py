@@ -3,7 +3,13 @@
 from __future__ import annotations
 
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, FeatureFlagInfo, Provider
+from minibuild.analysis.providers import (
+    AnalysedTarget,
+    ConditionInfo,
+    ConstraintSettingInfo,
+    ConstraintValueInfo,
+    FeatureFlagInfo,
+)
 from minibuild.analysis.select import condition_of
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
@@ -12,9 +18,6 @@ from minibuild.loading.labels import Label
 from minibuild.loading.rule_class import SETTING_DEFAULT, BuildSetting, RuleClass
 from minibuild.loading.targets import Rule
 from minibuild.loading.unsupported import Unsupported
-
-ConstraintSettingInfo = Provider("ConstraintSettingInfo", ("label",))
-ConstraintValueInfo = Provider("ConstraintValueInfo", ("label", "constraint"))
 
 
 def _config_setting(context: RuleContext) -> AnalysedTarget:
@@ -34,7 +37,7 @@ def _config_setting(context: RuleContext) -> AnalysedTarget:
 
 
 def _has_value(context: RuleContext, label: Label, text: str) -> bool:
-    flag, settings = context.dependencies[label], context.analyser.settings
+    flag, settings = context.dependencies[label], context.environment.settings
     if computed := flag.providers.get(FeatureFlagInfo):
         return bool(computed.get("value") == text)
     # A label_flag is analysed to the target that it names, so it has to be found by the label that was written.
@@ -58,7 +61,9 @@ def _constraint_setting(context: RuleContext) -> AnalysedTarget:
 def _constraint_value(context: RuleContext) -> AnalysedTarget:
     [setting] = context.targets("constraint_setting")
     assert isinstance(setting.target, Rule)
-    chosen = context.analyser.platform_constraints.get(setting.label) or setting.target.get("default_constraint_value")
+    chosen = context.environment.platform_constraints.get(setting.label) or setting.target.get(
+        "default_constraint_value"
+    )
     providers = {
         ConditionInfo: ConditionInfo(holds=chosen is context.label, requirements=frozenset([context.label])),
         ConstraintValueInfo: ConstraintValueInfo(

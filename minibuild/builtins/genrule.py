@@ -5,9 +5,8 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Sequence
 
-from minibuild.actions.artifacts import Executable, File
+from minibuild.actions.artifacts import NO_RUNFILES, Executable, File
 from minibuild.actions.depsets import union
-from minibuild.actions.runfiles import NO_RUNFILES
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget

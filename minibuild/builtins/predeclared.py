@@ -1,4 +1,4 @@
-"""The names that analysis adds to BUILD and .bzl files."""
+"""The built-in rules and functions, as BUILD and .bzl files see them."""
 
 from __future__ import annotations
 

@@ -7,12 +7,12 @@ ones beneath it as they were loaded, and declares each one's modules once, in th
 from __future__ import annotations
 
 import posixpath
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
-from minibuild.actions.artifacts import File
+from minibuild.actions.artifacts import File, Placement, Runfiles
 from minibuild.actions.depsets import union
-from minibuild.actions.runfiles import Placement, Runfiles
 from minibuild.analysis.context import RuleContext
+from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.builtins.pip.hubs import hubs_of, import_root
 from minibuild.errors import BuildError
@@ -24,9 +24,6 @@ from minibuild.loading.select import Select
 from minibuild.loading.targets import Rule
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
-
-if TYPE_CHECKING:
-    from minibuild.analysis.analyser import Analyser
 
 _PROTOC = Label(PackageId("com_google_protobuf", ""), "protoc")
 
@@ -44,21 +41,25 @@ class Generated(NamedTuple):
 class Protos:
     """The proto_library targets of one analysis that Python has been asked of."""
 
-    def __init__(self, analyser: Analyser) -> None:
-        self._analyser = analyser
+    def __init__(self, environment: AnalysisEnvironment) -> None:
+        self._environment = environment
         self._generated: dict[Label, Generated] = {}
         self._modules: dict[tuple[str, str], File] = {}
         """By repository and path."""
 
     def beneath(self, rule: Rule, attributes: tuple[str, ...], above: tuple[Label, ...] = ()) -> list[Generated]:
+        with self._environment.loader.dependencies.scope(rule.label):
+            return self._beneath(rule, attributes, above)
+
+    def _beneath(self, rule: Rule, attributes: tuple[str, ...], above: tuple[Label, ...]) -> list[Generated]:
         parts = []
         for label in (label for name in attributes for label in _labels(rule, name)):
             if label in above:
                 raise BuildError(
                     "dependencies form a cycle: " + " -> ".join(map(str, (*above[above.index(label) :], label)))
                 )
-            target = self._analyser.loader.target(label)
-            self._analyser.edges.check_access(rule, "deps", label, AnalysedTarget(target))
+            target = self._environment.loader.target(label)
+            self._environment.edges.check_access(rule, "deps", label, AnalysedTarget(target))
             if isinstance(target, Rule) and target.obstacle:
                 raise target.obstacle.reached_from(label)
             if not isinstance(target, Rule) or target.kind not in ("alias", "proto_library"):
@@ -69,48 +70,52 @@ class Protos:
                 parts += self.beneath(target, ("actual",), (*above, label))
                 continue
             if label not in self._generated:
-                self._generated[label] = self._generate(
-                    target, self.beneath(target, ("deps", "exports"), (*above, label))
-                )
+                deps = self.beneath(target, ("deps", "exports"), (*above, label))
+                with self._environment.loader.dependencies.scope(label):
+                    self._generated[label] = self._generate(target, deps)
             parts.append(self._generated[label])
         return parts
 
     def _generate(self, rule: Rule, deps: list[Generated]) -> Generated:
-        label, analyser = rule.label, self._analyser
-        sources = [file for each in _labels(rule, "srcs") for file in analyser.analyse(each).files.to_list()]
+        label, environment = rule.label, self._environment
+        sources = [file for each in _labels(rule, "srcs") for file in environment.analyse(each).files.to_list()]
         placed = [Placement(_import_path(rule, file), file) for file in sources]
         definitions = union(placed, [dep.definitions for dep in deps])
         package = f"{label.package}/" if label.package else ""
         in_place = all(each.path == _path_of(each.target_file) and each.path.startswith(package) for each in placed)
         root = "" if in_place else f"{package}_virtual_imports/{label.name}"
-        context = RuleContext(analyser, rule, {}, {})
-        own, new = [], []
+        context = RuleContext(environment, rule, {}, {})
+        own, new = [], {}
         for each in placed:
             path = join(root, each.path.removesuffix(".proto").replace("-", "_").replace(".", "/") + "_pb2.py")
             # Two libraries may list one file.
-            if (key := (label.repo_name, path)) not in self._modules:
-                self._modules[key] = context.declare_file(path.removeprefix(package))
-                new.append((each.path, self._modules[key]))
-            own.append(self._modules[key])
+            file = self._modules.get((label.repo_name, path))
+            if file is None:
+                file = new[each.path] = context.declare_file(path.removeprefix(package))
+            else:
+                environment.loader.dependencies.add(file.owner)
+            own.append(file)
         if new:
-            protoc = analyser.analyse(_PROTOC).program
+            protoc = environment.analyse(_PROTOC).program
             assert protoc
-            folder = join(join(analyser.configuration.bin_folder, label.workspace_root), root)
+            folder = join(join(environment.configuration.bin_folder, label.workspace_root), root)
             known = definitions.to_list()
             places = (f"-I{each.path}={each.target_file.path}" for each in known)
-            argv = [protoc.executable.path, *places, f"--python_out={folder}", *(path for path, _ in new)]
+            argv = [protoc.executable.path, *places, f"--python_out={folder}", *new]
             inputs = Depset([each.target_file for each in known])
-            context.spawn("PyProtoGen", argv, inputs, [protoc], [file for _, file in new])
-        roots = [join(label.repo_name or analyser.workspace_name, root)] if root else []
+            context.spawn("PyProtoGen", argv, inputs, [protoc], list(new.values()))
+            context.finish()
+            self._modules |= {(label.repo_name, _path_of(file)): file for file in new.values()}
+        roots = [join(label.repo_name or environment.workspace_name, root)] if root else []
         return Generated(
             own, union(own, [dep.modules for dep in deps]), union(roots, [d.roots for d in deps]), definitions
         )
 
 
 def _py_proto_library(context: RuleContext) -> AnalysedTarget:
-    parts = context.analyser.protos.beneath(context.rule, ("deps",))
+    parts = context.environment.shared(Protos).beneath(context.rule, ("deps",))
     modules = union((), [part.modules for part in parts])
-    runtime = import_root(hubs_of(context.analyser.loader).protobuf)
+    runtime = import_root(hubs_of(context.environment.loader).protobuf)
     info = PyInfo(transitive_sources=modules, imports=union([runtime], [part.roots for part in parts]))
     own = Depset([file for part in parts for file in part.own])
     return AnalysedTarget(context.rule, own, Runfiles(modules), providers={PyInfo: info})
@@ -144,7 +149,7 @@ def _import_path(rule: Rule, file: File) -> str:
 
 
 def _runtime(context: RuleContext) -> AnalysedTarget:
-    requirement = getattr(hubs_of(context.analyser.loader), context.attr("distribution"))
+    requirement = getattr(hubs_of(context.environment.loader), context.attr("distribution"))
     return AnalysedTarget(context.rule, providers={PyInfo: PyInfo(imports=Depset([import_root(requirement)]))})
 
 

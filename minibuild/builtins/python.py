@@ -6,16 +6,17 @@ import posixpath
 from collections.abc import Sequence
 from dataclasses import replace
 
-from minibuild.actions.artifacts import Executable, File, Text
+from minibuild.actions.artifacts import Executable, File, Placement, Runfiles, Text
 from minibuild.actions.depsets import union
 from minibuild.actions.installations import Packages, Requirement, WantedRuntime
-from minibuild.actions.runfiles import Placement, Runfiles
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, PyInfo, RunEnvironmentInfo
+from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
 from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of
-from minibuild.builtins.pip.rules import requested_version
+from minibuild.builtins.pip.rules import requested_version, version_transition
+from minibuild.builtins.prebuilt.stand_ins import prebuilt_wheels
 from minibuild.cache.digest import hash_value
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
@@ -46,7 +47,8 @@ def _program(context: RuleContext) -> AnalysedTarget:
     sources = result.files.to_list()
     venv = f"_venvs/{posixpath.basename(context.label.name)}-{hash_value(str(context.label))[:8]}"
     roots, requirements = _split_imports(context, result.providers[PyInfo].get("imports"))
-    overlays = context.analyser.wheels and context.analyser.wheels.overlays(result.runfiles)
+    wheels = context.environment.shared(prebuilt_wheels)
+    overlays = wheels.overlays(result.runfiles) if wheels else None
     requirements = tuple(dict.fromkeys((*requirements, *overlays.requirements))) if overlays else requirements
     runtime = _runtime(context, requirements)
     main = None if context.attr("main_module") else _main(context, sources)
@@ -88,7 +90,7 @@ def _program(context: RuleContext) -> AnalysedTarget:
 
 def _split_imports(context: RuleContext, imports: Depset[str]) -> tuple[list[str], tuple[Requirement, ...]]:
     """Tells the folders of the runfiles from the distributions of hubs."""
-    hubs = hubs_of(context.analyser.loader)
+    hubs = hubs_of(context.environment.loader)
     behind = {root: hubs.behind(root) for root in imports.to_list()}
     return [root for root, found in behind.items() if not found], tuple(filter(None, behind.values()))
 
@@ -97,9 +99,9 @@ def _runtime(context: RuleContext, requirements: Sequence[Requirement]) -> Wante
     version = context.attr("python_version")
     if version == "PY2":
         raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
-    locked = hubs_of(context.analyser.loader).in_root or any(each.hub.resolved for each in requirements)
+    locked = hubs_of(context.environment.loader).in_root or any(each.hub.resolved for each in requirements)
     return WantedRuntime(
-        not locked, requested_version(context.analyser) if version in ("", "PY3") else checked_version(version)
+        not locked, requested_version(context.environment) if version in ("", "PY3") else checked_version(version)
     )
 
 
@@ -109,9 +111,9 @@ def _import_roots(context: RuleContext) -> list[str]:
     for entry in context.attr("imports"):
         if entry.startswith("/"):
             warning = f"in attribute 'imports' of {context.label}: ignoring the absolute path '{entry}'"
-            context.analyser.loader.messages.warn(context.rule.location, warning)
+            context.environment.loader.messages.warn(context.rule.location, warning)
             continue
-        repository = context.label.repo_name or context.analyser.workspace_name
+        repository = context.label.repo_name or context.environment.workspace_name
         root = posixpath.normpath(posixpath.join(repository, context.label.package, entry))
         if root.startswith("../") or root == "..":
             hint = "write a path that is relative to the package, and stays in the workspace"
@@ -121,11 +123,11 @@ def _import_roots(context: RuleContext) -> list[str]:
 
 
 def _search_path(context: RuleContext, roots: Sequence[str], runfiles: Runfiles) -> list[str]:
-    analyser = context.analyser
-    repositories = sorted(analyser.repositories_in(runfiles.files))
-    path = [*roots, analyser.workspace_name, *repositories]
+    environment = context.environment
+    repositories = sorted(environment.shared(RepoMappings).repositories_in(runfiles.files))
+    path = [*roots, environment.workspace_name, *repositories]
     # Bazel gives a module's folder a name that cannot be imported. Ours can be, and must not hide a package in it.
-    return list(dict.fromkeys([*path, ""] if analyser.loader.workspace.uses_modules else ["", *path]))
+    return list(dict.fromkeys([*path, ""] if environment.loader.workspace.uses_modules else ["", *path]))
 
 
 def _main(context: RuleContext, sources: Sequence[File]) -> File:
@@ -175,6 +177,6 @@ _PROGRAM = {
 
 RULES = (
     RuleClass("py_library", _library, _LIBRARY),
-    RuleClass("py_binary", _program, _PROGRAM, executable=True),
-    RuleClass("py_test", _program, _PROGRAM, test=True),
+    RuleClass("py_binary", _program, _PROGRAM, executable=True, transition=version_transition),
+    RuleClass("py_test", _program, _PROGRAM, test=True, transition=version_transition),
 )

@@ -8,7 +8,7 @@ from typing import NamedTuple, TypeGuard
 from minibuild.actions.artifacts import File
 from minibuild.actions.installations import Member, Requirement
 from minibuild.analysis.analyser import Analyser
-from minibuild.analysis.context import RuleContext
+from minibuild.analysis.context import RuleContext, context_of
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.pytest_files import own_sources
 from minibuild.check.build_files import BuildFiles
@@ -56,14 +56,14 @@ class Checker:
         self._analyser = analyser
         self._scans = scans
         self._build_files = BuildFiles()
-        self._type_deps = {target: self._analyse_type_deps(analyser.contexts[target.label]) for target in targets}
+        self._type_deps = {target: self._analyse_type_deps(context_of(target)) for target in targets}
         self._offers = ProvidedByTargets(analyser)
         for_types = (dep for deps in self._type_deps.values() if isinstance(deps, list) for dep in deps)
         self._offers.survey([*targets, *for_types])
         self._world = World(self._offers, ExternalModules(machine), ModuleOwners(analyser.loader), scans.names_in)
 
     def check(self, target: AnalysedTarget, report_unused: bool) -> Iterator[Finding]:
-        context = self._analyser.contexts[target.label]
+        context = context_of(target)
         deps, type_deps = context.targets("deps"), self._type_deps[target]
         if isinstance(type_deps, BuildError) and not isinstance(type_deps, Unsupported):
             raise type_deps
@@ -98,7 +98,7 @@ class Checker:
             yield from self._unused(context, resolver.used | for_types.used)
 
     def _unaliased(self, wanted: Import) -> Import | None:
-        for alias, real in sorted(self._analyser.configuration.prebuilt.aliases.items(), reverse=True):
+        for alias, real in sorted(self._analyser.default.configuration.prebuilt.aliases.items(), reverse=True):
             if not wanted.level and f"{wanted.module}.".startswith(f"{alias}."):
                 return wanted._replace(module=real + wanted.module[len(alias) :])
         return None

@@ -50,18 +50,18 @@ class ProvidedByTargets:
     """Is made once all targets are analysed."""
 
     def __init__(self, analyser: Analyser) -> None:
-        self._contexts = analyser.contexts
+        self._analysed = analyser.analysed
         self._hubs = hubs_of(analyser.loader)
         self._imports: Fold[str, frozenset[str]] = gather(lambda root: [root])
         self._own: dict[AnalysedTarget, tuple[ProvidedModules, list[AnalysedTarget]]] = {}
         self._whole: dict[AnalysedTarget, ProvidedModules] = {}
         self._owners: dict[str, list[AnalysedTarget]] = {}
         self._roots_with: dict[str, dict[str, None]] = {}
-        self._standard_roots = {"", analyser.workspace_name}
+        self._standard_roots = {"", analyser.default.workspace_name}
 
     def survey(self, targets: Iterable[AnalysedTarget]) -> None:
         """Notes the modules of these targets and of all that any rule depends on."""
-        beneath = (dep for context in self._contexts.values() for dep in context.dependencies.values())
+        beneath = (dep for each in self._analysed if each.context for dep in each.context.dependencies.values())
         roots: set[str] = set()
         for target in dict.fromkeys((*targets, *beneath)):
             if info := target.providers.get(PyInfo):
@@ -115,7 +115,7 @@ class ProvidedByTargets:
         return self._own[target]
 
     def _take_apart(self, target: AnalysedTarget) -> tuple[ProvidedModules, list[AnalysedTarget]]:
-        context, info = self._contexts.get(target.label), target.providers.get(PyInfo)
+        context, info = target.context, target.providers.get(PyInfo)
         if context is None or info is None:
             return ProvidedModules(), []  # A file among deps does not reach the runfiles.
         if target.target.kind in ("pip_package", "pip_annotated_package"):

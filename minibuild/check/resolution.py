@@ -124,7 +124,7 @@ class Resolver:
     def _is_in_tree(self, wanted: Import, importer: str) -> bool:
         if not self._offered.trees:
             return False
-        roots = (self._context.analyser.workspace_name, *self._world.offers.imports_of(self._target))
+        roots = (self._context.environment.workspace_name, *self._world.offers.imports_of(self._target))
         stems = self._stems(wanted, importer, None) if wanted.level else [join(root, _path(wanted)) for root in roots]
         return any(f"{stem}/".startswith(f"{tree}/") for stem in stems for tree in self._offered.trees)
 
@@ -139,7 +139,7 @@ class Resolver:
             return world.suppliers.find(".".join(filter(None, (wanted.module, name))))
         for stem in self._stems(wanted, importer, None):
             repository, _, path = join(stem, name).partition("/")
-            if repository == self._context.analyser.workspace_name:
+            if repository == self._context.environment.workspace_name:
                 return world.suppliers.at(path)
         return None
 
@@ -147,7 +147,7 @@ class Resolver:
         """One that the target does not reach is not installed to look into it, so only its name can tell."""
         if found := self._world.surroundings.holders(_path(wanted), self._distributions_beneath, self._runtime):
             return found[0]
-        loader, name = self._context.analyser.loader, normalise(wanted.module.partition(".")[0])
+        loader, name = self._context.environment.loader, normalise(wanted.module.partition(".")[0])
         for call in loader.workspace.calls("pip.parse", "pip_parse"):
             hub = hubs_of(loader).find(str(call.attrs.get("hub_name") or call.attrs.get("name")))
             for guess in (name, f"py{name}", f"{name}_py", f"python_{name}"):
@@ -177,9 +177,9 @@ class Resolver:
         for file in self._context.declared.values():
             if isinstance(file.origin, WantedRuntime):
                 return file.origin
-        analyser, requirements = self._context.analyser, self._world.offers.requirements_beneath(self._target)
-        locked = hubs_of(analyser.loader).in_root or any(each.hub.resolved for each in requirements)
-        return WantedRuntime(not locked, requested_version(analyser))
+        environment, requirements = self._context.environment, self._world.offers.requirements_beneath(self._target)
+        locked = hubs_of(environment.loader).in_root or any(each.hub.resolved for each in requirements)
+        return WantedRuntime(not locked, requested_version(environment))
 
 
 def _path(wanted: Import) -> str:

@@ -8,10 +8,12 @@ from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
 from minibuild.cli.options.flags import Options
-from minibuild.cli.session import Session
+from minibuild.cli.options.parser import Arguments
+from minibuild.cli.terminal import Listeners
 from minibuild.errors import MinibuildError, UsageError
 from minibuild.execution.events import Event, ExecutionStarted, Notice, Severity
 from minibuild.execution.results import Summary
+from minibuild.report.console import Console
 
 if TYPE_CHECKING:
     from minibuild.report.destinations import Destination
@@ -22,22 +24,25 @@ _MODULES = {"junit_xml": "junit", "json_report": "json_report", "html_report": "
 
 
 class Reports:
-    def __init__(self, session: Session) -> None:
-        options = session.options
+    def __init__(self, arguments: Arguments, console: Console, root: str, listeners: Listeners) -> None:
+        options = arguments.options
         asked = {flag: path for flag in _MODULES if (path := getattr(options, flag))}
         on_github = os.environ.get("GITHUB_ACTIONS") == "true"
-        self.need_details = bool(asked.keys() - {"trace"})
+        self.need_cases = bool(asked.keys() - {"trace"})
         """Whether the cases of cached tests are wanted."""
-        self._session = session
+        self._arguments = arguments
+        self._console = console
+        self._root = root
+        self._emit = listeners
         self._for_github = on_github if options.github_actions is None else options.github_actions
         self._destinations: list[Destination] = []
         if on_github or self._for_github:
-            session.console.refuse_workflow_commands()
+            console.refuse_workflow_commands()
         if asked or self._for_github:
             from minibuild.report.recorder import Recorder
 
             self._recorder = Recorder()
-            session.listeners += [self._recorder, self._clear_when_running]
+            listeners.all += [self._recorder, self._clear_when_running]
             self._prepare(asked)
 
     def write(self, summary: Summary, exit_code: int, error: MinibuildError | None = None) -> None:
@@ -52,13 +57,13 @@ class Reports:
         for destination in self._destinations:
             try:
                 destination.write(importlib.import_module(f"minibuild.report.{_MODULES[destination.flag]}").render(run))
-                self._session.inform(f"Wrote {destination.typed}")
+                self._emit(Notice(Severity.INFO, f"Wrote {destination.typed}"))
             except MinibuildError as problem:
                 problems.append(problem)
         # A lost report fails a green command, but never hides why a red one failed.
         fatal = problems.pop() if problems and not exit_code else None
         for other in problems:
-            self._session.emit(Notice(Severity.ERROR, str(other)))
+            self._emit(Notice(Severity.ERROR, str(other)))
         if fatal:
             raise fatal
 
@@ -67,7 +72,7 @@ class Reports:
         from minibuild.report.destinations import Destination
 
         # Last run's timings may be in the very file that this run's will replace.
-        still_to_read = {os.path.realpath(path) for path in self._session.options.partition_timings}
+        still_to_read = {os.path.realpath(path) for path in self._arguments.options.partition_timings}
         problems = []
         for flag, path in asked.items():
             try:
@@ -92,23 +97,20 @@ class Reports:
         from minibuild.report.run import RunBuilder
         from minibuild.report.secrets import Secrets
 
-        session = self._session
-        locations = {str(test.label): test.location for test in session.last_plan.tests} if session.last_plan else {}
-        editor = RunBuilder(session.root, Secrets(_given_values(session.options), os.environ), locations)
-        command = " ".join(["minibuild", session.arguments.command, *session.arguments.words])
+        editor = RunBuilder(self._root, Secrets(_given_values(self._arguments.options), os.environ))
+        command = " ".join(["minibuild", self._arguments.command, *self._arguments.words])
         return editor.run(command, exit_code, summary.tests, self._recorder)
 
     def _tell_github(self, run: Run) -> None:
         from minibuild.report import github
 
-        session = self._session
-        github.announce(run, session.console, session.root, os.environ.get("GITHUB_WORKSPACE") or session.root)
+        github.announce(run, self._console, self._root, os.environ.get("GITHUB_WORKSPACE") or self._root)
         if path := os.environ.get("GITHUB_STEP_SUMMARY"):
             try:
                 with open(path, "a", encoding="utf-8") as file:
                     file.write(github.step_summary(run))
             except OSError as error:
-                session.emit(Notice(Severity.WARNING, f"cannot write the step summary {path}: {error.strerror}"))
+                self._emit(Notice(Severity.WARNING, f"cannot write the step summary {path}: {error.strerror}"))
 
 
 def _given_values(options: Options) -> Iterator[tuple[str, str]]:

@@ -3,43 +3,142 @@
 from __future__ import annotations
 
 import math
+import os
 import shlex
-from collections.abc import Iterable, Mapping
+from collections.abc import Callable, Iterable, Mapping
 
-from minibuild.analysis.configuration import Configuration
-from minibuild.analysis.selection import BuildRequest
-from minibuild.cli import remotes
-from minibuild.cli.options import values
+from minibuild.analysis.configuration import HOST_PLATFORM, Configuration
+from minibuild.analysis.request import BuildRequest
+from minibuild.cli.commands import find_command
+from minibuild.cli.options import profiles, values
+from minibuild.cli.options.config import Config, read_config
 from minibuild.cli.options.flags import Options
-from minibuild.errors import UsageError
-from minibuild.execution.settings import TIMEOUTS, ExecutionSettings, PerTarget, TestSettings
-from minibuild.loading.overrides import Prebuilt
+from minibuild.cli.options.parser import Arguments
+from minibuild.driver.settings import Narrowing, Settings
+from minibuild.errors import Location, UsageError
+from minibuild.execution.host.levels import Level
+from minibuild.execution.local.launch import Limits, Mount
+from minibuild.execution.settings import (
+    TIMEOUTS,
+    DeviceSettings,
+    ExecutionSettings,
+    MachineSettings,
+    PerTarget,
+    SandboxSettings,
+    TestSettings,
+)
+from minibuild.loading.overrides import LoadingSettings, Prebuilt, RepositoryOverride
+from minibuild.loading.root import find_root
+from minibuild.text_files import read_text
 
 _REMOTE_JOBS = 50
 
 
-def request(options: Options, patterns: tuple[str, ...], folder: str, run_tests: bool, coverage: bool) -> BuildRequest:
+def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings:
+    """`move` maps each path of the checkout to that of another copy, whose files then count."""
+    options, checkout = arguments.options, find_root(os.getcwd())
+    root = move(checkout)
+    config = read_config(root, options.profile, move)
+    prebuilt = _prebuilt(options, config)
+    timings = tuple(map(os.path.abspath, options.partition_timings))
+    return Settings(
+        _request(arguments, os.getcwd()[len(checkout) :].lstrip("/")),
+        Narrowing(options.partition, timings, options.last_failed, options.changed_since),
+        _loading(options, config, root, prebuilt, move),
+        _configuration(options, prebuilt),
+        machine(options, config),
+        _execution(options, os.environ, arguments.command in ("build", "run"), config.preload),
+        options.disk_cache,
+        options.cache_limit,
+        tuple(arguments.settings_files),
+        for_copy=lambda other: settings(arguments.again(other), other),
+        suggested_profile=lambda: None if config.paths else profiles.recognise(root),
+    )
+
+
+def machine(options: Options, config: Config) -> MachineSettings:
+    python = options.python
+    if python and ("/" in python or os.path.isdir(python)):
+        python = os.path.abspath(os.path.expanduser(python))
+    mounts = [Mount(source, target) for source, target in options.sandbox_add_mount_pair]
+    mounts += [Mount(path, path, writable=True) for path in options.sandbox_writable_path]
+    level = None if options.sandbox_level == "auto" else Level(options.sandbox_level)
+    limits = Limits(**{name: value for name in Limits._fields if (value := getattr(options, name)) is not None})
+    declared = config.local_devices if options.local_devices is None else options.local_devices
+    elsewhere = (options.remote_devices or options.device) if options.remote_executor else ()
+    return MachineSettings(
+        python or config.python,
+        SandboxSettings(level, options.sandbox_default_allow_network, tuple(mounts), limits),
+        DeviceSettings(declared, options.device, options.tests_per_device, elsewhere),
+    )
+
+
+def _prebuilt(options: Options, config: Config) -> Prebuilt:
+    wheels = {wheel.name: wheel for wheel in config.prebuilt.wheels}
+    for name, requirement in options.prebuilt:
+        if name not in wheels:
+            hint = f"it has {', '.join(wheels)}" if wheels else "it is a table of minibuild.toml, or of a profile"
+            raise UsageError(f"[prebuilt] has no entry '{name}'", hint=hint)
+        wheels[name] = wheels[name]._replace(distribution=requirement, location=Location("--prebuilt"))
+    return config.prebuilt._replace(wheels=tuple(wheels.values()))
+
+
+def _loading(
+    options: Options, config: Config, root: str, prebuilt: Prebuilt, move: Callable[[str], str]
+) -> LoadingSettings:
+    overrides = dict(config.repositories)
+    for name, path in (*options.override_module, *options.override_repository):
+        folder = move(os.path.abspath(os.path.expanduser(path)))
+        overrides[name.lstrip("@")] = RepositoryOverride(Location("the command line"), folder)
+    return LoadingSettings(
+        root,
+        overrides,
+        prebuilt.wheels,
+        downloads=not options.repository_disable_download,
+        use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
+        deleted_packages=tuple(name.strip("/") for names in options.deleted_packages for name in names),
+        allow_empty_globs=not options.incompatible_disallow_empty_glob,
+    )
+
+
+def _patterns(arguments: Arguments) -> tuple[str, ...]:
+    path = arguments.options.target_pattern_file
+    if arguments.command == "run":
+        return tuple(arguments.words[:1])
+    if not path or not find_command(arguments.command).takes_targets:
+        return tuple(arguments.words)
+    if arguments.words:
+        raise UsageError("targets were given both on the command line and in --target_pattern_file")
+    try:
+        lines = read_text(path, path, UsageError, may_be_pipe=True).split("\n")
+    except OSError as error:
+        raise UsageError(f"cannot read --target_pattern_file {path}: {error.strerror}") from None
+    return tuple(pattern for line in lines if (pattern := line.partition("#")[0].strip()))
+
+
+def _request(arguments: Arguments, folder: str) -> BuildRequest:
+    options = arguments.options
     return BuildRequest(
-        patterns=patterns,
+        patterns=_patterns(arguments),
         folder=folder,
-        run_tests=run_tests,
+        run_tests=arguments.command in ("test", "coverage"),
         tests_only=options.build_tests_only,
         build_tag_filters=options.build_tag_filters,
         test_tag_filters=options.test_tag_filters,
         test_size_filters=options.test_size_filters,
         test_timeout_filters=options.test_timeout_filters,
         wrapper=_run_under(options)[0],
-        coverage=coverage,
+        coverage=arguments.command == "coverage",
     )
 
 
-def configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
+def _configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
     return Configuration(
         compilation_mode=options.compilation_mode,
         defines=dict(options.define),
         build_settings=options.build_settings,
         foreign_flags=options.foreign,
-        platform=options.platforms or Configuration.platform,
+        platform=options.platforms or HOST_PLATFORM,
         check_visibility=options.check_visibility,
         explicit_init_py=options.incompatible_default_to_explicit_init_py,
         test_harness=options.test_harness,
@@ -48,8 +147,8 @@ def configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
     )
 
 
-def settings(
-    options: Options, environ: Mapping[str, str], materialise_runfiles: bool, preload: tuple[str, ...] = ()
+def _execution(
+    options: Options, environ: Mapping[str, str], materialise_runfiles: bool, preload: tuple[str, ...]
 ) -> ExecutionSettings:
     streamed = options.test_output == "streamed"
     resources = {"cpu": values.host_cpus(), "memory": values.host_memory(), **dict(options.local_resources)}
@@ -76,17 +175,21 @@ def settings(
         debug=options.debug,
         shell=options.debug_shell,
     )
+    remote_cache = remote_execution = None
+    if options.remote_cache or options.remote_executor:
+        from minibuild.cli import remotes
+
+        remote_cache, remote_execution = remotes.caching(options), remotes.execution(options)
     return ExecutionSettings(
         resources={**resources, "jobs": jobs, "test_jobs": test_jobs},
-        client_env=environ,
         action_env=_environment(options.action_env, environ),
         keep_going=options.keep_going,
         stream_output=streamed,
         explain=bool(options.explain),
         materialise_runfiles=materialise_runfiles,
         testing=testing,
-        remote_cache=remotes.caching(options),
-        remote_execution=remotes.execution(options),
+        remote_cache=remote_cache,
+        remote_execution=remote_execution,
     )
 
 

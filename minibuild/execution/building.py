@@ -44,6 +44,8 @@ def _describe(work: Work, spawn: Spawn) -> None:
 
 def _build(work: Work, spawn: Spawn, command: Command, description: ActionKey) -> None:
     key, cacheable = description.key, command.requirements.cacheable
+    if not cacheable or work.is_volatile(spawn.inputs):
+        work.volatile.add(spawn)
     stored = work.recall(key) if cacheable else None
     title = f"{spawn.mnemonic} {spawn.owner}" + ("" if spawn.mnemonic == "Genrule" else f" {spawn.outputs[0].basename}")
     work.account_for(title, key, description, not stored, None if cacheable else UNCACHEABLE)

@@ -28,6 +28,12 @@ class Explained(NamedTuple):
     reasons: Sequence[str]
 
 
+class Hint(NamedTuple):
+    """What may mend the failure that was just reported."""
+
+    text: str
+
+
 class ExecutionStarted(NamedTuple):
     test_count: int
 
@@ -74,6 +80,7 @@ class ExecutionEnded(NamedTuple):
 Event = (
     Notice
     | Explained
+    | Hint
     | ExecutionStarted
     | JobStarted
     | JobEnded

@@ -6,7 +6,6 @@ from functools import partial
 from typing import NamedTuple
 
 from minibuild.actions.plan import Goal, Plan
-from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
 from minibuild.execution.building import start_spawn
@@ -17,12 +16,13 @@ from minibuild.execution.inputs.action_keys import KeyBuilder, KeyFields
 from minibuild.execution.inputs.contents import Contents
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.requirements import ExecutionRequirements
-from minibuild.execution.results import Summary, TestResult, Verdict
+from minibuild.execution.results import Execution, Summary, TestResult, Verdict
 from minibuild.execution.settings import ExecutionSettings
 from minibuild.execution.shell import DebugShell
 from minibuild.execution.test_command import server_variables
 from minibuild.execution.testing import TestRun
 from minibuild.execution.work import Work
+from minibuild.loading.sources import Sources
 
 
 class _Built(NamedTuple):
@@ -33,10 +33,11 @@ class _Built(NamedTuple):
     products: dict[str, list[str] | None]
 
 
-def execute(plan: Plan, settings: ExecutionSettings, machine: Machine, cache: Cache, emit: Emit) -> Summary:
-    digests = FileDigests(cache.memos, cache.workspace_key("file digests", machine.workspace))
+def execute(
+    plan: Plan, settings: ExecutionSettings, machine: Machine, cache: Cache, sources: Sources, emit: Emit
+) -> Execution:
     history = History(cache.history, cache.workspace_key("durations"))
-    contents = Contents(plan.workspace_name, cache.store, digests, machine)
+    contents = Contents(plan.workspace_name, cache.store, sources, machine)
     outputs = Outputs(machine.workspace, cache, contents)
     key_builder = KeyBuilder(plan.workspace_name, contents.identity, partial(_surroundings, machine, settings))
     work = Work(settings, cache, contents, key_builder, outputs, history, machine.installer, emit, start_spawn)
@@ -58,7 +59,7 @@ def execute(plan: Plan, settings: ExecutionSettings, machine: Machine, cache: Ca
     finally:
         emit(ExecutionEnded())
         _disown_doubtful_results(work, machine)
-    digests.save()
+    sources.save_digests()
     history.save()
     work.explain_log.save()
     for run in runs.values():
@@ -66,16 +67,13 @@ def execute(plan: Plan, settings: ExecutionSettings, machine: Machine, cache: Ca
     tests = [run.result for run in runs.values() if run.result]
     tests += [TestResult(str(skip.label), Verdict.SKIPPED, reason=skip.reason) for skip in plan.skipped]
     tests += [TestResult(str(label), Verdict.FAILED_TO_BUILD) for label in plan.broken_tests]
-    made = built.products | {label: run.products for label, run in runs.items()}
+    made = built.products
+    for label, run in runs.items():  # A test may also be a goal, for its validations.
+        own, more = run.products, made.get(label, [])
+        made[label] = None if own is None or more is None else own + more
     products = {label: None if paths is None else outputs.signatures(paths) for label, paths in made.items()}
-    ending = (
-        contents.inputs_unchanged,
-        work.build_failed,
-        interrupted,
-        shell.status if shell else None,
-        bool(work.lost),
-    )
-    return Summary(tests, built.files, built.runfiles, products, digests.seen, *ending)
+    ending = (work.build_failed, interrupted, shell.status if shell else None, bool(work.lost))
+    return Execution(Summary(tests, built.files, built.runfiles, *ending), products, contents.inputs_unchanged)
 
 
 def _surroundings(machine: Machine, settings: ExecutionSettings, requirements: ExecutionRequirements) -> KeyFields:
@@ -106,10 +104,9 @@ def _publish(goal: Goal, lay: bool, plan: Plan, work: Work, built: _Built) -> No
             built.runfiles[name] = work.outputs.publish_runfiles(program, plan.workspace_name)
         elif program.venv:
             generated = [file for file in generated if file is not program.executable]
-    work.outputs.publish_files(generated)
-    built.files[name] = [work.outputs.path_of(file) for file in generated]
-    if name in built.runfiles or any(file.is_directory for file in generated):
-        built.products[name] = None  # No signature vouches for all that is in a folder.
+    built.files[name] = work.outputs.publish_files(generated, goal.invocation and goal.invocation.program.executable)
+    if name in built.runfiles or any(file.is_directory for file in generated) or work.is_volatile(goal.inputs):
+        built.products[name] = None  # No signature vouches for all that is in a folder, or for a fresh run.
     elif generated or work.contents.prerequisites(goal.inputs):
         built.products[name] = built.files[name]
 

@@ -14,8 +14,8 @@ from minibuild.actions.depsets import EMPTY
 from minibuild.actions.installations import Member
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
-from minibuild.cache.file_digests import signature_of
 from minibuild.cache.layout import Cache
+from minibuild.cache.signatures import signature_of
 from minibuild.execution.inputs.contents import Contents, Folder
 from minibuild.execution.inputs.trees import StagedTree, is_copy_of
 from minibuild.loading.labels import Label, join
@@ -37,17 +37,18 @@ class Outputs:
         self.bin = _link(workspace, BIN_LINK, cache.bin)
         self.logs = _link(workspace, LOGS_LINK, cache.testlogs)
 
-    def path_of(self, file: File) -> str:
-        return f"{self.bin}/{_in_bin(file)}"
-
     def signatures(self, paths: Iterable[str]) -> dict[str, int]:
         """Those of our own files are from when they were placed: another command may have replaced them since."""
         return {path: self._signatures.get(path) or signature_of(path) for path in paths}
 
-    def publish_files(self, built: Iterable[File]) -> None:
+    def publish_files(self, built: Iterable[File], executable: File | None) -> list[str]:
+        """Returns where the user finds them. A goal's `executable` has its usual path in any configuration."""
+        paths = []
         for file in built:
             content = self._contents.of(file)
-            destination = f"{self._cache.bin}/{_in_bin(file)}"
+            path = _in_bin(file) if file is executable else _in_configuration(file)
+            destination = f"{self._cache.bin}/{path}"
+            paths.append(f"{self.bin}/{path}")
             with self._locked():
                 if isinstance(content, Blob):
                     self._place(content, destination)
@@ -57,13 +58,14 @@ class Outputs:
                     _make_folder(os.path.dirname(destination))
                     files.remove(destination)
                     os.symlink(self._contents.place_of(content), destination)
-                self._signatures[self.path_of(file)] = signature_of(destination)
+                self._signatures[paths[-1]] = signature_of(destination)
+        return paths
 
     def discard(self, unbuilt: Iterable[File]) -> None:
         """Removes what an earlier command built, which would pass for the output of an action that has failed."""
         with self._locked():
             for file in unbuilt:
-                files.remove(f"{self._cache.bin}/{_in_bin(file)}")
+                files.remove(f"{self._cache.bin}/{_in_configuration(file)}")
 
     def publish_runfiles(self, program: Executable, workspace_name: str) -> str:
         """Lays a program's runfiles beside it, and returns their folder."""
@@ -153,6 +155,12 @@ def _make_folder(path: str) -> None:
 
 def _in_bin(file: File) -> str:
     return file.path if file.is_source else file.path.split("/", 3)[3]
+
+
+def _in_configuration(file: File) -> str:
+    """The files of the command line's own configuration lie at the top, and those of each other one in a folder."""
+    _, marker, suffix = file.bin_folder.removesuffix("/bin").partition("-ST-")
+    return f"_configurations/{suffix}/{_in_bin(file)}" if marker else _in_bin(file)
 
 
 def _log_folder(test: Label) -> str:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Mapping
 from enum import Enum
 from typing import NamedTuple
 
-from minibuild.cache.digest import Blob
+from minibuild.errors import Location
 from minibuild.execution.case_report import CaseReport
 
 
@@ -38,6 +38,8 @@ class Attempt(NamedTuple):
     problem: str | None = None
     cached: bool = False
     remote: bool = False
+    key: str = ""
+    """That of its stored result, if it passed."""
 
 
 class CaseTotals(NamedTuple):
@@ -65,7 +67,8 @@ class TestResult(NamedTuple):
     """The attempts at each shard of each run that ended."""
     reason: str | None = None
     """Why it was skipped, has no status, or failed although each shard passed."""
-    account: CaseTotals = CaseTotals()
+    totals: CaseTotals = CaseTotals()
+    location: Location | None = None
 
     @property
     def attempts(self) -> Iterator[Attempt]:
@@ -84,14 +87,18 @@ class Summary(NamedTuple):
     """The generated files of each goal that was built, if every goal was planned."""
     runfiles: Mapping[str, str] = {}
     """The runfiles folder of each program that was laid out."""
-    products: Mapping[str, dict[str, int] | None] = {}
-    """For each target with work of its own, the signatures of the files that show it done, unless it never is."""
-    sources: Mapping[str, tuple[int, Blob]] = {}
-    """The user's files as they were hashed, each with its settled signature."""
-    inputs_unchanged: bool = True
-    """False if one of them changed before it was copied."""
     build_failed: bool = False
     interrupted: bool = False
     shell_status: int | None = None
     """How the shell of --debug_shell ended."""
     remote_failed: bool = False
+    narrowed: bool = False
+    """Whether a flag has left tests out, so that it is no mistake to be left with none."""
+
+
+class Execution(NamedTuple):
+    summary: Summary
+    products: Mapping[str, dict[str, int] | None] = {}
+    """For each target with work of its own, the signatures of the files that show it done, or None if it never is."""
+    inputs_unchanged: bool = True
+    """False if an input changed between being hashed and being copied."""

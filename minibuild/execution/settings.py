@@ -21,6 +21,23 @@ class SandboxSettings(NamedTuple):
     limits: Limits = Limits()
 
 
+class DeviceSettings(NamedTuple):
+    declared: Mapping[str, int] | None = None
+    """How many there are of each kind. None asks for detection."""
+    selected: tuple[str, ...] = ()
+    """The kinds to run on. None of them means all."""
+    tests_per_device: int = 1
+    elsewhere: tuple[str, ...] = ()
+    """The kinds that remote workers have."""
+
+
+class MachineSettings(NamedTuple):
+    python: str | None = None
+    """The interpreter that the user has chosen, for all programs."""
+    sandbox: SandboxSettings = SandboxSettings()
+    devices: DeviceSettings = DeviceSettings()
+
+
 class PerTarget(NamedTuple):
     """A number that a flag gives to the tests whose labels match. The last entry that matches counts."""
 
@@ -69,7 +86,7 @@ class TestSettings(NamedTuple):
 class ExecutionSettings(NamedTuple):
     resources: Mapping[str, float]
     """What the scheduler hands out: jobs, test_jobs, cpu, memory in MiB, and those that the user named."""
-    client_env: Mapping[str, str]
+    client_env: Mapping[str, str] = {}
     action_env: Mapping[str, str] = {}
     keep_going: bool = False
     stream_output: bool = False

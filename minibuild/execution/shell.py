@@ -4,8 +4,7 @@ from __future__ import annotations
 
 from dataclasses import replace
 
-from minibuild.actions.artifacts import Test
-from minibuild.actions.plan import Plan
+from minibuild.actions.plan import Plan, Test
 from minibuild.execution import test_command
 from minibuild.execution.commands import Job, Outcome
 from minibuild.execution.devices.inventory import Inventory

@@ -5,9 +5,9 @@ from __future__ import annotations
 import shlex
 from typing import NamedTuple
 
-from minibuild.actions.artifacts import Inputs, Invocation, Test
+from minibuild.actions.artifacts import Inputs, Invocation
 from minibuild.actions.depsets import EMPTY
-from minibuild.actions.plan import COVERAGE_LIBRARY, Plan
+from minibuild.actions.plan import COVERAGE_LIBRARY, Plan, Test
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, SYSTEM_PATH, TMP, Command
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.local.launch import Preload

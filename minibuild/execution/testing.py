@@ -7,8 +7,7 @@ from collections.abc import Mapping
 from dataclasses import replace
 from functools import partial
 
-from minibuild.actions.artifacts import Test
-from minibuild.actions.plan import Plan
+from minibuild.actions.plan import Plan, Test
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import ShardTimes
 from minibuild.cache.results import Result
@@ -61,6 +60,8 @@ class TestRun:
     @property
     def products(self) -> list[str] | None:
         """The logs and stored results of a pass that the next command would take from the cache."""
+        if self._work.is_volatile(self._inputs):
+            return None
         if not (self._reusable and self.result and self.result.verdict in (Verdict.PASSED, Verdict.SKIPPED)):
             return None
         return [
@@ -212,7 +213,7 @@ class TestRun:
         return paths[0]
 
     def _add(self, part: Part, attempt: Attempt, last: bool = True) -> None:
-        self._attempts[part].append(attempt)
+        self._attempts[part].append(attempt := attempt._replace(key=self._keys[part]))
         self._work.emit(AttemptEnded(str(self._test.label), attempt))
         if not last:
             return
@@ -262,8 +263,8 @@ class TestRun:
         parts = tuple(tuple(tries) for tries in self._attempts.values() if tries)
         is_lost = verdict is Verdict.NO_STATUS and not self._work.lost.isdisjoint(map(self._title, self._unfinished))
         reason = "the remote executor failed to run it" if is_lost else reason
-        account = accounts.add_up([tries[-1].case_report for tries in parts], self._test.undeclared_pytest_files)
-        self.result = TestResult(str(self._test.label), verdict, parts, reason, account)
+        totals = accounts.add_up([tries[-1].case_report for tries in parts], self._test.undeclared_pytest_files)
+        self.result = TestResult(str(self._test.label), verdict, parts, reason, totals, self._test.location)
         self._work.emit(TestEnded(self.result))
 
     def _title(self, part: Part) -> str:

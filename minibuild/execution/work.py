@@ -64,6 +64,7 @@ class Work:
         self.build_failed = False
         self.lost: set[str] = set()
         """The titles of the jobs that a remote executor failed to run."""
+        self.volatile: set[Spawn] = set()
         self.new_keys: list[Digest] = []
         self.shareable: list[Digest] = []
         """Those of them that are for the remote cache."""
@@ -103,6 +104,10 @@ class Work:
             self._awaiting_packages.append(waiter)
         else:
             self._arrived(waiter, True)
+
+    def is_volatile(self, inputs: Inputs) -> bool:
+        """Whether these inputs are made, however indirectly, by an action that runs every time."""
+        return bool(self.volatile) and not self.volatile.isdisjoint(self.contents.prerequisites(inputs))
 
     def packages_in(self, inputs: Inputs) -> list[Packages]:
         return [each for each in self.contents.installations(inputs) if isinstance(each, Packages)]

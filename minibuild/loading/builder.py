@@ -3,12 +3,16 @@
 from __future__ import annotations
 
 from collections.abc import Mapping
+from contextlib import suppress
 
-from minibuild.errors import BuildError, Location
+from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.attributes import Role
-from minibuild.loading.labels import PUBLIC, Label, parse_label
+from minibuild.loading.labels import PUBLIC, Label, checked_name, parse_label
 from minibuild.loading.opaque import Opaque
+from minibuild.loading.opaque_rules import opaque_rule_class
+from minibuild.loading.rule_class import RuleClass, outside_build_file
 from minibuild.loading.targets import OutputFile, Package, Rule, SourceFile, Target
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import current_thread
 
 
@@ -39,7 +43,40 @@ class PackageBuilder:
         """An opaque function that names no outputs may be no rule, but a helper that is told another's name."""
         return isinstance(target, Rule) and self.package.is_opaque(target) and not any(target.labels(Role.OUTPUT))
 
-    def add_rule(self, rule: Rule) -> None:
+    def declare_rule(self, rule_class: RuleClass, given: Mapping[str, object]) -> None:
+        values = {}
+        obstacle = None
+        for name, value in given.items():
+            attribute = rule_class.attributes.get(name)
+            if attribute is None or name[0] == "_":
+                if rule_class.open_ended:
+                    continue
+                public = (known for known in rule_class.attributes if known[0] != "_")
+                raise BuildError(f"{rule_class.name} has no attribute '{name}'", hint=did_you_mean(name, public))
+            if value is not None:
+                try:
+                    values[name] = attribute.convert(value, self.resolve)
+                except Unsupported as unknown:
+                    obstacle = obstacle or unknown
+                except BuildError as error:
+                    error.message = f"in attribute '{name}' of {rule_class.name} {given.get('name')!r}: {error.message}"
+                    raise
+        for name in rule_class.mandatory:
+            if name not in values:
+                if obstacle and name == "name":
+                    raise obstacle
+                if obstacle:
+                    continue
+                raise BuildError(f"{rule_class.name} needs the attribute '{name}'")
+        label = Label(self.package.id, checked_name(str(values["name"])))
+        rule = Rule(label, self.package, current_thread().outermost_location(), rule_class, values, obstacle)
+        try:
+            rule_class.complete(rule, self.resolve)
+        except Unsupported as unknown:
+            rule.obstacle = obstacle or unknown
+        self._add_rule(rule)
+
+    def _add_rule(self, rule: Rule) -> None:
         self.add(rule)
         for label in rule.labels(Role.OUTPUT):
             if label.package_id != self.package.id:
@@ -54,10 +91,20 @@ class PackageBuilder:
                 self.add(OutputFile(label, rule))
 
     def declare_opaque(self, function: Opaque, name: str | None, arguments: Mapping[str, object]) -> None:
-        from minibuild.loading.opaque_rules import declare_opaque_rule
-
-        if name:
-            declare_opaque_rule(self, function, name, arguments)
+        """Keeps the arguments that fit the attributes of their names, as most do. Nothing says that they must."""
+        if not name:
+            return
+        package = self.package
+        obstacle = package.opaque_names.setdefault(name, function.obstacle())
+        if name in package.targets:
+            return  # It may be no rule at all, but a helper that is told another target's name.
+        rule_class = opaque_rule_class(function.description.rpartition(".")[2])
+        values = {}
+        for key in arguments.keys() & rule_class.attributes.keys():
+            with suppress(BuildError):
+                values[key] = rule_class.attributes[key].convert(arguments[key], self.resolve)
+        label = Label(package.id, checked_name(name))
+        self._add_rule(Rule(label, package, current_thread().outermost_location(), rule_class, values, obstacle))
 
     def export(self, label: Label, visibility: tuple[Label, ...] | None, location: Location) -> None:
         if label.package_id != self.package.id:
@@ -84,8 +131,5 @@ class PackageBuilder:
 def current_builder(function: str) -> PackageBuilder:
     builder = current_thread().context
     if not isinstance(builder, PackageBuilder):
-        raise BuildError(
-            f"{function}() can only be called while a BUILD file runs",
-            hint="call it from a function, and call that function from a BUILD file",
-        )
+        raise outside_build_file(function)
     return builder

@@ -76,7 +76,7 @@ def _walk(
         yield from _walk(repository, folder, rest, wanted, seen)
     fits = _name_expression(first).fullmatch
     if not rest:
-        listing = repository.listing(folder).items()
+        listing = repository.listing(folder, first).items()
         yield from ((join(folder, name), Found.FILE) for name, kind in listing if kind is FileKind.FILE and fits(name))
         if first != "**" and wanted == {Found.FILE}:
             return  # Listing the subfolders would make the package depend on them for nothing.

@@ -127,6 +127,12 @@ def parse_label(text: str, base: PackageId, mapping: Mapping[str, str]) -> Label
     return Label(PackageId(repository, checked_package(path, text)), checked_name(name if colon else _last(path), text))
 
 
+def parse_package(text: str) -> PackageId:
+    """Undoes `str` of a package."""
+    repository, _, path = text.partition("//")
+    return PackageId(repository.removeprefix("@"), path)
+
+
 def split_repository(text: str, current: str, mapping: Mapping[str, str]) -> tuple[str, str | None]:
     """Splits `@name//rest` or `//rest` into a canonical repository name and the rest, None if there is no `//`."""
     head, slashes, rest = text.partition("//")

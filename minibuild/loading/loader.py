@@ -3,9 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
-from typing import NamedTuple, TypeVar
+from typing import Any, NamedTuple, TypeVar
 
 from minibuild import starlark
+from minibuild.cache.digest import Digest, hash_bytes
+from minibuild.cache.records import Records
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.builder import PackageBuilder
 from minibuild.loading.calls import Unreachable
@@ -14,16 +16,15 @@ from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse
 from minibuild.loading.opaque import Opaque, PartialModule, opaque_in
 from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.package_functions import PACKAGE_FUNCTIONS
-from minibuild.loading.programs import Programs
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.select import select
-from minibuild.loading.sources import FileKind, Sources
+from minibuild.loading.sources import Sources
 from minibuild.loading.targets import Package, Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
-from minibuild.starlark import Dialect, Namespace, Thread, Value, builtin, current_thread
+from minibuild.starlark import CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
 
 BAZEL_VERSION = "7.7.1"
 """The Bazel whose answers minibuild gives."""
@@ -61,16 +62,20 @@ class Loader:
         self,
         settings: LoadingSettings,
         sources: Sources,
-        programs: Programs,
-        vocabulary: Builtins,
+        compiled_files: Records,
+        builtins: Builtins,
         messages: Messages,
     ) -> None:
         self.messages = messages
         self.loads: dict[Label, list[Label]] = {}
         """For each BUILD and .bzl file that has run, the files that it loads."""
+        self.digests: dict[Label, Digest] = {}
+        """The content of each of them."""
         self._settings = settings
-        self.programs = programs
-        self._vocabulary = vocabulary
+        self.dependencies = sources.dependencies
+        self._compiled_files = compiled_files
+        self._shared: dict[object, Any] = {}
+        self._builtins = builtins
         self._packages: dict[PackageId, Package | BuildError] = {}
         self._modules: dict[Label, Mapping[str, object] | BuildError] = {}
         self._bindings: dict[str, Rule | BuildError] = {}
@@ -80,7 +85,7 @@ class Loader:
         """For each file that has run, what its relative labels are relative to."""
 
         everywhere = {"depset": starlark.depset, "json": starlark.json, "proto": starlark.proto, "select": select}
-        native = {**PACKAGE_FUNCTIONS, **vocabulary.rules}
+        native = {**PACKAGE_FUNCTIONS, **builtins.rules}
         self._build_globals = {**everywhere, **native}
         self._bzl_globals = {
             **everywhere,
@@ -91,20 +96,39 @@ class Loader:
             "struct": starlark.struct,
             "tag_class": tag_class,
             "visibility": _load_visibility,
-            **vocabulary.bzl_globals(self),
+            **builtins.bzl_globals(self),
         }
         self.workspace = Workspace(settings, sources, self)
         self.workspace.open()
 
     @property
-    def package_count(self) -> int:
-        return len(self._packages)
+    def packages(self) -> list[Package]:
+        """Those that have been loaded."""
+        return [package for package in self._packages.values() if isinstance(package, Package)]
+
+    def shared(self, make: Callable[[Loader], Result]) -> Result:
+        """Returns what `make` returned when it was first asked."""
+        if make not in self._shared:
+            self._shared[make] = make(self)
+        value: Result = self._shared[make]
+        return value
 
     def package(self, package_id: PackageId) -> Package:
-        return _once(self._packages, package_id, self._run_build_file)
+        if isinstance(known := self._packages.get(package_id), Package):
+            return known
+        with self.dependencies.scope(package_id):
+            return _once(self._packages, package_id, self._run_build_file)
 
     def target(self, label: Label) -> Target:
         """The result has another label only in a repository whose every label means one target."""
+        self.dependencies.add(label)
+        try:
+            return self._target(label)
+        except BuildError:
+            self.dependencies.add(label.package_id)  # Any change to the package may change the reason.
+            raise
+
+    def _target(self, label: Label) -> Target:
         if label.repo_name and (sole := self.workspace.repository(label.repo_name).sole_target):
             label = Label(PackageId(label.repo_name, ""), sole)
         if label.package == _EXTERNAL.path and not self.workspace.repository(label.repo_name).build_file(label.package):
@@ -129,8 +153,10 @@ class Loader:
         if len(self._loading) >= _DEEPEST_LOADS:
             raise BuildError(f"loads are nested more than {_DEEPEST_LOADS} deep")
         self._loading.append(label)
+        self.dependencies.add(label)
         try:
-            return _once(self._modules, label, self._load)
+            with self.dependencies.scope(label):
+                return _once(self._modules, label, self._load)
         finally:
             self._loading.pop()
 
@@ -146,7 +172,7 @@ class Loader:
         self.messages.inform(text)
 
     def generate(self, name: str) -> Mapping[str, str] | None:
-        return self._vocabulary.generate(self, name)
+        return self._builtins.generate(self, name)
 
     def run_workspace_file(
         self, repository: Repository, path: str, functions: Mapping[str, object], context: object
@@ -166,7 +192,7 @@ class Loader:
             raise BuildError(f"//external:{name} is bound to nothing", call.location, "give its bind() an actual")
         values: dict[str, object] = {"name": name, "actual": call.label(call.attrs["actual"]), "visibility": (PUBLIC,)}
         package = Package(_EXTERNAL, self.workspace.main, call.location.file)
-        return Rule(Label(_EXTERNAL, name), package, call.location, self._vocabulary.bind, values)
+        return Rule(Label(_EXTERNAL, name), package, call.location, self._builtins.bind, values)
 
     def _run_build_file(self, package_id: PackageId) -> Package:
         repository = self.workspace.repository(package_id.repository)
@@ -233,8 +259,17 @@ class Loader:
             module = self.module(loads[-1])
             return module.loaded_at(location) if isinstance(module, PartialModule) else module
 
-        program = self.programs.get(repository, file.path, dialect)
+        self.digests[file] = hash_bytes(source := repository.read(file.path))
+        program = self._compiled(source, repository.shown(file.path), dialect)
         return starlark.execute(program, predeclared, self.thread(context), load, _export)
+
+    def _compiled(self, source: bytes, filename: str, dialect: Dialect) -> CompiledFile:
+        key = hash_bytes(ascii((starlark.PROGRAM_FORMAT, dialect.name, filename)).encode() + source)
+        if stored := self._compiled_files.read(key):
+            return CompiledFile.from_bytes(stored)
+        compiled = starlark.compile_file(source, filename, dialect)
+        self._compiled_files.write(key, compiled.to_bytes())
+        return compiled
 
     def _label_function(self) -> object:
         @builtin(name="Label")
@@ -287,7 +322,7 @@ def _no_package(package_id: PackageId, repository: Repository) -> BuildError:
         return BuildError(f"there is no package {package_id}: --deleted_packages lists it")
     if repository.is_ignored(package_id.path):
         return BuildError(f"there is no package {package_id}: .bazelignore hides it")
-    if not package_id.path or repository.listing(parent).get(name) not in (None, FileKind.FILE):
+    if repository.has_folder(package_id.path):
         hint = f"create {repository.shown(join(package_id.path, 'BUILD'))}; it may be empty"
         return BuildError(f"there is no package {package_id}: its folder has no BUILD file", hint=hint)
     suggestion = did_you_mean(name, (folder.rpartition("/")[2] for folder in repository.subfolders(parent)))

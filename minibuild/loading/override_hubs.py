@@ -1,4 +1,4 @@
-"""Words a supply that is a pip hub as the calls that would declare it, so that hubs come about in one way."""
+"""Converts a pip hub in minibuild.toml to the equivalent `pip_parse` calls."""
 
 from __future__ import annotations
 
@@ -18,15 +18,15 @@ def hub_name(call: Call) -> str:
 
 
 def hub_calls(
-    name: str, supply: RepositoryOverride, main: Repository, repository: Callable[[str], Repository]
+    name: str, override: RepositoryOverride, main: Repository, repository: Callable[[str], Repository]
 ) -> list[Call]:
-    """Returns one for each version of Python that has a lock, and none if the supply is no hub."""
-    if supply.distribution:
-        return [Call("distribution", {"name": name, "requirement": supply.distribution}, main, supply.location)]
-    if not (lock := supply.lock):
+    """Returns one for each version of Python that has a lock, and none if the override is not a hub."""
+    if override.distribution:
+        return [Call("distribution", {"name": name, "requirement": override.distribution}, main, override.location)]
+    if not (lock := override.lock):
         return []
-    attrs: dict[str, object] = {"name": name, "requirements_lock": lock, "use_lock_index": supply.use_lock_index}
-    call = Call("pip_parse", attrs, main, supply.location)
+    attrs: dict[str, object] = {"name": name, "requirements_lock": lock, "use_lock_index": override.use_lock_index}
+    call = Call("pip_parse", attrs, main, override.location)
     if _VERSION not in lock:
         return [call]
     label = call.label(lock.replace(_VERSION, "3_0"))
@@ -34,6 +34,6 @@ def hub_calls(
     files = sorted(repository(label.repo_name).listing(label.path.rpartition("/")[0]))
     versions = [match[1] for file in files if (match := re.fullmatch(pattern, file))]
     if not versions:
-        raise BuildError(f"no file matches the lock {lock}", supply.location)
+        raise BuildError(f"no file matches the lock {lock}", override.location)
     each = ({"requirements_lock": lock.replace(_VERSION, v), "python_version": v.replace("_", ".")} for v in versions)
     return [call._replace(attrs=attrs | own) for own in each]

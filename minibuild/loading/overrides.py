@@ -1,4 +1,4 @@
-"""The user's say over repositories, from flags and minibuild.toml. It outranks what the workspace declares."""
+"""Repository overrides and prebuilt wheels, from flags and minibuild.toml. They outrank what the workspace declares."""
 
 from __future__ import annotations
 
@@ -56,13 +56,13 @@ class Prebuilt(NamedTuple):
 
 class LoadingSettings(NamedTuple):
     root: str
-    repositories_folder: str
-    environ: Mapping[str, str]
-    supplies: Mapping[str, RepositoryOverride] = {}
+    overrides: Mapping[str, RepositoryOverride] = {}
     wheels: Sequence[Wheel] = ()
     downloads: bool = True
     use_modules: bool = True
-    deleted_packages: frozenset[str] = frozenset()
+    deleted_packages: tuple[str, ...] = ()
     allow_empty_globs: bool = True
-    pin: Callable[[str], None] = lambda path: None
+    environ: Mapping[str, str] = {}
+    repositories_folder: str = ""
+    pin: Callable[[str], object] = str
     """Tells the cache that a folder of its own is in use."""

@@ -66,16 +66,20 @@ class Match(NamedTuple):
 
 
 def match_patterns(
-    texts: Sequence[str], loader: Loader, folder: str, on_error: Callable[[BuildError], None]
+    texts: Sequence[str],
+    loader: Loader,
+    folder: str,
+    on_error: Callable[[BuildError], None],
+    is_wanted: Callable[[PackageId], bool] = lambda package: True,
 ) -> list[tuple[bool, list[Match]]]:
-    """Returns, for each pattern in order, whether it subtracts and what it matches."""
+    """Returns, for each pattern in order, whether it subtracts and what it matches in the wanted packages."""
     parsed = []
     for text in texts:
         try:
             minus, pattern = text.startswith("-"), parse_pattern(text.removeprefix("-"), loader, folder)
             # A misspelt tree must not subtract nothing in silence. Another repository is not fetched to find out.
             if minus and pattern.recursive and pattern.package.repository == MAIN:
-                next(_packages_beneath(pattern, loader))
+                _packages_beneath(pattern, loader)
             parsed.append((minus, pattern))
         except BuildError as error:
             on_error(error)
@@ -88,36 +92,30 @@ def match_patterns(
             steps.append((True, [m for m in earlier if pattern.package.contains(m.target.label.package_id)]))
         else:
             unread = [tree for later, tree in subtracted_trees if later > index and pattern.recursive]
-            steps.append((minus, list(expand(pattern, loader, on_error, unread))))
+            steps.append((minus, list(expand(pattern, loader, on_error, unread, is_wanted))))
     return steps
 
 
 def expand(
-    pattern: Pattern, loader: Loader, on_error: Callable[[BuildError], None], unread: Sequence[PackageId] = ()
+    pattern: Pattern,
+    loader: Loader,
+    on_error: Callable[[BuildError], None],
+    unread: Sequence[PackageId] = (),
+    is_wanted: Callable[[PackageId], bool] = lambda package: True,
 ) -> Iterator[Match]:
     try:
-        package_ids = list(_packages_beneath(pattern, loader)) if pattern.recursive else [pattern.package]
+        package_ids = _packages_beneath(pattern, loader) if pattern.recursive else [pattern.package]
     except BuildError as error:
         on_error(error)
         return
-    package_ids = [each for each in package_ids if not any(tree.contains(each) for tree in unread)]
-    if not pattern.recursive:
-        yield from _matches_in(package_ids, pattern, loader, on_error)
-        return
-    repository = loader.workspace.repository(pattern.package.repository)
-    with loader.programs.expecting(repository, [repository.build_file(each.path) or "" for each in package_ids]):
-        matches = list(_matches_in(package_ids, pattern, loader, on_error))
-    yield from matches
-
-
-def _matches_in(
-    package_ids: Sequence[PackageId], pattern: Pattern, loader: Loader, on_error: Callable[[BuildError], None]
-) -> Iterator[Match]:
     for package_id in package_ids:
+        if not is_wanted(package_id) or any(tree.contains(package_id) for tree in unread):
+            continue
         try:
             package = loader.package(package_id)
             if not pattern.is_wildcard or (pattern.yields_to_a_target and pattern.name in package.targets):
-                matches = [Match(loader.target(Label(package_id, pattern.name)), named=True)]
+                with loader.dependencies.scope(package_id):
+                    matches = [Match(loader.target(Label(package_id, pattern.name)), named=True)]
             else:
                 targets = package.rules if pattern.name == _RULES else package.targets.values()
                 matches = [Match(target, named=False) for target in targets]
@@ -127,10 +125,11 @@ def _matches_in(
             yield from matches
 
 
-def _packages_beneath(pattern: Pattern, loader: Loader) -> Iterator[PackageId]:
-    repository = loader.workspace.repository(pattern.package.repository)
-    found = (PackageId(repository.name, f) for f in repository.walk(pattern.package.path) if repository.build_file(f))
-    if (first := next(found, None)) is None:
+def _packages_beneath(pattern: Pattern, loader: Loader) -> list[PackageId]:
+    repository, folder = loader.workspace.repository(pattern.package.repository), pattern.package.path
+    paths = repository.packages_beneath(folder)
+    if not repository.overlay:
+        loader.dependencies.walks[repository.name, repository.root, folder] = paths
+    if not paths:
         raise BuildError(f"'{pattern.text}' matches nothing: there is no BUILD file beneath {pattern.package}")
-    yield first
-    yield from found
+    return [PackageId(repository.name, path) for path in paths]

@@ -9,11 +9,10 @@ from enum import Enum
 from functools import cached_property
 
 from minibuild.errors import BuildError, Location
+from minibuild.loading.dependencies import ANY_NAME, EVERYTHING, SUBFOLDERS
 from minibuild.loading.labels import MAIN, Label, PackageId, join
-from minibuild.loading.root import BUILD_FILES, OUTPUT_LINK_PREFIXES
+from minibuild.loading.root import BUILD_FILES, ENVIRONMENT_MARKS, OUTPUT_LINK_PREFIXES
 from minibuild.loading.sources import FileKind, Sources
-
-_ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
 
 
 class Provenance(Enum):
@@ -54,12 +53,17 @@ class Repository:
         """How messages name one of this repository's files."""
         return path if self.name == MAIN else f"@{self.name}//{path}"
 
-    def listing(self, folder: str) -> dict[str, FileKind]:
-        listing = self.sources.listing(self.absolute(folder))
+    def listing(self, folder: str, pattern: str = ANY_NAME) -> dict[str, FileKind]:
+        """The caller depends only on the names that match `pattern`."""
+        listing = self.sources.listing(self.absolute(folder), pattern)
         return listing | self._overlay_listings.get(folder, {}) if self.overlay else listing
 
     def is_file(self, path: str) -> bool:
         return path in self.overlay or self.sources.is_file(self.absolute(path))
+
+    def has_folder(self, path: str) -> bool:
+        parent, _, name = path.rpartition("/")
+        return not path or self.listing(parent, name).get(name) not in (None, FileKind.FILE)
 
     def read(self, path: str) -> bytes:
         if path in self.overlay:
@@ -68,13 +72,8 @@ class Repository:
 
     def build_file(self, folder: str) -> str | None:
         """Returns the path of the file that makes `folder` a package, if one does."""
-        listing = self.listing(folder)
         for name in BUILD_FILES:
-            if (
-                listing.get(name) is FileKind.FILE
-                and not self.is_ignored(folder)
-                and folder not in self.deleted_packages
-            ):
+            if self.is_file(join(folder, name)) and not self.is_ignored(folder) and folder not in self.deleted_packages:
                 return join(folder, name)
         return None
 
@@ -98,7 +97,7 @@ class Repository:
 
     def subfolders(self, folder: str) -> Iterator[str]:
         """Yields the folders in `folder` that a search may enter: no output links, ignored folders or link loops."""
-        for name, kind in self.listing(folder).items():
+        for name, kind in self.listing(folder, SUBFOLDERS).items():
             if kind is FileKind.FILE:
                 continue
             path = join(folder, name)
@@ -115,9 +114,14 @@ class Repository:
         while pending:
             current = pending.pop()
             listing = self.listing(current)
-            if current == folder or not any(mark in listing for mark in _ENVIRONMENT_MARKS):
+            if current == folder or not any(mark in listing for mark in ENVIRONMENT_MARKS):
                 yield current
                 pending += sorted(set(self.subfolders(current)) - {join(current, ".git")}, reverse=True)
+
+    def packages_beneath(self, folder: str) -> list[str]:
+        """Nobody depends on the many listings that this takes: the build state asks again if a folder changes."""
+        with self.sources.dependencies.scope(None):
+            return [path for path in self.walk(folder) if self.build_file(path)]
 
     def _loops(self, link: str) -> bool:
         """Whether following a link leads back to a folder on the way to it."""
@@ -141,11 +145,11 @@ class Repository:
 
     @cached_property
     def _ignored(self) -> tuple[str, ...]:
-        if not self.is_file(".bazelignore"):
-            return ()
         shown = self.shown(".bazelignore")
+        with self.sources.dependencies.scope(EVERYTHING):
+            text = self.sources.read_text(self.absolute(".bazelignore"), shown) if self.is_file(".bazelignore") else ""
         folders = []
-        for number, line in enumerate(self.sources.read_text(self.absolute(".bazelignore"), shown).split("\n"), 1):
+        for number, line in enumerate(text.split("\n"), 1):
             if (entry := line.strip()) and not entry.startswith("#"):
                 if entry.startswith("/"):
                     hint = "write it relative to the folder of this file"

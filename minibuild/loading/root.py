@@ -10,6 +10,8 @@ BUILD_FILES = ("BUILD.bazel", "BUILD")
 WORKSPACE_FILES = ("WORKSPACE.bazel", "WORKSPACE")
 ROOT_MARKS = ("MODULE.bazel", "REPO.bazel", *WORKSPACE_FILES, "minibuild.toml")
 
+ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")
+"""`...` does not enter a folder that has one of these."""
 BIN_LINK = "minibuild-bin"
 LOGS_LINK = "minibuild-testlogs"
 OUTPUT_LINK_PREFIXES = ("bazel-", "minibuild-")

@@ -6,15 +6,13 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 from typing import Any
 
-from minibuild.errors import BuildError, did_you_mean
+from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute, AttrType, Resolve
-from minibuild.loading.builder import current_builder
-from minibuild.loading.labels import Label, PackageId, checked_name
-from minibuild.loading.targets import TIMEOUT_OF_SIZE, Rule
-from minibuild.loading.unsupported import Unsupported
+from minibuild.loading.labels import PackageId
 from minibuild.starlark import Value, current_thread
 
+TIMEOUT_OF_SIZE = {"small": "short", "medium": "moderate", "large": "long", "enormous": "eternal"}
 SETTING_DEFAULT = "build_setting_default"
 MACRO_HOME = "_macro_home"
 """The attribute that holds the package of the symbolic macro that declared a target, whose sight the target shares."""
@@ -75,6 +73,8 @@ class BuildSetting(Value):
 
 class RuleClass(Value):
     type_name = "rule"
+    variant = ""
+    """Tells apart built-in rules that share a name."""
     home: PackageId | None = None
     """The package of the .bzl file that defines it. Its private attributes may name what is visible there."""
 
@@ -88,10 +88,13 @@ class RuleClass(Value):
         test: bool = False,
         open_ended: bool = False,
         build_setting: BuildSetting | None = None,
+        transition: Callable[[Any, Any], Any] | None = None,
     ) -> None:
         self.name = name
         self.implementation = implementation
         """Called by analysis with the rule's context. None if targets of this kind cannot be built."""
+        self.transition = transition
+        """Called by analysis with a rule and its environment. Returns the settings that the rule is analysed under."""
         self.executable = executable or test
         self.test = test
         self.open_ended = open_ended
@@ -106,47 +109,25 @@ class RuleClass(Value):
         if build_setting:
             default = Attribute(build_setting.type, mandatory=True, configurable=False, allow_files=True)
             self.attributes[SETTING_DEFAULT] = default
-        self._mandatory = [name for name, attribute in self.attributes.items() if attribute.mandatory]
+        self.mandatory = [name for name, attribute in self.attributes.items() if attribute.mandatory]
 
     def __repr__(self) -> str:
         return f"<rule {self.name}>"
 
     def __call__(self, /, *positional: object, **given: object) -> None:
-        builder = current_builder(self.name)
+        declare = getattr(current_thread().context, "declare_rule", None)
+        if declare is None:
+            raise outside_build_file(self.name)
         if positional:
             raise BuildError(f"{self.name}() takes only named arguments", hint='write name = "..."')
-        values = {}
-        obstacle = None
-        for name, value in given.items():
-            attribute = self.attributes.get(name)
-            if attribute is None or name[0] == "_":
-                if self.open_ended:
-                    continue
-                public = (known for known in self.attributes if known[0] != "_")
-                raise BuildError(f"{self.name} has no attribute '{name}'", hint=did_you_mean(name, public))
-            if value is not None:
-                try:
-                    values[name] = attribute.convert(value, builder.resolve)
-                except Unsupported as unknown:
-                    obstacle = obstacle or unknown
-                except BuildError as error:
-                    error.message = f"in attribute '{name}' of {self.name} {given.get('name')!r}: {error.message}"
-                    raise
-        for name in self._mandatory:
-            if name not in values:
-                if obstacle and name == "name":
-                    raise obstacle
-                if obstacle:
-                    continue
-                raise BuildError(f"{self.name} needs the attribute '{name}'")
-        package = builder.package
-        label = Label(package.id, checked_name(str(values["name"])))
-        rule = Rule(label, package, current_thread().outermost_location(), self, values, obstacle)
-        try:
-            self.complete(rule, builder.resolve)
-        except Unsupported as unknown:
-            rule.obstacle = obstacle or unknown
-        builder.add_rule(rule)
+        declare(self, given)
 
-    def complete(self, rule: Rule, resolve: Resolve) -> None:
-        """Adds the values that follow from those that the BUILD file gave. Built-in rules have none."""
+    def complete(self, rule: Any, resolve: Resolve) -> None:
+        """Adds to a `Rule` the values that follow from those that the BUILD file gave. Built-in rules have none."""
+
+
+def outside_build_file(function: str) -> BuildError:
+    return BuildError(
+        f"{function}() can only be called while a BUILD file runs",
+        hint="call it from a function, and call that function from a BUILD file",
+    )

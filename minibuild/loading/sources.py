@@ -1,95 +1,165 @@
-"""The only way from loading to the file system, so that what a plan depends on is known."""
+"""The one way to the user's files, for loading and for execution, so that a command has one view of them."""
 
 from __future__ import annotations
 
 import os
+import stat
+from collections.abc import Iterator
 from enum import Enum
+from functools import cached_property
+from typing import NamedTuple
 
-from minibuild.cache.digest import hash_bytes, hash_value
-from minibuild.cache.file_digests import NO_SIGNATURE, settled_signature, signature_of
+from minibuild.cache.digest import Blob, Digest, hash_bytes, hash_file
+from minibuild.cache.records import Records
+from minibuild.cache.signatures import NO_SIGNATURE, settled_signature, signature, signature_of
 from minibuild.errors import BuildError, Location
+from minibuild.loading.dependencies import ANY_NAME, Dependencies, names_in, text_of
 from minibuild.loading.root import BIN_LINK, BUILD_FILES, LOGS_LINK, ROOT_MARKS
 from minibuild.text_files import decode_text, open_regular, read_bounded
-
-Seen = dict[str, tuple[int, str]]
-"""For each path, its settled signature and the digest of its content or its listing."""
 
 _OWN_LINKS = (BIN_LINK, LOGS_LINK)
 _DEFINING_FILES = (*BUILD_FILES, *ROOT_MARKS, ".bazelignore")
 
+_FileRow = tuple[int, Digest, bool]
+"""A settled signature, the digest of the content, and whether the file is executable."""
+
 
 class FileKind(Enum):
-    FILE = "file"
-    FOLDER = "folder"
-    LINKED_FOLDER = "link to a folder"
+    FILE = "f"
+    FOLDER = "d"
+    LINKED_FOLDER = "l"
+
+
+class FileTable(NamedTuple):
+    """What some files and folders held. It is made of plain values, so that it loads quickly."""
+
+    files: dict[str, _FileRow]
+    folders: dict[str, tuple[int, str]]
+    """A settled signature, and the kind and name of each entry, with slashes between entries."""
+
+
+class FileChanges(NamedTuple):
+    contents: list[str]
+    """The files whose content or mode differs."""
+    entries: dict[str, bool]
+    """The paths that have appeared, gone or changed their kind, each with whether it is or was a folder."""
 
 
 class Sources:
-    """Reads each folder once a command, which gives all of loading one view of the tree."""
+    """Looks at each file and folder once a command, and tells `dependencies` who asked."""
 
-    def __init__(self) -> None:
+    def __init__(self, memos: Records | None = None, key: Digest | None = None) -> None:
+        """The record under `key` spares hashing the files that another command line has hashed."""
+        self.dependencies = Dependencies()
+        self.seen = FileTable({}, {})
+        """What this command has asked for."""
+        self.confirmed = FileTable({}, {})
+        """What an earlier command asked for, as `compare` has found it now."""
         self.incomplete = False
-        """Set when loading has depended on something that is not observed here, such as a failed download."""
+        """Set if `seen` does not account for the plan: a file changed meanwhile, or a download played a part."""
         self._listings: dict[str, dict[str, FileKind]] = {}
-        self._folders: Seen = {}
-        self._files: Seen = {}
+        self._memo = (memos, key) if memos and key else None
+        self._has_hashed = False
 
-    def observations(self) -> tuple[Seen, Seen]:
-        """Returns the folders and the files that were read."""
-        return self._folders, self._files
+    def table(self) -> FileTable:
+        return FileTable(self.confirmed.files | self.seen.files, self.confirmed.folders | self.seen.folders)
 
-    def confirm(self, observations: tuple[Seen, Seen]) -> tuple[Seen, Seen] | None:
-        """Returns an earlier command's observations with today's signatures, or None if any content differs."""
-        fresh = Sources()
-        folders, files = observations
-        try:
-            for path in (path for path, known in folders.items() if signature_of(path) != known[0]):
-                fresh.listing(path)
-                if fresh._folders[path][1] != folders[path][1]:
-                    return None
-            for path in (path for path, known in files.items() if signature_of(path) != known[0]):
-                fresh.read(path, path)
-                if fresh._files[path][1] != files[path][1]:
-                    return None
-        except BuildError:
-            return None
-        return folders | fresh._folders, files | fresh._files
+    def compare(self, earlier: FileTable) -> FileChanges:
+        """Reads only what `stat` cannot vouch for. From now on, the files count as they were found here."""
+        changes = FileChanges([], {})
+        files, folders = self.confirmed = FileTable(dict(earlier.files), dict(earlier.folders))
+        for path, known in earlier.folders.items():
+            if signature_of(path) != known[0]:
+                try:
+                    folders[path] = _scan(path)
+                except BuildError:
+                    del folders[path]  # Whoever asks for it gets the error.
+                differing = set(known[1].split("/")) ^ set(folders.get(path, (0, ""))[1].split("/"))
+                for entry in filter(None, differing):
+                    name = f"{path}/{entry[1:]}"
+                    changes.entries[name] = changes.entries.get(name) or entry[0] != FileKind.FILE.value
+        for path, row in earlier.files.items():
+            if signature_of(path) != row[0]:
+                try:
+                    files[path] = _hashed(path, os.stat(path))
+                except OSError:
+                    del files[path]
+                if path not in files or files[path][1:] != row[1:]:
+                    changes.contents.append(path)
+        return changes
 
-    def listing(self, folder: str) -> dict[str, FileKind]:
-        """Returns a folder's entries, without dangling links and special files. A missing folder is empty."""
+    def listing(self, folder: str, pattern: str | None = ANY_NAME) -> dict[str, FileKind]:
+        """Returns a folder's entries, without dangling links and special files. A missing folder is empty.
+
+        The caller depends only on the names that match `pattern`.
+        """
+        if pattern:
+            self.dependencies.add(names_in(folder, pattern))
         listing = self._listings.get(folder)
         if listing is None:
-            current, listing = _scan(folder)
-            self._listings[folder] = listing
-            self._folders[folder] = (current, hash_value(sorted((name, kind.value) for name, kind in listing.items())))
+            row = self.seen.folders[folder] = self.confirmed.folders.get(folder) or _scan(folder)
+            listing = self._listings[folder] = {each[1:]: _KINDS[each[0]] for each in row[1].split("/") if each}
         return listing
 
     def kind(self, path: str) -> FileKind | None:
+        self.dependencies.add(path)
         folder, _, name = path.rpartition("/")
-        return self.listing(folder or "/").get(name)
+        return self.listing(folder or "/", None).get(name)
 
     def is_file(self, path: str) -> bool:
         return self.kind(path) is FileKind.FILE
 
     def read(self, path: str, shown_as: str, is_text: bool = False) -> bytes:
         """Only text has a limit on its size."""
+        self.dependencies.add(text_of(path))
         try:
             with open_regular(path) as file:
-                current = settled_signature(os.fstat(file.fileno()))
+                status = os.fstat(file.fileno())
+                current = settled_signature(status)
                 data = read_bounded(file) if is_text else file.read()
         except ValueError:
             raise BuildError(f"no file can have the name {shown_as!a}") from None
         except OSError as error:
+            self.seen.files.setdefault(path, (signature_of(path), Digest(""), False))
             raise BuildError(f"cannot read this file: {error.strerror}", Location(shown_as)) from None
-        digest = hash_bytes(data)
-        self.incomplete |= self._files.setdefault(path, (current, digest))[1] != digest
+        row = (current, hash_bytes(data), bool(status.st_mode & stat.S_IXUSR))
+        self.incomplete |= self.seen.files.setdefault(path, self.confirmed.files.get(path, row))[1] != row[1]
         return data
 
     def read_text(self, path: str, shown_as: str) -> str:
         return decode_text(self.read(path, shown_as, is_text=True), shown_as, BuildError)
 
+    def blob(self, path: str) -> Blob:
+        """Names the content of an input. Raises OSError."""
+        row = self.seen.files.get(path) or self.confirmed.files.get(path)
+        if row is None:
+            row, status = self._hashed_earlier.get(path), os.stat(path)
+            if row is None or row[0] != signature(status):
+                row = self._hashed_earlier[path] = _hashed(path, status)
+                self._has_hashed = True
+        self.seen.files[path] = row
+        return Blob(*row[1:])
 
-def _scan(folder: str) -> tuple[int, dict[str, FileKind]]:
+    def save_digests(self) -> None:
+        if self._memo and self._has_hashed:
+            self._memo[0].write_marshalled(self._memo[1], self._hashed_earlier)
+            self._has_hashed = False
+
+    @cached_property
+    def _hashed_earlier(self) -> dict[str, _FileRow]:
+        return (self._memo and self._memo[0].read_marshalled(self._memo[1])) or {}
+
+
+_KINDS = {kind.value: kind for kind in FileKind}
+
+
+def _hashed(path: str, status: os.stat_result) -> _FileRow:
+    if not stat.S_ISREG(status.st_mode):
+        raise OSError(0, "it is not a regular file", path)
+    return settled_signature(status), hash_file(path), bool(status.st_mode & stat.S_IXUSR)
+
+
+def _scan(folder: str) -> tuple[int, str]:
     try:
         current = settled_signature(os.stat(folder))
         with os.scandir(folder) as scan:
@@ -97,12 +167,16 @@ def _scan(folder: str) -> tuple[int, dict[str, FileKind]]:
         # What a link leads to can change without any change to its folder.
         if any(entry.is_symlink() for entry in entries):
             current = NO_SIGNATURE
-        return current, {entry.name: kind for entry in entries if (kind := _kind(entry))}
+        return current, "/".join(_spelled(entries))
     except (FileNotFoundError, NotADirectoryError, ValueError):  # The last is for a name that no folder can have.
-        return NO_SIGNATURE, {}
+        return NO_SIGNATURE, ""
     except OSError as error:
         hint = "list the folder in .bazelignore if it is no part of the build"
         raise BuildError(f"cannot list {folder}: {error.strerror}", hint=hint) from None
+
+
+def _spelled(entries: list[os.DirEntry[str]]) -> Iterator[str]:
+    return (kind.value + entry.name for entry in entries if (kind := _kind(entry)))
 
 
 def _kind(entry: os.DirEntry[str]) -> FileKind | None:

@@ -4,19 +4,15 @@ from __future__ import annotations
 
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from typing import TYPE_CHECKING, Any, NamedTuple
+from typing import Any, NamedTuple
 
 from minibuild.errors import Location
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import DEFAULT_CONDITION, PRIVATE, Label, PackageId
 from minibuild.loading.repository import Repository
+from minibuild.loading.rule_class import TIMEOUT_OF_SIZE, RuleClass
 from minibuild.loading.select import Select
 from minibuild.loading.unsupported import Unsupported
-
-if TYPE_CHECKING:
-    from minibuild.loading.rule_class import RuleClass
-
-TIMEOUT_OF_SIZE = {"small": "short", "medium": "moderate", "large": "long", "enormous": "eternal"}
 
 
 @dataclass(eq=False)

@@ -1,20 +1,21 @@
 """The workspace: what it is called, and where each repository that it names comes from.
 
-A name is looked up in this order: the user's supplies, the bundled rule sets, what MODULE.bazel or WORKSPACE declares,
+A name is looked up in this order: the user's overrides, the bundled rule sets, what MODULE.bazel or WORKSPACE declares,
 and the repositories that minibuild generates, such as pip hubs. A repository that is declared and that none of these
-yields is lacking: its labels are obstacles, and its symbols are opaque.
+yields is lacking: its targets are unsupported, and its symbols are opaque.
 """
 
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
-from functools import cached_property
-from typing import Protocol
+from collections.abc import Callable, Iterator, Mapping
+from functools import cached_property, wraps
+from typing import Any, Protocol, TypeVar, cast
 
 from minibuild import bundled
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.calls import Call, Declarations
+from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.extensions import ModuleExtension
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
 from minibuild.loading.labels import MAIN, Label
@@ -49,6 +50,20 @@ class FileEvaluator(Protocol):
     def inform(self, text: str) -> None: ...
 
 
+_Method = TypeVar("_Method", bound=Callable[..., Any])
+
+
+def _for_everything(method: _Method) -> _Method:
+    """What the workspace reads is remembered for all targets, whichever of them asked first."""
+
+    @wraps(method)
+    def in_scope(self: Workspace, *arguments: object) -> object:
+        with self.sources.dependencies.scope(EVERYTHING):
+            return method(self, *arguments)
+
+    return cast(_Method, in_scope)
+
+
 class Workspace:
     def __init__(self, settings: LoadingSettings, sources: Sources, evaluator: FileEvaluator) -> None:
         self.sources = sources
@@ -58,7 +73,7 @@ class Workspace:
         self._folders = Folders(settings, sources, self.repository, evaluator.inform)
         self._main_mapping: dict[str, str] = {}
         self.main = Repository(MAIN, settings.root, sources, self._main_mapping)
-        self.main.deleted_packages = settings.deleted_packages
+        self.main.deleted_packages = frozenset(settings.deleted_packages)
         self._repositories = {MAIN: self.main}
         self._modules: list[ModuleFile] = []
         self._legacy: WorkspaceFile | None = None
@@ -84,6 +99,7 @@ class Workspace:
         """The folder of the main repository in runfiles trees."""
         return self._legacy.name if self._legacy and not self._modules else "_main"
 
+    @_for_everything
     def calls(self, *kinds: str) -> list[Call]:
         """Returns the calls of some kinds, the root's first."""
         for name, call in self._modules[0].overrides.items() if self._modules else ():
@@ -91,16 +107,17 @@ class Workspace:
                 self.repository(name)
         declarations = [file.declarations for file in (*self._modules, self._legacy) if file]
         declared = (call for each in declarations for call in each.calls)
-        # A supplied hub replaces the workspace's own.
+        # A hub of minibuild.toml replaces the workspace's own.
         kept = (call for call in declared if call.kind in kinds and hub_name(call) not in self._hubs)
         return [*(call for calls in self._hubs.values() for call in calls if call.kind in kinds), *kept]
 
     def pins(self, hub: str) -> Iterator[tuple[str, str, Location]]:
         """Yields the name and the requirement of each distribution that the user has pinned in a hub."""
-        if supply := self._supplies.get(hub):
-            yield from ((name, requirement, supply.location) for name, requirement in supply.pins.items())
+        if override := self._overrides.get(hub):
+            yield from ((name, requirement, override.location) for name, requirement in override.pins.items())
         yield from ((each.name, each.distribution, each.location) for each in self._settings.wheels if each.hub == hub)
 
+    @_for_everything
     def binding(self, name: str) -> Call:
         """Returns the call of `bind` that declares //external:name."""
         bindings = self._legacy.declarations.bindings if self._legacy else {}
@@ -115,6 +132,7 @@ class Workspace:
         hint = did_you_mean(name, bindings) or "declare it with bind() in WORKSPACE"
         raise BuildError(f"there is no target //external:{name}", hint=hint)
 
+    @_for_everything
     def read_text(self, label: Label) -> tuple[str, str]:
         """Returns a source file's text, and its name for messages."""
         repository = self.repository(label.repo_name)
@@ -126,9 +144,10 @@ class Workspace:
             self._repositories[name] = self._find(name)
         return self._repositories[name]
 
+    @_for_everything
     def repository_to_load_from(self, name: str) -> Repository:
         """Like `repository`, but downloads nothing that the .bzl file in question is unlikely to be worth."""
-        if name not in self._repositories and name not in self._supplies and name not in self._bundled:
+        if name not in self._repositories and name not in self._overrides and name not in self._bundled:
             call = self._declaration(name)
             is_local = call is not None and call.kind in LOCAL_KINDS
             if call and not is_local and _OTHER_LANGUAGES.fullmatch(name):
@@ -140,15 +159,17 @@ class Workspace:
         return self.repository(name)
 
     @cached_property
-    def _supplies(self) -> dict[str, RepositoryOverride]:
+    def _overrides(self) -> dict[str, RepositoryOverride]:
         wheels = (wheel for wheel in self._settings.wheels if not wheel.hub)
-        supplies = {wheel.name: RepositoryOverride(wheel.location, distribution=wheel.distribution) for wheel in wheels}
-        return supplies | {self._main_mapping.get(name, name): each for name, each in self._settings.supplies.items()}
+        overrides = {
+            wheel.name: RepositoryOverride(wheel.location, distribution=wheel.distribution) for wheel in wheels
+        }
+        return overrides | {self._main_mapping.get(name, name): each for name, each in self._settings.overrides.items()}
 
     @cached_property
     def _hubs(self) -> dict[str, list[Call]]:
-        """The supplies that are hubs, as if the workspace had declared them."""
-        hubs = {name: hub_calls(name, each, self.main, self.repository) for name, each in self._supplies.items()}
+        """The overrides that are hubs, as if the workspace had declared them."""
+        hubs = {name: hub_calls(name, each, self.main, self.repository) for name, each in self._overrides.items()}
         return {name: calls for name, calls in hubs.items() if calls}
 
     @cached_property
@@ -171,24 +192,25 @@ class Workspace:
             finally:
                 self._reading_legacy = False
 
+    @_for_everything
     def _find(self, name: str) -> Repository:
-        supply = self._supplies.get(name)
-        if supply and supply.path and name not in self._bundled:
-            return self._at(name, existing(supply.path, supply.location), Provenance.LOCAL)
-        if supply and supply.stand_in:
-            return self._at(name, existing(supply.stand_in, supply.location), Provenance.BUNDLED)
-        if name in self._bundled and not (supply and supply.constants is not None):
+        override = self._overrides.get(name)
+        if override and override.path and name not in self._bundled:
+            return self._at(name, existing(override.path, override.location), Provenance.LOCAL)
+        if override and override.stand_in:
+            return self._at(name, existing(override.stand_in, override.location), Provenance.BUNDLED)
+        if name in self._bundled and not (override and override.constants is not None):
             return Repository(name, f"{bundled.RULES}/{name}", self.sources, {}, Provenance.BUNDLED)
-        if supply and supply.constants is not None:
+        if override and override.constants is not None:
             repository = self._generated(name, {})
-            repository.constants = supply.constants
+            repository.constants = override.constants
             return repository
-        call = None if supply else self._declaration(name)
+        call = None if override else self._declaration(name)
         if call and (made := self._make(call)):
             return made
         if (files := self._evaluator.generate(name)) is not None:
             repository = self._generated(name, files)
-            repository.sole_target = "pkg" if supply and supply.distribution else None
+            repository.sole_target = "pkg" if override and override.distribution else None
             return repository
         if call is None and (call := self._declaration_by_extension(name)) and (made := self._make(call)):
             return made

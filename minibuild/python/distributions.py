@@ -14,10 +14,10 @@ from typing import NamedTuple
 
 from minibuild.cache import files, integrity
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
+from minibuild.cache.signatures import stamp
 from minibuild.python.edits import Edits
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.locks import Option, Pin
-from minibuild.python.stamps import stamp
 
 SITE = "site-packages"
 _RECEIPT = "receipt"

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from minibuild.cache.digest import Digest, hash_file, hash_value
 from minibuild.cache.records import Records
-from minibuild.python.stamps import all_settled, stamp
+from minibuild.cache.signatures import all_settled, stamp
 
 _TIMEOUT_SECONDS = 60
 _SYSTEM_LIBRARIES = ("/lib/", "/lib32/", "/lib64/", "/usr/lib/", "/usr/lib32/", "/usr/lib64/")

@@ -26,12 +26,12 @@ from minibuild import bundled
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.cache.disk_space import require_room
+from minibuild.cache.signatures import stamp
 from minibuild.errors import MachineError
 from minibuild.python import fallback_pytest
 from minibuild.python.folders import outermost
 from minibuild.python.installed import InstalledPackages
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.stamps import stamp
 
 _START = "from _minibuild.start import main\n\nmain()\n"
 _PATH_FILE = "import _minibuild.imports; _minibuild.imports.activate()\n"

@@ -10,8 +10,8 @@ from collections.abc import Iterable
 
 from minibuild.cache.digest import Digest, hash_bytes, hash_file, hash_value
 from minibuild.cache.records import Records
+from minibuild.cache.signatures import is_settled
 from minibuild.python.folders import folder_of, is_too_wide, link_chain
-from minibuild.python.stamps import is_settled
 
 # What installers write about an installation. These hold paths and times, so no two environments agree on them.
 _BOOKKEEPING = frozenset(

@@ -126,10 +126,9 @@ class Run:
 class RunBuilder:
     """Turns what a command left behind into a `Run`."""
 
-    def __init__(self, root: str, secrets: Secrets, locations: Mapping[str, Location | None]) -> None:
+    def __init__(self, root: str, secrets: Secrets) -> None:
         self._root = root
         self._secrets = secrets
-        self._locations = locations
         self._errors: list[ErrorReport] = []
         self._log_bytes = self._traceback_bytes = _MOST_TEXT_BYTES
 
@@ -164,10 +163,10 @@ class RunBuilder:
             result.cached,
             _seconds(result),
             self._reason(result),
-            self._locations.get(result.label),
+            result.location,
             list(self._cases(result.verdict, tries)),
             [self._attempt(attempt, final, attempt.log in quoted) for attempt, final in tries],
-            [self._line(name) for name in result.account.left_out],
+            [self._line(name) for name in result.totals.left_out],
         )
 
     def _reason(self, result: TestResult) -> str | None:

@@ -40,9 +40,9 @@ def _verdict_line(result: TestResult, filtered: bool, console: Console) -> str:
         suffix = f" in {failed} out of {len(attempts)}"
     if attempts and result.verdict is not Verdict.NO_STATUS:
         suffix += f" in {max(attempt.seconds for attempt in attempts):.1f}s"
-    if filtered and result.account.matched == 0 and result.verdict is not Verdict.SKIPPED:
+    if filtered and result.totals.matched == 0 and result.verdict is not Verdict.SKIPPED:
         suffix += " (no case matches the filter)"
-    elif result.verdict.is_success and result.account.only_skips:
+    elif result.verdict.is_success and result.totals.only_skips:
         suffix += " (every case was skipped)"
     name, word = f"{one_line(result.label)} ", result.verdict.value
     painted = console.paint(word, _COLOURS.get(result.verdict, "red"))
@@ -70,15 +70,15 @@ def _notes(results: Sequence[TestResult]) -> Iterator[str]:
     for (verdict, reason), count in Counter((r.verdict, r.reason) for r in results if r.reason).most_common():
         word = {Verdict.SKIPPED: "Skipped", Verdict.NO_STATUS: "No status for"}.get(verdict, "Failed")
         yield f"{word} {counted(count, 'test')}: {one_line(reason or '')}"
-    if skipped := sorted(r.label for r in results if r.verdict.is_success and r.account.only_skips):
+    if skipped := sorted(r.label for r in results if r.verdict.is_success and r.totals.only_skips):
         yield f"Every case was skipped in {some_of(skipped)}."
-    if started := sorted(result.label for result in results if result.account.auto_started):
+    if started := sorted(result.label for result in results if result.totals.auto_started):
         yield f"Started the cases of {some_of(started)}: the main file defines tests but never runs them."
-    for result in sorted((r for r in results if r.account.left_out), key=lambda r: r.label):
-        yield one_line(f"Defined but not run in {result.label}: {some_of(result.account.left_out, _MOST_NAMES_SHOWN)}")
-    passed = sum(result.account.passed for result in results)
-    skips = sum(result.account.skipped for result in results)
-    failed = sum(result.account.failed for result in results)
+    for result in sorted((r for r in results if r.totals.left_out), key=lambda r: r.label):
+        yield one_line(f"Defined but not run in {result.label}: {some_of(result.totals.left_out, _MOST_NAMES_SHOWN)}")
+    passed = sum(result.totals.passed for result in results)
+    skips = sum(result.totals.skipped for result in results)
+    failed = sum(result.totals.failed for result in results)
     if total := passed + skips + failed:
         counts = f"{passed} passing, {skips} skipped and {failed} failing"
         yield f"Test cases: finished with {counts} out of {total} test cases"

@@ -6,7 +6,6 @@ import codecs
 import os
 import time
 from collections import Counter
-from collections.abc import Callable
 
 from minibuild.execution import events
 from minibuild.execution.events import Event, Notice, Severity
@@ -24,7 +23,6 @@ _PLAIN_PROGRESS_SECONDS = 10
 class Terminal:
     def __init__(self, console: Console, test_output: str = "summary", live: bool = False) -> None:
         self.console = console
-        self.advise_on_import: Callable[[str, str], str | None] = lambda module, test: None
         self.shows_reasons = True
         self.every_reason = False
         self._test_output = test_output
@@ -46,6 +44,8 @@ class Terminal:
                 more = len(reasons) - _MOST_REASONS_SHOWN
                 shown = reasons if self.every_reason or more < 2 else [*reasons[:-more], f"and {more} more changes"]
                 self(Notice(Severity.INFO, f"{what}: {'; '.join(shown)}"))
+            case events.Hint(text):
+                console.message(f"  {console.paint(text, 'yellow')}")
             case events.ExecutionStarted(test_count):
                 self._total = test_count
             case events.JobStarted(title):
@@ -117,9 +117,6 @@ class Terminal:
             self._explained.add(label)
             if self._test_output == "summary":
                 lines += [console.paint("| ", "dim") + line for line in logs.tail(attempt.log, _TAIL_LINES)]
-            advice = (self.advise_on_import(module, label) for module in attempt.case_report.missing_modules)
-            if hint := next(filter(None, advice), None):
-                lines.append(console.paint(hint, "yellow"))
         if lines:
             console.message("\n".join(f"  {line}" for line in lines))
 

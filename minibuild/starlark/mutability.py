@@ -44,6 +44,11 @@ def freeze(value: _T) -> _T:
     return value
 
 
+def forget_frozen_values() -> None:
+    """Lets all frozen values go. Call it only when no file's values are in use any more."""
+    _frozen.clear()
+
+
 def is_frozen(container: object) -> bool:
     return id(container) in _frozen
 

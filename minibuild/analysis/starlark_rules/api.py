@@ -5,11 +5,10 @@ from __future__ import annotations
 from collections.abc import Mapping, Sequence
 
 from minibuild.analysis import providers
-from minibuild.analysis.providers import Info, Provider
+from minibuild.analysis.providers import ConstraintSettingInfo, ConstraintValueInfo, Info, Provider
 from minibuild.analysis.starlark_rules.attrs import AttrModule
 from minibuild.analysis.starlark_rules.definitions import Definitions
 from minibuild.analysis.starlark_rules.transitions import Unchanged
-from minibuild.builtins.conditions import ConstraintSettingInfo, ConstraintValueInfo
 from minibuild.loading import attributes as types
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque import Opaque

@@ -1,16 +1,16 @@
 """Aspects: functions that visit the targets beneath a dependency, and add providers to what its user sees.
 
 An aspect is applied just before the rule that asks for it runs. All that lies beneath is analysed by then, so the
-walk needs nothing of the analyser's but the context that each target was analysed in.
+walk needs only the context that each target was analysed in.
 """
 
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from minibuild.analysis.context import RuleContext
+from minibuild.analysis.context import RuleContext, context_of
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, Provider
 from minibuild.analysis.starlark_rules.ctx import Ctx
 from minibuild.analysis.starlark_rules.results import returned_providers
@@ -21,9 +21,6 @@ from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.targets import OutputFile, Rule
 from minibuild.starlark import Value
-
-if TYPE_CHECKING:
-    from minibuild.analysis.analyser import Analyser
 
 Groups = tuple[tuple[object, ...], ...]
 
@@ -55,86 +52,86 @@ class _Use(NamedTuple):
     """The aspects whose providers it sees."""
 
 
-class Aspects:
-    def __init__(self, analyser: Analyser) -> None:
-        self._analyser = analyser
-        self._added: dict[tuple[_Use, Label], dict[Provider, Info] | BuildError] = {}
-        self._seen: dict[tuple[tuple[_Use, ...], AnalysedTarget], AnalysedTarget] = {}
+def seen_from(user: RuleContext, attribute: str, label: Label) -> AnalysedTarget:
+    """Returns a dependency with the providers of the aspects that its attribute asks for."""
+    uses: list[_Use] = []
+    for aspect in user.rule.rule_class.attributes[attribute].aspects:
+        if isinstance(aspect, Opaque):
+            raise aspect.obstacle()
+        assert isinstance(aspect, Aspect)
+        uses.append(_use(aspect, user, uses))
+    return _with(tuple(uses), user.dependencies[label], user)
 
-    def seen_from(self, user: RuleContext, attribute: str, label: Label) -> AnalysedTarget:
-        """Returns a dependency with the providers of the aspects that its attribute asks for."""
-        uses: list[_Use] = []
-        for aspect in user.rule.rule_class.attributes[attribute].aspects:
-            if isinstance(aspect, Opaque):
-                raise aspect.obstacle()
-            assert isinstance(aspect, Aspect)
-            uses.append(_use(aspect, user, uses))
-        return self._with(tuple(uses), user.dependencies[label])
 
-    def _with(self, uses: tuple[_Use, ...], target: AnalysedTarget) -> AnalysedTarget:
-        if not uses:
-            return target
-        if (uses, target) not in self._seen:
-            providers = dict(target.providers)
-            for use in dict.fromkeys(inner for outer in uses for inner in (*outer.earlier, outer)):
-                for provider, info in self._providers(use, target).items():
-                    if provider is OutputGroupInfo and provider in providers:
-                        info = OutputGroupInfo.instance(providers[provider].values | info.values)
-                    elif provider in providers:
-                        raise BuildError(f"an aspect gives {target.label} a {provider.name}, which it has already")
-                    providers[provider] = info
-            self._seen[uses, target] = replace(target, providers=providers)
-        return self._seen[uses, target]
+def _with(uses: tuple[_Use, ...], target: AnalysedTarget, user: RuleContext) -> AnalysedTarget:
+    if not uses:
+        return target
+    if uses not in target.with_aspects:
+        providers = dict(target.providers)
+        for use in dict.fromkeys(inner for outer in uses for inner in (*outer.earlier, outer)):
+            for provider, info in _providers(use, target, user).items():
+                if provider is OutputGroupInfo and provider in providers:
+                    info = OutputGroupInfo.instance(providers[provider].values | info.values)
+                elif provider in providers:
+                    raise BuildError(f"an aspect gives {target.label} a {provider.name}, which it has already")
+                providers[provider] = info
+        target.with_aspects[uses] = replace(target, providers=providers)
+    seen: AnalysedTarget = target.with_aspects[uses]
+    return seen
 
-    def _providers(self, use: _Use, root: AnalysedTarget) -> dict[Provider, Info]:
-        """Visits dependencies first, on a stack of its own, since their chains can be deeper than Python's."""
-        first = self._visited(use.aspect, root)
-        if first is None:
-            return {}
-        pending = [first]
-        while pending:
-            target = pending.pop()
-            if (use, target.label) in self._added:
-                continue
-            context = self._analyser.contexts[target.label]
-            beneath = (context.dependencies[label] for name, label in context.all_labels() if use.aspect.follows(name))
-            visited = (self._visited(use.aspect, dependency) for dependency in beneath)
-            if waiting := [other for other in visited if other and (use, other.label) not in self._added]:
-                pending += (target, *waiting)
-                continue
-            try:
-                self._added[use, target.label] = self._apply(use, target, context)
-            except BuildError as error:
-                self._added[use, target.label] = error
-                raise
-        added = self._added[use, first.label]
-        if isinstance(added, BuildError):
-            raise added
-        return added
 
-    def _visited(self, aspect: Aspect, target: AnalysedTarget) -> AnalysedTarget | None:
-        """Returns the rule that an aspect visits when it comes to a target, if it visits any."""
-        if aspect.follows_outputs and isinstance(target.target, OutputFile):
-            target = self._analyser.analyse(target.target.rule.label)
-        wanted = not aspect.required_providers or any(all(p in target for p in g) for g in aspect.required_providers)
-        return target if wanted and isinstance(target.target, Rule) else None
+def _providers(use: _Use, root: AnalysedTarget, user: RuleContext) -> dict[Provider, Info]:
+    """Visits dependencies first, on a stack of its own, since their chains can be deeper than Python's."""
+    first = _visited(use.aspect, root, user)
+    if first is None:
+        return {}
+    pending = [first]
+    while pending:
+        target = pending.pop()
+        if use in target.with_aspects:
+            continue
+        context = context_of(target)
+        beneath = (context.dependencies[label] for name, label in context.all_labels() if use.aspect.follows(name))
+        visited = (_visited(use.aspect, dependency, context) for dependency in beneath)
+        if waiting := [other for other in visited if other and use not in other.with_aspects]:
+            pending += (target, *waiting)
+            continue
+        try:
+            target.with_aspects[use] = _apply(use, target, context)
+        except BuildError as error:
+            target.with_aspects[use] = error
+            raise
+    added: dict[Provider, Info] | BuildError = first.with_aspects[use]
+    if isinstance(added, BuildError):
+        raise added
+    return added
 
-    def _apply(self, use: _Use, target: AnalysedTarget, analysed_in: RuleContext) -> dict[Provider, Info]:
-        aspect, rule, context = use.aspect, analysed_in.rule, analysed_in.for_aspect()
 
-        def dependency(name: str, label: Label) -> AnalysedTarget:
-            if label not in context.dependencies:  # The rule reads it as it was loaded, so it has no providers.
-                return AnalysedTarget(self._analyser.loader.target(label))
-            return self._with((use,) if aspect.follows(name) else (), context.dependencies[label])
+def _visited(aspect: Aspect, target: AnalysedTarget, user: RuleContext) -> AnalysedTarget | None:
+    """Returns the rule that an aspect visits when it comes to a target, if it visits any."""
+    if aspect.follows_outputs and isinstance(target.target, OutputFile):
+        target = user.environment.analyse(target.target.rule.label)
+    wanted = not aspect.required_providers or any(all(p in target for p in g) for g in aspect.required_providers)
+    return target if wanted and isinstance(target.target, Rule) else None
 
-        ctx = Ctx(
-            context,
-            Views.of_defaults(aspect.attributes, dict(use.parameters), self._analyser),
-            visited=Views(rule.rule_class.attributes, context.attr, dependency, rule.kind),
-        )
-        providers = returned_providers(ctx.call(aspect.function, self._with(use.earlier, target), ctx), aspect.provides)
-        context.check_actions()
-        return providers
+
+def _apply(use: _Use, target: AnalysedTarget, analysed_in: RuleContext) -> dict[Provider, Info]:
+    aspect, rule, context = use.aspect, analysed_in.rule, analysed_in.for_aspect()
+
+    def dependency(name: str, label: Label) -> AnalysedTarget:
+        if label not in context.dependencies:  # The rule reads it as it was loaded, so it has no providers.
+            return AnalysedTarget(context.environment.loader.target(label))
+        return _with((use,) if aspect.follows(name) else (), context.dependencies[label], context)
+
+    ctx = Ctx(
+        context,
+        Views.of_defaults(aspect.attributes, dict(use.parameters), context.environment),
+        visited=Views(rule.rule_class.attributes, context.attr, dependency, rule.kind),
+    )
+    providers = returned_providers(ctx.call(aspect.function, _with(use.earlier, target, context), ctx), aspect.provides)
+    context.check_for_cycles()
+    context.finish()
+    return providers
 
 
 def _use(aspect: Aspect, user: RuleContext, before: Iterable[_Use]) -> _Use:

@@ -6,15 +6,13 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from minibuild.actions.artifacts import Executable, File
+from minibuild.actions.artifacts import Executable, File, Placement, Runfiles, merge_runfiles, placed
 from minibuild.actions.depsets import EMPTY, union
-from minibuild.actions.runfiles import Placement, Runfiles, merge_runfiles, placed
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander, split_words
-from minibuild.analysis.providers import AnalysedTarget, Info, checked_depset
+from minibuild.analysis.providers import AnalysedTarget, ConstraintValueInfo, Info, checked_depset
 from minibuild.analysis.starlark_rules.actions import Actions
 from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views, thawed
-from minibuild.builtins.conditions import ConstraintValueInfo
 from minibuild.errors import BuildError, Frame
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import Label, parse_label
@@ -43,7 +41,7 @@ class Ctx(Value):
         self.actions = Actions(context, views.programs)
         self.bin_dir = self.genfiles_dir = Struct({"path": context.configuration.bin_folder})
         self.build_file_path = context.rule.package.build_file
-        self.workspace_name = context.analyser.workspace_name
+        self.workspace_name = context.environment.workspace_name
         self.default_executable: File | None = None
         """Declared only if the implementation reads `outputs.executable`."""
         self._views = views
@@ -53,7 +51,7 @@ class Ctx(Value):
         """Runs an implementation. Its errors lie in a .bzl file, so they must say which target they are about."""
         rule = self.context.rule
         try:
-            return self.context.analyser.loader.thread(self).call(function, *arguments)
+            return self.context.environment.loader.thread(self).call(function, *arguments)
         except BuildError as error:
             # An error that has been to this handler before has the rule's frame at the bottom of its stack.
             if not isinstance(error, Unsupported) and error.stack and error.stack[0].function != _RULE_FRAME:
@@ -70,7 +68,7 @@ class Ctx(Value):
         if name == "rule" and self._visited:
             return self._visited
         if name == "build_setting_value" and self.context.rule.rule_class.build_setting:
-            return thawed(self.context.analyser.settings.value(self.context.rule))
+            return thawed(self.context.environment.settings.value(self.context.rule))
         return super().attribute(name)
 
     @property
@@ -155,7 +153,7 @@ class Ctx(Value):
     def target_platform_has_constraint(self, constraint_value: Info) -> bool:
         if constraint_value.provider is not ConstraintValueInfo:
             raise BuildError(f"expected a ConstraintValueInfo, but got a {constraint_value.provider.name}")
-        return constraint_value.get("label") in self.context.analyser.platform_constraints.values()
+        return constraint_value.get("label") in self.context.environment.platform_constraints.values()
 
     @method
     def coverage_instrumented(self, target: object = None) -> bool:

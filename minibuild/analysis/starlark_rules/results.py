@@ -4,9 +4,8 @@ from __future__ import annotations
 
 from collections.abc import Sequence
 
-from minibuild.actions.artifacts import Executable, File
+from minibuild.actions.artifacts import Executable, File, merge_runfiles
 from minibuild.actions.depsets import union
-from minibuild.actions.runfiles import merge_runfiles
 from minibuild.analysis.providers import AnalysedTarget, DefaultInfo, Info, Provider
 from minibuild.analysis.starlark_rules.ctx import Ctx
 from minibuild.errors import BuildError
@@ -51,4 +50,5 @@ def analysed_target(ctx: Ctx, providers: dict[Provider, Info]) -> AnalysedTarget
     given = (default.get(name) for name in ("runfiles", "default_runfiles", "data_runfiles"))
     runfiles = merge_runfiles((), [found for found in given if found])
     program = Executable(executable, runfiles) if executable else None
+    context.check_for_cycles()
     return AnalysedTarget(context.rule, files, runfiles, program, providers)

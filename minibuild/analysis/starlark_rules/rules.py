@@ -9,6 +9,7 @@ from typing import Any
 
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.starlark_rules.aspects import seen_from
 from minibuild.analysis.starlark_rules.ctx import Ctx
 from minibuild.analysis.starlark_rules.results import analysed_target, returned_providers
 from minibuild.analysis.starlark_rules.transitions import check_changes_nothing
@@ -106,8 +107,7 @@ class StarlarkRule(RuleClass):
         return changes or {}
 
     def _implement(self, context: RuleContext) -> AnalysedTarget:
-        aspects = context.analyser.aspects
-        views = Views(self.attributes, context.attr, lambda name, label: aspects.seen_from(context, name, label))
+        views = Views(self.attributes, context.attr, lambda name, label: seen_from(context, name, label))
         used = (
             attribute
             for name, attribute in self._own.items()
@@ -135,7 +135,7 @@ class Subrule(Value):
         ctx = current_thread().context
         if not isinstance(ctx, Ctx):
             raise BuildError("a subrule can only be called from the implementation of a rule or an aspect")
-        views = Views.of_defaults(self._attributes, {}, ctx.context.analyser)
+        views = Views.of_defaults(self._attributes, {}, ctx.context.environment)
         for name, attribute in self._attributes.items():
             value = (views.file if attribute.single_file else views.attr).attribute(name)
             named[name] = value.files_to_run if attribute.executable and isinstance(value, AnalysedTarget) else value

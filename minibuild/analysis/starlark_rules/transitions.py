@@ -1,4 +1,4 @@
-"""Transitions. A command has one configuration, so the only ones that can be honoured are those that keep it."""
+"""Transitions in Starlark. The only ones that are honoured are those that change nothing."""
 
 from __future__ import annotations
 
@@ -48,7 +48,7 @@ def check_changes_nothing(transition: object, context: RuleContext) -> None:
         return
     current = {text: _current_value(label, context) for text, label in transition.settings.items()}
     attr = Fields(context.rule.rule_class.attributes, lambda name: thawed(context.attr(name)))
-    thread = context.analyser.loader.thread(None)
+    thread = context.environment.loader.thread(None)
     result = thread.call(transition.function, {text: current[text] for text in transition.inputs}, attr)
     if isinstance(result, list) or (isinstance(result, dict) and any(isinstance(v, dict) for v in result.values())):
         branches = list(result.values()) if isinstance(result, dict) else result
@@ -67,7 +67,7 @@ def check_changes_nothing(transition: object, context: RuleContext) -> None:
 
 def _current_value(label: Label, context: RuleContext) -> object:
     if label.package != _BAZEL_FLAGS:
-        settings = context.analyser.settings
+        settings = context.environment.settings
         return thawed(settings.value(settings.rule(label)))
     configuration = context.configuration
     known = {

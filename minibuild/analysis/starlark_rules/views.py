@@ -3,10 +3,11 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 from minibuild.actions.artifacts import Executable, File
 from minibuild.analysis.context import allowed_files
+from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute, Role
@@ -15,9 +16,6 @@ from minibuild.loading.opaque import Opaque
 from minibuild.loading.rule_class import MACRO_HOME
 from minibuild.loading.select import Choice, Select
 from minibuild.starlark import MISSING, Value, freeze
-
-if TYPE_CHECKING:
-    from minibuild.analysis.analyser import Analyser
 
 IMPLICIT_OUTPUTS = "_implicit_outputs"
 """The attribute in which a target keeps what `rule(outputs = ...)` came to."""
@@ -69,12 +67,14 @@ class Views(Value):
         self.executable = self._fields([name for name in edges if edges[name].executable], self._executable)
 
     @classmethod
-    def of_defaults(cls, attributes: Mapping[str, Attribute], given: Mapping[str, object], analyser: Analyser) -> Views:
+    def of_defaults(
+        cls, attributes: Mapping[str, Attribute], given: Mapping[str, object], environment: AnalysisEnvironment
+    ) -> Views:
         """For aspects and subrules, whose attributes no BUILD file sets."""
         return cls(
             attributes,
             lambda name: given.get(name, attributes[name].fallback),
-            lambda name, label: analyser.analyse(label),
+            lambda name, label: environment.analyse(label),
         )
 
     def targets(self, name: str) -> list[AnalysedTarget]:

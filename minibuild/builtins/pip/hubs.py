@@ -6,7 +6,7 @@ import os
 import re
 from collections.abc import Iterator
 from fnmatch import fnmatchcase
-from functools import cache, cached_property
+from functools import cached_property
 
 from minibuild.actions.installations import Additions, Hub, Requirement
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS
@@ -164,9 +164,8 @@ class Hubs:
                 yield name, value
 
 
-@cache
 def hubs_of(loader: Loader) -> Hubs:
-    return Hubs(loader)
+    return loader.shared(Hubs)
 
 
 def import_root(requirement: Requirement) -> str:

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 from importlib.util import find_spec
-from typing import TYPE_CHECKING
 
 from minibuild.actions.artifacts import File, Source, Text
-from minibuild.actions.installations import Packages, Requirement, WantedRuntime
+from minibuild.actions.installations import DistributionPart, Packages, Requirement, WantedRuntime
+from minibuild.analysis.configuration import ChangedSettings
 from minibuild.analysis.context import RuleContext
+from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, PyInfo
 from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of, import_root
@@ -18,36 +19,41 @@ from minibuild.loading.attributes import Attribute
 from minibuild.loading.globs import matches
 from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.rule_class import RuleClass
+from minibuild.loading.targets import Rule
 from minibuild.starlark import Depset
-
-if TYPE_CHECKING:
-    from minibuild.analysis.analyser import Analyser
 
 VERSION_FLAG = "@rules_python//python/config_settings:python_version"
 
 
-def requested_version(analyser: Analyser) -> str | None:
+def requested_version(environment: AnalysisEnvironment) -> str | None:
     """The version for programs that name none."""
-    for flag, value in reversed(analyser.configuration.build_settings):
+    return dict(environment.configuration.changed_settings).get(VERSION_FLAG) or _command_version(environment)
+
+
+def version_transition(rule: Rule, environment: AnalysisEnvironment) -> ChangedSettings:
+    """A program that names its own Python is analysed, with all beneath it, as if the command had asked for that."""
+    written = rule.values.get("python_version")
+    if not isinstance(written, str) or not written[:1].isdigit():
+        return environment.configuration.changed_settings
+    version = checked_version(written, rule.location)
+    if version == _command_version(environment):
+        return ()
+    return (VERSION_FLAG, version), (f"{VERSION_FLAG}_major_minor", ".".join(version.split(".")[:2]))
+
+
+def _command_version(environment: AnalysisEnvironment) -> str | None:
+    for flag, value in reversed(environment.configuration.build_settings):
         if value and flag.replace("@@", "@") == VERSION_FLAG:
             return checked_version(value)
-    return hubs_of(analyser.loader).default_version
-
-
-def installed(analyser: Analyser, requirement: Requirement, runtime: WantedRuntime, part: str) -> dict[str, str]:
-    try:
-        return analyser.unpack(requirement, runtime, part)
-    except BuildError as error:
-        # The supplier keeps its error for all who ask, so analysis gets one of its own to add to.
-        raise BuildError(error.message, error.location, error.hint) from None
+    return hubs_of(environment.loader).default_version
 
 
 def _requirement(context: RuleContext) -> tuple[Requirement, WantedRuntime]:
-    hub = hubs_of(context.analyser.loader).find(context.attr("hub"))
+    hub = hubs_of(context.environment.loader).find(context.attr("hub"))
     if hub is None:
         raise BuildError(f"there is no hub @{context.attr('hub')}")
     return Requirement(hub, context.attr("distribution")), WantedRuntime(
-        not hub.resolved, requested_version(context.analyser)
+        not hub.resolved, requested_version(context.environment)
     )
 
 
@@ -84,13 +90,13 @@ def _glob(context: RuleContext) -> AnalysedTarget:
 
 
 def _installed_files(context: RuleContext, part: str) -> dict[str, File]:
-    """`$(rootpaths)` must list these files, so analysis itself has to install them."""
+    """`$(rootpaths)` must list these files, so they are installed before analysis goes on."""
     requirement, runtime = _requirement(context)
-    analyser = context.analyser
+    environment = context.environment
     spoke = f"{requirement.hub.name}_{requirement.name}" if requirement.hub.resolved else requirement.hub.name
     owner = Label(PackageId(spoke, ""), context.label.name)
-    found = installed(analyser, requirement, runtime, part)
-    return {path: File(owner, path, "", analyser.workspace_name, Source(place)) for path, place in found.items()}
+    found = environment.installed_files(DistributionPart(requirement, runtime, part))
+    return {path: File(owner, path, "", environment.workspace_name, Source(place)) for path, place in found.items()}
 
 
 def _source(context: RuleContext) -> AnalysedTarget:
@@ -106,13 +112,13 @@ def _runfiles_library(context: RuleContext) -> AnalysedTarget:
         raise BuildError("the package bazel-runfiles is missing", hint="install minibuild again")
     for file in context.outputs.values():
         path = f"{spec.submodule_search_locations[0]}/{file.basename}"
-        context.produce(file, Text(context.analyser.loader.workspace.sources.read_text(path, path)))
+        context.produce(file, Text(context.environment.loader.workspace.sources.read_text(path, path)))
     return AnalysedTarget(context.rule, Depset(list(context.outputs.values())))
 
 
 def _version_condition(context: RuleContext) -> AnalysedTarget:
     parts = context.attr("version").split(".")
-    actual = (requested_version(context.analyser) or ASSUMED_VERSION).split(".")
+    actual = (requested_version(context.environment) or ASSUMED_VERSION).split(".")
     tests = frozenset((VERSION_FLAG, *part) for part in enumerate(parts))
     condition = ConditionInfo(holds=actual[: len(parts)] == parts, requirements=tests)
     return AnalysedTarget(context.rule, providers={ConditionInfo: condition})

@@ -5,18 +5,14 @@ from __future__ import annotations
 import re
 from fnmatch import fnmatchcase
 from functools import cached_property
-from typing import TYPE_CHECKING
 
-from minibuild.actions.artifacts import File, Text
-from minibuild.actions.installations import Packages, Requirement, WantedRuntime
-from minibuild.actions.runfiles import Placement
+from minibuild.actions.artifacts import File, Placement, Text
+from minibuild.actions.installations import DistributionPart, Packages, Requirement, WantedRuntime
+from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.builtins.pip.hubs import hubs_of
-from minibuild.builtins.pip.rules import installed, requested_version
+from minibuild.builtins.pip.rules import requested_version
 from minibuild.loading.labels import MAIN, Label, PackageId, join
 from minibuild.loading.overrides import Wheel
-
-if TYPE_CHECKING:
-    from minibuild.analysis.analyser import Analyser
 
 _MODULE = re.compile(r"((?:.*/)?[^./]+)\.(?:py|(?:[^./]+\.)?so)")
 
@@ -24,12 +20,12 @@ _MODULE = re.compile(r"((?:.*/)?[^./]+)\.(?:py|(?:[^./]+\.)?so)")
 class Served:
     """One path of one repository, and the wheel's folder that stands for it."""
 
-    def __init__(self, analyser: Analyser, wheel: Wheel, prefix: str, folder: str) -> None:
+    def __init__(self, environment: AnalysisEnvironment, wheel: Wheel, prefix: str, folder: str) -> None:
         repository, _, self.path = prefix.lstrip("@").rpartition("//")
-        self.repository = analyser.loader.workspace.main.mapping.get(repository, repository)
+        self.repository = environment.loader.workspace.main.mapping.get(repository, repository)
         self.wheel = wheel
         self.folder = folder
-        self._analyser = analyser
+        self._environment = environment
 
     def inside(self, repository: str, path: str) -> str | None:
         """Returns the wheel's path for one that is served."""
@@ -45,7 +41,7 @@ class Served:
             stem = join(self.path, module[len(self.folder) + 1 :])
         else:
             return False
-        repository = self._analyser.loader.workspace.repository(self.repository)
+        repository = self._environment.loader.workspace.repository(self.repository)
         return repository.is_file(f"{stem}.py") or repository.is_file(join(stem, "__init__.py"))
 
     def _may_be_deleted(self, module: str) -> bool:
@@ -54,22 +50,26 @@ class Served:
         if path not in self.files or not path.startswith(f"{self.folder}/"):
             return False
         folder = join(self.path, path[len(self.folder) + 1 :]).rpartition("/")[0]
-        in_checkout = bool(self._analyser.loader.workspace.repository(self.repository).listing(folder))
+        in_checkout = self._environment.loader.workspace.repository(self.repository).has_folder(folder)
         return in_checkout and not any(fnmatchcase(path, pattern) for pattern in self.wheel.undeclared)
 
     @cached_property
     def packages(self) -> Packages:
         wheel = self.wheel
-        hub = hubs_of(self._analyser.loader).find(wheel.hub or wheel.name)
+        hub = hubs_of(self._environment.loader).find(wheel.hub or wheel.name)
         assert hub
         name = wheel.name if wheel.hub else next(iter(hub.locks[0].pins))
-        return Packages((Requirement(hub, name),), WantedRuntime(not hub.resolved, requested_version(self._analyser)))
+        return Packages(
+            (Requirement(hub, name),), WantedRuntime(not hub.resolved, requested_version(self._environment))
+        )
 
     @cached_property
     def files(self) -> set[str]:
-        """Installs the wheel."""
         [requirement], runtime = self.packages
-        return {path.partition("/")[2] for path in installed(self._analyser, requirement, runtime, "pkg")}
+        return {
+            path.partition("/")[2]
+            for path in self._environment.installed_files(DistributionPart(requirement, runtime, "pkg"))
+        }
 
     @cached_property
     def outdated(self) -> Placement:
@@ -81,5 +81,5 @@ class Served:
         text = "\n".join(sorted(f"{copy}/" if f"{copy}/" in ways else copy for copy in copies))
         path = f"_venvs/{self.folder.replace('/', '.')}.outdated"
         return Placement(
-            path, File(Label(PackageId(MAIN, ""), "prebuilt"), path, "", self._analyser.workspace_name, Text(text))
+            path, File(Label(PackageId(MAIN, ""), "prebuilt"), path, "", self._environment.workspace_name, Text(text))
         )

@@ -6,36 +6,32 @@ import re
 from collections.abc import Generator, Iterable, Sequence
 from fnmatch import fnmatchcase, translate
 from functools import cached_property
-from typing import TYPE_CHECKING, NamedTuple
+from typing import NamedTuple
 
-from minibuild.actions.artifacts import File, Text
-from minibuild.actions.depsets import Fold, gather, union
+from minibuild.actions.artifacts import File, Placement, Runfiles, Text, merge_runfiles
+from minibuild.actions.depsets import EMPTY, Fold, gather, union
 from minibuild.actions.installations import Member, Requirement
-from minibuild.actions.runfiles import Placement, Runfiles, merge_runfiles
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.providers import AnalysedTarget, PyInfo
+from minibuild.analysis.environment import AnalysisEnvironment
+from minibuild.analysis.providers import AnalysedTarget, Info, PyInfo
 from minibuild.builtins.pip.hubs import import_root
 from minibuild.builtins.prebuilt.notices import introduce
 from minibuild.builtins.prebuilt.served import Served
 from minibuild.loading.attributes import Role
-from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse_label
+from minibuild.loading.labels import PUBLIC, Label, join
 from minibuild.loading.overrides import Prebuilt
 from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.targets import OutputFile, Rule
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
 
-if TYPE_CHECKING:
-    from minibuild.analysis.analyser import Analyser
-
-Work = Generator[Label, AnalysedTarget, AnalysedTarget]
+_Work = Generator[Label, AnalysedTarget, AnalysedTarget]
 
 _USERS = ("py_library", "py_binary", "py_test", "alias", "filegroup")
 """The rules whose dependencies get stand-ins. Any other would miss what its own language provides."""
 _LINKED_IN = ("cc_library", "cc_import", "cc_proto_library")
 """Their code is part of some extension, and is no file of its own."""
 _STAND_IN = RuleClass("prebuilt", None, {})
-_ROOT = PackageId(MAIN, "")
 
 
 class Overlays(NamedTuple):
@@ -47,18 +43,24 @@ class Overlays(NamedTuple):
     files: list[Placement]
 
 
+def prebuilt_wheels(environment: AnalysisEnvironment) -> Wheels | None:
+    settings = environment.configuration.prebuilt
+    return Wheels(environment, settings) if settings.wheels or settings.replace else None
+
+
 class Wheels:
-    def __init__(self, analyser: Analyser, settings: Prebuilt) -> None:
-        self._analyser = analyser
+    def __init__(self, environment: AnalysisEnvironment, settings: Prebuilt) -> None:
+        self._environment = environment
         self._settings = settings
-        served = (Served(analyser, wheel, *pair) for wheel in settings.wheels for pair in wheel.paths.items())
+        served = (Served(environment, wheel, *pair) for wheel in settings.wheels for pair in wheel.paths.items())
         self._served = sorted(served, key=lambda each: -len(each.path))
         self._stand_ins: dict[Label, AnalysedTarget] = {}
+        self._replacements: dict[Label, list[Label]] = {}
         self._served_in: Fold[File, frozenset[Served]] = gather(
             lambda file: [found[0]] if (found := self._find_file(file)) else []
         )
         for wheel in settings.wheels:
-            introduce(wheel, analyser.loader)
+            introduce(wheel, environment.loader)
 
     def members(self, outputs: Sequence[File]) -> list[Member] | None:
         """Returns the origins of an action's outputs, if a wheel has them all."""
@@ -70,33 +72,39 @@ class Wheels:
         is_pythons = user.kind in _USERS and attribute in ("srcs", "deps", "data", "actual")
         return is_pythons or self._replaced.match(str(label)) is not None
 
-    def dependency(self, label: Label, user: Rule) -> Work:
+    def dependency(self, label: Label, user: Rule) -> _Work:
         if label not in self._stand_ins:
             self._stand_ins[label] = yield from self._stand_in(label, user)
+        for used in (label, *self._replacements.get(label, ())):
+            self._environment.loader.dependencies.add(used)
         return self._stand_ins[label]
 
     def overlays(self, runfiles: Runfiles) -> Overlays:
         """A program that has one file beneath a served path gets all the paths of that wheel."""
         wheels = {served.wheel.name for served in self._served_in(runfiles.files)}
         used = [served for served in self._served if served.wheel.name in wheels]
-        name = self._analyser.workspace_name
+        name = self._environment.workspace_name
         return Overlays(
             [served.packages.requirements[0] for served in used],
             [(join(served.repository or name, served.path), served.folder, served.outdated.path) for served in used],
             [served.outdated for served in used],
         )
 
-    def _stand_in(self, label: Label, user: Rule) -> Work:
+    def _stand_in(self, label: Label, user: Rule) -> _Work:
         if (replaced := (yield from self._replacement(str(label), label, user))) is not None:
             return replaced
         if not (found := self._find(label.repo_name, label.path)):
             return (yield label)
         served, path = found
-        if self._is_left_out(label, served):
+        # This is decided once, so what it reads of the checkout counts for all who depend on the label.
+        dependencies = self._environment.loader.dependencies
+        with dependencies.scope(label):
+            is_left_out, has_source = self._is_left_out(label, served), served.checkout_has(path)
+        if is_left_out:
             problem = f"the checkout has no {label.package}, so that comes from {served.wheel.distribution}"
-            self._analyser.loader.messages.warn(None, problem)
+            self._environment.loader.messages.warn(None, problem)
             return self._of_files(label, user, served, [])
-        target = self._analyser.loader.target(label)
+        target = self._environment.loader.target(label)
         if isinstance(target, Rule) and target.kind not in _USERS:
             if (replaced := (yield from self._replacement(target.kind, label, user))) is not None:
                 return replaced
@@ -113,7 +121,7 @@ class Wheels:
         except Unsupported:
             if target.kind in _LINKED_IN:
                 return self._of_files(label, user, served, [])
-            if served.checkout_has(path):
+            if has_source:
                 raise  # The wheel's module is a copy of that source, and must not pass for it.
             if not lacking and (name := _module_named(path, served.files)):
                 return self._of_files(
@@ -125,7 +133,7 @@ class Wheels:
 
     def _is_left_out(self, label: Label, served: Served) -> bool:
         """Whether a whole package is missing that the wheel has, as from a sparse checkout."""
-        if self._analyser.loader.workspace.repository(label.repo_name).listing(label.package):
+        if self._environment.loader.workspace.repository(label.repo_name).has_folder(label.package):
             return False
         folder = f"{served.inside(label.repo_name, label.package)}/"
         return any(path.startswith(folder) for path in served.files)
@@ -137,32 +145,40 @@ class Wheels:
         if not self._replaced.match(key):
             return None
         texts = next(texts for pattern, texts in self._settings.replace.items() if fnmatchcase(key, pattern))
-        parts = []
-        for text in texts:
-            parts.append((yield parse_label(text, _ROOT, self._analyser.loader.workspace.main.mapping)))
+        self._replacements[label], parts = list(map(self._environment.label, texts)), []
+        for replacement in self._replacements[label]:
+            parts.append((yield replacement))
         infos = [part.providers[PyInfo] for part in parts if PyInfo in part.providers]
         info = PyInfo(
             **{name: union((), [each.get(name) for each in infos]) for name in ("transitive_sources", "imports")}
         )
         runfiles = merge_runfiles((), [part.runfiles for part in parts])
-        return AnalysedTarget(self._rule(label, user, parts), runfiles=runfiles, providers={PyInfo: info})
+        return self._target(label, user, parts, EMPTY, runfiles, info)
 
     def _of_files(self, label: Label, user: Rule, served: Served, labels: Iterable[Label]) -> AnalysedTarget:
-        root, name = self._analyser.configuration.bin_folder, self._analyser.workspace_name
+        root, name = self._environment.configuration.bin_folder, self._environment.workspace_name
         files = Depset(
             [File(label, each.path, root, name, Member(served.packages, self._inside(served, each))) for each in labels]
         )
         info = PyInfo(imports=Depset([import_root(served.packages.requirements[0])]))
         # `overlays` goes by files, and a program that gets the wheel must get the overlay.
         runfiles = files if files.to_list() else Depset([File(label, f"{label.path}.prebuilt", root, name, Text(""))])
-        return AnalysedTarget(self._rule(label, user), files, Runfiles(runfiles), providers={PyInfo: info})
+        return self._target(label, user, (), files, Runfiles(runfiles), info)
 
-    def _rule(self, label: Label, user: Rule, parts: Iterable[AnalysedTarget] = ()) -> Rule:
+    def _target(
+        self,
+        label: Label,
+        user: Rule,
+        parts: Iterable[AnalysedTarget],
+        files: Depset[File],
+        runfiles: Runfiles,
+        info: Info,
+    ) -> AnalysedTarget:
         """No package holds it. An aspect finds a rule with no attributes."""
         values: dict[str, object] = {"name": label.name, "visibility": (PUBLIC,), "testonly": False, "deprecation": ""}
         rule = Rule(label, user.package, user.location, _STAND_IN, values)
-        self._analyser.contexts[label] = RuleContext(self._analyser, rule, {}, {part.label: part for part in parts})
-        return rule
+        context = RuleContext(self._environment, rule, {}, {part.label: part for part in parts})
+        return AnalysedTarget(rule, files, runfiles, providers={PyInfo: info}, context=context)
 
     @cached_property
     def _replaced(self) -> re.Pattern[str]:

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import os
-
 from minibuild.cli.options.parser import Arguments
-from minibuild.cli.session import Session
+from minibuild.cli.terminal import open_command
+from minibuild.driver import pipeline
+from minibuild.driver.state import BuildState
 from minibuild.report.console import Console
 from minibuild.report.terminal import shorten
 
 
 def main(arguments: Arguments, console: Console) -> int:
-    with Session(arguments, console, os.environ) as session:
-        summary = session.carry_out(run_tests=False)
+    command, listeners = open_command(arguments, console)
+    with command:
+        summary = pipeline.build(command, BuildState(command))
     if summary.built and len(summary.built) == 1 and not summary.build_failed:
         for label, paths in summary.built.items():
             console.message(f"Target {label} up-to-date{':' if paths else ' (nothing to build)'}")
             for path in paths:
                 console.message(f"  {shorten(path)}")
-    code = session.conclude_build(summary)
+    code = listeners.conclude_build(summary)
     if not code:
-        session.inform("Build completed successfully")
+        command.notices.inform("Build completed successfully")
     return code

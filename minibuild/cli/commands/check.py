@@ -2,119 +2,12 @@
 
 from __future__ import annotations
 
-import os
-from collections.abc import Sequence
-
-from minibuild.actions.artifacts import File
-from minibuild.actions.depsets import EMPTY
-from minibuild.actions.plan import Goal, Plan
-from minibuild.analysis.analyser import Analyser
-from minibuild.analysis.providers import AnalysedTarget
-from minibuild.analysis.pytest_files import PytestFiles
-from minibuild.analysis.selection import select_targets
-from minibuild.check.checker import Checker, Finding, is_checkable, may_use_pytest, python_sources
-from minibuild.check.scans import Scans
 from minibuild.cli.options.parser import Arguments
-from minibuild.cli.session import Session
-from minibuild.errors import BuildError, ExitCode, UsageError
-from minibuild.execution.events import Notice, Severity
-from minibuild.loading.labels import Label
-from minibuild.loading.unsupported import Unsupported
+from minibuild.cli.terminal import open_command
+from minibuild.driver.check import check
 from minibuild.report.console import Console
-from minibuild.report.summary import counted, undeclared_pytest_files
-from minibuild.starlark import Depset
 
 
 def main(arguments: Arguments, console: Console) -> int:
-    with Session(arguments, console, os.environ) as session:
-        return _Check(session).run()
-
-
-class _Check:
-    def __init__(self, session: Session) -> None:
-        self._session = session
-        self._everything: bool = session.options.strict_deps
-        self._skipped: dict[str, list[Label]] = {}
-        """By reason."""
-        self._lack_pytest_files: dict[str, Sequence[tuple[str, str]]] = {}
-        self._broken = False
-
-    def run(self) -> ExitCode:
-        session = self._session
-        patterns = session.patterns
-        if not patterns:
-            raise UsageError("check needs a pattern", hint="for the whole workspace: minibuild check //...")
-        analyser = session.analyser()
-        targets = self._analyse(patterns, analyser)
-        scans = Scans(session.cache, session.loader.workspace.main, self._generate(targets, analyser))
-        checker = Checker(analyser, session.machine, targets, scans)
-        findings: set[Finding] = set()
-        for target in targets:
-            try:
-                findings.update(checker.check(target, report_unused=self._everything))
-            except BuildError as error:
-                self._on_error(BuildError(error.message, error.location or target.target.location, error.hint))
-        scans.save()
-        return self._report(sorted(findings), len(targets))
-
-    def _analyse(self, patterns: tuple[str, ...], analyser: Analyser) -> list[AnalysedTarget]:
-        """Returns the targets to check. An alias stands for its target."""
-        found: dict[AnalysedTarget, None] = {}
-        pytest_files = PytestFiles(analyser.loader.workspace.main)
-        for target, named, _ in select_targets(self._session.request(patterns, False), analyser.loader, self._on_error):
-            try:
-                analysed = analyser.analyse(target.label)
-            except Unsupported as obstacle:
-                if named:
-                    self._on_error(obstacle.as_error())
-                elif is_checkable(target) and (self._everything or target.get("strict_deps")):
-                    self._skipped.setdefault(obstacle.message, []).append(target.label)
-            except BuildError as error:
-                self._on_error(error)
-            else:
-                rule = analysed.target
-                if is_checkable(rule) and rule.rule_class.test and (lacking := pytest_files.undeclared(analysed)):  # noqa: SIM102
-                    if may_use_pytest(analysed, analyser.loader.workspace.main):
-                        self._lack_pytest_files[str(rule.label)] = lacking
-                if is_checkable(rule) and (self._everything or analyser.contexts[rule.label].attr("strict_deps")):
-                    found[analysed] = None
-        return list(found)
-
-    def _generate(self, targets: Sequence[AnalysedTarget], analyser: Analyser) -> dict[File, str]:
-        """Builds the sources that are generated, and returns where they lie."""
-        sources = (file for target in targets for file in python_sources(analyser.contexts[target.label]))
-        names = {file: Label(file.owner.package_id, file.path) for file in sources if not file.is_source}
-        if not names:
-            return {}
-        goals = [Goal(name, Depset((file,)), EMPTY, None, None, named=True) for file, name in names.items()]
-        summary = self._session.execute(Plan(analyser.workspace_name, goals), materialise_runfiles=False)
-        if summary.interrupted:
-            raise KeyboardInterrupt
-        built = summary.built or {}
-        return {file: built[str(name)][0] for file, name in names.items() if str(name) in built}
-
-    def _on_error(self, error: BuildError) -> None:
-        self._broken = True
-        self._session.on_error(error)
-
-    def _report(self, findings: list[Finding], checked: int) -> ExitCode:
-        session = self._session
-        for finding in findings:
-            session.emit(Notice(Severity.ERROR if finding.fails else Severity.WARNING, str(finding)))
-        for warning in undeclared_pytest_files(self._lack_pytest_files.items()):
-            session.warn(None, warning)
-        for reason, labels in sorted(self._skipped.items()):
-            more = f" and {len(labels) - 1} more" if len(labels) > 1 else ""
-            session.warn(None, f"Skipped {min(labels)}{more}: {reason}")
-        errors, skipped = sum(finding.fails for finding in findings), sum(map(len, self._skipped.values()))
-        totals = [counted(errors, "error")]
-        if self._everything:
-            totals.append(counted(len(findings) - errors, "unused dep"))
-        if skipped:
-            totals.append(f"{skipped} skipped")
-        session.inform(f"Checked {counted(checked, 'target')}: {', '.join(totals)}.")
-        if self._broken:
-            session.emit(Notice(Severity.ERROR, "Some targets could not be checked."))
-        elif not (checked or skipped or self._everything):
-            session.inform("None of these targets has strict_deps = True. --strict_deps checks them all.")
-        return ExitCode.BUILD_FAILED if errors or self._broken else ExitCode.SUCCESS
+    with open_command(arguments, console)[0] as command:
+        return check(command, arguments.options.strict_deps)

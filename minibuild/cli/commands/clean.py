@@ -2,11 +2,9 @@
 
 from __future__ import annotations
 
-import os
-
 from minibuild.cache import files
 from minibuild.cli.options.parser import Arguments
-from minibuild.cli.session import Session
+from minibuild.cli.terminal import open_command
 from minibuild.errors import ExitCode, UsageError
 from minibuild.execution.outputs import remove_links
 from minibuild.report.console import Console
@@ -15,12 +13,14 @@ from minibuild.report.console import Console
 def main(arguments: Arguments, console: Console) -> int:
     if arguments.words:
         raise UsageError(f"'clean' takes no targets, but was given {arguments.words[0]}")
-    session = Session(arguments, console, os.environ)
-    remove_links(session.root)
+    command, _ = open_command(arguments, console)
+    remove_links(command.settings.root)
     if arguments.options.expunge:
-        files.remove(session.cache.root)
-        session.inform("Removed the whole cache.")
+        files.remove(command.cache.root)
+        command.notices.inform("Removed the whole cache.")
     else:
-        files.remove(session.cache.output_base)
-        session.inform("Removed this workspace's outputs and logs. Cached results stay: --expunge removes those too.")
+        files.remove(command.cache.output_base)
+        command.notices.inform(
+            "Removed this workspace's outputs and logs. Cached results stay: --expunge removes those too."
+        )
     return ExitCode.SUCCESS

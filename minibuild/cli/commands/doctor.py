@@ -3,11 +3,16 @@
 from __future__ import annotations
 
 import os
+from contextlib import suppress
 
 from minibuild.cache.temporaries import temporary_folder
-from minibuild.cli.checkup import Diagnosis, Doctor, Health
+from minibuild.cli import translate
+from minibuild.cli.options import values
+from minibuild.cli.options.config import Config, read_config
 from minibuild.cli.options.parser import Arguments
+from minibuild.driver.doctor import Diagnosis, Doctor, DoctorSettings, Health
 from minibuild.errors import ExitCode, UsageError
+from minibuild.loading.root import find_root
 from minibuild.report.console import Console
 from minibuild.report.summary import counted
 
@@ -20,7 +25,7 @@ def main(arguments: Arguments, console: Console) -> int:
         raise UsageError(f"'doctor' takes no targets, but was given {arguments.words[0]}")
     healths = []
     with temporary_folder() as scratch:
-        for part, finding in Doctor(arguments, os.environ, scratch).findings():
+        for part, finding in Doctor(_settings(arguments), os.environ, scratch).findings():
             healths.append(finding.health)
             console.result(_row(part, finding, console))
     broken, degraded = healths.count(Health.BROKEN), healths.count(Health.DEGRADED)
@@ -29,6 +34,21 @@ def main(arguments: Arguments, console: Console) -> int:
         return ExitCode.MACHINE_PROBLEM
     console.result(f"\nTests can run, with {counted(degraded, 'drawback')}." if degraded else "\nAll is well.")
     return ExitCode.SUCCESS
+
+
+def _settings(arguments: Arguments) -> DoctorSettings:
+    options, root, config = arguments.options, None, Config()
+    with suppress(UsageError):
+        root = find_root(os.getcwd())
+        config = read_config(root, options.profile)
+    try:
+        files: list[str] | UsageError = arguments.again().settings_files
+    except UsageError as error:
+        files = error
+    size = values.host_cpus(), int(values.host_memory()) << 20
+    return DoctorSettings(
+        root, translate.machine(options, config), options.disk_cache, options.cache_limit, *size, files
+    )
 
 
 def _row(part: str, finding: Diagnosis, console: Console) -> str:

@@ -2,11 +2,10 @@
 
 from __future__ import annotations
 
-import os
-
-from minibuild.cli.opening import Opened
 from minibuild.cli.options.flags import Options
 from minibuild.cli.options.parser import Arguments
+from minibuild.cli.terminal import open_command
+from minibuild.driver.environment import CommandEnvironment
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
 from minibuild.loading.labels import Label
@@ -25,38 +24,27 @@ _NO_ANSWER = 7
 
 def main(arguments: Arguments, console: Console) -> int:
     expression = parse(_text(arguments), SIGNATURES)
-    with Opened(arguments, console, os.environ) as opened:
-        return _answer(expression, opened)
+    with open_command(arguments, console)[0] as command:
+        return _answer(expression, command, arguments.options, console)
 
 
-def _answer(expression: Expression, opened: Opened) -> int:
-    options = opened.options
-    errors: set[str] = set()
-
-    def report(error: BuildError) -> None:
-        if str(error) not in errors:
-            errors.add(str(error))
-            opened.emit(Notice(Severity.ERROR, str(error)))
-
-    def on_error(error: BuildError) -> None:
-        if not options.keep_going:
-            raise error
-        report(error)
-
+def _answer(expression: Expression, command: CommandEnvironment, options: Options, console: Console) -> int:
+    notices = command.notices
     scope = options.universe_scope or (tuple(patterns_in(expression)) if options.infer_universe_scope else ())
     try:
-        graph = Graph(opened.loader, options.implicit_deps, on_error)
-        answer = Evaluator(graph, opened.folder, scope).evaluate(expression, {})
+        graph = Graph(command.loader, options.implicit_deps, notices.error)
+        answer = Evaluator(graph, command.settings.request.folder, scope).evaluate(expression, {})
         lines = list(render(options.output, _ordered(answer, expression, graph, options), graph))
     except BuildError as error:
-        report(error)
+        if str(error) not in notices.errors:
+            command.emit(Notice(Severity.ERROR, str(error)))
         return _NO_ANSWER
     if lines:
-        opened.console.result("\n".join(lines))
+        console.result("\n".join(lines))
     if not answer:
-        opened.inform("Empty results")
-    if errors:
-        opened.warn(None, "--keep_going passed over errors, so the answer may be incomplete")
+        notices.inform("Empty results")
+    if notices.errors:
+        notices.warn(None, "--keep_going passed over errors, so the answer may be incomplete")
         return _PARTIAL_ANSWER
     return ExitCode.SUCCESS
 

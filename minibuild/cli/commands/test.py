@@ -1,83 +1,83 @@
-"""`minibuild test`."""
+"""`minibuild test`, and `minibuild coverage`."""
 
 from __future__ import annotations
 
-import os
-from collections.abc import Callable
+from functools import partial
 
 from minibuild.cli.options.parser import Arguments
 from minibuild.cli.reports import Reports
-from minibuild.cli.session import Session
+from minibuild.cli.terminal import Listeners, open_command
+from minibuild.driver import pipeline
+from minibuild.driver.environment import CommandEnvironment
+from minibuild.driver.state import BuildState
 from minibuild.errors import ExitCode, MinibuildError
 from minibuild.execution.events import Notice, Severity
 from minibuild.execution.results import Summary, Verdict
 from minibuild.report.console import Console
 from minibuild.report.summary import counted, print_summary, undeclared_pytest_files
 
-Epilogue = Callable[[Session, Summary], None]
-
 
 def main(arguments: Arguments, console: Console) -> int:
-    return run_tests(arguments, console)
-
-
-def run_tests(arguments: Arguments, console: Console, epilogue: Epilogue | None = None) -> int:
-    """`epilogue` follows the table of verdicts."""
     if arguments.options.watch:
-        from minibuild.cli.watch.rounds import watch
+        from minibuild.cli.watch import watch
 
-        return watch(arguments, console, lambda session: _test(session, epilogue))
-    with Session(arguments, console, os.environ) as session:
-        return _test(session, epilogue)
+        return watch(arguments, console, partial(_test, console))
+    command, listeners = open_command(arguments, console)
+    with command:
+        return _test(console, arguments, command, listeners, BuildState(command))
 
 
-def _test(session: Session, epilogue: Epilogue | None) -> int:
-    options = session.options
-    reports = Reports(session)
+def _test(
+    console: Console, arguments: Arguments, command: CommandEnvironment, listeners: Listeners, state: BuildState
+) -> int:
+    options, plan = arguments.options, None
+    reports = Reports(arguments, console, command.settings.root, listeners)
+    shows_cases = options.test_output in ("all", "streamed") or options.test_summary == "detailed"
     try:
-        summary = session.carry_out(run_tests=True, in_detail=reports.need_details or epilogue is not None)
+        if command.settings.request.coverage:
+            plan, summary = pipeline.build_everything(command, state)
+        else:
+            summary = pipeline.build(command, state, with_cases=shows_cases or reports.need_cases)
     except MinibuildError as error:
         reports.write(Summary([], build_failed=True), error.exit_code, error)
         raise
     if summary.shell_status is not None:
         return summary.shell_status
-    # Any test that a build error has kept from running may be the one that needs the broken target.
-    undecided = (Verdict.SKIPPED,) if summary.build_failed else (Verdict.SKIPPED, Verdict.NO_STATUS)
-    decided = {result.label: result.verdict.is_success for result in summary.tests if result.verdict not in undecided}
-    decided |= {result.label: True for result in summary.tests if result.verdict is Verdict.SKIPPED and result.parts}
-    session.failures.update(decided, whole=not options.test_filter)
-    for warning in undeclared_pytest_files((r.label, r.account.undeclared_pytest_files) for r in summary.tests):
-        session.emit(Notice(Severity.WARNING, warning))
-    code = session.conclude_build(summary)
+    for warning in undeclared_pytest_files((r.label, r.totals.undeclared_pytest_files) for r in summary.tests):
+        listeners(Notice(Severity.WARNING, warning))
+    code = listeners.conclude_build(summary)
     if summary.tests:
-        print_summary(summary.tests, options.test_summary, bool(options.test_filter), session.console)
-        if epilogue and not summary.interrupted:
-            epilogue(session, summary)
-    code = code or _exit_code(session, summary)
+        print_summary(summary.tests, options.test_summary, bool(options.test_filter), console)
+        if plan and not summary.interrupted:
+            from minibuild.driver.coverage import CoverageSettings, report_coverage
+
+            wanted = CoverageSettings(*(getattr(options, flag) for flag in CoverageSettings._fields))
+            report_coverage(command, plan, summary, wanted, console)
+    code = code or _exit_code(arguments, summary, listeners)
     reports.write(summary, code)
     return code
 
 
-def _exit_code(session: Session, summary: Summary) -> ExitCode:
-    options, results = session.options, summary.tests
+def _exit_code(arguments: Arguments, summary: Summary, emit: Listeners) -> ExitCode:
+    options, results = arguments.options, summary.tests
     if any(not result.verdict.is_success and result.verdict is not Verdict.SKIPPED for result in results):
         return ExitCode.TESTS_FAILED
-    skipped = sum(result.verdict is Verdict.SKIPPED or result.account.only_skips for result in results)
+    skipped = sum(result.verdict is Verdict.SKIPPED or result.totals.only_skips for result in results)
     if skipped and options.fail_on_skipped:
-        session.emit(Notice(Severity.ERROR, f"Skipped {counted(skipped, 'test')}, which --fail_on_skipped forbids"))
+        emit(Notice(Severity.ERROR, f"Skipped {counted(skipped, 'test')}, which --fail_on_skipped forbids"))
         return ExitCode.TESTS_FAILED
     if results and skipped == len(results):
-        session.emit(Notice(Severity.WARNING, "Every test was skipped. To make that a failure, add --fail_on_skipped"))
-    matched = [r.account.matched for r in results if r.account.matched is not None and r.verdict is not Verdict.SKIPPED]
-    if session.narrowed:  # The tests or cases that were asked for may be among those left out.
+        emit(Notice(Severity.WARNING, "Every test was skipped. To make that a failure, add --fail_on_skipped"))
+    matched = [r.totals.matched for r in results if r.totals.matched is not None and r.verdict is not Verdict.SKIPPED]
+    if summary.narrowed:  # The tests or cases that were asked for may be among those left out.
         return ExitCode.SUCCESS
     if not results:
         problem = "No test targets were found, yet testing was requested"
-        if not session.arguments.words and not options.target_pattern_file:
+        if not arguments.words and not options.target_pattern_file:
             problem += "\n  name some, or test them all with: minibuild test //..."
     elif options.test_filter and matched and not any(matched):
         problem = f"--test_filter={options.test_filter} matches no case of any test"
     else:
         return ExitCode.SUCCESS
-    session.emit(Notice(Severity.ERROR, problem))
+    emit(Notice(Severity.ERROR, problem))
     return ExitCode.NO_TESTS

@@ -151,7 +151,7 @@ def _switch_values(flag: Flag[Any], text: str) -> Iterable[Candidate]:
 
 def _members(argument: str) -> Iterable[str]:
     from minibuild.execution.devices.kinds import KINDS
-    from minibuild.loading.targets import TIMEOUT_OF_SIZE
+    from minibuild.loading.rule_class import TIMEOUT_OF_SIZE
 
     return KINDS if argument == "KINDS" else TIMEOUT_OF_SIZE if argument == "SIZES" else TIMEOUT_OF_SIZE.values()
 

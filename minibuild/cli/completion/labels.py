@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import io
 import os
 import posixpath
 import sys
@@ -19,10 +18,9 @@ from minibuild.loading.labels import MAIN, join
 from minibuild.loading.repository import Repository
 from minibuild.loading.root import find_root
 from minibuild.loading.sources import Sources
-from minibuild.report.console import Console
 
 if TYPE_CHECKING:
-    from minibuild.cli.opening import Opened
+    from minibuild.driver.environment import CommandEnvironment
     from minibuild.loading.targets import Rule
 
 _FOLDERS_TO_SEARCH = 200
@@ -48,7 +46,7 @@ class Labels:
                     repository = workspace.repository(workspace.main.mapping.get(name[1:], name.lstrip("@")))
                     yield from _packages(repository, f"{name}//", "", path, wildcards)
                 else:
-                    names = {*workspace.main.mapping, *opened.loading_settings().supplies}
+                    names = {*workspace.main.mapping, *opened.settings.loading.overrides}
                     yield from (Candidate(f"@{each}//") for each in names if each)
         elif word == "/":
             yield Candidate("//")
@@ -71,17 +69,16 @@ class Labels:
             yield Candidate(f"{package}:all", "every rule")
 
     @contextmanager
-    def _opened(self) -> Iterator[Opened]:
+    def _opened(self) -> Iterator[CommandEnvironment]:
         """The workspace as the command would see it, but silent, and with only the repositories that are at hand."""
-        from minibuild.cli.opening import Opened
+        from minibuild.cli import translate
+        from minibuild.driver.environment import CommandEnvironment
 
         arguments = parse_what_works(*self._command_line, os.environ)
         arguments.options.given |= {"repository_disable_download": True, "disk_cache": ""}
-        opened = Opened(arguments, Console(io.StringIO(), io.StringIO()), os.environ)
-        try:
+        settings = translate.settings(arguments)._replace(cache_limit=sys.maxsize)  # So nothing is evicted.
+        with CommandEnvironment(settings, os.environ, lambda event: None) as opened:
             yield opened
-        finally:
-            opened.cache.results.close(sys.maxsize)  # Eviction can wait for a real command.
 
 
 def _packages(repository: Repository, start: str, base: str, typed: str, wildcards: bool) -> Iterator[Candidate]:

@@ -82,7 +82,7 @@ def _read(path: str, shown: str, workspace: str) -> Config:
     python = given.get("python")
     if python and ("/" in python or os.path.isdir(absolute(python))):
         python = absolute(python)
-    supplies = {
+    overrides = {
         name.lstrip("@"): _supply(name, entry, absolute) for name, entry in table.table("repositories").tables()
     }
     try:
@@ -95,7 +95,7 @@ def _read(path: str, shown: str, workspace: str) -> Config:
         raise table.error("preload", "'preload' must be a list of module names", hint)
     wheels = tuple(_wheel(name, entry) for name, entry in table.table("prebuilt").tables())
     prebuilt = Prebuilt(wheels, _replacements(table.table("replace")), _aliases(table.table("import_aliases")))
-    return Config(python, flags, supplies, devices, preload, (path,), prebuilt)
+    return Config(python, flags, overrides, devices, preload, (path,), prebuilt)
 
 
 def _supply(name: str, table: Table, absolute: Callable[[str], str]) -> RepositoryOverride:

@@ -19,11 +19,11 @@ def admit(
     wheels: Sequence[Wheel],
     remote: RemoteExecution | None,
     on_error: Callable[[BuildError], None],
-) -> None:
-    """As with any obstacle, a wildcard or a suite skips such a test, and naming it is an error."""
+) -> Plan:
+    """As with any unsupported target, a wildcard or a suite skips such a test, and naming it is an error."""
     inventory.check_selection()
-    tests, plan.tests = plan.tests, []
-    for test in tests:
+    tests, skipped, broken = [], [*plan.skipped], [*plan.broken_tests]
+    for test in plan.tests:
         try:
             need = need_of(test.tags)
             is_sent = runs_remotely(test.tags, need.kind, bool(test.exec_properties), remote)
@@ -35,10 +35,11 @@ def admit(
             if obstacle and test.named:
                 raise BuildError(obstacle, hint=None if unfit else "`minibuild devices` shows what this machine has")
         except BuildError as error:
-            plan.broken_tests.append(test.label)
+            broken.append(test.label)
             on_error(BuildError(f"{test.label} cannot run: {error.message}", test.location, error.hint))
             continue
         if obstacle:
-            plan.skipped.append(Skip(test.label, obstacle))
+            skipped.append(Skip(test.label, obstacle))
         else:
-            plan.tests.append(test)
+            tests.append(test)
+    return plan._replace(tests=tests, skipped=skipped, broken_tests=broken)

@@ -9,16 +9,7 @@ from minibuild.errors import UsageError
 from minibuild.execution.devices.kind import Device, DeviceKind, NoProbe, ProbeError
 from minibuild.execution.devices.kinds import ACCELERATORS, CPU, KINDS, DeviceRequest
 from minibuild.execution.local.launch import Mount
-
-
-class DeviceSettings(NamedTuple):
-    declared: Mapping[str, int] | None = None
-    """How many there are of each kind. None asks for detection."""
-    selected: tuple[str, ...] = ()
-    """The kinds to run on. None of them means all."""
-    tests_per_device: int = 1
-    elsewhere: tuple[str, ...] = ()
-    """The kinds that remote workers have."""
+from minibuild.execution.settings import DeviceSettings
 
 
 class Stock(NamedTuple):

@@ -11,12 +11,12 @@ from typing import TYPE_CHECKING, NamedTuple
 from minibuild.actions.installations import Installation, Member, Packages, WantedRuntime
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
-from minibuild.errors import MachineError
+from minibuild.errors import MachineError, UsageError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.levels import Level, how_to_strengthen, probe
 from minibuild.execution.host.pythons import Pythons
-from minibuild.execution.settings import SandboxSettings
-from minibuild.python.interpreter import Interpreter
+from minibuild.execution.settings import MachineSettings
+from minibuild.python.interpreter import find_interpreter
 from minibuild.python.runtime import Runtime
 
 # A cached command asks the machine only a few questions, and does not pay for these.
@@ -45,27 +45,31 @@ class Installed(NamedTuple):
 class Machine:
     def __init__(
         self,
-        interpreter: Interpreter,
-        isolation: SandboxSettings,
-        find_devices: Callable[[], Inventory],
+        settings: MachineSettings,
         workspace: str,
         cache: Cache,
-        emit: Emit,
         environ: Mapping[str, str],
-        pinned: bool,
+        emit: Emit,
+        warn_of_devices: Callable[[str], None],
     ) -> None:
-        self.interpreter = interpreter
-        self.isolation = isolation
+        self.interpreter = find_interpreter(settings.python, workspace, environ, cache.memos)
+        for mount in settings.sandbox.mounts:
+            if not os.path.exists(mount.source):
+                raise UsageError(f"cannot show {mount.source} in the sandbox: it does not exist")
+        self.isolation = settings.sandbox
         self.workspace = workspace
-        self.pythons = Pythons(interpreter, pinned, workspace, cache, environ, emit)
-        self._find_devices = find_devices
+        self.pythons = Pythons(self.interpreter, bool(settings.python), workspace, cache, environ, emit)
+        self._device_settings = settings.devices
+        self._warn_of_devices = warn_of_devices
         self._environ = environ
         self._cache = cache
         self._emit = emit
 
     @cached_property
     def devices(self) -> Inventory:
-        return self._find_devices()
+        from minibuild.execution.devices.inventory import Inventory
+
+        return Inventory(self._device_settings, self._environ, self._warn_of_devices)
 
     @cached_property
     def installer(self) -> PackageInstaller:

@@ -17,13 +17,13 @@ from minibuild.actions.installations import Hub, Packages, Requirement, WantedRu
 from minibuild.cache.digest import hash_value
 from minibuild.cache.files import walk
 from minibuild.cache.layout import Cache
+from minibuild.cache.signatures import stamp
 from minibuild.errors import BuildError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.pythons import Python, Pythons
 from minibuild.python.distributions import Distribution, find_intact, folder_for
 from minibuild.python.edits import Edits, WheelEditor, WheelPatch
 from minibuild.python.locks import Lock, Pin, parse_pin
-from minibuild.python.stamps import stamp
 
 if TYPE_CHECKING:
     from minibuild.python.installer import Installer

@@ -9,9 +9,8 @@ import re
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from typing import NamedTuple
 
-from minibuild.actions.artifacts import File, Inputs
+from minibuild.actions.artifacts import File, Inputs, Placement
 from minibuild.actions.depsets import Fold
-from minibuild.actions.runfiles import Placement
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.execution.commands import Command
 from minibuild.execution.requirements import ExecutionRequirements

@@ -3,22 +3,20 @@
 from __future__ import annotations
 
 import os
-import stat
 from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from minibuild.actions.artifacts import Copy, File, Inputs, Source, Spawn, Text
+from minibuild.actions.artifacts import Copy, File, Inputs, Placement, Source, Spawn, Text
 from minibuild.actions.depsets import gather
 from minibuild.actions.installations import Installation, Member
-from minibuild.actions.runfiles import Placement
 from minibuild.cache.digest import Blob, hash_bytes
-from minibuild.cache.file_digests import FileDigests
 from minibuild.cache.store import Store
 from minibuild.errors import BuildError, MachineError
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.inputs.action_keys import Identity
 from minibuild.loading.root import is_output_link
+from minibuild.loading.sources import FileKind, Sources
 
 
 class Folder(NamedTuple):
@@ -36,12 +34,12 @@ _NOTHING = Blob(hash_bytes(b""))
 class Contents:
     """Each file is looked at once a command."""
 
-    def __init__(self, workspace_name: str, store: Store, digests: FileDigests, machine: Machine) -> None:
+    def __init__(self, workspace_name: str, store: Store, sources: Sources, machine: Machine) -> None:
         self._workspace_name = workspace_name
         self.inputs_unchanged = True
         """False once a file has turned out to differ from what was hashed."""
         self._store = store
-        self._digests = digests
+        self._sources = sources
         self._machine = machine
         self._known: dict[File, Content] = {}
         self._originals: dict[Blob, bytes | list[str]] = {_NOTHING: b""}
@@ -132,9 +130,7 @@ class Contents:
         if isinstance(origin, Source):
             path = origin.absolute_path
             try:
-                return (
-                    Folder(tuple(self._walk(path, "", ()))) if file.is_directory else self._source(path, os.stat(path))
-                )
+                return Folder(tuple(self._walk(path, "", ()))) if file.is_directory else self._source(path)
             except OSError as error:
                 raise _unreadable(error.filename or path, error.strerror) from None
         if isinstance(origin, Text):
@@ -156,10 +152,8 @@ class Contents:
         self._originals[blob] = data
         return blob
 
-    def _source(self, path: str, status: os.stat_result) -> Blob:
-        if not stat.S_ISREG(status.st_mode):
-            raise _unreadable(path, "it is not a regular file")
-        blob = self._digests.blob(path, status)
+    def _source(self, path: str) -> Blob:
+        blob = self._sources.blob(path)
         if isinstance(paths := self._originals.setdefault(blob, []), list):
             paths.append(path)
         return blob
@@ -169,13 +163,11 @@ class Contents:
         real = os.path.realpath(folder)
         if real in above:
             return
-        for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
-            if entry.is_symlink() and (is_output_link(entry.path) or not os.path.exists(entry)):
-                continue
-            if entry.is_dir():
-                yield from self._walk(entry.path, f"{prefix}{entry.name}/", (*above, real))
-            elif entry.is_file():
-                yield prefix + entry.name, self._source(entry.path, entry.stat())
+        for name, kind in sorted(self._sources.listing(folder).items()):
+            if kind is FileKind.FILE:
+                yield prefix + name, self._source(f"{folder}/{name}")
+            elif kind is FileKind.FOLDER or not is_output_link(f"{folder}/{name}"):
+                yield from self._walk(f"{folder}/{name}", f"{prefix}{name}/", (*above, real))
 
 
 def _spelled(blob: Blob) -> str:

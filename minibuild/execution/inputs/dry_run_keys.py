@@ -4,9 +4,9 @@ from __future__ import annotations
 
 from collections.abc import Callable
 
-from minibuild.actions.artifacts import Copy, File, Inputs, Spawn, Test
+from minibuild.actions.artifacts import Copy, File, Inputs, Spawn
 from minibuild.actions.installations import Hub, Packages, WantedRuntime
-from minibuild.actions.plan import Goal, Plan
+from minibuild.actions.plan import Goal, Plan, Test
 from minibuild.cache.digest import hash_value
 from minibuild.execution import building, test_command
 from minibuild.execution.devices.inventory import Inventory

@@ -7,7 +7,7 @@ from collections.abc import Callable, Iterable
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, hash_file
-from minibuild.cache.file_digests import signature
+from minibuild.cache.signatures import signature
 from minibuild.cache.store import Store, mode_of, time_of
 from minibuild.execution.inputs.contents import Layout
 

@@ -3,12 +3,29 @@
 from __future__ import annotations
 
 import os
+import time
 
-_SECOND = 1_000_000_000
+_SECOND = 10**9
+
+NO_SIGNATURE = 0
+"""Equals no file's signature, so whoever holds it must look at the content."""
+ABSENT = 1
+
+
+def signature(status: os.stat_result) -> int:
+    """Differs after any write, rename or change of mode. No program can set ctime back."""
+    return hash((status.st_size, status.st_ino, status.st_mtime_ns, status.st_ctime_ns))
+
+
+def signature_of(path: str) -> int:
+    try:
+        return signature(os.stat(path))
+    except OSError:
+        return ABSENT
 
 
 def stamp(path: str) -> str:
-    """Returns a text that differs once the file is written, replaced, made or removed. Follows links."""
+    """A signature as text, for the records that outlive a version of Python. It is empty if there is no file."""
     try:
         status = os.stat(path)
     except OSError:
@@ -27,3 +44,8 @@ def is_settled(ctime_ns: int, looked_at_ns: int) -> bool:
 
 def all_settled(stamps: list[str], looked_at_ns: int) -> bool:
     return all(is_settled(int(text.rpartition(" ")[2]), looked_at_ns) for text in stamps if text)
+
+
+def settled_signature(status: os.stat_result) -> int:
+    """Take it before reading the content that it is to vouch for."""
+    return signature(status) if is_settled(status.st_ctime_ns, time.time_ns()) else NO_SIGNATURE

@@ -9,30 +9,24 @@ import os
 import shutil
 import sys
 import tempfile
-from collections.abc import Callable, Iterator, Mapping
-from contextlib import suppress
+from collections.abc import Callable, Iterator, Mapping, Sequence
 from enum import Enum
-from functools import partial
 from typing import NamedTuple
 
 from minibuild import __version__
 from minibuild.cache import eviction, files, layout
-from minibuild.cli import machine_flags
-from minibuild.cli.commands.devices import describe
-from minibuild.cli.options import values
-from minibuild.cli.options.config import Config, read_config
-from minibuild.cli.options.parser import Arguments
 from minibuild.errors import MinibuildError, UsageError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS
+from minibuild.execution.devices.listing import describe
 from minibuild.execution.devices.locks import LockFolder
 from minibuild.execution.host.levels import Level, how_to_strengthen
 from minibuild.execution.host.machine import Machine
+from minibuild.execution.settings import MachineSettings
 from minibuild.loading.labels import MAIN
 from minibuild.loading.repository import Repository
-from minibuild.loading.root import find_root
 from minibuild.loading.sources import Sources
-from minibuild.python.interpreter import Interpreter, find_interpreter
+from minibuild.python.interpreter import find_interpreter
 from minibuild.report.summary import counted, in_units
 
 _LITTLE_ROOM = 2**30
@@ -56,20 +50,27 @@ class Diagnosis(NamedTuple):
     fix: str | None = None
 
 
+class DoctorSettings(NamedTuple):
+    root: str | None
+    machine: MachineSettings
+    disk_cache: str
+    cache_limit: int
+    cores: int
+    memory: int
+    """In bytes."""
+    files: Sequence[str] | UsageError
+    """The settings files that were read, or what is wrong with one."""
+
+
 class Doctor:
-    def __init__(self, arguments: Arguments, environ: Mapping[str, str], scratch: str) -> None:
-        self._arguments = arguments
-        self._options = arguments.options
+    def __init__(self, settings: DoctorSettings, environ: Mapping[str, str], scratch: str) -> None:
+        self._given = settings
         self._environ = environ
-        self._root: str | None = None
-        self._config = Config()
-        with suppress(UsageError):  # The settings' own finding says what is wrong.
-            self._root = find_root(os.getcwd())
-            self._config = read_config(self._root, self._options.profile)
+        self._root = settings.root
         self._folder = self._root or os.getcwd()
         # Each stands in until its part is found to work, so that the later parts can be examined anyway.
         self._cache = layout.Cache(scratch, self._folder, "", lambda problem: None)
-        self._interpreter: Interpreter | None = None
+        self._python_to_use: str | None = sys.executable
 
     def findings(self) -> Iterator[tuple[str, Diagnosis]]:
         parts: dict[str, Callable[[], Iterator[Diagnosis]]] = {
@@ -98,12 +99,10 @@ class Doctor:
         yield Diagnosis(Health.OK, self._root or "none here; an empty MODULE.bazel at the top of a project makes one")
 
     def _settings(self) -> Iterator[Diagnosis]:
-        try:
-            paths = self._arguments.again().settings_files
-        except UsageError as error:
-            error.message += "\nwhat follows was checked without some of your settings"
-            error.hint = error.hint or "correct the file"
-            raise
+        if isinstance(paths := self._given.files, UsageError):
+            paths.message += "\nwhat follows was checked without some of your settings"
+            paths.hint = paths.hint or "correct the file"
+            raise paths
         shown = ", ".join(path.removeprefix(f"{self._folder}/") for path in paths)
         yield Diagnosis(Health.OK, shown or "no .bazelrc or minibuild.toml")
 
@@ -115,9 +114,9 @@ class Doctor:
         yield from findings
 
     def _disk_cache(self) -> Iterator[Diagnosis]:
-        if not self._options.disk_cache:
+        if not self._given.disk_cache:
             return
-        root = layout.disk_cache_root(self._options.disk_cache, self._folder)
+        root = layout.disk_cache_root(self._given.disk_cache, self._folder)
         yield from self._storage(root, "give --disk_cache another folder", Health.DEGRADED, needs_links=False)
         if self._root and root.startswith(f"{self._root}/"):
             inside = os.path.relpath(root, self._root)
@@ -145,7 +144,7 @@ class Doctor:
             yield Diagnosis(unusable, f"cannot write to {closed}", f"make all of {root} yours again,\nor {move_it}")
             return
         size, free = sum(entry.size for entry in eviction.survey(root)), shutil.disk_usage(root).free
-        limit = self._options.cache_limit
+        limit = self._given.cache_limit
         yield Diagnosis(
             Health.OK, f"{root}\nholds {in_units(size)} of at most {in_units(limit)}; {in_units(free)} free"
         )
@@ -155,24 +154,13 @@ class Doctor:
             yield Diagnosis(Health.DEGRADED, "its file system has no hard links, so every input is copied", move_it)
 
     def _python(self) -> Iterator[Diagnosis]:
-        found = self._interpreter = self._find_python(machine_flags.requested_python(self._options, self._config))
+        found = find_interpreter(self._given.machine.python, self._folder, self._environ, self._cache.memos)
+        self._python_to_use = self._given.machine.python
         yield Diagnosis(Health.OK, f"{'.'.join(map(str, found.version))}, {found.executable} ({found.origin})")
 
-    def _find_python(self, requested: str | None) -> Interpreter:
-        return find_interpreter(requested, self._folder, self._environ, self._cache.memos)
-
     def _sandbox(self) -> Iterator[Diagnosis]:
-        isolation = machine_flags.isolation(self._options)
-        machine = Machine(
-            self._interpreter or self._find_python(sys.executable),
-            isolation,
-            partial(self._inventory, lambda problem: None),
-            self._folder,
-            self._cache,
-            lambda event: None,
-            environ=self._environ,
-            pinned=False,
-        )
+        settings = self._given.machine._replace(python=self._python_to_use)
+        machine = Machine(settings, self._folder, self._cache, self._environ, lambda event: None, lambda problem: None)
         refusals = {level: machine.refusal(level, afresh=True) for level in Level}
         level = machine.level
         if level is Level.NAMESPACES:
@@ -185,11 +173,9 @@ class Doctor:
             yield Diagnosis(Health.DEGRADED, f"{level.value}: {_LEFT_OPEN[level]}", fix)
 
     def _devices(self) -> Iterator[Diagnosis]:
-        yield Diagnosis(
-            Health.OK, f"cpu: {counted(values.host_cpus(), 'core')}, {in_units(int(values.host_memory()) << 20)}"
-        )
+        yield Diagnosis(Health.OK, f"cpu: {counted(self._given.cores, 'core')}, {in_units(self._given.memory)}")
         problems: list[str] = []
-        inventory = self._inventory(problems.append)
+        inventory = Inventory(self._given.machine.devices, self._environ, problems.append)
         for kind in ACCELERATORS:
             text = "\n".join(describe(kind.name, inventory, LockFolder(self._environ)))
             if problems:
@@ -199,9 +185,6 @@ class Doctor:
             else:
                 yield Diagnosis(Health.OK, text)
         inventory.check_selection()
-
-    def _inventory(self, warn: Callable[[str], None]) -> Inventory:
-        return machine_flags.inventory(self._options, self._config, self._environ, warn)
 
 
 def _lock_folder(folder: str) -> None:

@@ -1,1 +1,0 @@
-"""--watch. Start reading at `rounds.py`."""

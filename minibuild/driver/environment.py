@@ -1,0 +1,66 @@
+"""What one command has open: the cache, the workspace's files, and the machine. Each is opened when first needed."""
+
+from __future__ import annotations
+
+from collections.abc import Mapping
+from functools import cached_property, partial
+from typing import TYPE_CHECKING
+
+from minibuild.cache import temporaries
+from minibuild.cache.history import Failures
+from minibuild.cache.layout import Cache, usable_folder
+from minibuild.driver.notices import Notices
+from minibuild.driver.settings import Settings
+from minibuild.driver.variables import WatchedEnviron
+from minibuild.execution.events import Emit, Notice, Severity
+from minibuild.execution.host.machine import Machine
+from minibuild.loading.sources import Sources
+
+if TYPE_CHECKING:
+    from minibuild.loading.loader import Loader
+
+
+class CommandEnvironment:
+    def __init__(self, settings: Settings, environ: Mapping[str, str], emit: Emit, cache: Cache | None = None) -> None:
+        self.settings = settings
+        self.environ = WatchedEnviron(environ)
+        self.emit = emit
+        self.cache = cache or self._open_cache(environ)
+        self.sources = Sources(self.cache.memos, self.cache.workspace_key("file table", settings.root))
+        self.notices = Notices(emit, self.sources.dependencies, settings.execution.keep_going)
+
+    def __enter__(self) -> CommandEnvironment:
+        return self
+
+    def __exit__(self, *error: object) -> None:
+        self.cache.results.close(self.settings.cache_limit)
+
+    @cached_property
+    def loader(self) -> Loader:
+        from minibuild.builtins.predeclared import BUILTINS
+        from minibuild.loading.loader import Loader, Messages
+
+        cache, notices = self.cache, self.notices
+        if name := self.settings.suggested_profile():
+            notices.note(f"This is a checkout of {name}. To test it without compiling, add --profile={name}")
+        settings = self.settings.loading._replace(
+            environ=self.environ, repositories_folder=cache.repositories, pin=cache.pins.pin
+        )
+        messages = Messages(notices.print, notices.inform, notices.warn, notices.note)
+        return Loader(settings, self.sources, cache.memos, BUILTINS, messages)
+
+    @cached_property
+    def machine(self) -> Machine:
+        warn = partial(self.notices.warn, None)
+        return Machine(self.settings.machine, self.settings.root, self.cache, self.environ, self.emit, warn)
+
+    @property
+    def failures(self) -> Failures:
+        return Failures(self.cache.history, self.cache.workspace_key("failures"))
+
+    def _open_cache(self, environ: Mapping[str, str]) -> Cache:
+        def warn(text: str) -> None:
+            self.emit(Notice(Severity.WARNING, text))
+
+        temporaries.remove_abandoned()
+        return Cache(usable_folder(environ, warn), self.settings.root, self.settings.disk_cache, warn)
