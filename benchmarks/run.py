@@ -41,21 +41,32 @@ def expect(measurement: Measurement, executed: int) -> Measurement:
     return measurement
 
 
-def median(run: Callable[[], Measurement], executed: int, edited: Path | None = None) -> float:
+def median(run: Callable[[], Measurement], executed: int, edit: Callable[[int], object] = int) -> float:
     times = []
     for _ in range(REPEATS):
-        if edited:
-            edited.write_text(f"{edited.read_text()}EDIT_{next(_edits)} = True\n")
+        edit(next(_edits))
         times.append(expect(run(), executed).seconds)
     return statistics.median(times)
+
+
+def appending(file: Path, line: str = "EDIT_{} = True") -> Callable[[int], object]:
+    return lambda number: file.write_text(f"{file.read_text()}{line.format(number)}\n")
+
+
+def adding(folder: Path, name: str) -> Callable[[int], object]:
+    return lambda number: (folder / name.format(number)).touch()
 
 
 def time_tool(tool: Minibuild | Bazel, workspace: Path, tests: list[Path]) -> tuple[dict[str, float], float]:
     """Returns the time of each scenario, and the peak memory."""
     warm = ("test", "//...", Bazel.WARM) if isinstance(tool, Bazel) else ("test", "//...")
 
-    def run() -> Measurement:
-        return tool.run(workspace, *warm)
+    # Bazel has no such report, so its plain no-op is the peer.
+    report = () if isinstance(tool, Bazel) else (f"--junit_xml={workspace.parent}/junit.xml",)
+    package, golden = tests[-1].parent, tests[-1].stem + "{}.golden"
+
+    def run(*flags: str) -> Measurement:
+        return tool.run(workspace, *warm, *flags)
 
     time.sleep(SETTLING_SECONDS)
     tool.forget(workspace)
@@ -69,9 +80,13 @@ def time_tool(tool: Minibuild | Bazel, workspace: Path, tests: list[Path]) -> tu
         "First run, nothing cached": first.seconds,
         "Run every test again": again.seconds,
         "Nothing changed": median(run, 0),
-        "One file edited, one test runs": median(run, 1, tests[-1]),
-        "One BUILD file edited": median(run, 0, tests[-1].parent / "BUILD"),
-        "A macro that every package loads edited": median(run, 0, workspace / "tools/defs.bzl"),
+        "Nothing changed, with `--junit_xml`": median(lambda: run(*report), 0),
+        "One file edited, one test runs": median(run, 1, appending(tests[-1])),
+        "One BUILD file edited": median(run, 0, appending(package / "BUILD")),
+        "A target added to a BUILD file": median(run, 0, appending(package / "BUILD", 'filegroup(name = "new{}")')),
+        "A file added to a folder that a glob reads": median(run, 0, adding(package, "new{}.txt")),
+        "A file added that a test's glob matches, one test runs": median(run, 1, adding(package, golden)),
+        "A macro that every package loads edited": median(run, 0, appending(workspace / "tools/defs.bzl")),
         "`query 'tests(//...)'`, cold": query.seconds,
     }
     tool.forget(workspace)
@@ -91,7 +106,8 @@ class Benchmark:
         tests = generate(workspace, SHAPES[name], self.options.layers, self.options.seed)
         ours, megabytes = time_tool(self.minibuild, workspace, tests)
         theirs = time_tool(self.bazel, workspace, tests)[0] if self.bazel else {}
-        for (scenario, seconds), goal in zip(ours.items(), (0.25, 0.2, 0.33, 0.5, None, None, 0.33), strict=True):
+        goals = (0.25, 0.2, 0.33, 0.5, 0.5, 0.5, None, 0.5, None, None, 0.33)
+        for (scenario, seconds), goal in zip(ours.items(), goals, strict=True):
             compare(f"{name}: {scenario}", seconds, "Bazel", theirs.get(scenario), goal)
         # These two write bytecode into the workspace, so they come last. The first pass warms it for both.
         with_pytest = make_environment(self.scratch / f"pytest-{name}", "pytest", "pytest-xdist")

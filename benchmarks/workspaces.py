@@ -18,7 +18,8 @@ def library(name, deps = []):
     py_library(name = name, srcs = [name + ".py"], deps = deps, visibility = ["//visibility:public"])
 
 def unit_test(name, deps):
-    py_test(name = name, srcs = [name + ".py"], deps = deps, size = "small")
+    data = native.glob([name + "*.golden"], allow_empty = True)
+    py_test(name = name, srcs = [name + ".py"], data = data, deps = deps, size = "small")
 '''
 
 TEST = """\
@@ -79,6 +80,7 @@ def generate(root: Path, shape: Shape, layers: int, seed: int) -> list[Path]:
             rules.append(f'unit_test(name = "{name}", deps = [":{library}"])')
             tests.append(root / package / f"{name}.py")
             _write(tests[-1], TEST.format(package=package, library=library))
+        rules.append('filegroup(name = "notes", srcs = glob(["*.txt"], allow_empty = True))')
         _write(root / package / "BUILD", "\n\n".join(rules) + "\n")
     return tests
 

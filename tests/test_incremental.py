@@ -24,14 +24,18 @@ EFFORT = int(os.environ.get("MINIBUILD_TEST_EFFORT", "1"))
 PARTS = 1 if EFFORT > 1 else 3
 
 # The edits that take no notice of their word, and the one that is no edit of a file.
-SPECIAL = ("package_boundary", "removed_package", "broken_package", "deleted_log", "damaged_log", "flag")
+SPECIAL = ("package_boundary", "removed_package", "broken_package", "suite", "deleted_log", "damaged_log", "flag")
 # The edits of a file that the same edit with the earlier word undoes exactly.
 UNDOABLE = ("content", "library", "genrule_input", "build_file", "macro", "rc_file", "installed_package", "rename")
+UNDOABLE += ("dependency", "rule_implementation")
 
 FILES = {
     "lib/BUILD": """
         package(default_visibility = ["//visibility:public"])
         exports_files(["observe.py"])
+        alias(name = "chosen", actual = select({":on": ":ok_000.txt", "//conditions:default": ":long.txt"}))
+        config_setting(name = "on", values = {"compilation_mode": "fastbuild"})
+        genrule(name = "choice", outs = ["ok_000.txt"], cmd = "touch $@")
         py_library(name = "words", srcs = ["words.py"])
         genrule(name = "cut", srcs = ["long.txt"], outs = ["head.txt"], cmd = "head -n1 $< > $@")
     """,
@@ -59,11 +63,19 @@ FILES = {
             main = "//lib:observe.py"
             native.py_test(name = name, srcs = [main], main = main, args = args + [WORD], **more)
     """,
+    "lib/rule.bzl": """
+        def _write(ctx):
+            ctx.actions.write(ctx.outputs.out, "ok_000")
+        write = rule(_write, attrs = {"out": attr.output()})
+    """,
+    "made/BUILD": 'load("//lib:rule.bzl", "write")\nwrite(name = "w", out = "w.txt", visibility = ["//app:__pkg__"])',
     "lib/word.bzl": "WORD = 'ok_000'",
     "app/BUILD": """
         load("//lib:defs.bzl", "observer")
+        package(default_visibility = ["//visibility:public"])
         observer("files", data = glob(["**/*.txt"]), args = ["ok_000"], env_inherit = ["INHERITED"])
-        observer("built", data = ["//lib:head.txt", "folder"], deps = ["//lib:words"])
+        observer("built", data = ["//lib:head.txt", "//lib:chosen", "//made:w", "folder"], deps = ["//lib:words"])
+        observer("manual", tags = ["manual"])
     """,
     "app/content.txt": "ok_000",
     "app/plain.txt": "",
@@ -117,6 +129,18 @@ class Edits:
 
     def build_file(self, word):
         self._swap(self._root / "app/BUILD", word)
+
+    def dependency(self, word):
+        """Changes targets of another package than the test's, behind an alias and a select."""
+        self._swap(self._root / "lib/BUILD", word)
+
+    def rule_implementation(self, word):
+        self._swap(self._root / "lib/rule.bzl", word)
+
+    def suite(self, word):
+        """A suite brings a manual test of another package into the selection."""
+        if not self._remove("suites/BUILD"):
+            self._ws.write({"suites/BUILD": 'test_suite(name = "s", tests = ["//app:manual"])'})
 
     def macro(self, word):
         self._swap(self._root / "lib/word.bzl", word)

@@ -40,9 +40,9 @@ def is_checkable(target: Target) -> TypeGuard[Rule]:
 
 
 def may_use_pytest(test: AnalysedTarget, main: Repository) -> bool:
-    """Without a run there is only the text to go by: a source that names pytest, or no source with an entry point."""
+    """Without a run there is only the text to go by: a source that names pytest, or has tests and no guard."""
     texts = [main.read(file.short_path) for file in own_sources(test)]
-    return any(b"pytest" in text for text in texts) or not any(b"__main__" in text for text in texts)
+    return any(b"pytest" in text or (b"def test" in text and b"__main__" not in text) for text in texts)
 
 
 def python_sources(context: RuleContext) -> list[File]:

@@ -80,18 +80,25 @@ class Account:
         for test in tests_in(vars(self.module)):
             owner = test.owner.__name__ if test.owner else ""
             places = (self.main, test.owner and _file_of(test.owner))
-            if (owner, test.name) not in done and all((file, owner, test.name) not in collected for file in places):
+            # One call by the script says nothing about the other parameters.
+            was_called = (owner, test.name) in done and not hasattr(test.function, "pytestmark")
+            if not was_called and all((file, owner, test.name) not in collected for file in places):
                 left.append(test)
         return left
 
     def worth_naming(self) -> list[DefinedTest]:
         """Returns what was left out, less what is imported and the helper classes that the file's code uses."""
         left = [test for test in self.left_out() if self.is_written_here(test)]
+        if self.collected_by_pytest and self.module and "load_tests" in vars(self.module):  # pytest ignores it.
+            left.append(DefinedTest("load_tests", None, "load_tests", None))
         used = self.outline.used_names() if any(test.owner and not test.is_test_case for test in left) else ()
         return [test for test in left if test.is_collectable or test.path.partition("::")[0] not in used]
 
     def is_written_here(self, test: DefinedTest) -> bool:
-        home = getattr(test.owner or test.function, "__module__", None)
+        """Whether it comes from the main file, or is a function from another file in `srcs`."""
+        home = getattr(test.owner or test.function, "__module__", "")
+        if test.owner is None and getattr(sys.modules.get(home), "__file__", None) in self._other_sources:
+            return True
         return self.module is not None and home == self.module.__name__
 
     def never_reached(self, last_line: int) -> list[str]:

@@ -39,6 +39,8 @@ def run(session: Session, run_main: Callable[[], None]) -> None:
         return
     if last_line is not None and (unreached := account.never_reached(last_line)):
         session.fail(_unreached(session, last_line, unreached))
+    elif not session.started and getattr(getattr(sys.modules.get("doctest"), "master", None), "failures", None):
+        session.fail("doctest.testmod found failures")
     elif not session.has_failures():
         _run_the_rest(session)
 
@@ -61,7 +63,8 @@ def _look_at_main(session: Session, main: str) -> None:
     if not outline.has_entry_point():
         if outline.defines_anything():
             session.note("no entry point")
-        if (outline.is_written_for_pytest() or setup.applies()) and lend_pytest():
+        applies = outline.is_written_for_pytest() or setup.applies() or setup.changes_collection(account.source)
+        if applies and lend_pytest():
             _start_pytest(session, None, sys.argv[1:])
     _await_tests(session, bool(outline.tests))
 
@@ -101,7 +104,9 @@ def _line_of_exit(error: SystemExit) -> int | None:
 
 def _unreached(session: Session, line: int, tests: list[str]) -> str:
     more = f" and {len(tests) - 1} more" if len(tests) > 1 else ""
-    return f"{session.relative(str(session.account.main))} exited at line {line}, before it defined {tests[0]}{more}"
+    path = session.relative(str(session.account.main))
+    print("minibuild: to skip all the tests of a file, raise unittest.SkipTest at its top level", file=sys.stderr)
+    return f"{path} exited at line {line}, before it defined {tests[0]}{more}"
 
 
 def _run_the_rest(session: Session) -> None:
@@ -119,7 +124,7 @@ def _run_the_rest(session: Session) -> None:
     # A framework that can see a test and leaves it out was told to. So was a script that calls only some of its tests.
     if session.started:
         left = [test for test in left if not test.is_test_case and account.is_written_here(test)]
-    is_a_program = session.started or any(name.startswith("test") for _, name in account.calls.passed)
+    is_a_program = session.started or account.calls.any_test_ran
     if left and is_a_program:
         used = account.outline.used_names()
         left = [test for test in left if not _is_the_scripts_to_run(test, used, account)]
@@ -140,24 +145,24 @@ def _run_the_rest(session: Session) -> None:
     if not all(test.is_test_case for test in runnable) or prefers_pytest or may_find_more:
         if not lend_pytest():
             sys.exit("minibuild: there is no pytest for this version of Python; add pytest to the test's packages")
-        if runnable and account.outline.has_entry_point():
-            _announce(session, "pytest")
-        if is_a_program or not runnable:
+        if account.outline.has_entry_point():  # Then the arguments were the script's.
             _start_pytest(session, module, [], {test.path for test in runnable})
-        _start_pytest(session, module, sys.argv[1:])
+        _start_pytest(session, module, sys.argv[1:], {test.path for test in runnable} if is_a_program else None)
     elif absltest:
-        _announce(session, "absltest")
+        session.announce("absltest")
         absltest.main()
     elif has_cases:
         import unittest
 
-        _announce(session, "unittest")
+        session.announce("unittest")
         unittest.main(module)
 
 
 def _is_the_scripts_to_run(test: DefinedTest, used_names: Collection[str], account: Account) -> bool:
     """Whether the file's own code refers to the test. One that raised an exception is run again all the same."""
-    if (test.owner.__name__ if test.owner else "", test.name) in account.calls.raised or test.is_test_case:
+    if (test.owner.__name__ if test.owner else "", test.name) in account.calls.raised:
+        return False
+    if test.is_test_case or hasattr(test.function, "pytestmark"):
         return False
     return test.name in used_names or (test.owner is not None and test.owner.__name__ in used_names)
 
@@ -190,14 +195,3 @@ def _start_pytest(
     from . import pytest_start
 
     sys.exit(pytest_start.run(session, module, args, only))
-
-
-def _announce(session: Session, framework: str) -> None:
-    session.note("auto")
-    sys.stdout.flush()
-    path = session.relative(str(getattr(session.account.module, "__file__", "")))
-    print(
-        f"minibuild: {path} defines tests but does not start them; running them with {framework}",
-        file=sys.stderr,
-        flush=True,
-    )

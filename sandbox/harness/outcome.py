@@ -7,6 +7,11 @@ import sys
 
 def reason_to_skip(error: BaseException) -> str | None:
     """Returns the reason if the exception is unittest's or pytest's way to skip a whole file."""
+    entry = error.__traceback__
+    while entry is not None:
+        if entry.tb_frame.f_code.co_name.startswith("test"):
+            return None  # It skips only that test, which the script called.
+        entry = entry.tb_next
     unittest, pytest = sys.modules.get("unittest.case"), sys.modules.get("_pytest.outcomes")
     if (unittest and isinstance(error, unittest.SkipTest)) or (
         pytest and isinstance(error, pytest.Skipped) and getattr(error, "allow_module_level", False)

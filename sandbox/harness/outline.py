@@ -11,8 +11,7 @@ from typing import Iterable, Iterator, NamedTuple
 
 _FUNCTIONS = (ast.FunctionDef, ast.AsyncFunctionDef)
 _DEFINITIONS = (*_FUNCTIONS, ast.ClassDef)
-_STARTS = {"main", "TextTestRunner"}
-_EXITS = {"exit", "_exit", "SystemExit"}
+_RUNS_OR_EXITS = {"main", "exit", "_exit", "SystemExit"}
 _INTROSPECTION = {"globals", "locals", "vars", "dir", "getmembers", "__dict__"}
 
 
@@ -37,15 +36,19 @@ class Outline:
         comparisons = (node for node in self._top if isinstance(node, ast.Compare))
         if any(getattr(part, "value", None) == "__main__" for node in comparisons for part in ast.walk(node)):
             return True
-        if _STARTS & _called(self._reached_from(self._tree.body)):
+        reached = list(self._reached_from(self._tree.body))
+        if any(map(_starts_framework, reached)):
             return True
         lines = [test.line for test in self.tests] or [n.lineno for n in self._top if isinstance(n, _DEFINITIONS)]
         ending = [statement for statement in self._tree.body if statement.lineno > max(lines, default=0)]
+        used_last = _used(self._reached_from(ending))
+        if used_last & _RUNS_OR_EXITS:
+            return True
         if not self.tests:
             return any(map(_is_action, _walk(ending)))
-        used, used_last = _used(self._reached_from(self._tree.body)), _used(self._reached_from(ending))
-        looks_for_tests = "startswith" in used_last and bool(used_last & _INTROSPECTION)
-        return bool(_EXITS & used_last) or looks_for_tests or all(test.name in used for test in self.tests)
+        has_loop = any(isinstance(node, ast.For) for node in self._reached_from(ending))
+        looks_for_tests = has_loop and "startswith" in used_last and bool(used_last & _INTROSPECTION)
+        return looks_for_tests or {test.name for test in self.tests} <= _used(reached)
 
     def is_written_for_pytest(self) -> bool:
         imported = {alias.name for node in self._top if isinstance(node, ast.Import) for alias in node.names}
@@ -58,8 +61,10 @@ class Outline:
         )
 
     def may_call_tests(self) -> bool:
-        used = _used(self._reached_from(self._tree.body))
-        return any(name.startswith("test") for name in used) or bool(self.tests and used & _INTROSPECTION)
+        reached = list(self._reached_from(self._tree.body))
+        return any(name.startswith("test") for name in _used(reached)) or (
+            bool(self.tests) and not any(map(_starts_framework, reached))
+        )
 
     def used_names(self) -> set[str]:
         """Returns the names that any code in the file reads."""
@@ -136,8 +141,10 @@ def _is_action(node: ast.AST) -> bool:
     return is_bare_call or isinstance(node, (ast.Assert, ast.Raise, ast.While, ast.With))
 
 
-def _called(nodes: Iterable[ast.AST]) -> set[str]:
-    return {_name(node.func) for node in nodes if isinstance(node, ast.Call)}
+def _starts_framework(node: ast.AST) -> bool:
+    """Recognises `unittest.main`, `pytest.main`, `tf.test.main` and their kin, and `TextTestRunner`."""
+    is_main = isinstance(node, ast.Attribute) and node.attr == "main" and _name(node.value).endswith("test")
+    return is_main or _name(node) == "TextTestRunner"
 
 
 def _used(nodes: Iterable[ast.AST]) -> set[str]:

@@ -158,7 +158,7 @@ class Plugin:
 
     def pytest_keyboard_interrupt(self, excinfo: pytest.ExceptionInfo[BaseException]) -> None:
         if not self._session.has_failures():  # pytest.exit can choose status 0.
-            self._problem = f"the run was cut short by {excinfo.typename}"
+            self._problem = f"the run was cut short by {excinfo.exconly(tryshort=True).rpartition('outcomes.')[2]}"
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_sessionfinish(self, session: pytest.Session) -> None:
@@ -205,7 +205,9 @@ class Plugin:
         error = self._errors.pop(report.when or "", None)
         if report.failed:
             details = report.longreprtext
-            if error is not None:
+            if missing_fixture := getattr(report.longrepr, "errorstring", None):
+                outcome.failures.append(Failure(kind, shorten(missing_fixture), details))
+            elif error is not None:
                 outcome.failures.append(describe(kind, error, self._session.root, details))
             else:
                 crash = getattr(report.longrepr, "reprcrash", None)

@@ -29,7 +29,7 @@ def run(session: Session, module: ModuleType | None, args: list[str], only: Coll
         arguments += PytestSetup(path, session.account.runfiles).arguments()
     if "." in file.stem or (not (file.parent / "__init__.py").exists() and is_taken(file.with_suffix(""))):
         arguments.append("--import-mode=importlib")
-    session.may_find_nothing = only is not None or not session.account.outline.tests
+    session.may_find_nothing = module is not None or not session.account.outline.tests
     return int(pytest.main([*arguments, path, *args], plugins=[_MainFile(session, file, module, only)]))
 
 
@@ -41,6 +41,8 @@ class _MainFile:
         self._file = file
         self._module = module
         self._only = only
+        setup = PytestSetup(str(file), session.account.runfiles)
+        self._is_pytest_project = module is None or "pytest" in vars(module) or setup.applies()
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -66,21 +68,33 @@ class _MainFile:
         collector.loaded = self._module
         return collector
 
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector, name: str) -> list[pytest.Item] | None:
+        """Even to look at some functions is an error, as with a generator."""
+        is_function = isinstance(collector, pytest.Module) and name.startswith("test")
+        return [] if is_function and self._only is not None and name not in self._only else None
+
     @pytest.hookimpl(hookwrapper=True)
     def pytest_make_collect_report(self) -> Generator[None, Any, None]:
         """Drops what the script has run or left out on purpose, before anything counts it as collected."""
         report = (yield).get_result()
-        if self._only is not None and report.passed:
+        if self._module is not None and report.passed:
             report.result[:] = [node for node in report.result if self._is_wanted(node)]
 
     def _is_wanted(self, node: pytest.Item | pytest.Collector) -> bool:
         if not isinstance(node, pytest.Function):
             return True
-        if node.originalname.startswith("test") or node.originalname == "runTest":
-            return node.nodeid.partition("[")[0].partition("::")[2] in (self._only or ())
+        # Outside a pytest project, a function with arguments that no fixture supplies is a helper.
+        supplied = {"request", *node._fixtureinfo.name2fixturedefs}
+        if not self._is_pytest_project and not supplied.issuperset(node._fixtureinfo.argnames):
+            return False
+        if self._only is not None and (node.originalname.startswith("test") or node.originalname == "runTest"):
+            return node.nodeid.partition("[")[0].partition("::")[2] in self._only
         return (getattr(node.cls, "__name__", ""), node.originalname) not in self._session.account.calls.passed
 
-    def pytest_collection_finish(self) -> None:
+    def pytest_collection_finish(self, session: pytest.Session) -> None:
+        if self._module and session.items and self._session.account.outline.has_entry_point():
+            self._session.announce("pytest")
         if "absl.testing.absltest" in sys.modules:  # Its cases read flags.
             flags = sys.modules["absl.flags"].FLAGS
             if not flags.is_parsed():

@@ -67,6 +67,14 @@ class Session:
         if self._journal is not None and self.owns_process():
             self._journal.add(*record)
 
+    def announce(self, framework: str) -> None:
+        """Says that the harness is starting tests which the script has not."""
+        self.note("auto")
+        sys.stdout.flush()
+        path = self.relative(str(getattr(self.account.module, "__file__", "")))
+        message = f"minibuild: {path} defines tests but does not start them; running them with {framework}"
+        print(message, file=sys.stderr, flush=True)
+
     def main_module_name(self) -> str:
         """What `__main__` would be called if it were imported."""
         if self.account.main is None:

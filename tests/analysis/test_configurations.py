@@ -11,7 +11,8 @@ BUILD = """
     py_test(name = "first", srcs = ["show.py"], main = "show.py", data = [":version", ":tool"])
     py_test(name = "last", srcs = ["show.py"], main = "show.py", data = [":tool", ":version"])
     py_test(name = "old_test", srcs = ["show.py"], main = "show.py", data = [":version"], python_version = "3.9")
-    genrule(name = "both", srcs = [":version"], tools = [":tool"], outs = ["both.txt"], cmd = "(cat $<; $(location :tool)) > $@")
+    BOTH = "(cat $<; $(location :tool)) > $@"
+    genrule(name = "both", srcs = [":version"], tools = [":tool"], outs = ["both.txt"], cmd = BOTH)
 """
 SHOW = """
     import os

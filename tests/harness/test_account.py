@@ -28,6 +28,13 @@ MAIN = "if __name__ == '__main__':\n  unittest.main()"
         (["async def test_it(): pass", "test_it()"], "its only case failed"),
         ([GOOD, "def test_beside(tmp_path): assert False", MAIN], "1 of 2 cases failed"),
         (["def hidden(): yield", "def test_it(): return hidden()"], "its only case failed"),
+        (["async def test_a(): pass", "def test_b(): pass", "test_a(); test_b()"], "its only case failed"),
+        (
+            ["import pytest", "@pytest.mark.parametrize('n', [1, 0])\ndef test(n): 1 / n", "test(1)"],
+            "1 of 2 cases failed",
+        ),
+        (["import unittest", "def test_a(): raise unittest.SkipTest", "test_a()"], "its main file ended with SkipTest"),
+        (["'>>> 1\\n2'", "import doctest; doctest.testmod()"], "doctest.testmod found failures"),
     ],
 )
 def test_no_pass(py_test, parts, problem):
@@ -44,6 +51,13 @@ def test_no_pass(py_test, parts, problem):
         ([GOOD, "def test_data(n): return n", "DATA = test_data(1)", MAIN], []),
         (["def test_a(): pass", "def test_b(): 1 / 0", "test_a()\nif not 1: test_b()"], ["test_b"]),
         (["def test_a(n): pass", "test_a(1); import os; os._exit(0)"], []),
+        ([GOOD, "def test_data(n): pass", MAIN], ["test_data"]),
+        (["def test_model(model): pass", "def main(): pass", "main()"], ["test_model"]),
+        (["def test_ids(): yield 1", "assert next(test_ids())"], ["test_ids"]),
+        (["def test_a(n): pass", "import threading; t = threading.Thread(target=test_a, args=[1])",
+          "t.start(); t.join()"], []),
+        (["ALL = []", "@ALL.append\ndef test_a(n): pass", "if __name__ == '__main__': ALL[0](1)"], []),
+        ([GOOD, "import pytest", "def load_tests(*_): pass"], ["load_tests"]),
         (["def test_a(): pass", "class TestB:\n  def __init__(self): pass\n  def test_b(self): pass"],
          ["TestB::test_b"]),
         (["def test_a(): pass", "def test_b(): 1 / 0", "import pytest",

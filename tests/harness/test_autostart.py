@@ -60,6 +60,7 @@ def test_a_script_stays_a_script(py_test, rest):
         "def register(): pass\n" + FUNCTION + "\nregister()",
         "class Base: pass\nclass TestIt(Base):\n  def test_it(self): assert False",
         "class TestOuter:\n  class TestInner:\n    def test_it(self): assert False",
+        "from json.tool import main as other\nmain = list\nVALUE = main()\n" + FUNCTION,
         "class Cases:\n  __test__ = True\n  def test_it(self): assert False",
         "import pytest\n" + textwrap.dedent(BAD_CASE),
     ],
@@ -86,6 +87,10 @@ def test_a_script_in_a_pytest_project_stays_a_script(py_test, config, script):
     py_test.write("conftest.py", "")
     run = py_test.run("import sys; print('RAN', __name__)", script, args=["--own"])
     assert run.passed and run.printed("RAN") == ["__main__"] and not run.case_report.cases
+
+
+def test_the_targets_arguments_can_ask_for_doctests(py_test):
+    assert list(py_test.run("'>>> 1\\n2'", args=["--doctest-modules"]).statuses.values()) == ["failed"]
 
 
 def test_calling_a_helper_does_not_make_a_script(py_test):

@@ -109,7 +109,7 @@ def test_every_kind_of_outcome(py_test):
         (TWO, ["missing.py"], "pytest ended with status 4"),
         ("", [], "pytest found no cases"),
         ("def test_x(): import os; os._exit(0)", [], "the process ended during a.t.test_x"),
-        ("def test_x(): import pytest; pytest.exit('stop', returncode=0)", [], "the run was cut short by Exit"),
+        ("def test_x(): import pytest; pytest.exit('stop', returncode=0)", [], "the run was cut short by Exit: stop"),
     ],
 )
 def test_a_dropped_result_fails(py_test, source, args, problem):

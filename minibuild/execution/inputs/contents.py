@@ -164,9 +164,11 @@ class Contents:
         if real in above:
             return
         for name, kind in sorted(self._sources.listing(folder).items()):
+            if is_output_link(f"{folder}/{name}"):
+                continue
             if kind is FileKind.FILE:
                 yield prefix + name, self._source(f"{folder}/{name}")
-            elif kind is FileKind.FOLDER or not is_output_link(f"{folder}/{name}"):
+            else:
                 yield from self._walk(f"{folder}/{name}", f"{prefix}{name}/", (*above, real))
 
 
