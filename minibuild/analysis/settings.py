@@ -28,7 +28,7 @@ class BuildSettings:
             try:
                 self._set(name, text)
             except Unsupported:
-                continue  # Whatever reads a setting that we lack meets the same obstacle.
+                continue  # Whatever reads a setting that we lack is unsupported for the same reason.
             except BuildError as error:
                 raise UsageError(f"in --{name}: {error.message}", error.location, error.hint) from None
 

@@ -1,4 +1,4 @@
-"""Adds up the evidence of a test's shards, and checks that together they ran every case."""
+"""Adds up the case reports of a test's shards, and checks that together they ran every case."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""Carries out a plan: builds its goals and runs its tests."""
+"""Runs a plan: builds its goals and runs its tests."""
 
 from __future__ import annotations
 

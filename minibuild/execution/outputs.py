@@ -68,7 +68,7 @@ class Outputs:
                 files.remove(f"{self._cache.bin}/{_in_configuration(file)}")
 
     def publish_runfiles(self, program: Executable, workspace_name: str) -> str:
-        """Lays a program's runfiles beside it, and returns their folder."""
+        """Materialises a program's runfiles beside it, and returns their folder."""
         root = f"{self._cache.bin}/{_in_bin(program.executable)}.runfiles"
         with self._locked():
             self._tree(root).update(self._contents.layout(Inputs(EMPTY, (("", program.runfiles),))), [workspace_name])

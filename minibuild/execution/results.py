@@ -86,7 +86,7 @@ class Summary(NamedTuple):
     built: Mapping[str, list[str]] | None = None
     """The generated files of each goal that was built, if every goal was planned."""
     runfiles: Mapping[str, str] = {}
-    """The runfiles folder of each program that was laid out."""
+    """The runfiles folder of each program that was materialised."""
     build_failed: bool = False
     interrupted: bool = False
     shell_status: int | None = None

@@ -1,4 +1,4 @@
-"""Bazel's contract with a test: its command line, its working folder and its environment."""
+"""Builds the command of a test as Bazel specifies it: its arguments, its working folder and its environment."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""One test target: its shards, runs and attempts, from the cache or by running them."""
+"""Runs one test target, with all its shards, runs and attempts, or takes them from the cache."""
 
 from __future__ import annotations
 

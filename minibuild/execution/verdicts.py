@@ -1,4 +1,4 @@
-"""Judging: from how a process ended and what it left behind to a verdict, and from many verdicts to one."""
+"""Decides the verdict of one attempt from its exit status and its files, and combines those of shards and runs."""
 
 from __future__ import annotations
 

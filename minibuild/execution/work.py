@@ -1,4 +1,4 @@
-"""The work of one command: what waits for which build action, what the cache answers, and what is left to run.
+"""Tracks which actions wait for which, looks each up in the cache when it is ready, and hands on the misses as jobs.
 
 Nothing here knows of trio. Whatever is ready consults the cache at once, and only a miss becomes a job, so a command
 that is fully cached is over before a scheduler exists. Only installing blocks, and that comes before the first job.
@@ -163,7 +163,7 @@ class Work:
         return self.cache.results.get(key)
 
     def account_for(self, name: str, key: Digest, description: ActionKey, runs: bool, why: str | None = None) -> None:
-        """Notes an action's description. `why` is a reason for it to run whatever the cache holds."""
+        """Records an action's key for --explain. `why` is a reason for it to run whatever the cache holds."""
         if runs and self.settings.explain:
             changes = self.explain_log.changes(name, key, description)
             gone = (

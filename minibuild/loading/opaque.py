@@ -23,7 +23,7 @@ class Declarer(Protocol):
 
 
 class Opaque(Value):
-    """It can be stored, passed, called, indexed and concatenated. Whatever must know its value meets an obstacle."""
+    """It can be stored, passed, called, indexed and concatenated. Whatever must know its value is unsupported."""
 
     __slots__ = ("description", "location", "reason")
     type_name = "opaque"

@@ -13,7 +13,7 @@ class Unsupported(BuildError):
     def __init__(self, reason: str, location: Location | None = None, hint: str | None = None) -> None:
         super().__init__(reason, location, hint)
         self.path: tuple[Label, ...] = ()
-        """From the target that was asked for to the one that has the obstacle."""
+        """From the target that was asked for to the one that is unsupported."""
 
     def copy(self) -> Unsupported:
         return Unsupported(self.message, self.location, self.hint)

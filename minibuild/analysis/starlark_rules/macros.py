@@ -52,7 +52,7 @@ class Macro(Value):
                 try:
                     values[name] = attribute.convert(value, builder.resolve) if attribute else value
                 except Unsupported:
-                    values[name] = value  # The target that it ends up in has the obstacle.
+                    values[name] = value  # The target that it ends up in is unsupported.
                 except BuildError as error:
                     error.message = f"in attribute '{name}' of {self.name} {given.get('name')!r}: {error.message}"
                     raise

@@ -6,14 +6,11 @@ from minibuild.cli.options.flags import Options
 from minibuild.cli.options.parser import Arguments
 from minibuild.cli.terminal import open_command
 from minibuild.driver.environment import CommandEnvironment
+from minibuild.driver.query import QuerySettings, answer
 from minibuild.errors import BuildError, ExitCode, UsageError
 from minibuild.execution.events import Notice, Severity
-from minibuild.loading.labels import Label
-from minibuild.query import walks
-from minibuild.query.evaluator import SIGNATURES, Evaluator
-from minibuild.query.graph import Graph
-from minibuild.query.output import render
-from minibuild.query.syntax import Expression, FunctionCall, parse, patterns_in
+from minibuild.query.evaluator import SIGNATURES
+from minibuild.query.syntax import Expression, parse
 from minibuild.report.console import Console
 from minibuild.text_files import read_text
 
@@ -30,18 +27,16 @@ def main(arguments: Arguments, console: Console) -> int:
 
 def _answer(expression: Expression, command: CommandEnvironment, options: Options, console: Console) -> int:
     notices = command.notices
-    scope = options.universe_scope or (tuple(patterns_in(expression)) if options.infer_universe_scope else ())
     try:
-        graph = Graph(command.loader, options.implicit_deps, notices.error)
-        answer = Evaluator(graph, command.settings.request.folder, scope).evaluate(expression, {})
-        lines = list(render(options.output, _ordered(answer, expression, graph, options), graph))
+        settings = QuerySettings(*(getattr(options, flag) for flag in QuerySettings._fields))
+        count, lines = answer(command, expression, settings)
     except BuildError as error:
         if str(error) not in notices.errors:
             command.emit(Notice(Severity.ERROR, str(error)))
         return _NO_ANSWER
     if lines:
         console.result("\n".join(lines))
-    if not answer:
+    if not count:
         notices.inform("Empty results")
     if notices.errors:
         notices.warn(None, "--keep_going passed over errors, so the answer may be incomplete")
@@ -61,10 +56,3 @@ def _text(arguments: Arguments) -> str:
         return read_text(path, path, UsageError, may_be_pipe=True)
     except OSError as error:
         raise UsageError(f"cannot read --query_file {path}: {error.strerror}") from None
-
-
-def _ordered(answer: set[Label], expression: Expression, graph: Graph, options: Options) -> list[Label]:
-    is_path = isinstance(expression, FunctionCall) and expression.function == "somepath"
-    if is_path or options.order_output in ("deps", "full") or options.output == "graph":
-        return walks.users_first(answer, lambda label: graph.edges(graph[label]))
-    return walks.in_order(answer)

@@ -1,1 +1,1 @@
-"""What an action takes in: its content, its description, and the trees that hold it."""
+"""What an action takes in: its content, its key, and the trees that hold it."""

@@ -1,4 +1,4 @@
-"""The one description of an action. Its digest is the cache key, and the difference of two says why it must run.
+"""An action's key, field by field. Its digest names the cached result, and comparing two says why it must run.
 
 Inputs are described as a graph in the shape of their depsets, so the parts that actions share cost once.
 """
@@ -105,7 +105,7 @@ def reachable(roots: Iterable[Digest], nodes: Nodes) -> set[Digest]:
 
 
 def differences(old: ActionKey, old_nodes: Nodes, new: ActionKey, new_nodes: Nodes) -> list[str]:
-    """Words what differs between two descriptions whose keys do. The user's own files come first."""
+    """Says in words how two different keys differ. The user's own files come first."""
     changes = sorted(
         (_name(path) != path, _name(path), verb)
         for path, verb in _compare(_flat(old, old_nodes), _flat(new, new_nodes))

@@ -1,4 +1,4 @@
-"""Describes the targets of a plan without building anything: a generated file stands for the action that makes it."""
+"""Computes keys for the targets of a plan without building anything: a generated file stands for the action that makes it."""
 
 from __future__ import annotations
 
