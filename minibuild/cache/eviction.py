@@ -11,10 +11,10 @@ from contextlib import ExitStack, suppress
 from typing import NamedTuple
 
 from minibuild.cache import files
-from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.digest import Blob, Digest, hash_value
 from minibuild.cache.pins import JOURNAL_ENDING, Pins, pins_everything
 from minibuild.cache.records import Records
-from minibuild.cache.results import Results
+from minibuild.cache.store import name_of
 
 KINDS = {
     "results": ("results/*/*",),
@@ -83,7 +83,7 @@ def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
         size = sum(entry.size for entry in entries)
         removed = []
         if size > limit:
-            ranked = sorted(_dated(entries, last_uses, Results(root)))
+            ranked = sorted(_dated(entries, last_uses, Records(f"{root}/results")))
             removed = _remove(pins, ranked, size - int(limit * _FILLED_SHARE))
         size -= sum(entry.size for entry in removed)
         with suppress(OSError), open(pins.tally, "ab") as tally:
@@ -107,12 +107,13 @@ def _fold_journals(pins: Pins, present: set[str]) -> dict[str, float]:
     return last_uses
 
 
-def _dated(entries: list[CacheEntry], last_uses: dict[str, float], results: Results) -> Iterator[CacheEntry]:
+def _dated(entries: list[CacheEntry], last_uses: dict[str, float], results: Records) -> Iterator[CacheEntry]:
     """A result is of no use without its files, so they count as used whenever it was."""
     for entry in entries:
         if entry.kind == "results":
-            for path in results.files_of(Digest("".join(entry.name.split("/")[1:]))):
-                name = os.path.relpath(path, results.pins.root)
+            result = results.read_json(Digest("".join(entry.name.split("/")[1:])))
+            for blob in result["files"].values() if result else ():
+                name = f"blobs/{name_of(Blob(*blob))}"
                 last_uses[name] = max(last_uses.get(name, 0), last_uses.get(entry.name, entry.used))
     return (entry._replace(used=last_uses.get(entry.name, entry.used)) for entry in entries)
 

@@ -68,20 +68,18 @@ class Pins:
         if self._descriptors:
             os.set_inheritable(self._descriptors[1], True)
 
-    def close(self, limit: int) -> None:
-        """Evicts if the cache may have outgrown the limit, and only then gives up the claims."""
+    def report_size(self, limit: int) -> bool:
+        """Adds what this command stored to the tally. Returns whether it is time to evict."""
         if not self._descriptors:
-            return
-        with suppress(OSError):
-            with open(self.tally, "a+b") as file:
-                file.write(b"%d\n" % (self.added + self._new_folders_size()))
-                file.seek(0)
-                estimate = sum(int(line) for line in file.read().split() if line.isdigit())
-            if estimate > limit or len(os.listdir(self.folder)) > _MOST_JOURNALS:
-                from minibuild.cache.eviction import evict
+            return False
+        with open(self.tally, "a+b") as file:
+            file.write(b"%d\n" % (self.added + self._new_folders_size()))
+            file.seek(0)
+            estimate = sum(int(line) for line in file.read().split() if line.isdigit())
+        return estimate > limit or len(os.listdir(self.folder)) > _MOST_JOURNALS
 
-                evict(self.root, limit, wait=False)
-        for descriptor in self._descriptors:
+    def release(self) -> None:
+        for descriptor in self._descriptors or ():
             os.close(descriptor)
         self._descriptors = None
 

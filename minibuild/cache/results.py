@@ -36,7 +36,8 @@ class Results:
     def named(self, key: Digest) -> Result | None:
         """Vouches for none of its files."""
         self.pins.pin(self._records.path(key))
-        return self._read(key)
+        record = self._records.read_json(key)
+        return record and Result({name: Blob(*blob) for name, blob in record.pop("files").items()}, record)
 
     def put(self, key: Digest, result: Result) -> None:
         """Its files are in the store already."""
@@ -64,17 +65,14 @@ class Results:
         """Returns the files whose presence shows that a result is stored."""
         return [self._records.path(key)]
 
-    def files_of(self, key: Digest) -> list[str]:
-        """For eviction, whose looking is no use."""
-        result = self._read(key)
-        return [self.store.path(blob) for blob in result.files.values()] if result else []
-
     def close(self, limit: int) -> None:
-        self.pins.close(limit)
+        """Evicts if the cache may have outgrown the limit. This command's entries stay pinned until that is done."""
+        with suppress(OSError):
+            if self.pins.report_size(limit):
+                from minibuild.cache.eviction import evict
 
-    def _read(self, key: Digest) -> Result | None:
-        record = self._records.read_json(key)
-        return record and Result({name: Blob(*blob) for name, blob in record.pop("files").items()}, record)
+                evict(self.pins.root, limit, wait=False)
+        self.pins.release()
 
 
 class MirroredResults(Results):

@@ -29,8 +29,7 @@ class Store:
         self._sound: set[Blob] = set()
 
     def path(self, blob: Blob) -> str:
-        # Hard links share their mode, so the executable form of some content is a file of its own.
-        return f"{self._folder}/{blob.digest[:2]}/{blob.digest[2:]}{'.x' if blob.executable else ''}"
+        return f"{self._folder}/{name_of(blob)}"
 
     def has(self, blob: Blob) -> bool:
         """Whether the blob is there and undamaged."""
@@ -116,6 +115,11 @@ class Store:
         except (FileNotFoundError, NotADirectoryError):
             os.makedirs(os.path.dirname(path), exist_ok=True)
             files.replace(temporary, path)
+
+
+def name_of(blob: Blob) -> str:
+    """Hard links share their mode, so the executable form of some content is a file of its own."""
+    return f"{blob.digest[:2]}/{blob.digest[2:]}{'.x' if blob.executable else ''}"
 
 
 def mode_of(executable: bool) -> int:

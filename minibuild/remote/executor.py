@@ -11,11 +11,12 @@ from typing import TYPE_CHECKING, Any, NamedTuple, cast
 import trio
 
 from minibuild.remote import messages
+from minibuild.remote.connection import Connection
 from minibuild.remote.content import Sha
 from minibuild.remote.merkle import MerkleTree, files_of
 from minibuild.remote.settings import Properties
 from minibuild.remote.storage import Storage
-from minibuild.remote.transport import Absent, Connection, Passing, RemoteError, ServerUnreachable
+from minibuild.remote.transport import Absent, Passing, RemoteError, ServerUnreachable
 
 if TYPE_CHECKING:
     from minibuild.remote.over_grpc import GrpcTransport, Operations

@@ -11,8 +11,9 @@ import trio
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.store import Store
+from minibuild.remote.connection import Connection
 from minibuild.remote.content import Origin, Sha
-from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Connection, Corrupt, RemoteError
+from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Corrupt, RemoteError
 
 T = TypeVar("T")
 

@@ -4,10 +4,7 @@ from __future__ import annotations
 
 import os
 import re
-from typing import TYPE_CHECKING, TextIO
-
-if TYPE_CHECKING:
-    from minibuild.report.progress import Progress
+from typing import Protocol, TextIO
 
 _CODES = {"red": "1;31", "green": "32", "yellow": "33", "magenta": "35", "cyan": "36", "dim": "2"}
 _COLOUR_SEQUENCE = r"\x1b\[[0-9;]*m"
@@ -18,6 +15,13 @@ _NOT_PLAIN = r"[\x00-\x08\x0b-\x1f\x7f-\x9f\u2028-\u202e\u2066-\u2069\ud800-\udf
 _WORKFLOW_COMMAND = r"(?m)(^(?:[^\S\n]|\ufeff)*:):|(##)\["
 
 
+class LiveRegion(Protocol):
+    """Lines that are redrawn at the foot of the terminal. All other text must be written above them."""
+
+    def write_above(self, text: str) -> None: ...
+    def close(self) -> None: ...
+
+
 class Console:
     """As in Bazel, results go to standard output, and messages and progress to standard error."""
 
@@ -25,7 +29,7 @@ class Console:
         self.out = out
         self.err = err
         self.colour = out.isatty() and err.isatty() if colour is None else colour
-        self.progress: Progress | None = None
+        self.progress: LiveRegion | None = None
         self.failure: OSError | None = None
         """Why a stream took no more, as when `head` has read enough. The command still ends in good order."""
         # Other commands print data on standard output, which must arrive unchanged.

@@ -1,4 +1,4 @@
-"""A compiled file: how it is made, stored and run."""
+"""A compiled file: what it holds, and how it is stored and run."""
 
 from __future__ import annotations
 
@@ -78,14 +78,6 @@ class CompiledFile(NamedTuple):
         filename, dialect, steps, *rest = marshal.loads(data)
         steps = tuple([Load(*step) if type(step) is tuple else step for step in steps])
         return CompiledFile(filename, Dialect(dialect), steps, *rest)
-
-
-def compile_file(source: bytes, filename: str, dialect: Dialect) -> CompiledFile:
-    """Checks and compiles the content of a file."""
-    # A run that finds all its programs in the cache never pays for importing the compiler.
-    from minibuild.starlark.compiler import compile_program
-
-    return compile_program(source, filename, dialect)
 
 
 def execute(

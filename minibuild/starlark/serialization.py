@@ -12,9 +12,8 @@ from minibuild.starlark.iteration import elements
 from minibuild.starlark.operators import bounded
 from minibuild.starlark.printing import join, to_repr
 from minibuild.starlark.sets import Set
-from minibuild.starlark.structs import Struct
 from minibuild.starlark.thread import reserve, spend
-from minibuild.starlark.values import MISSING, Builtin, Namespace
+from minibuild.starlark.values import MISSING, Builtin, Namespace, Value, method
 
 _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | str.maketrans(
     {'"': '\\"', "\\": "\\\\", "\b": "\\b", "\f": "\\f", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -22,6 +21,24 @@ _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | str.maketrans(
 _JSON_ESCAPE = r"\\(?i:ud[89ab]\w\w\\ud[c-f]\w\w|(?P<half>ud[89a-f][\da-f]{2})|.)"
 _PROTO_ESCAPES = str.maketrans({'"': '\\"', "\\": "\\\\", "\n": "\\n"})
 _JSON_TOKEN = r'"[^"\\]*(?:\\.[^"\\]*)*"|\[\s*\]|\{\s*\}|[\[\]{},:]|[^\s\[\]{},:"]+'
+
+
+class StructBase(Value):
+    """The part of a struct that the encoders need: its fields. It takes ownership of the dict that it is given."""
+
+    __slots__ = ("values",)
+    type_name = "struct"
+
+    def __init__(self, fields: dict[str, object]) -> None:
+        self.values = fields
+
+    @method
+    def to_json(self) -> str:
+        return encode_json(self)
+
+    @method
+    def to_proto(self) -> str:
+        return encode_proto(self)
 
 
 def encode_json(x: Any, /) -> str:
@@ -38,7 +55,7 @@ def encode_json(x: Any, /) -> str:
         return to_repr(x)
     if kind in (list, tuple, range, Set):
         return "[" + join(",", [encode_json(element) for element in elements(x)]) + "]"
-    if kind is not dict and not isinstance(x, Struct):
+    if kind is not dict and not isinstance(x, StructBase):
         raise EvalError(f"cannot encode {type_name(x)} as JSON")
     entries = x if kind is dict else x.values
     for key in entries:
@@ -87,7 +104,7 @@ def _encode_indent(x: object, /, *, prefix: str = "", indent: str = "\t") -> str
     return _indent(encode_json(x), prefix=prefix, indent=indent)
 
 
-def encode_proto(x: Struct, /) -> str:
+def encode_proto(x: StructBase, /) -> str:
     return join("", list(_proto_message(x.values, "")))
 
 
@@ -98,7 +115,7 @@ def _proto_message(fields: dict[str, object], margin: str) -> Iterator[str]:
             for key, item in value.items():
                 if type(item) in (list, tuple, range, dict):
                     raise _not_a_field(name, item)
-                yield from _proto_field(name, Struct({"key": key, "value": item}), margin)
+                yield from _proto_field(name, StructBase({"key": key, "value": item}), margin)
         elif type(value) in (list, tuple, range):
             for item in elements(value):
                 yield from _proto_field(name, item, margin)
@@ -108,7 +125,7 @@ def _proto_message(fields: dict[str, object], margin: str) -> Iterator[str]:
 
 def _proto_field(name: str, value: Any, margin: str) -> Iterator[str]:
     spend(8 + len(margin) + (len(name) >> 6))
-    if isinstance(value, Struct):
+    if isinstance(value, StructBase):
         yield f"{margin}{name} {{\n"
         yield from _proto_message(value.values, margin + "  ")
         yield f"{margin}}}\n"

@@ -9,19 +9,16 @@ from minibuild.starlark.equality import equal
 from minibuild.starlark.errors import EvalError, type_name
 from minibuild.starlark.mutability import is_frozen
 from minibuild.starlark.printing import join, to_repr
+from minibuild.starlark.serialization import StructBase
 from minibuild.starlark.sets import Set
 from minibuild.starlark.thread import spend
-from minibuild.starlark.values import MISSING, Value, builtin, method
+from minibuild.starlark.values import MISSING, Value, builtin
 
 
-class Struct(Value):
-    """Named values. It takes ownership of the dict that it is given."""
+class Struct(StructBase):
+    """An immutable set of named values."""
 
-    __slots__ = ("values",)
-    type_name = "struct"
-
-    def __init__(self, fields: dict[str, object]) -> None:
-        self.values = fields
+    __slots__ = ()
 
     def attribute(self, name: str) -> object:
         found = self.values.get(name, MISSING)
@@ -61,18 +58,6 @@ class Struct(Value):
     def __repr__(self) -> str:
         spend(8 * len(self.values) + 16)
         return f"struct({join(', ', [f'{name} = {to_repr(self.values[name])}' for name in sorted(self.values)])})"
-
-    @method
-    def to_json(self) -> str:
-        from minibuild.starlark.serialization import encode_json
-
-        return encode_json(self)
-
-    @method
-    def to_proto(self) -> str:
-        from minibuild.starlark.serialization import encode_proto
-
-        return encode_proto(self)
 
 
 def _parts(root: Struct) -> Iterator[Any]:

@@ -19,10 +19,11 @@ from minibuild.execution.remote import shipping
 from minibuild.execution.remote.shipping import Shipper
 from minibuild.execution.work import Work
 from minibuild.remote.cache import RemoteCache
+from minibuild.remote.connection import Connection, without_credentials
 from minibuild.remote.executor import Action, Ended, Executor
 from minibuild.remote.settings import Endpoint
 from minibuild.remote.storage import Storage
-from minibuild.remote.transport import Absent, Connection, Corrupt, RemoteError, without_credentials
+from minibuild.remote.transport import Absent, Corrupt, RemoteError
 
 _SHARE_EVERY_SECONDS = 15
 _SET_UP_SECONDS = 60

@@ -1,0 +1,112 @@
+"""A connection to one server: picks the transport, and calls it in threads, with retries."""
+
+from __future__ import annotations
+
+from collections.abc import Callable
+from contextlib import ExitStack
+from importlib.util import find_spec
+from itertools import count
+from typing import TypeVar
+
+import trio
+
+from minibuild.remote.settings import Endpoint
+from minibuild.remote.transport import Passing, RemoteError, ServerUnreachable, Transport
+
+T = TypeVar("T")
+_MOST_THREADS = 32
+_FIRST_PAUSE_SECONDS = 0.1
+_LONGEST_PAUSE_SECONDS = 5
+_SHARE_FOR_RETRIES = 0.1
+_SHORTEST_CREDENTIAL = 8
+
+
+class Connection:
+    """Calls a transport from trio, with retries. A server that cannot be reached is given up for the command."""
+
+    def __init__(self, endpoint: Endpoint) -> None:
+        self.endpoint = endpoint
+        self._transport: Transport | None = None
+        self._lost: ServerUnreachable | None = None
+        self._opening = trio.Lock()
+        self._threads = trio.CapacityLimiter(_MOST_THREADS)
+
+    async def transport(self) -> Transport:
+        async with self._opening:
+            if self._lost:
+                raise ServerUnreachable(str(self._lost))
+            if self._transport is None:
+                self._transport = await self._open()
+            return self._transport
+
+    async def call(self, function: Callable[..., T], *arguments: object) -> T:
+        attempt = 0
+        while True:
+            try:
+                return await self._call_once(function, *arguments)
+            except Passing as error:
+                await self.pause(attempt := attempt + 1, error)
+
+    async def pause(self, attempt: int, error: Passing) -> None:
+        """Waits before another try, or raises the error if there is to be none."""
+        if attempt > self.endpoint.retries or self._lost:
+            if isinstance(error, ServerUnreachable):
+                self._lost = self._lost or error
+            raise error
+        await trio.sleep(min(_FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))
+
+    def give_up(self, error: ServerUnreachable) -> ServerUnreachable:
+        self._lost = self._lost or error
+        return error
+
+    def close(self) -> None:
+        if self._transport:
+            self._transport.close()
+
+    async def _call_once(self, function: Callable[..., T], *arguments: object) -> T:
+        try:
+            return await trio.to_thread.run_sync(function, *arguments, abandon_on_cancel=True, limiter=self._threads)
+        except RemoteError as error:
+            error.args = (without_credentials(str(error), self.endpoint),)
+            raise
+
+    async def _open(self) -> Transport:
+        problem = f"it gave no answer in {self.endpoint.patience:g} s"
+        try:
+            transport = _transport_for(self.endpoint)  # Its imports are not the server's delay.
+            with trio.move_on_after(self.endpoint.patience) as scope, ExitStack() as unless_greeted:
+                unless_greeted.callback(transport.close)
+                for attempt in count(1):
+                    try:
+                        await self._call_once(transport.greet)
+                        unless_greeted.pop_all()
+                        return transport
+                    except Passing as error:
+                        # A prompt refusal is an answer, and is not worth all the patience that silence gets.
+                        if scope.deadline - trio.current_time() < self.endpoint.patience * (1 - _SHARE_FOR_RETRIES):
+                            raise
+                        await self.pause(attempt, error)
+        except RemoteError as error:
+            problem = str(error)
+        self._lost = ServerUnreachable(problem)
+        raise self._lost
+
+
+def without_credentials(text: str, endpoint: Endpoint) -> str:
+    """A server may quote the token that it refuses."""
+    words = {word for _, value in endpoint.headers for word in value.split() if len(word) >= _SHORTEST_CREDENTIAL}
+    for word in sorted(words, key=len, reverse=True):
+        text = text.replace(word, "***")
+    return text
+
+
+def _transport_for(endpoint: Endpoint) -> Transport:
+    if not endpoint.speaks_grpc:
+        from minibuild.remote.over_http import HttpTransport
+
+        return HttpTransport(endpoint)
+    if not find_spec("grpc"):
+        raise RemoteError("gRPC needs the package grpcio: install minibuild with its extra `remote`")
+    from minibuild.remote.over_grpc import GrpcTransport
+
+    return GrpcTransport(endpoint)
