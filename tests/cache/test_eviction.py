@@ -4,7 +4,7 @@ import shutil
 import time
 from pathlib import Path
 
-from minibuild.cache.digest import hash_value
+from minibuild.cache.digest import Blob, hash_bytes, hash_value
 from minibuild.cache.eviction import evict, survey
 from minibuild.cache.results import Result, Results
 
@@ -26,8 +26,8 @@ def store(root, name):
 
 
 def stored(root):
-    looking = Results(str(root))
-    return "".join(name for name in "abcdef" if any(map(Path.exists, map(Path, looking.files_of(hash_value(name))))))
+    path = Results(str(root)).store.path
+    return "".join(name for name in "abcdef" if Path(path(Blob(hash_bytes(name.encode() * MEGABYTE)))).exists())
 
 
 def test_the_least_recently_used_goes_first_but_nothing_that_is_in_use(tmp_path):

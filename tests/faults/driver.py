@@ -26,7 +26,7 @@ _EVENTS = ("open", "os.", "fcntl.", "socket.", "subprocess.")
 # The first of these that is on the stack names the stage.
 STAGES = {
     "eviction": ("cache/eviction.py",),
-    "set-up": ("python/runtime.py", "python/probe.py", "host/levels.py"),
+    "set-up": ("python/runtime.py", "python/probe.py", "host/level_probe.py"),
     "loading": ("loading/",),
     "staging": ("inputs/trees.py", "local/slots.py"),
     "storing": ("cache/store.py", "cache/records.py", "execution/outputs.py"),

@@ -13,7 +13,8 @@ import pytest
 import trio
 
 from minibuild.errors import MachineError
-from minibuild.execution.host.levels import how_to_strengthen, probe
+from minibuild.execution.host.level_probe import probe
+from minibuild.execution.host.levels import how_to_strengthen
 from minibuild.execution.local.launcher import Level, Mount, open_launcher
 
 ACCESS = """
@@ -184,14 +185,16 @@ def test_the_probe_accepts_what_the_kernel_has(rig):
 
 
 def test_the_probe_notices_a_refusal_that_comes_after_unshare(namespaces):
-    source = "import sys; from minibuild.execution.host.levels import *; print(probe(sys.argv[1], Level.NAMESPACES))"
+    source = "import sys; from minibuild.execution.host.level_probe import *; "
+    source += "print(probe(sys.argv[1], Level.NAMESPACES))"
     # Docker covers parts of /proc, and then the kernel refuses a new one.
     reason = in_own_namespace(namespaces, "mount --bind /dev/null /proc/uptime", source)
     assert reason == "cannot mount proc on /proc: Operation not permitted\n"
 
 
 def test_a_limit_on_namespaces_comes_with_its_setting(namespaces):
-    source = "import sys; from minibuild.execution.host.levels import *; print(probe(sys.argv[1], Level.NAMESPACES))"
+    source = "import sys; from minibuild.execution.host.level_probe import *; "
+    source += "print(probe(sys.argv[1], Level.NAMESPACES))"
     reason = in_own_namespace(namespaces, "echo 0 > /proc/sys/user/max_user_namespaces", source)
     assert how_to_strengthen(reason) == "allow user namespaces: sudo sysctl user.max_user_namespaces=15000"
 

@@ -10,10 +10,10 @@ from minibuild.cache.digest import hash_value
 from minibuild.cache.results import Result, Results
 from minibuild.remote import messages
 from minibuild.remote.cache import RemoteCache
+from minibuild.remote.connection import Connection
 from minibuild.remote.content import Sha
 from minibuild.remote.settings import Endpoint
 from minibuild.remote.storage import Storage
-from minibuild.remote.transport import Connection
 
 KEY, OTHER = hash_value("key"), hash_value("other")
 SMALL, LARGE = b"a log", bytes(range(256)) * 20_000

@@ -13,7 +13,7 @@ from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
 from minibuild.execution.events import Emit, Notice, Severity
-from minibuild.execution.host.levels import Level, how_to_strengthen, probe
+from minibuild.execution.host.levels import Level, how_to_strengthen
 from minibuild.execution.host.pythons import Pythons
 from minibuild.execution.settings import SandboxSettings
 from minibuild.python.interpreter import Interpreter
@@ -170,6 +170,8 @@ class Machine:
         key = hash_value(("sandbox probe", level.value, self._runtime_digest, os.geteuid(), _probe_conditions()))
         known: list[str | None] | None = None if afresh else self._cache.memos.read_json(key)
         if known is None:
+            from minibuild.execution.host.level_probe import probe
+
             known = [probe(self.runtime.python, level)]
             self._cache.memos.write_json(key, known)
         return known[0]
