@@ -29,6 +29,22 @@ def read(path: str) -> bytes:
         return file.readall()
 
 
+def read_if_possible(path: str) -> bytes:
+    """Returns nothing for a file that is missing or cannot be read."""
+    try:
+        return read(path)
+    except OSError:
+        return b""
+
+
+def names_in(folder: str) -> list[str]:
+    """Lists a folder in sorted order. Returns nothing for one that is missing or cannot be read."""
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     unwritten = memoryview(data)
     while unwritten:

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import stat
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
@@ -21,9 +20,15 @@ FORMAT_VERSION = 1
 def default_folder(environ: Mapping[str, str]) -> str:
     if chosen := environ.get("MINIBUILD_CACHE"):
         return os.path.abspath(chosen)
+    # Importing platformdirs takes about 12 ms, which a command is spared if its environment gives the answer.
     if os.path.isabs(xdg_home := environ.get("XDG_CACHE_HOME", "")):
         return os.path.join(xdg_home, "minibuild")
-    return os.path.expanduser("~/Library/Caches/minibuild" if sys.platform == "darwin" else "~/.cache/minibuild")
+    from platformdirs import user_cache_dir
+
+    try:
+        return user_cache_dir("minibuild")
+    except RuntimeError:  # The user has no home, as is common in containers. `usable_folder` finds a substitute.
+        return "/.cache/minibuild"
 
 
 def usable_folder(environ: Mapping[str, str], warn: Callable[[str], None]) -> str:

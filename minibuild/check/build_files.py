@@ -8,10 +8,10 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.actions.installations import Requirement
-from minibuild.check.imports import parse
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label, parse_label
 from minibuild.loading.targets import Package, Rule
+from minibuild.python.imports import parse
 from minibuild.python.locks import normalise
 
 _KEEP = re.compile(rb"#\s*keep\b")

@@ -14,7 +14,6 @@ from minibuild.errors import MachineError
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.host.pythons import Python
 from minibuild.python.distributions import SITE
-from minibuild.python.fallback_pytest import REQUIREMENTS
 
 # Before 3.10 an interpreter can only list what it has, which leaves out the modules of other systems.
 _LIST_STANDARD_MODULES = """
@@ -48,8 +47,8 @@ class ExternalModules:
         return name in self._standard[python]
 
     def is_installed(self, name: str, runtime: WantedRuntime) -> bool:
-        """Whether a test can import a top-level name with no dep: from the interpreter, or from the lent pytest."""
-        if name in REQUIREMENTS["pytest"]:
+        """Whether a test can import a top-level name with no dep: from the interpreter, or from the fallback pytest."""
+        if name in ("pytest", "_pytest"):
             return True
         if not runtime.own_packages:
             return False

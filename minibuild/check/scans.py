@@ -9,10 +9,10 @@ from typing import Any
 from minibuild.actions.artifacts import File, Source
 from minibuild.cache.digest import hash_bytes, hash_file
 from minibuild.cache.layout import Cache
-from minibuild.check import imports
-from minibuild.check.imports import Import, Necessity, Scan, scan
 from minibuild.errors import BuildError, Location
 from minibuild.loading.repository import Repository
+from minibuild.python import imports
+from minibuild.python.imports import Import, Necessity, Scan, scan
 
 
 class Scans:

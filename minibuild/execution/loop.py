@@ -11,7 +11,6 @@ from functools import cache
 
 import trio
 
-from minibuild.actions.installations import WantedRuntime
 from minibuild.errors import BuildError
 from minibuild.execution.commands import Command, Job, Lookup, Outcome
 from minibuild.execution.devices.leases import Lease, Leases
@@ -22,6 +21,7 @@ from minibuild.execution.host.pythons import Python, Pythons
 from minibuild.execution.local.compilers import Compilers
 from minibuild.execution.local.launcher import open_launcher
 from minibuild.execution.local.preloads import Preloads
+from minibuild.execution.local.programs import main_environment
 from minibuild.execution.local.runner import LocalRunner
 from minibuild.execution.local.slots import Slots
 from minibuild.execution.scheduler import LOCAL_JOBS, Scheduler
@@ -54,7 +54,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
     def warn(text: str) -> None:
         work.emit(Notice(Severity.WARNING, text))
 
-    preloads = Preloads(work.settings.testing.preload, machine, work.cache.store, warn)
+    preloads = Preloads(machine, work.cache.store, warn)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
             remotes = None
@@ -126,11 +126,5 @@ def _capacity(settings: ExecutionSettings, warn: Callable[[str], None]) -> Mappi
 
 def _python_of(command: Command, pythons: Pythons) -> Python:
     """A program can be forked only from a server of its own interpreter."""
-    if command.venv and len(pythons) > 1:
-        for _, runfiles in command.inputs.runfiles:
-            for entry in runfiles.root_symlinks.to_list():
-                if isinstance(origin := entry.target_file.origin, WantedRuntime) and command.venv.endswith(
-                    f"/{entry.path}"
-                ):
-                    return pythons.serving(origin)
-    return pythons.default
+    main = main_environment(command) if len(pythons) > 1 else None
+    return pythons.serving(main.runtime) if main else pythons.default

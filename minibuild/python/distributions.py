@@ -8,6 +8,7 @@ receipt             its digest, what it requires, and how all of the above looke
 from __future__ import annotations
 
 import json
+import re
 from collections.abc import Sequence
 from contextlib import suppress
 from typing import NamedTuple
@@ -16,7 +17,7 @@ from minibuild.cache import files, integrity
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.python.edits import Edits
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.locks import Option, Pin
+from minibuild.python.locks import Option, Pin, normalise
 from minibuild.python.stamps import stamp
 
 SITE = "site-packages"
@@ -30,6 +31,18 @@ class Dependency(NamedTuple):
     name: str
     extras: Sequence[str]
     marker: str
+
+    @classmethod
+    def parse(cls, line: str) -> Dependency:
+        from packaging.requirements import InvalidRequirement, Requirement
+
+        # Old distributions have versions that `packaging` refuses, such as ">=3.6.*", and we have no use for them.
+        head, separator, marker = " ".join(line.split()).partition(";")
+        try:
+            parsed = Requirement(re.split(r"[(<>=!~@]", head)[0] + separator + marker)
+        except InvalidRequirement:
+            raise ValueError(f"it requires '{line}', which is not valid") from None
+        return cls(normalise(parsed.name), sorted(map(normalise, parsed.extras)), str(parsed.marker or ""))
 
 
 class Distribution(NamedTuple):

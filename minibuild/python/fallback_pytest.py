@@ -1,4 +1,4 @@
-"""Lends minibuild's own pytest to tests whose environment has none."""
+"""The fallback pytest: minibuild's own, which a test gets if its environment has none."""
 
 from __future__ import annotations
 
@@ -7,22 +7,10 @@ import sys
 from contextlib import suppress
 from typing import NamedTuple
 
+from minibuild.cache.digest import hash_value
+from minibuild.cache.records import Records
+from minibuild.errors import Location
 from minibuild.python.interpreter import Interpreter
-
-# pytest and what it requires, each with the names that it installs. A table, since asking `importlib.metadata` takes
-# longer than a cached run does; a test compares the two.
-REQUIREMENTS = {
-    "pytest": ("pytest", "_pytest", "py.py"),
-    "iniconfig": ("iniconfig",),
-    "packaging": ("packaging",),
-    "pluggy": ("pluggy",),
-    "pygments": ("pygments",),
-}
-REQUIREMENTS_BEFORE_3_11 = {
-    "exceptiongroup": ("exceptiongroup",),
-    "tomli": ("tomli",),
-    "typing_extensions": ("typing_extensions.py",),
-}
 
 
 class OwnDistribution(NamedTuple):
@@ -31,24 +19,55 @@ class OwnDistribution(NamedTuple):
     site: str
     metadata: str
     """The name of its dist-info folder, which holds its version."""
-    entries: tuple[str, ...]
+    entries: list[str]
+    """The packages and modules that it installs in `site`."""
 
 
-def lendable(interpreter: Interpreter) -> list[OwnDistribution]:
-    """Returns pytest and all that it needs on this interpreter, or nothing if a part is missing."""
-    wanted = REQUIREMENTS | (REQUIREMENTS_BEFORE_3_11 if interpreter.version < (3, 11) else {})
-    found: dict[str, OwnDistribution] = {}
+def find(interpreter: Interpreter, records: Records) -> list[OwnDistribution]:
+    """Returns pytest and all that it needs on this interpreter, or nothing if a part is missing or too new for it."""
+    installed: dict[str, str] = {}
     # The standard library holds no distributions, and is the longest to list.
-    for site in (entry for entry in sys.path if entry and entry != os.path.dirname(os.__file__)):
+    for site in (os.path.realpath(entry) for entry in sys.path if entry and entry != os.path.dirname(os.__file__)):
         with suppress(OSError):
             for entry in os.listdir(site):
-                if entry.endswith(".dist-info") and (name := entry.partition("-")[0].lower()) in wanted:
-                    found.setdefault(name, OwnDistribution(os.path.realpath(site), entry, wanted[name]))
-    return [found[name] for name in wanted] if len(found) == len(wanted) else []
+                if entry.endswith(".dist-info"):
+                    installed.setdefault(entry.partition("-")[0].lower(), f"{site}/{entry}")
+    # Asking `importlib.metadata` takes longer than a whole cached command, so the answer is stored.
+    key = hash_value(("fallback pytest", interpreter.identity, sorted(installed.values())))
+    if (found := records.read_json(key)) is None:
+        records.write_json(key, found := _read_metadata(installed, interpreter, records))
+    return [OwnDistribution(*each) for each in found]
+
+
+def _read_metadata(installed: dict[str, str], interpreter: Interpreter, records: Records) -> list[OwnDistribution]:
+    from importlib.metadata import Distribution
+
+    from packaging.specifiers import SpecifierSet
+
+    from minibuild.python.distributions import Dependency
+    from minibuild.python.markers import Markers
+
+    markers, version = Markers(interpreter, records), ".".join(map(str, interpreter.version))
+    names, found = ["pytest"], []
+    for name in names:
+        if name not in installed:
+            return []
+        distribution = Distribution.at(installed[name])
+        if not all(version in SpecifierSet(each) for each in distribution.metadata.get_all("Requires-Python", [])):
+            return []
+        for required in map(Dependency.parse, distribution.requires or ()):
+            if required.name not in names and markers.hold(required.marker, "", Location(installed[name])):
+                names.append(required.name)
+        # Some Linux distributions strip the list of files from the packages that they ship.
+        modules = (distribution.read_text("top_level.txt") or name).split()
+        tops = {file.parts[0] for file in distribution.files or ()} or {*modules, *(f"{each}.py" for each in modules)}
+        entries = sorted(top for top in tops - {"__pycache__"} if top.removesuffix(".py").isidentifier())
+        found.append(OwnDistribution(*os.path.split(installed[name]), entries))
+    return found
 
 
 def linked_packages(distributions: list[OwnDistribution], interpreter: Interpreter) -> list[str]:
-    """Returns the packages that are lent through a link, which is free, rather than copied and compiled.
+    """Returns the packages that the runtime links to, which is free, rather than copying and compiling them.
 
     Without bytecode for its interpreter, a test takes a second longer to import pytest. That is worth a copy,
     except where the environment has a pytest of its own, so that ours is seldom wanted.
@@ -64,11 +83,11 @@ def linked_packages(distributions: list[OwnDistribution], interpreter: Interpret
     ]
 
 
-def lend(distributions: list[OwnDistribution], interpreter: Interpreter, linked: list[str], folder: str) -> bool:
-    """Fills `folder`, unless the interpreter is too old for them. Returns whether pytest is yet to be compiled."""
+def install(distributions: list[OwnDistribution], linked: list[str], folder: str) -> bool:
+    """Links or copies the distributions into `folder`. Returns whether pytest still has to be compiled."""
     import shutil
 
-    if not distributions or not all(_supports(each, interpreter.version) for each in distributions):
+    if not distributions:
         return False
     os.mkdir(folder)
     for site, metadata, entries in distributions:
@@ -82,11 +101,3 @@ def lend(distributions: list[OwnDistribution], interpreter: Interpreter, linked:
             elif os.path.exists(source):
                 shutil.copyfile(source, target)
     return not os.path.islink(f"{folder}/_pytest")
-
-
-def _supports(distribution: OwnDistribution, version: tuple[int, int, int]) -> bool:
-    import re
-
-    with open(f"{distribution.site}/{distribution.metadata}/METADATA", encoding="utf-8") as file:
-        oldest = re.search(r"^Requires-Python:.*>=\s*(\d+)\.(\d+)", file.read(), re.MULTILINE)
-    return oldest is None or version >= (int(oldest[1]), int(oldest[2]))

@@ -6,7 +6,10 @@ import configparser
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from urllib.parse import unquote, urlsplit
+
+from platformdirs.unix import Unix
 
 from minibuild.errors import BuildError
 from minibuild.python.locks import Option
@@ -70,12 +73,13 @@ def _pip_files(environ: Mapping[str, str]) -> Iterator[str]:
     chosen = environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return
-    yield from (f"{folder}/pip/pip.conf" for folder in (environ.get("XDG_CONFIG_DIRS") or "/etc/xdg").split(":"))
+    folders = Unix("pip", multipath=True)
+    yield from (f"{folder}/pip.conf" for folder in folders.site_config_dir.split(os.pathsep))
     yield "/etc/pip.conf"
     if not (chosen and os.path.exists(chosen)):
-        home = environ.get("HOME") or os.path.expanduser("~")
-        yield f"{home}/.pip/pip.conf"
-        yield (environ.get("XDG_CONFIG_HOME") or f"{home}/.config") + "/pip/pip.conf"
+        yield os.path.expanduser("~/.pip/pip.conf")
+        with suppress(RuntimeError):  # The user has no home.
+            yield f"{folders.user_config_dir}/pip.conf"
     if active := environ.get("VIRTUAL_ENV"):
         yield f"{active}/pip.conf"
     if chosen:

@@ -14,7 +14,6 @@ from concurrent.futures import ThreadPoolExecutor
 from email.parser import BytesHeaderParser
 from typing import TypeVar
 
-from packaging.requirements import InvalidRequirement, Requirement
 from uv import find_uv_bin
 
 from minibuild.cache import files
@@ -25,7 +24,7 @@ from minibuild.python.distributions import SITE, Dependency, Distribution, find_
 from minibuild.python.edits import Edits, WheelEditor, rewrite_record
 from minibuild.python.indexes import uv_settings
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.locks import Option, Pin, normalise
+from minibuild.python.locks import Option, Pin
 
 Item = TypeVar("Item")
 
@@ -230,18 +229,10 @@ def _drop_notes(metadata: str) -> None:
 def _dependencies(metadata: str, pin: Pin, interpreter: Interpreter) -> list[Dependency]:
     with open(f"{metadata}/METADATA", "rb") as file:
         lines = BytesHeaderParser().parse(file).get_all("Requires-Dist", [])
-    found = []
-    for line in map(str, lines):
-        # Old distributions have versions that `packaging` refuses, such as ">=3.6.*", and we have no use for them.
-        head, separator, marker = " ".join(line.split()).partition(";")
-        try:
-            parsed = Requirement(re.split(r"[(<>=!~@]", head)[0] + separator + marker)
-        except InvalidRequirement:
-            raise _failure("install", pin, interpreter, f"it requires '{line}', which is not valid") from None
-        found.append(
-            Dependency(normalise(parsed.name), sorted(map(normalise, parsed.extras)), str(parsed.marker or ""))
-        )
-    return found
+    try:
+        return [Dependency.parse(str(line)) for line in lines]
+    except ValueError as error:
+        raise _failure("install", pin, interpreter, str(error)) from None
 
 
 def _digest(folder: str) -> Digest:

@@ -132,16 +132,20 @@ def _candidates(wanted: tuple[int, ...], environ: Mapping[str, str]) -> Iterator
     shims = [command for command in on_path if os.path.dirname(command).endswith("/shims")]
     yield from ((command, "on PATH") for command in on_path if command not in shims)
 
-    home = environ.get("HOME") or os.path.expanduser("~")
-    data = environ.get("XDG_DATA_HOME") or f"{home}/.local/share"
-    for manager, folder in (
-        ("pyenv", (environ.get("PYENV_ROOT") or f"{home}/.pyenv") + "/versions"),
-        ("uv", environ.get("UV_PYTHON_INSTALL_DIR") or f"{data}/uv/python"),
-    ):
+    for manager, folder in _managers(environ):
         for version, entry in sorted(_installations(folder), reverse=True):
             if _satisfies(version, wanted):
                 yield os.path.abspath(f"{folder}/{entry}/bin/python3"), f"installed by {manager}"
     yield from ((command, "on PATH") for command in shims)
+
+
+def _managers(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yields the tools that install Pythons, each with the folder that it keeps them in."""
+    yield "pyenv", (environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv")) + "/versions"
+    from platformdirs.unix import Unix  # uv follows the XDG conventions on macOS too.
+
+    with suppress(RuntimeError):  # The user has no home.
+        yield "uv", environ.get("UV_PYTHON_INSTALL_DIR") or f"{Unix('uv').user_data_dir}/python"
 
 
 def _installations(folder: str) -> Iterator[tuple[tuple[int, ...], str]]:

@@ -1,4 +1,4 @@
-"""Reads requirements files into pins. Every command does, so this is done without importing `packaging`."""
+"""Reads requirements files into pins."""
 
 from __future__ import annotations
 
@@ -17,10 +17,8 @@ Option = tuple[str, str]
 MAX_INCLUDES = 200
 """Counted over the whole lock, which bounds both their depth and their growth."""
 
-_REQUIREMENT = re.compile(
-    r"(?P<name>[A-Za-z0-9](?:[\w.-]*[A-Za-z0-9])?)\s*(?:\[(?P<extras>[\w\s,.-]*)\])?\s*"
-    r"(?:(?P<url>@\s*\S+?)(?:\s+;|;\s|$)|(?P<versions>\(?(?:[<>=!~]=|[<>])[^;]*)?(?:;|$))\s*(?P<marker>.*)"
-)
+_PLAIN_PIN = re.compile(r"([a-z\d]+(?:[._-][a-z\d]+)*) ?== ?(\d[\w.+!]*) ?", re.ASCII | re.IGNORECASE)
+"""Nearly every line of a lock is `name==version`. Reading those without `packaging` keeps a long lock quick."""
 _TYPOGRAPHIC = re.compile("[\u2013\u2014\u2018\u2019\u201c\u201d]")
 _HASH = re.compile(r"\w+:[0-9a-fA-F]+")
 _SHORT_OPTIONS = {"-c": "constraint", "-e": "editable", "-f": "find-links", "-i": "index-url", "-r": "requirement"}
@@ -96,18 +94,31 @@ def normalise(name: str) -> str:
 
 
 def parse_pin(line: str, location: Location) -> Pin:
-    # On a long run of spaces the expressions would backtrack for hours.
     text, *rest = re.split(" (?=--)", " ".join(line.split()), maxsplit=1)
-    match = _REQUIREMENT.fullmatch(text)
-    if match is None:
-        raise BuildError(f"'{text}' is not a requirement", location, "write it like name==1.0, or name @ URL")
+    # The marker is parsed only if the pin is used. A semicolon inside a URL does not start one.
+    head, *marker = re.split(" ;|; " if re.match(r"[^;]*@", text) else ";", text, maxsplit=1)
+    try:
+        name, source, extras = _parse_requirement(head)
+    except ValueError:
+        raise BuildError(f"'{text}' is not a requirement", location, "write it like name==1.0, or name @ URL") from None
     hashes = sorted(value for name, value in parse_options(_split("".join(rest)), "") if name == "hash")
     for value in hashes:
         if not _HASH.fullmatch(value):
             raise BuildError(f"'{value}' is not a hash", location, "write it like --hash=sha256:HEX")
-    source = f" {match['url']}" if match["url"] else "".join((match["versions"] or "").split())
-    extras = tuple(normalise(extra) for extra in (match["extras"] or "").split(",") if extra.strip())
-    return Pin(normalise(match["name"]), match["name"] + source, extras, match["marker"], tuple(hashes), location)
+    return Pin(normalise(name), name + source, extras, "".join(marker).strip(), tuple(hashes), location)
+
+
+def _parse_requirement(text: str) -> tuple[str, str, tuple[str, ...]]:
+    """Returns the name, the versions or the URL, and the extras. Raises ValueError."""
+    if plain := _PLAIN_PIN.fullmatch(text):
+        return plain[1], f"=={plain[2]}", ()
+    from packaging.requirements import Requirement
+
+    parsed = Requirement(text)
+    # Cache keys hold the versions and extras in the order in which they were written, which `packaging` forgets.
+    extras, _, versions = "".join(text.split()).removeprefix(parsed.name).rpartition("]")
+    source = f" {text[text.index('@') :].rstrip()}" if parsed.url else versions
+    return parsed.name, source, tuple(map(normalise, sorted(parsed.extras, key=extras.find)))
 
 
 def parse_options(words: list[str], folder: str) -> Iterator[Option]:

@@ -26,6 +26,7 @@ from minibuild import bundled
 from minibuild.cache import files
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.cache.disk_space import require_room
+from minibuild.cache.records import Records
 from minibuild.errors import MachineError
 from minibuild.python import fallback_pytest
 from minibuild.python.folders import outermost
@@ -72,13 +73,9 @@ class _RuntimeRecipe(NamedTuple):
     distributions: list[fallback_pytest.OwnDistribution]
 
     @classmethod
-    def read(cls, interpreter: Interpreter) -> _RuntimeRecipe:
-        sources = {}
-        for name in sorted(dict(files.walk(bundled.SANDBOX))):
-            if name.endswith(".py"):
-                with open(f"{bundled.SANDBOX}/{name}", "rb", buffering=0) as file:
-                    sources[name] = file.readall()
-        return cls(interpreter, sources, fallback_pytest.lendable(interpreter))
+    def read(cls, interpreter: Interpreter, records: Records) -> _RuntimeRecipe:
+        sources = {name: files.read(entry.path) for name, entry in files.walk(bundled.SANDBOX) if name.endswith(".py")}
+        return cls(interpreter, dict(sorted(sources.items())), fallback_pytest.find(interpreter, records))
 
     def digest(self) -> Digest:
         sources = [(name, hash_bytes(content)) for name, content in self.sources.items()]
@@ -86,14 +83,14 @@ class _RuntimeRecipe(NamedTuple):
         return hash_value((self.interpreter.identity, _START, _PATH_FILE, sources, versions))
 
 
-def runtime_digest(interpreter: Interpreter) -> Digest:
+def runtime_digest(interpreter: Interpreter, records: Records) -> Digest:
     """The runtime's part in a cache key. It builds nothing, and depends on no absolute path."""
-    return _RuntimeRecipe.read(interpreter).digest()
+    return _RuntimeRecipe.read(interpreter, records).digest()
 
 
-def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folder: str) -> Runtime:
+def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folder: str, records: Records) -> Runtime:
     """Returns a runtime under `folder`, building it if there is none or if it has been damaged."""
-    recipe = _RuntimeRecipe.read(interpreter)
+    recipe = _RuntimeRecipe.read(interpreter, records)
     linked = fallback_pytest.linked_packages(recipe.distributions, interpreter)
     packages = {"sites": installed.sites, "excluded": installed.excluded, "excluded_hooks": installed.excluded_hooks}
     name = hash_value((recipe.digest(), interpreter.base_executable, list(packages.values()), linked))
@@ -154,7 +151,7 @@ def _build(root: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) 
     os.mkdir(f"{root}/bin")
     for name in ("python", "python3"):
         os.symlink(interpreter.base_executable, f"{root}/bin/{name}")
-    must_compile_lent = fallback_pytest.lend(recipe.distributions, interpreter, linked, f"{root}/lent")
+    must_compile_lent = fallback_pytest.install(recipe.distributions, linked, f"{root}/lent")
 
     _backdate(root)  # Before compiling too, since ordinary bytecode records the time of its source.
     _run(interpreter, _COMPILE_SANDBOX, *(f"{root}/{name}" for name in sources))

@@ -10,11 +10,9 @@ import marshal
 import os
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import NamedTuple
 
 import trio
 
-from minibuild.actions.installations import WantedRuntime
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, hash_value
 from minibuild.cache.layout import Cache
@@ -22,6 +20,7 @@ from minibuild.execution.commands import ROOT, Command
 from minibuild.execution.host.pythons import Python, Pythons
 from minibuild.execution.inputs.contents import Layout
 from minibuild.execution.local.compilers import Compilers, end
+from minibuild.execution.local.programs import ProgramEnvironment
 
 WISH_LIST = "minibuild.uncompiled"
 """The file under OUT in which a job's interpreters name the sources that they had to compile."""
@@ -31,29 +30,15 @@ _WISH_LIST_LIMIT = 1 << 24
 _MARSHAL_VERSION = 2
 
 
-class ProgramToCompile(NamedTuple):
-    venv: str
-    """The path of its link in the tree."""
-    python: Python
-
-
-def programs_of(command: Command, pythons: Pythons) -> list[ProgramToCompile]:
-    return [
-        ProgramToCompile(f"{prefix}/{entry.path}" if prefix else entry.path, pythons.serving(entry.target_file.origin))
-        for prefix, runfiles in command.inputs.runfiles
-        for entry in runfiles.root_symlinks.to_list()
-        if isinstance(entry.target_file.origin, WantedRuntime)
-    ]
-
-
 class BytecodeCache:
-    def __init__(self, cache: Cache, compilers: Compilers) -> None:
+    def __init__(self, cache: Cache, compilers: Compilers, pythons: Pythons) -> None:
+        self._python_for = pythons.serving
         self._cache = cache
         self._compilers = compilers
 
-    def folders(self, programs: Sequence[ProgramToCompile]) -> list[str]:
+    def folders(self, programs: Sequence[ProgramEnvironment]) -> list[str]:
         """Returns what a sandbox must show for these programs to find their bytecode."""
-        folders = sorted({self._folder(program.python) for program in programs})
+        folders = sorted({self._folder(self._python_for(program.runtime)) for program in programs})
         for folder in folders:
             self._cache.pins.pin(folder)
             if not os.path.isdir(folder):
@@ -63,19 +48,20 @@ class BytecodeCache:
         return folders
 
     async def compile_foreseen(
-        self, command: Command, programs: Sequence[ProgramToCompile], tree: str, layout: Layout
+        self, command: Command, programs: Sequence[ProgramEnvironment], tree: str, layout: Layout
     ) -> None:
         """Follows the imports of each main file, the first time that it is run. `tree` holds the layout."""
         for program in programs:
             # A Python test may never start the programs in its data.
             if command.venv in (None, f"{ROOT}/{program.venv}"):
-                mark = f"{self._folder(program.python)}/{hash_value(self._identity(program, layout))}.foreseen"
-                if not os.path.exists(mark) and await self._ask(program.python, [f"{tree}/{program.venv}"], []):
+                python = self._python_for(program.runtime)
+                mark = f"{self._folder(python)}/{hash_value(self._identity(program, layout))}.foreseen"
+                if not os.path.exists(mark) and await self._ask(python, [f"{tree}/{program.venv}"], []):
                     with suppress(OSError):
                         os.close(files.create(mark))
 
     async def compile_missed(
-        self, wishes: bytes, programs: Sequence[ProgramToCompile], root: str, layout: Layout
+        self, wishes: bytes, programs: Sequence[ProgramEnvironment], root: str, layout: Layout
     ) -> None:
         """`root` is where the job saw its tree. The sources come from the store, so nothing that it wrote is kept."""
         missed: dict[str, set[str]] = {}
@@ -83,14 +69,14 @@ class BytecodeCache:
             identity, _, path = os.fsdecode(wish).partition(":")
             if isinstance(blob := layout.get(os.path.normpath(path).removeprefix(f"{root}/")), Blob):
                 missed.setdefault(identity, set()).add(self._cache.store.path(blob))
-        for program in programs:
-            if paths := missed.pop(program.python.interpreter.identity, None):
-                await self._ask(program.python, [], sorted(paths))
+        for python in (self._python_for(program.runtime) for program in programs):
+            if paths := missed.pop(python.interpreter.identity, None):
+                await self._ask(python, [], sorted(paths))
 
     def _folder(self, python: Python) -> str:
         return f"{self._cache.bytecode}/{python.interpreter.identity}"
 
-    def _identity(self, program: ProgramToCompile, layout: Layout) -> object:
+    def _identity(self, program: ProgramEnvironment, layout: Layout) -> object:
         """The program's description, and the content of its main file."""
         description = layout.get(f"{program.venv}.json")
         # A rule may have put any file at that path.

@@ -2,34 +2,31 @@
 
 from __future__ import annotations
 
-import os
-import re
-from collections.abc import Awaitable, Callable, Iterator, Sequence
+from collections.abc import Awaitable, Callable, Sequence
 from dataclasses import replace
+from functools import cache
 
 from minibuild.actions.artifacts import File, Source
-from minibuild.actions.depsets import gather
-from minibuild.actions.installations import Packages, WantedRuntime
+from minibuild.cache import files
 from minibuild.cache.store import Store
+from minibuild.errors import BuildError
 from minibuild.execution.commands import Command, Outcome
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.local.launch import Preload
+from minibuild.execution.local.programs import main_environment
+from minibuild.python.imports import scan
 
 # A fork leaves this under OUT, with the reason, instead of a result. See sandbox/launcher/preload_guard.py.
 _DECLINED = "preload.declined"
 
 
 class Preloads:
-    def __init__(self, modules: Sequence[str], machine: Machine, store: Store, warn: Callable[[str], None]) -> None:
+    def __init__(self, machine: Machine, store: Store, warn: Callable[[str], None]) -> None:
         self._machine = machine
         self._store = store
         self._warn = warn
-        self._imports = {
-            top: re.compile(rf"^[ \t]*(?:from|import(?:[^\n#]*,)?)[ \t]*\b{re.escape(top)}\b".encode(), re.MULTILINE)
-            for top in map(_top, modules)
-        }
-        self._imported_by = gather(self._scan)
-        self._listings: dict[str, set[str]] = {}
+        self._modules_in = cache(_modules_in)
+        self._imports = cache(_imports)
 
     async def run(self, command: Command, run: Callable[[Command], Awaitable[Outcome]]) -> Outcome:
         if command.preload and (preload := self._for(command, command.preload.modules)):
@@ -41,51 +38,46 @@ class Preloads:
         return await run(replace(command, preload=None) if command.preload else command)
 
     def _for(self, command: Command, modules: Sequence[str]) -> Preload | None:
-        """A distribution is declared in deps. All can import the interpreter's own packages, so there imports count."""
-        if "PYTHONPATH" in command.env:
+        """Chooses the modules that the test's deps provide.
+
+        Every test can import the interpreter's own packages without a dep, so one of those is chosen only if a source
+        of the test imports it.
+        """
+        program = main_environment(command)
+        if program is None or "PYTHONPATH" in command.env:
             return None
-        sites: list[str] = []
-        own_sites: Sequence[str] = ()
+        links = self._machine.install(program.packages).links if program.packages else {}
+        sites = tuple(f"{folder}/site-packages" for _, folder in sorted(links.items()))
+        own_sites: tuple[str, ...] = ()
         excluded: tuple[str, ...] = ()
-        for origin in _installations_of_program(command):
-            if isinstance(origin, Packages):
-                sites = [f"{to}/site-packages" for _, to in sorted(self._machine.install(origin).links.items())]
-            elif origin.own_packages:
-                own = self._machine.pythons.serving(origin).own_packages
-                own_sites, excluded = own.sites, (*own.excluded, *own.excluded_hooks)
-        tops = {top for top in self._imports if self._has(sites, top)}
-        if offered := {top for top in self._imports.keys() - tops if self._has(own_sites, top)}:
-            for _, runfiles in command.inputs.runfiles:
-                tops.update(offered.intersection(self._imported_by(runfiles.files)))
-        chosen = tuple(module for module in modules if _top(module) in tops)
-        return Preload(chosen, (*sites, *own_sites), excluded) if chosen else None
+        if program.runtime.own_packages:
+            own = self._machine.pythons.serving(program.runtime).own_packages
+            own_sites, excluded = own.sites, (*own.excluded, *own.excluded_hooks)
 
-    def _has(self, sites: Sequence[str], top: str) -> bool:
-        for site in sites:
-            if site not in self._listings:
-                names = os.listdir(site) if os.path.isdir(site) else ()
-                self._listings[site] = {name.partition(".")[0] for name in names}
-        return any(top in self._listings[site] for site in sites)
+        def is_wanted(top: str) -> bool:
+            if any(top in self._modules_in(site) for site in sites):
+                return True
+            inputs = (file for _, runfiles in command.inputs.runfiles for file in runfiles.files.to_list())
+            is_installed = any(top in self._modules_in(site) for site in own_sites)
+            return is_installed and any(self._imports(file, top) for file in inputs)
 
-    def _scan(self, file: File) -> tuple[str, ...]:
-        if not isinstance(file.origin, Source) or not file.path.endswith(".py"):
-            return ()
-        try:
-            with open(file.origin.absolute_path, "rb") as source:
-                text = source.read()
-        except OSError:
-            return ()
-        return tuple(top for top, statement in self._imports.items() if top.encode() in text and statement.search(text))
+        chosen = tuple(module for module in modules if is_wanted(module.partition(".")[0]))
+        return Preload(chosen, sites + own_sites, excluded) if chosen else None
 
 
-def _installations_of_program(command: Command) -> Iterator[WantedRuntime | Packages]:
-    """The runfiles may also hold other programs, each with packages of its own."""
-    for _, runfiles in command.inputs.runfiles:
-        for entry in runfiles.root_symlinks.to_list():
-            origin, venv = entry.target_file.origin, entry.path.removesuffix(".packages")
-            if isinstance(origin, WantedRuntime | Packages) and str(command.venv).endswith(f"/{venv}"):
-                yield origin
+def _modules_in(site: str) -> set[str]:
+    return {name.partition(".")[0] for name in files.names_in(site)}
 
 
-def _top(module: str) -> str:
-    return module.partition(".")[0]
+def _imports(file: File, top: str) -> bool:
+    """Whether a source file imports a top-level package, or a part of it."""
+    if not isinstance(file.origin, Source) or not file.path.endswith(".py"):
+        return False
+    source = files.read_if_possible(file.origin.absolute_path)
+    if top.encode() not in source:  # Parsing is slow, and most files can be ruled out without it.
+        return False
+    try:
+        found = scan(source, file.path, with_names=False).imports
+    except BuildError:  # It may be written for a newer Python than ours, and it does mention the package.
+        return True
+    return any(not each.level and each.module.partition(".")[0] == top for each in found)

@@ -25,6 +25,7 @@ from minibuild.execution.local import bytecode
 from minibuild.execution.local.compilers import Compilers
 from minibuild.execution.local.launch import Exit, Launch, Mount, Places
 from minibuild.execution.local.launcher import Box, Launcher
+from minibuild.execution.local.programs import environments_of
 from minibuild.execution.local.slots import Slots
 
 _STREAM_INTERVAL = 0.05
@@ -36,7 +37,7 @@ class LocalRunner:
     def __init__(
         self, launcher: Launcher, slots: Slots, compilers: Compilers, machine: Machine, contents: Contents, cache: Cache
     ) -> None:
-        self._bytecode = bytecode.BytecodeCache(cache, compilers)
+        self._bytecode = bytecode.BytecodeCache(cache, compilers, machine.pythons)
         self._launcher = launcher
         self._slots = slots
         self._machine = machine
@@ -50,7 +51,7 @@ class LocalRunner:
             folders = [] if command.cwd == "." else [command.cwd]
             layout = self._contents.layout(command.inputs)
             inputs_unchanged = tree.update(layout, folders)
-            programs = bytecode.programs_of(command, self._machine.pythons)
+            programs = environments_of(command)
             compiled = self._bytecode.folders(programs)
             await self._bytecode.compile_foreseen(command, programs, tree.root, layout)
             with self._launcher.prepare(level, tree.root, slot.scratch) as box:
