@@ -13,7 +13,6 @@ from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.pytest_files import own_sources
 from minibuild.check.build_files import BuildFiles
 from minibuild.check.external_modules import ExternalModules
-from minibuild.check.imports import Import, Necessity, Scan
 from minibuild.check.module_owners import ModuleOwners
 from minibuild.check.provided_modules import ProvidedByTargets, ProvidedModules
 from minibuild.check.resolution import Lack, Resolver, World
@@ -23,6 +22,7 @@ from minibuild.execution.host.machine import Machine
 from minibuild.loading.repository import Repository
 from minibuild.loading.targets import Rule, Target
 from minibuild.loading.unsupported import Unsupported
+from minibuild.python.imports import Import, Necessity, Scan
 
 
 class Finding(NamedTuple):

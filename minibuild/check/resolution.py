@@ -19,10 +19,10 @@ from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.builtins.pip.hubs import hubs_of
 from minibuild.builtins.pip.rules import requested_version
 from minibuild.check.external_modules import ExternalModules
-from minibuild.check.imports import Import, Necessity
 from minibuild.check.module_owners import ModuleOwners, OwnedModule
 from minibuild.check.provided_modules import ProvidedByTargets, ProvidedModules, folders_above, stem_of
 from minibuild.loading.labels import join
+from minibuild.python.imports import Import, Necessity
 from minibuild.python.locks import normalise
 
 

@@ -108,7 +108,7 @@ def harness_runtime(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runtime")
     records = Records(str(folder / "records"))
     interpreter = find_interpreter(os.environ.get("HARNESS_PYTHON", sys.executable), str(folder), os.environ, records)
-    return ensure_runtime(interpreter, installed_packages(interpreter, str(folder), records), str(folder))
+    return ensure_runtime(interpreter, installed_packages(interpreter, str(folder), records), str(folder), records)
 
 
 @pytest.fixture

@@ -96,7 +96,7 @@ def make_runtime(tmp_path_factory):
     @functools.cache
     def make(python: str) -> Runtime:
         interpreter = find_interpreter(python, workspace, {}, records)
-        return ensure_runtime(interpreter, installed_packages(interpreter, workspace, records), cache)
+        return ensure_runtime(interpreter, installed_packages(interpreter, workspace, records), cache, records)
 
     return make
 

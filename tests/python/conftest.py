@@ -58,7 +58,7 @@ class Machine:
         root = self.root if (self.root / "env").exists() else self._common
         interpreter = self.interpreter(str(root / "env"))
         installed = installed_packages(interpreter, str(self.workspace), self.records)
-        return ensure_runtime(interpreter, installed, str(root / "runtimes"))
+        return ensure_runtime(interpreter, installed, str(root / "runtimes"), self.records)
 
     def program(self, files, *, module=None, roots=("", "ws"), sites=(), own_packages=True):
         """Lays out a program whose main file is ws/a/t.py, and returns its runtime."""

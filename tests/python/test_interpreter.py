@@ -99,9 +99,11 @@ def test_a_shim_is_asked_again_only_when_its_choice_may_differ(machine):
 
 
 @pytest.mark.parametrize("place", [".pyenv/versions/{}.0", ".local/share/uv/python/cpython-{}.0-linux-x86_64-gnu"])
-def test_a_version_is_found_among_installations(machine, base_python, place):
+def test_a_version_is_found_among_installations(monkeypatch, machine, base_python, place):
     link(machine.root / "home" / place.format(VERSION) / "bin/python3", base_python)
-    environ = {"HOME": str(machine.root / "home"), "PATH": ""}
+    monkeypatch.setenv("HOME", str(machine.root / "home"))
+    monkeypatch.delenv("XDG_DATA_HOME", raising=False)
+    environ = {"PATH": ""}
     assert find_version(VERSION, environ, machine.records).base_executable == base_python
     assert find_version("3.999", environ, machine.records) is None
 

@@ -58,17 +58,17 @@ def test_a_folder_that_cannot_be_made_is_reported(machine):
 
 def test_the_digest_follows_content_and_not_place(machine, base_python, monkeypatch):
     machine.environment()
-    before = runtime_digest(machine.interpreter(base_python))
+    before = runtime_digest(machine.interpreter(base_python), machine.records)
     monkeypatch.setattr(bundled, "SANDBOX", str(shutil.copytree(bundled.SANDBOX, machine.root / "sandbox")))
-    assert runtime_digest(machine.interpreter("../env")) == before
+    assert runtime_digest(machine.interpreter("../env"), machine.records) == before
     machine.write(machine.root, {"sandbox/added.py": ""})
-    assert runtime_digest(machine.interpreter("../env")) != before
+    assert runtime_digest(machine.interpreter("../env"), machine.records) != before
 
 
-def test_the_table_holds_all_that_pytest_requires():
-    table = fallback_pytest.REQUIREMENTS | (
-        fallback_pytest.REQUIREMENTS_BEFORE_3_11 if sys.version_info < (3, 11) else {}
-    )
+def test_the_fallback_holds_all_that_pytest_requires(machine):
+    found = fallback_pytest.find(machine.interpreter(sys.executable), machine.records)
+    table = {distribution.metadata.partition("-")[0].lower() for distribution in found}
+    assert "pytest" in table
     for name in table:
         for required in map(Requirement, importlib.metadata.requires(name) or ()):
             if not required.marker or required.marker.evaluate({"extra": ""}):
@@ -105,7 +105,7 @@ def test_the_environments_pytest_comes_first(machine):
 
 def test_a_pytest_without_bytecode_is_copied_and_compiled(machine, monkeypatch):
     machine.environment()
-    for site, metadata, entries in fallback_pytest.lendable(machine.interpreter("../env")):
+    for site, metadata, entries in fallback_pytest.find(machine.interpreter("../env"), machine.records):
         for name in (metadata, *entries):
             if os.path.isdir(f"{site}/{name}"):
                 shutil.copytree(f"{site}/{name}", machine.root / "ours" / name, ignore=lambda *_: ["__pycache__"])

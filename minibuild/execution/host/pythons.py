@@ -28,13 +28,13 @@ class Python:
     @cached_property
     def runtime(self) -> runtime.Runtime:
         self._cache.pins.pin(self._cache.runtimes)  # Which of them is ours is not known yet.
-        found = runtime.ensure_runtime(self.interpreter, self.own_packages, self._cache.runtimes)
+        found = runtime.ensure_runtime(self.interpreter, self.own_packages, self._cache.runtimes, self._cache.memos)
         self._cache.pins.pin(found.path)
         return found
 
     @cached_property
     def digest(self) -> Digest:
-        return runtime.runtime_digest(self.interpreter)
+        return runtime.runtime_digest(self.interpreter, self._cache.memos)
 
     @cached_property
     def own_packages(self) -> InstalledPackages:
