@@ -12,6 +12,7 @@ import marshal
 import os
 import sys
 import warnings
+from contextlib import suppress
 
 from . import bytecode
 from .precompile_scan import sources_of
@@ -75,13 +76,8 @@ def _compile(source: bytes) -> bytes:
 
 def _write(path: str, data: bytes) -> None:
     """Needs no temporary name, since a part of an entry fails its checksum."""
-    try:
-        try:
-            file = open(path, "xb")  # noqa: SIM115
-        except FileExistsError:
+    with suppress(OSError):  # The program then compiles this source itself.
+        with suppress(FileNotFoundError):
             os.unlink(path)
-            file = open(path, "xb")  # noqa: SIM115
-        with file:
+        with open(path, "xb") as file:
             file.write(data)
-    except OSError:
-        pass  # The program compiles this one itself.

@@ -8,9 +8,11 @@ from __future__ import annotations
 
 import os
 import sys
-from importlib import import_module, machinery
+from importlib import import_module
 from importlib.machinery import FileFinder, ModuleSpec, PathFinder
 from importlib.util import find_spec, spec_from_file_location
+
+from .roots import LOADERS
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -18,13 +20,6 @@ if TYPE_CHECKING:
     from types import ModuleType
 
     from .program import Program
-
-
-_LOADERS = (
-    (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
-    (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
-    (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
-)
 
 
 class Overlay:
@@ -56,7 +51,7 @@ class Overlay:
             return None
         if spec.origin and os.path.islink(spec.origin):
             # In its own place an extension finds the libraries beside it, and a source its bytecode.
-            for theirs in (FileFinder(os.path.dirname(each), *_LOADERS).find_spec(name) for each in below):
+            for theirs in (FileFinder(os.path.dirname(each), *LOADERS).find_spec(name) for each in below):
                 if theirs and theirs.origin and os.path.samefile(theirs.origin, spec.origin or ""):
                     spec = theirs
         if spec.submodule_search_locations is not None:
@@ -75,7 +70,7 @@ class _WheelFinder(FileFinder):
     """Searches a folder of a wheel as if it had no copy of the checkout's modules."""
 
     def __init__(self, folder: str, layers: Sequence[_Layer]) -> None:
-        super().__init__(folder, *_LOADERS)
+        super().__init__(folder, *LOADERS)
         self._layers = layers
 
     def find_spec(self, fullname: str, target: ModuleType | None = None) -> ModuleSpec | None:

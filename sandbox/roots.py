@@ -15,7 +15,7 @@ if TYPE_CHECKING:
     from collections.abc import Iterable
     from types import ModuleType
 
-_LOADERS = (
+LOADERS = (
     (machinery.ExtensionFileLoader, machinery.EXTENSION_SUFFIXES),
     (machinery.SourceFileLoader, machinery.SOURCE_SUFFIXES),
     (machinery.SourcelessFileLoader, machinery.BYTECODE_SUFFIXES),
@@ -23,7 +23,7 @@ _LOADERS = (
 
 
 def search_by_listing(roots: Iterable[str]) -> None:
-    sys.path_importer_cache.update((root, _ListingFinder(root, *_LOADERS)) for root in roots)
+    sys.path_importer_cache.update((root, _ListingFinder(root, *LOADERS)) for root in roots)
 
 
 class _ListingFinder(machinery.FileFinder):

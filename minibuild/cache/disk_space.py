@@ -17,7 +17,7 @@ def is_full(error: OSError) -> bool:
     return error.errno in (errno.ENOSPC, errno.EDQUOT)
 
 
-def require_room(folder: str) -> None:
+def require_space(folder: str) -> None:
     """Raises the error of a full disk. A process that wrote there may have lost output, and not have noticed."""
     disk = os.statvfs(folder)
     if disk.f_bavail * disk.f_frsize < _NEARLY_FULL or (disk.f_files and disk.f_favail < _FEW_FILES):

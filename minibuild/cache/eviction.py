@@ -7,7 +7,7 @@ import glob
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.cache import files
@@ -71,11 +71,7 @@ def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
     """Returns None if another command is evicting, and we are not to wait for it."""
     pins = Pins(root)
     os.makedirs(pins.folder, exist_ok=True)
-    with ExitStack() as held:
-        try:
-            held.enter_context(files.flocked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB))
-        except BlockingIOError:
-            return None
+    with suppress(BlockingIOError), files.flocked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB):
         _remove_abandoned(pins)
         files.remove(pins.tally)  # What commands add from now on is counted, at worst twice.
         entries = survey(root)
@@ -89,6 +85,7 @@ def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
         with suppress(OSError), open(pins.tally, "ab") as tally:
             tally.write(b"%d\n" % size)
         return Eviction(removed, size)
+    return None
 
 
 def _fold_journals(pins: Pins, present: set[str]) -> dict[str, float]:

@@ -67,11 +67,13 @@ def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
 
 
 def replace(temporary: str, path: str) -> None:
-    """Renames a file over whatever is at `path`. In a damaged cache that may be a folder."""
+    """Renames a file over whatever is at `path`, making missing folders. In a damaged cache a folder may be there."""
     try:
         os.replace(temporary, path)
-    except IsADirectoryError:
-        remove(path)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
+        if isinstance(error, IsADirectoryError):
+            remove(path)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         os.replace(temporary, path)
 
 

@@ -22,11 +22,7 @@ class Records:
         self._pins = pins
 
     def read(self, key: Digest) -> bytes | None:
-        try:
-            with open(self.path(key), "rb", buffering=0) as file:
-                data = file.readall()
-        except OSError:
-            return None
+        data = files.read_if_possible(self.path(key))
         payload = data[_CHECKSUM_LENGTH:]
         return payload if data[:_CHECKSUM_LENGTH] == _checksum(key, payload) else None
 

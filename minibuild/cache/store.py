@@ -81,7 +81,7 @@ class Store:
         descriptor = files.create(destination)
         try:
             hash_file(self.path(blob), copy_to=descriptor)
-            _seal(descriptor, blob)
+            _set_mode_and_time(descriptor, blob)
         finally:
             os.close(descriptor)
 
@@ -94,11 +94,11 @@ class Store:
         descriptor = files.create(temporary)
         try:
             blob = Blob(write(descriptor), executable)
-            _seal(descriptor, blob)
+            _set_mode_and_time(descriptor, blob)
             if not known_missing and self.has(blob):
                 os.unlink(temporary)
             else:
-                self._move_in(temporary, self.path(blob))
+                files.replace(temporary, self.path(blob))
                 # Most blobs come again as a log, an output or bytecode.
                 self._pins.count(2 * os.fstat(descriptor).st_size)
         except BaseException:
@@ -108,13 +108,6 @@ class Store:
             os.close(descriptor)
         self._sound.add(blob)
         return blob
-
-    def _move_in(self, temporary: str, path: str) -> None:
-        try:
-            files.replace(temporary, path)
-        except (FileNotFoundError, NotADirectoryError):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            files.replace(temporary, path)
 
 
 def name_of(blob: Blob) -> str:
@@ -136,6 +129,6 @@ def time_of(blob: Blob) -> int:
     return FIXED_TIME_NS + int(blob.digest, 16) % _SECONDS_IN_A_YEAR * 10**9
 
 
-def _seal(descriptor: int, blob: Blob) -> None:
+def _set_mode_and_time(descriptor: int, blob: Blob) -> None:
     os.fchmod(descriptor, mode_of(blob.executable))
     os.utime(descriptor, ns=(time_of(blob), time_of(blob)))

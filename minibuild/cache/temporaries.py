@@ -31,30 +31,27 @@ def temporary_folder(place: str | None = None) -> Iterator[str]:
         os.mkdir(f"{path}/t", 0o700)
         yield f"{path}/t"
     finally:
-        try:
-            files.remove(path)
-        finally:
-            os.close(lock)
+        _remove(path, lock)
 
 
 def remove_abandoned() -> None:
-    with suppress(OSError):
-        for name in os.listdir(place := parent()):
-            if name.startswith(_PREFIX) and _is_ours(name.removeprefix(_PREFIX), path := f"{place}/{name}"):
-                with suppress(OSError):
-                    if (lock := _take(path)) is not None:
-                        try:
-                            files.remove(path)
-                        finally:
-                            os.close(lock)
+    for name in files.names_in(place := parent()):
+        with suppress(OSError):
+            if _is_ours(name, path := f"{place}/{name}") and (lock := _take(path)) is not None:
+                _remove(path, lock)
 
 
-def _is_ours(ending: str, path: str) -> bool:
+def _remove(path: str, lock: int) -> None:
     try:
-        is_generated = len(ending) == _DIGITS and not ending.strip("0123456789abcdef")
-        return is_generated and os.lstat(path).st_uid == os.geteuid() and os.listdir(path) in ([], ["t"])
-    except OSError:
-        return False
+        files.remove(path)
+    finally:
+        os.close(lock)
+
+
+def _is_ours(name: str, path: str) -> bool:
+    digits = name.removeprefix(_PREFIX)
+    is_generated = digits != name and len(digits) == _DIGITS and not digits.strip("0123456789abcdef")
+    return is_generated and os.lstat(path).st_uid == os.geteuid() and os.listdir(path) in ([], ["t"])
 
 
 def _take(path: str, is_new: bool = False) -> int | None:

@@ -5,10 +5,10 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.actions.installations import Packages, Requirement, WantedRuntime
+from minibuild.cache.files import names_in
 from minibuild.check.provided_modules import folders_above, stem_of
 from minibuild.errors import MachineError
 from minibuild.execution.host.machine import Machine
@@ -59,8 +59,7 @@ class ExternalModules:
                 # An editable install is either a folder of the search path, or a package or module itself.
                 entries.append(os.path.basename(folder))
                 if not os.path.exists(f"{folder}/__init__.py"):
-                    with suppress(OSError):
-                        entries += os.listdir(folder)
+                    entries += names_in(folder)
             self._installed[python] = frozenset(stem_of(entry) or entry for entry in entries)
         return name in self._installed[python]
 

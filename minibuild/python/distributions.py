@@ -10,7 +10,7 @@ from __future__ import annotations
 import json
 import re
 from collections.abc import Sequence
-from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from minibuild.cache import files, integrity
@@ -61,35 +61,32 @@ def folder_for(pin: Pin, options: Sequence[Option], edits: Edits, interpreter: I
 
 def find_intact(folder: str, interpreter: Interpreter) -> Distribution | None:
     try:
-        checksum, seal, text = files.read(f"{folder}/{_RECEIPT}").split(b"\n")
-        if checksum != hash_bytes(seal + text).encode():
+        checksum, fingerprint, text = files.read(f"{folder}/{_RECEIPT}").split(b"\n")
+        if checksum != hash_bytes(fingerprint + text).encode():
             return None
-        confirmed = integrity.confirm(seal, folder, _sealed(folder, interpreter))
+        if not integrity.verify(fingerprint, folder, _entries(folder, interpreter), partial(_write, folder, text)):
+            return None
     except (OSError, ValueError):
         return None
-    if confirmed is None:
-        return None
-    if confirmed != seal:
-        with suppress(OSError):
-            _write(folder, confirmed, text)
     digest, requires = json.loads(text)
     return Distribution(folder, digest, [Dependency(*each) for each in requires])
 
 
 def write_receipt(folder: str, interpreter: Interpreter, digest: Digest, requires: list[Dependency]) -> None:
-    _write(folder, integrity.make(folder, _sealed(folder, interpreter)), json.dumps([digest, requires]).encode())
+    _write(
+        folder, json.dumps([digest, requires]).encode(), integrity.fingerprint(folder, _entries(folder, interpreter))
+    )
 
 
-def _write(folder: str, seal: bytes, text: bytes) -> None:
-    files.write_atomically(f"{folder}/{_RECEIPT}", b"\n".join((hash_bytes(seal + text).encode(), seal, text)))
+def _write(folder: str, text: bytes, fingerprint: bytes) -> None:
+    checksum = hash_bytes(fingerprint + text).encode()
+    files.write_atomically(f"{folder}/{_RECEIPT}", b"\n".join((checksum, fingerprint, text)))
 
 
-def _sealed(folder: str, interpreter: Interpreter) -> integrity.Entries:
+def _entries(folder: str, interpreter: Interpreter) -> integrity.Entries:
     # Outside a sandbox, pytest and `python -O` add bytecode under other names, and check it themselves.
     ours = f".{interpreter.cache_tag}.pyc"
-    return sorted(
-        (path, entry.stat(follow_symlinks=False))
-        for path, entry in files.walk(folder)
-        # Beside the folders lie only the receipt, and the one that another command is writing.
-        if "/" in path and ("/__pycache__/" not in path or path.endswith(ours))
+    # The only files at the top are the receipt, and perhaps a new one that another command is writing.
+    return integrity.entries_of(
+        folder, lambda path: "/" in path and ("/__pycache__/" not in path or path.endswith(ours))
     )

@@ -7,6 +7,7 @@ import re
 from contextlib import suppress
 from typing import NamedTuple
 
+from minibuild.cache import files
 from minibuild.python.folders import contains
 
 PATH_FILE_SUFFIXES = (".pth", ".start")
@@ -23,6 +24,12 @@ class Pointer(NamedTuple):
     """Whether it goes on `sys.path`. Otherwise it is itself a package or a module."""
     by_code: bool
     """Whether code names it. Unlike a plain line, such a pointer cannot be switched off alone."""
+
+    def entries(self) -> tuple[str, list[str]]:
+        """Returns a folder, and the names in it that become importable."""
+        if self.is_root and os.path.isdir(self.path):
+            return self.path, _importable_entries(self.path)
+        return os.path.dirname(self.path), [os.path.basename(self.path)]
 
 
 class PathFile(NamedTuple):
@@ -54,9 +61,9 @@ def read_path_file(site: str, name: str) -> PathFile:
     def take_hook(module: str) -> None:
         if "editable" in module and os.path.isfile(f"{site}/{module}.py"):
             hook_files.append(f"{module}.py")
-            text.append(take_paths(_read(f"{site}/{module}.py"), are_roots=False))
+            text.append(take_paths(read_text(f"{site}/{module}.py"), are_roots=False))
 
-    for line in _read(f"{site}/{name}").splitlines():
+    for line in read_text(f"{site}/{name}").splitlines():
         if name.endswith(".start"):  # Each line is `module:function`.
             text.append(line)
             take_hook(line.partition(":")[0].strip())
@@ -74,7 +81,7 @@ def read_path_file(site: str, name: str) -> PathFile:
     return PathFile(f"{site}/{name}", "\n".join(text), pointers, hook_files)
 
 
-def importable_entries(root: str) -> list[str]:
+def _importable_entries(root: str) -> list[str]:
     """Returns the names in a folder on `sys.path` that an import can reach, and the metadata that goes with them."""
     with suppress(OSError), os.scandir(root) as entries:
         return sorted(
@@ -113,9 +120,6 @@ def _unquote(literal: str) -> str:
         return literal[1:-1]
 
 
-def _read(path: str) -> str:
-    try:
-        with open(path, "rb") as file:
-            return os.fsdecode(file.read()).lstrip("\ufeff")
-    except OSError:
-        return ""  # Python skips such a file too.
+def read_text(path: str) -> str:
+    """Returns nothing for a file that cannot be read, which Python skips too."""
+    return os.fsdecode(files.read_if_possible(path)).lstrip("\ufeff")

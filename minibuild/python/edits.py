@@ -27,15 +27,12 @@ class WheelPatch(NamedTuple):
 
     def fits(self, metadata: str) -> bool:
         """Whether its wheel is the one whose `.dist-info` folder this is."""
-        from email.parser import BytesHeaderParser
-
         from packaging.tags import parse_tag
         from packaging.utils import canonicalize_version
 
         _, version, *rest = self.wheel.removesuffix(".whl").split("-")
         installed = metadata.removesuffix(".dist-info").rpartition("-")[2]
-        with open(f"{metadata}/WHEEL", "rb") as file:
-            tags = {tag for line in BytesHeaderParser().parse(file).get_all("Tag", []) for tag in parse_tag(line)}
+        tags = {tag for line in header_values(f"{metadata}/WHEEL", "Tag") for tag in parse_tag(line)}
         same_build = not tags.isdisjoint(parse_tag("-".join(rest[-3:])))
         return same_build and canonicalize_version(version) == canonicalize_version(installed)
 
@@ -58,6 +55,14 @@ class WheelEditor(NamedTuple):
 
     patch: Callable[[WheelPatch, str], None]
     matches: Callable[[str, str], bool]
+
+
+def header_values(path: str, name: str) -> list[str]:
+    """Reads a field of a METADATA or WHEEL file."""
+    from email.parser import BytesHeaderParser
+
+    with open(path, "rb") as file:
+        return [str(value) for value in BytesHeaderParser().parse(file).get_all(name, [])]
 
 
 def rewrite_record(metadata: str, paths: list[str]) -> None:

@@ -4,10 +4,10 @@ from __future__ import annotations
 
 import os
 import sys
-from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.cache.digest import hash_value
+from minibuild.cache.files import names_in
 from minibuild.cache.records import Records
 from minibuild.errors import Location
 from minibuild.python.interpreter import Interpreter
@@ -28,10 +28,9 @@ def find(interpreter: Interpreter, records: Records) -> list[OwnDistribution]:
     installed: dict[str, str] = {}
     # The standard library holds no distributions, and is the longest to list.
     for site in (os.path.realpath(entry) for entry in sys.path if entry and entry != os.path.dirname(os.__file__)):
-        with suppress(OSError):
-            for entry in os.listdir(site):
-                if entry.endswith(".dist-info"):
-                    installed.setdefault(entry.partition("-")[0].lower(), f"{site}/{entry}")
+        for entry in names_in(site):
+            if entry.endswith(".dist-info"):
+                installed.setdefault(entry.partition("-")[0].lower(), f"{site}/{entry}")
     # Asking `importlib.metadata` takes longer than a whole cached command, so the answer is stored.
     key = hash_value(("fallback pytest", interpreter.identity, sorted(installed.values())))
     if (found := records.read_json(key)) is None:

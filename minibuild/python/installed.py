@@ -8,7 +8,7 @@ from typing import NamedTuple
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.records import Records
 from minibuild.errors import MachineError
-from minibuild.python.editable import PATH_FILE_SUFFIXES, Pointer, holds_build_files, importable_entries, read_path_file
+from minibuild.python.editable import PATH_FILE_SUFFIXES, Pointer, holds_build_files, read_path_file
 from minibuild.python.folders import contains, is_too_wide, outermost, private_folders
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.trees import TreeHasher
@@ -85,12 +85,7 @@ class _Survey:
         return contains(self._workspace, real) and not in_environment and holds_build_files(real)
 
     def _editable(self, pointer: Pointer) -> Digest:
-        path = pointer.path
-        if pointer.is_root and os.path.isdir(path):
-            folder, names = path, importable_entries(path)
-        else:
-            folder, names = os.path.dirname(path), [os.path.basename(path)]
-
+        path, (folder, names) = pointer.path, pointer.entries()
         if is_too_wide(path, self._private):
             names = [name for name in names if not is_too_wide(os.path.join(folder, name), self._private)]
             self.editable_folders.update(os.path.join(folder, name) for name in names)

@@ -11,17 +11,16 @@ import threading
 import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
-from email.parser import BytesHeaderParser
 from typing import TypeVar
 
 from uv import find_uv_bin
 
-from minibuild.cache import files
+from minibuild.cache import files, integrity
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
-from minibuild.cache.disk_space import is_full, require_room
+from minibuild.cache.disk_space import is_full
 from minibuild.errors import BuildError, MachineError
 from minibuild.python.distributions import SITE, Dependency, Distribution, find_intact, write_receipt
-from minibuild.python.edits import Edits, WheelEditor, rewrite_record
+from minibuild.python.edits import Edits, WheelEditor, header_values, rewrite_record
 from minibuild.python.indexes import uv_settings
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.locks import Option, Pin
@@ -29,7 +28,6 @@ from minibuild.python.locks import Option, Pin
 Item = TypeVar("Item")
 
 _AT_ONCE = 8
-_LONG_AGO = (1_000_000_000, 1_000_000_000)
 _INSTALLER_NOTES = ("REQUESTED", "direct_url.json", "uv_build.json", "uv_cache.json")
 """They say where and when it was installed, which must not reach a key."""
 _SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)\n")
@@ -64,23 +62,12 @@ class Installer:
         self, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, folder: str
     ) -> Distribution:
         """Other commands see the whole of it or nothing, and wait for one that is already at work on it."""
-        # The lock makes a fixed name safe, and so the next attempt clears whatever a killed one left.
-        draft = folder + ".new"
         try:
             with files.locked(folder + ".lock"):
                 if found := find_intact(folder, interpreter):
                     return found
-                try:
-                    files.remove(draft)
-                    os.mkdir(draft)
-                    try:
-                        made = self._fill(draft, pin, options, edits, interpreter)
-                    finally:
-                        require_room(draft)
-                    files.remove(folder)
-                    os.rename(draft, folder)
-                finally:
-                    files.remove(draft)
+                with integrity.building(folder) as draft:
+                    made = self._fill(draft, pin, options, edits, interpreter)
                 return made._replace(folder=folder)
         except OSError as error:
             if is_full(error):  # That is no fault of the distribution, and its tests have not failed to build.
@@ -120,11 +107,11 @@ class Installer:
                 raise
             raise _failure("install", pin, interpreter, f"{error.message}\n{error.hint or ''}") from None
         made = Distribution(draft, _digest(draft), requires)
-        _backdate(draft)  # Before compiling too, since bytecode records the time of its source.
+        integrity.backdate(draft)  # Before compiling too, since bytecode records the time of its source.
         # Many distributions hold templates and samples that do not compile, so the status means nothing.
         compile_all = ["-I", "-S", "-W", "ignore", "-m", "compileall", "-qq", f"{draft}/{SITE}"]
         self._run([interpreter.base_executable, *compile_all], "", {})
-        _backdate(draft)
+        integrity.backdate(draft)
         write_receipt(draft, interpreter, made.digest, made.requires)
         return made
 
@@ -174,8 +161,7 @@ def repack(distribution: Distribution) -> str:
     """Returns a wheel of a distribution's modules and metadata. uv does not keep the one that it downloaded."""
     metadata = _metadata_folder(distribution.folder)
     assert metadata
-    with open(f"{metadata}/WHEEL", "rb") as file:
-        tags = [tag.split("-") for tag in BytesHeaderParser().parse(file).get_all("Tag", ["py3-none-any"])]
+    tags = [tag.split("-") for tag in header_values(f"{metadata}/WHEEL", "Tag") or ["py3-none-any"]]
     tag = "-".join(".".join(dict.fromkeys(part)) for part in zip(*tags, strict=False))
     path = f"{distribution.folder}.wheel/{os.path.basename(metadata).removesuffix('.dist-info')}-{tag}.whl"
     temporary = files.temporary_beside(path)
@@ -205,11 +191,9 @@ def _arrange(draft: str) -> None:
     if os.path.isdir(f"{draft}/data/bin"):
         os.rename(f"{draft}/data/bin", f"{draft}/bin")
         for _, entry in files.walk(f"{draft}/bin"):
-            with open(entry.path, "r+b") as script:
-                content = _SHEBANG.sub(b"#!/usr/bin/env python3\n", script.read())
-                script.seek(0)
+            content = _SHEBANG.sub(b"#!/usr/bin/env python3\n", files.read(entry.path))
+            with open(entry.path, "wb") as script:
                 script.write(content)
-                script.truncate()
 
 
 def _metadata_folder(folder: str) -> str | None:
@@ -227,10 +211,8 @@ def _drop_notes(metadata: str) -> None:
 
 
 def _dependencies(metadata: str, pin: Pin, interpreter: Interpreter) -> list[Dependency]:
-    with open(f"{metadata}/METADATA", "rb") as file:
-        lines = BytesHeaderParser().parse(file).get_all("Requires-Dist", [])
     try:
-        return [Dependency.parse(str(line)) for line in lines]
+        return [Dependency.parse(line) for line in header_values(f"{metadata}/METADATA", "Requires-Dist")]
     except ValueError as error:
         raise _failure("install", pin, interpreter, str(error)) from None
 
@@ -242,8 +224,3 @@ def _digest(folder: str) -> Digest:
             pieces = [hash_bytes(piece) for piece in iter(lambda: file.read(1 << 22), b"")]
         found.append((path, pieces, bool(entry.stat().st_mode & 0o100)))
     return hash_value(sorted(found))
-
-
-def _backdate(folder: str) -> None:
-    for _, entry in files.walk(folder):
-        os.utime(entry.path, _LONG_AGO, follow_symlinks=False)

@@ -9,11 +9,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.cache.digest import Digest
+from minibuild.cache.files import names_in
 from minibuild.cache.records import Records
 from minibuild.errors import UsageError
 from minibuild.python.folders import folder_of, is_too_wide, link_chain, outermost, private_folders
 from minibuild.python.probe import Answer, Unusable, ask
 
+_ORDINARY_CPYTHON = r"(?:cpython-)?(\d+\.\d+\.\d+)(?:-.*)?"
 _HOW_TO_CHOOSE = "pass --python a Python 3.8 or later: a path, a virtual environment, a command, or a version like 3.12"
 
 
@@ -133,7 +135,8 @@ def _candidates(wanted: tuple[int, ...], environ: Mapping[str, str]) -> Iterator
     yield from ((command, "on PATH") for command in on_path if command not in shims)
 
     for manager, folder in _managers(environ):
-        for version, entry in sorted(_installations(folder), reverse=True):
+        builds = (match for entry in names_in(folder) if (match := re.fullmatch(_ORDINARY_CPYTHON, entry)))
+        for version, entry in sorted(((_numbers(build[1]), build[0]) for build in builds), reverse=True):
             if _satisfies(version, wanted):
                 yield os.path.abspath(f"{folder}/{entry}/bin/python3"), f"installed by {manager}"
     yield from ((command, "on PATH") for command in shims)
@@ -146,14 +149,6 @@ def _managers(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
 
     with suppress(RuntimeError):  # The user has no home.
         yield "uv", environ.get("UV_PYTHON_INSTALL_DIR") or f"{Unix('uv').user_data_dir}/python"
-
-
-def _installations(folder: str) -> Iterator[tuple[tuple[int, ...], str]]:
-    """Yields the versions of the ordinary CPython builds in pyenv's or uv's folder, with their names."""
-    with suppress(OSError):
-        for entry in os.listdir(folder):
-            if match := re.fullmatch(r"(?:cpython-)?(\d+\.\d+\.\d+)(?:-.*)?", entry):
-                yield _numbers(match[1]), entry
 
 
 def _is_version(text: str) -> bool:

@@ -20,26 +20,22 @@ from __future__ import annotations
 import json
 import os
 from contextlib import suppress
+from functools import partial
 from typing import NamedTuple
 
 from minibuild import bundled
-from minibuild.cache import files
+from minibuild.cache import files, integrity
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
-from minibuild.cache.disk_space import require_room
 from minibuild.cache.records import Records
 from minibuild.errors import MachineError
 from minibuild.python import fallback_pytest
 from minibuild.python.folders import outermost
 from minibuild.python.installed import InstalledPackages
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.stamps import stamp
 
 _START = "from _minibuild.start import main\n\nmain()\n"
 _PATH_FILE = "import _minibuild.imports; _minibuild.imports.activate()\n"
-_SEAL = "seal"
-
-# Any write gives a file a later time than this, however soon after the build it comes.
-_LONG_AGO = (1_000_000_000, 1_000_000_000)
+_FINGERPRINT = "seal"
 
 # The flag 1 marks bytecode that is never checked against its source: the seal vouches for both. `py_compile` does the
 # same, but importing it takes as long as the work. An import corrects the file's name, so the bytes need hold no path.
@@ -55,7 +51,7 @@ for path in sys.argv[1:]:
 """
 
 # Loading pytest with its plugins compiles only those lent files that get imported.
-_COMPILE_LENT = "import sys; sys.path.append(sys.argv[1]); import pytest, _pytest.config as c; c.get_config()"
+_COMPILE_PYTEST = "import sys; sys.path.append(sys.argv[1]); import pytest, _pytest.config as c; c.get_config()"
 
 
 class Runtime(NamedTuple):
@@ -100,33 +96,14 @@ def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folde
         try:
             with files.locked(path + ".lock"):
                 if not _is_intact(path):  # Another command may have built it while this one waited.
-                    _replace(path, recipe, json.dumps(packages), linked)
+                    with integrity.building(path) as draft:
+                        _build(draft, recipe, json.dumps(packages), linked)
         except OSError as error:
             raise MachineError(
                 f"cannot set up Python in {folder}: {error.strerror or error}",
                 hint="check that this folder can be written and that its disk has room",
             ) from error
     return Runtime(path, f"{path}/bin/python3", outermost([path, *interpreter.folders, *linked]))
-
-
-def _replace(path: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) -> None:
-    # The lock makes fixed names safe, and so the next build clears whatever a killed one left.
-    draft, damaged = path + ".new", path + ".old"
-    files.remove(draft)
-    files.remove(damaged)
-    try:
-        try:
-            _build(draft, recipe, packages, linked)
-        finally:
-            # Whatever else went wrong followed from that, and Python keeps bytecode that it wrote only a part of.
-            require_room(os.path.dirname(path))
-    except BaseException:
-        files.remove(draft)
-        raise
-    if os.path.lexists(path):
-        os.rename(path, damaged)
-    os.rename(draft, path)
-    files.remove(damaged)
 
 
 def _build(root: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) -> None:
@@ -151,16 +128,16 @@ def _build(root: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) 
     os.mkdir(f"{root}/bin")
     for name in ("python", "python3"):
         os.symlink(interpreter.base_executable, f"{root}/bin/{name}")
-    must_compile_lent = fallback_pytest.install(recipe.distributions, linked, f"{root}/lent")
+    must_compile_pytest = fallback_pytest.install(recipe.distributions, linked, f"{root}/lent")
 
-    _backdate(root)  # Before compiling too, since ordinary bytecode records the time of its source.
+    integrity.backdate(root)  # Before compiling too, since ordinary bytecode records the time of its source.
     _run(interpreter, _COMPILE_SANDBOX, *(f"{root}/{name}" for name in sources))
-    if must_compile_lent:
+    if must_compile_pytest:
         # A pytest that does not load is for the tests that want it to report, and must not stop the others.
         with suppress(MachineError):
-            _run(interpreter, _COMPILE_LENT, f"{root}/lent")
-    _backdate(root)
-    files.write_atomically(f"{root}/{_SEAL}", json.dumps(_stamps(root)).encode())
+            _run(interpreter, _COMPILE_PYTEST, f"{root}/lent")
+    integrity.backdate(root)
+    files.write_atomically(f"{root}/{_FINGERPRINT}", integrity.fingerprint(root, _entries(root)))
 
 
 def _run(interpreter: Interpreter, script: str, *args: str) -> None:
@@ -178,24 +155,18 @@ def _run(interpreter: Interpreter, script: str, *args: str) -> None:
         )
 
 
-def _backdate(root: str) -> None:
-    for _, entry in files.walk(root):
-        os.utime(entry.path, _LONG_AGO, follow_symlinks=False)
-
-
 def _is_intact(root: str) -> bool:
+    path = f"{root}/{_FINGERPRINT}"
     try:
-        with open(f"{root}/{_SEAL}", "rb") as file:
-            sealed = json.loads(file.read())
-        found = _stamps(root)
-    except (OSError, ValueError):
+        return integrity.verify(files.read(path), root, _entries(root), partial(files.write_atomically, path))
+    except OSError:
         return False
+
+
+def _entries(root: str) -> integrity.Entries:
     # Outside a sandbox, Python adds the bytecode of whatever else it imports. Python itself checks those files.
-    return isinstance(sealed, dict) and sealed == {
-        name: value for name, value in found.items() if name in sealed or "/__pycache__/" not in name
-    }
-
-
-def _stamps(root: str) -> dict[str, str]:
-    paths = {name: entry.path for name, entry in files.walk(root) if name != _SEAL}
-    return {name: os.readlink(path) if os.path.islink(path) else stamp(path) for name, path in paths.items()}
+    return [
+        (name, status)
+        for name, status in integrity.entries_of(root, lambda name: not name.startswith((_FINGERPRINT, ".tmp-")))
+        if "/__pycache__/" not in name or status.st_mtime_ns == integrity.LONG_AGO_NS
+    ]

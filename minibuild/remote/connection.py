@@ -50,9 +50,7 @@ class Connection:
     async def pause(self, attempt: int, error: Passing) -> None:
         """Waits before another try, or raises the error if there is to be none."""
         if attempt > self.endpoint.retries or self._lost:
-            if isinstance(error, ServerUnreachable):
-                self._lost = self._lost or error
-            raise error
+            raise self.give_up(error) if isinstance(error, ServerUnreachable) else error
         await trio.sleep(min(_FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))
 
     def give_up(self, error: ServerUnreachable) -> ServerUnreachable:

@@ -24,7 +24,6 @@ _EMPTY = Sha.of(b"")
 class Storage:
     def __init__(self, connection: Connection, store: Store) -> None:
         self.connection = connection
-        self.sent: list[Sha] = []
         self._store = store
         self._present = {_EMPTY}
         self._damaged: set[Sha] = set()
@@ -94,7 +93,6 @@ class Storage:
 
         async def upload(batch: list[Sha]) -> None:
             await call(transport.upload, {sha: blobs[sha] for sha in batch})
-            self.sent += batch
 
         await together(ask, _batches(list(blobs), transport.batch_bytes, lambda sha: 0))
         await together(upload, _batches(sorted(missing), transport.batch_bytes, lambda sha: sha.size_bytes))

@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import Any, Protocol
 
+from minibuild.cache import files
 from minibuild.remote.content import Origin, Sha
 
 Sink = Callable[[Sha, Iterable[bytes]], None]
@@ -48,9 +49,6 @@ class Transport(Protocol):
 
 def read_pem(path: str | None) -> bytes | None:
     try:
-        with open(path or "", "rb") as file:
-            return file.read()
+        return files.read(path) if path else None
     except OSError as error:
-        if path:
-            raise RemoteError(f"cannot read {path}: {error.strerror}") from None
-        return None
+        raise RemoteError(f"cannot read {path}: {error.strerror}") from None

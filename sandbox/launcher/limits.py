@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 
 from .isolation import Isolation
 from .process_tree import ProcessTree
 from .protocol import Request
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _MEBIBYTE = 1 << 20
 _SHARE_OF_MEMORY_FOR_FILES = 1 / 4

@@ -6,15 +6,12 @@ import _socket
 import os
 import resource
 import signal
+from collections.abc import Iterator
 from contextlib import contextmanager, suppress
 
 from . import linux, protocol, rootfs, system
 from .isolation import Isolation
 from .protocol import Request, SetupError
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 # Not zero, or exec would grant every capability in the namespace, and file modes would not bind.
 _USER_ID = 1000

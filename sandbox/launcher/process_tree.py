@@ -5,13 +5,10 @@ from __future__ import annotations
 import os
 import select
 import signal
+from collections.abc import Iterable
 from contextlib import suppress
 
 from . import linux
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterable
 
 _EVERYONE_ELSE = -1
 _PAGE_SIZE = os.sysconf("SC_PAGE_SIZE")

@@ -67,10 +67,8 @@ def receive(connection: int) -> Request | None:
     body = header and _read(connection, int.from_bytes(header, "big"))
     if not body:
         return None
-    fields = marshal.loads(body)
     # Text beyond ASCII arrives as bytes, since the two ends may disagree on the encoding of file names.
-    for name, value in fields.items():
-        fields[name] = _decode(value)
+    fields = {name: _decode(value) for name, value in marshal.loads(body).items()}
     return Request(locks=[lock for _, _, data in attachments for lock in memoryview(data).cast("i")], **fields)
 
 

@@ -43,9 +43,21 @@ def supervise(connection: int, isolation: Isolation) -> Request:
             return request
         os.close(report_failure)
         processes = process_tree.ProcessTree(main)
-        _see_through(
-            connection, request, processes, LimitChecker(request, isolation, processes, began), log, started, failures
-        )
+        limits = LimitChecker(request, isolation, processes, began)
+        try:
+            cause, overrun = _watch(connection, request, processes, limits, log, started)
+            seconds = time.monotonic() - started
+        finally:
+            processes.kill()
+        limits.free_the_disk()
+        log.cut()
+        if cause != "hung up":
+            if failure := os.read(failures, 4096):
+                raise SetupError(os.fsdecode(failure))
+            for output in () if overrun else request.outputs:
+                copying.copy_output(os.path.join(request.root, output), os.path.join(request.out, "outputs", output))
+            status = -int(signal.SIGKILL) if processes.status is None else processes.status
+            protocol.reply(connection, status=status, timed_out=cause == "timed out", overrun=overrun, seconds=seconds)
     except BaseException as error:
         protocol.reply(connection, error=protocol.explain(error))
     os._exit(0)
@@ -64,37 +76,6 @@ def _settle_program(request: Request, isolation: Isolation, log: int, report_fai
     os.close(report_failure)
 
 
-def _see_through(
-    connection: int,
-    request: Request,
-    processes: process_tree.ProcessTree,
-    limits: LimitChecker,
-    log: Log,
-    started: float,
-    failures: int,
-) -> None:
-    try:
-        ending, overrun = _watch(connection, request, processes, limits, log, started)
-        seconds = time.monotonic() - started
-    finally:
-        processes.kill()
-    limits.free_the_disk()
-    log.cut()
-    if ending == "hung up":
-        return
-    if failure := os.read(failures, 4096):
-        raise SetupError(os.fsdecode(failure))
-    for output in () if overrun else request.outputs:
-        copying.copy_output(os.path.join(request.root, output), os.path.join(request.out, "outputs", output))
-    protocol.reply(
-        connection,
-        status=-int(signal.SIGKILL) if processes.status is None else processes.status,
-        timed_out=ending == "timed out",
-        overrun=overrun,
-        seconds=seconds,
-    )
-
-
 def _watch(
     connection: int,
     request: Request,
@@ -106,20 +87,20 @@ def _watch(
     """Waits for the program's end or for a reason to end it. Returns which it was, and any limit that it passed."""
     deadline = float("inf") if request.timeout is None else started + request.timeout
     next_check = started + _CHECK_SECONDS
-    ending = "exited"
+    cause = "exited"
     while processes.reap() and processes.status is None:
         now = time.monotonic()
         if now >= deadline:
-            if ending == "timed out":
+            if cause == "timed out":
                 break
             processes.send(signal.SIGTERM)
-            ending, deadline = "timed out", now + _GRACE_SECONDS
+            cause, deadline = "timed out", now + _GRACE_SECONDS
         if now >= next_check:
             next_check = now + (_CHECK_SECONDS_IN_A_FLOOD if log.release_middle() else _CHECK_SECONDS)
             if overrun := limits.overrun():
-                return ending, overrun
+                return cause, overrun
         # Nothing follows the request, so a readable connection is a closed one.
         if processes.wait(min(deadline, next_check) - now, connection):
             return "hung up", None
     # A program that is refused a fork or a write usually dies of it before the next check.
-    return ending, limits.overrun()
+    return cause, limits.overrun()

@@ -7,6 +7,7 @@ import os
 from collections.abc import Mapping
 from contextlib import suppress
 
+from minibuild.cache.files import names_in
 from minibuild.errors import MachineError
 
 _FOLDER = "/tmp/minibuild-devices-v1"
@@ -37,7 +38,7 @@ class LockFolder:
     def holders(self, prefix: str) -> list[str]:
         """Returns the notes in the held locks whose names start with `prefix`."""
         notes = []
-        for name in sorted(os.listdir(self._folder)) if os.path.isdir(self._folder) else ():
+        for name in names_in(self._folder):
             if name.startswith(prefix) and self.is_held(name):
                 with open(self._open(name), errors="replace") as file:
                     notes.append(file.read(1000))

@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 from collections.abc import Mapping, Sequence
 
-from minibuild.execution.devices.host import device_mounts, entries, host_path
+from minibuild.cache.files import names_in, read_if_possible
+from minibuild.execution.devices.host import device_mounts, host_path
 from minibuild.execution.devices.kind import UNKNOWN, Device, DeviceKind
 from minibuild.execution.local.launch import Mount
 
@@ -24,7 +25,7 @@ class Tpu(DeviceKind):
 
     def detect(self, environ: Mapping[str, str]) -> list[Device]:
         bus = host_path("/sys/bus/pci/devices", environ)
-        folders = [f"{bus}/{name}" for name in entries(bus) if _read(f"{bus}/{name}/vendor") == _GOOGLE]
+        folders = [f"{bus}/{name}" for name in names_in(bus) if _read(f"{bus}/{name}/vendor") == _GOOGLE]
         chips = [(folder, _MODELS[model]) for folder in folders if (model := _read(f"{folder}/device")) in _MODELS]
         return [Device(str(index), f"TPU {model}", _driver(folder)) for index, (folder, model) in enumerate(chips)]
 
@@ -44,8 +45,4 @@ def _driver(folder: str) -> str:
 
 
 def _read(path: str) -> str:
-    try:
-        with open(path, errors="replace") as file:
-            return file.read(100).strip()
-    except OSError:
-        return ""
+    return read_if_possible(path)[:100].decode(errors="replace").strip()

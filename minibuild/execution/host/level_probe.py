@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 from contextlib import suppress
 
-from minibuild.cache.disk_space import require_room
+from minibuild.cache.disk_space import require_space
 from minibuild.cache.temporaries import temporary_folder
 from minibuild.errors import MachineError
 from minibuild.execution.host.levels import Level
@@ -44,7 +44,7 @@ def probe(python: str, level: Level) -> str | None:
                     while chunk := connection.recv(4096):
                         reply += chunk
                 if isinstance(outcome := server.decode(reply), str):
-                    require_room(folder)  # A refusal is remembered, so it must not be for a passing cause.
+                    require_space(folder)  # A refusal is remembered, so it must not be for a passing cause.
         except TimeoutError:
             server.process.kill()
             outcome = f"the launcher gave no answer in {_PROBE_SECONDS} seconds"

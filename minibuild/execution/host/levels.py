@@ -6,6 +6,8 @@ import os
 import sys
 from enum import Enum
 
+from minibuild.cache.files import read_if_possible
+
 
 class Level(Enum):
     """From the strongest to the weakest."""
@@ -32,9 +34,5 @@ def how_to_strengthen(reason: str) -> str:
     return "allow this user to create user namespaces and to mount in them; docs/sandbox.md says how"
 
 
-def _setting(name: str) -> str | None:
-    try:
-        with open(f"/proc/sys/{name}") as file:
-            return file.read().strip()
-    except OSError:
-        return None
+def _setting(name: str) -> str:
+    return read_if_possible(f"/proc/sys/{name}").decode().strip()

@@ -48,22 +48,18 @@ class StagedTree:
         spares = SpareFolders(f"{root}.spare") if linked else None
         self._make_folder: Callable[[str], None] = spares.make if spares else os.mkdir
         self._remove_folder: Callable[[str], None] = spares.remove if spares else os.rmdir
-        self._laid: Layout | None = None
+        self._present: Layout | None = None
         """What the disk holds, when that is known without looking."""
         self._folders: set[str] = set()
         self._copies: dict[str, tuple[Blob, int]] = {}
 
     def update(self, layout: Layout, empty_folders: Iterable[str] = ()) -> bool:
         """Returns whether every file is as asked. One is not if the user changed it a moment ago."""
-        folders = _with_ancestors({path.rpartition("/")[0] for path in layout}.union(empty_folders))
-        # A program may have the name of a folder beside it. Other files need the folder.
-        wanted = dict(layout)
-        for path in wanted.keys() & folders:
-            del wanted[path]
-        laid = self._survey(wanted) if self._laid is None else self._laid
-        self._laid = None
+        wanted, folders = files_and_folders(layout, empty_folders)
+        present = self._survey(wanted) if self._present is None else self._present
+        self._present = None
         root = self.root
-        for path in [path for path, entry in laid.items() if wanted.get(path) != entry]:
+        for path in [path for path, entry in present.items() if wanted.get(path) != entry]:
             os.unlink(f"{root}/{path}")
         for folder in sorted(self._folders - folders, reverse=True):
             self._remove_folder(f"{root}/{folder}")
@@ -71,7 +67,7 @@ class StagedTree:
             self._make_folder(f"{root}/{folder}")
         self._folders = folders
         inputs_unchanged = True
-        for path, entry in [(path, entry) for path, entry in wanted.items() if laid.get(path) != entry]:
+        for path, entry in [(path, entry) for path, entry in wanted.items() if present.get(path) != entry]:
             if isinstance(entry, str):
                 os.symlink(entry, f"{root}/{path}")
             else:
@@ -79,7 +75,7 @@ class StagedTree:
                 inputs_unchanged &= blob == entry
                 self._put(blob, path)
         if self._linked:
-            self._laid = wanted
+            self._present = wanted
         return inputs_unchanged
 
     def _put(self, blob: Blob, path: str) -> None:
@@ -130,10 +126,15 @@ def is_copy_of(blob: Blob, path: str, status: os.stat_result) -> bool:
     return looks_right and hash_file(path) == blob.digest
 
 
-def _with_ancestors(folders: set[str]) -> set[str]:
-    found: set[str] = set()
-    for folder in folders:
-        while folder and folder not in found:
-            found.add(folder)
+def files_and_folders(layout: Layout, empty_folders: Iterable[str] = ()) -> tuple[Layout, set[str]]:
+    """Returns the entries that a tree of this layout holds, and all of its folders."""
+    folders: set[str] = set()
+    for folder in {path.rpartition("/")[0] for path in layout}.union(empty_folders):
+        while folder and folder not in folders:
+            folders.add(folder)
             folder = folder.rpartition("/")[0]
-    return found
+    # A program may have the name of a folder beside it. The folder wins, since other files need it.
+    entries = dict(layout)
+    for path in entries.keys() & folders:
+        del entries[path]
+    return entries, folders

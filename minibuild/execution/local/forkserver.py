@@ -39,7 +39,8 @@ class ForkServer:
 
     def __init__(self, python: str, env: Mapping[str, str], preloading: bool = False) -> None:
         self._start_variables = _start_variables(env)
-        self._real_paths: dict[str, str] = {}
+        # Most launches repeat the same mounts, and there may be hundreds.
+        self._resolve = cache(_resolve)
         # Forks inherit the server's sys.stdout, so it must be made for what a log is: a regular file.
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._control, theirs = socket.socketpair()
@@ -131,15 +132,6 @@ class ForkServer:
         fields = marshal.loads(reply)
         return str(fields["error"]) if "error" in fields else Exit(**fields)
 
-    def _resolve(self, mount: Mount) -> tuple[str, str, bool]:
-        # Most launches repeat the same mounts, and there may be hundreds.
-        if mount.source not in self._real_paths:
-            try:
-                self._real_paths[mount.source] = os.path.realpath(mount.source, strict=True)
-            except OSError as error:
-                raise MachineError(f"cannot mount {mount.source} in the sandbox: {error.strerror}") from None
-        return self._real_paths[mount.source], os.path.normpath(mount.target), mount.writable
-
 
 _early: dict[tuple[str, frozenset[tuple[str, str]]], ForkServer] = {}
 
@@ -185,6 +177,13 @@ def make_places(level: Level, tree: str, scratch: str) -> Iterator[Places]:
         except OSError as error:
             raise MachineError(f"cannot make {error.filename}: {error.strerror}") from error
         yield places
+
+
+def _resolve(mount: Mount) -> tuple[str, str, bool]:
+    try:
+        return os.path.realpath(mount.source, strict=True), os.path.normpath(mount.target), mount.writable
+    except OSError as error:
+        raise MachineError(f"cannot mount {mount.source} in the sandbox: {error.strerror}") from None
 
 
 def _empty(folder: str) -> None:

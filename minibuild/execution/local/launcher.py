@@ -4,7 +4,6 @@ from __future__ import annotations
 
 from collections.abc import AsyncIterator, Callable, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
-from functools import partial
 from typing import NamedTuple
 
 from minibuild.errors import MachineError
@@ -30,12 +29,11 @@ async def open_launcher(
         await plain.close()
 
 
-class Launcher:
+class Launcher(NamedTuple):
     """Serves any number of launches at once."""
 
-    def __init__(self, plain: Channel, warm: WarmServers) -> None:
-        self._plain = plain
-        self._warm = warm
+    plain: Channel
+    warm: WarmServers
 
     @contextmanager
     def prepare(self, level: Level, tree: str, scratch: str) -> Iterator[Box]:
@@ -46,12 +44,6 @@ class Launcher:
         tree, scratch = real_path(tree), real_path(scratch)
         with make_places(level, tree, scratch) as places:
             yield Box(self, level, tree, scratch, places)
-
-    async def run(self, box: Box, launch: Launch) -> Exit:
-        run_on = partial(_run, box, launch._replace(preload=None))
-        if launch.preload and (exit := await self._warm.run(box.level, box.places, launch, run_on)):
-            return exit
-        return await run_on(self._plain)
 
 
 class Box(NamedTuple):
@@ -65,11 +57,9 @@ class Box(NamedTuple):
 
     async def run(self, launch: Launch) -> Exit:
         """However this ends, by cancellation too, the process and its descendants are dead by then."""
-        return await self.launcher.run(self, launch)
-
-
-async def _run(box: Box, launch: Launch, channel: Channel) -> Exit:
-    request = channel.server.encode(box.level, box.tree, box.scratch, box.places, launch)
-    if isinstance(outcome := await channel.run(box.level, launch, request), str):
-        raise MachineError(f"cannot run a process at sandbox level '{box.level.value}': {outcome}")
-    return outcome
+        async with self.launcher.warm.server_for(self.level, self.places, launch) as warm:
+            channel, launch = warm or self.launcher.plain, launch._replace(preload=None)
+            request = channel.server.encode(self.level, self.tree, self.scratch, self.places, launch)
+            if isinstance(outcome := await channel.run(self.level, launch, request), str):
+                raise MachineError(f"cannot run a process at sandbox level '{self.level.value}': {outcome}")
+            return outcome

@@ -12,7 +12,7 @@ import trio
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
-from minibuild.cache.disk_space import require_room
+from minibuild.cache.disk_space import require_space
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
@@ -59,7 +59,7 @@ class LocalRunner:
                     os.mkdir(f"{box.places.host_out}/{folder}")
                 launch = self._launch(command, lease, box.places, slot.log, compiled)
                 async with _showing(command, launch, stream_to) as terminal:
-                    exit = await _run_with_room(box, launch._replace(terminal=terminal))
+                    exit = await _run_and_check_disk(box, launch._replace(terminal=terminal))
                 wishes = bytecode.take_wishes(box.places.host_out)
                 left = dict(self._collect(box.places.host_out, ""))
                 log = self._cache.store.add_file(slot.log)
@@ -118,13 +118,13 @@ class LocalRunner:
                 yield name, self._cache.store.add_file(entry.path, executable=name.startswith("outputs/"))
 
 
-async def _run_with_room(box: Box, launch: Launch) -> Exit:
+async def _run_and_check_disk(box: Box, launch: Launch) -> Exit:
     """On a full disk neither a pass nor a failure says anything about the program, unless that filled it."""
 
     def check() -> None:
-        require_room(box.scratch)
+        require_space(box.scratch)
         if box.level is not Level.NAMESPACES:
-            require_room(os.path.dirname(box.places.tmp))
+            require_space(os.path.dirname(box.places.tmp))
 
     try:
         exit = await box.run(launch)

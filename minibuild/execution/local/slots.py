@@ -7,7 +7,7 @@ import itertools
 import os
 from collections.abc import Callable, Iterator
 from concurrent.futures import Future, ThreadPoolExecutor
-from contextlib import ExitStack, contextmanager
+from contextlib import ExitStack, closing, contextmanager, suppress
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
@@ -54,23 +54,17 @@ class Slots:
 
     @contextmanager
     def take(self) -> Iterator[Slot]:
-        slot = self._idle.pop() if self._idle else self._claim()
+        slot = self._idle.pop() if self._idle else self._lock_next_free()
         try:
             yield slot
         finally:
             self._idle.append(slot)
 
-    def _claim(self) -> Slot:
+    def _lock_next_free(self) -> Slot:
         while True:
             folder = f"{self._cache.slots}/{next(self._numbers)}"
             os.makedirs(folder, exist_ok=True)
-            lock = os.open(folder, os.O_RDONLY)
-            try:
-                fcntl.flock(lock, fcntl.LOCK_EX | fcntl.LOCK_NB)
-            except BlockingIOError:
-                os.close(lock)
-            else:
-                self._cleanup.callback(os.close, lock)
+            with suppress(BlockingIOError):
+                self._cleanup.enter_context(files.flocked(folder, fcntl.LOCK_EX | fcntl.LOCK_NB))
                 slot = Slot(folder, self._cache, self._stored)
-                self._cleanup.callback(slot.close)
-                return slot
+                return self._cleanup.enter_context(closing(slot))

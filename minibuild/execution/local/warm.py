@@ -3,7 +3,8 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Awaitable, Callable, Mapping
+from collections.abc import AsyncIterator, Callable, Mapping
+from contextlib import asynccontextmanager
 from typing import NamedTuple
 
 import trio
@@ -12,7 +13,7 @@ from minibuild.cache.temporaries import temporary_folder
 from minibuild.execution.host.levels import Level
 from minibuild.execution.local.channel import Channel
 from minibuild.execution.local.forkserver import ForkServer, make_places
-from minibuild.execution.local.launch import Exit, Launch, Mount, Places, Preload
+from minibuild.execution.local.launch import Launch, Mount, Places, Preload
 
 # Each holds hundreds of megabytes.
 _MOST_IDLE = 2
@@ -49,11 +50,12 @@ class WarmServers:
         self._servers: dict[_Key, _Warm] = {}
         """The one that was used last comes last."""
 
-    async def run(
-        self, level: Level, places: Places, launch: Launch, run: Callable[[Channel], Awaitable[Exit]]
-    ) -> Exit | None:
-        """Returns None, and has run nothing, if the launch's modules cannot be preloaded."""
-        assert launch.preload
+    @asynccontextmanager
+    async def server_for(self, level: Level, places: Places, launch: Launch) -> AsyncIterator[Channel | None]:
+        """Yields None if the launch has no modules to preload, or if they cannot be preloaded."""
+        if not launch.preload:
+            yield None
+            return
         env = tuple(sorted(self._shared_variables(level, places, launch).items()))
         key = _Key(launch.preload, level, launch.network, env, launch.cwd, tuple(launch.mounts), tuple(launch.hidden))
         warm = self._servers[key] = self._servers.pop(key, _Warm())
@@ -65,7 +67,7 @@ class WarmServers:
                     if refusal := await self._start(warm, key, launch.timeout):
                         warm.refused = True
                         self._warn(f"not preloading {', '.join(key.preload.modules)}: {refusal}")
-            return await run(warm.channel) if warm.channel else None
+            yield warm.channel
         finally:
             warm.users -= 1
 

@@ -6,8 +6,7 @@ import os
 import re
 from collections.abc import Callable, Collection
 
-from minibuild.cache import files
-from minibuild.python.editable import PATH_FILE_SUFFIXES, Pointer, importable_entries, read_path_file
+from minibuild.python.editable import PATH_FILE_SUFFIXES, Pointer, read_path_file, read_text
 from minibuild.python.folders import contains
 from minibuild.python.installed import InstalledPackages
 
@@ -26,22 +25,19 @@ def reworded(site: str, own: InstalledPackages, send: Send) -> dict[str, str]:
             texts[name] = ""
         elif os.path.isfile(file.path):
             moves = {pointer.path: _moved(pointer, own, send) for pointer in file.pointers}
-            lines = _text(file.path).splitlines()
+            lines = read_text(file.path).splitlines()
             texts[name] = "".join(f"{_line(line, site, moves)}\n" for line in lines)
-            texts |= {hook: _code(_text(f"{site}/{hook}"), moves) for hook in file.hook_files}
+            texts |= {hook: _code(read_text(f"{site}/{hook}"), moves) for hook in file.hook_files}
     return texts
 
 
 def _moved(pointer: Pointer, own: InstalledPackages, send: Send) -> str:
     if pointer.path in own.excluded:
         return _NOWHERE
-    if pointer.is_root and os.path.isdir(pointer.path):
-        folder, names, rest = pointer.path, importable_entries(pointer.path), ""
-    else:
-        folder, name = os.path.split(pointer.path)
-        names, rest = [name], f"/{name}"
+    folder, names = pointer.entries()
     # No more is sent than a local sandbox would show.
-    return send(folder, [n for n in names if any(contains(shown, f"{folder}/{n}") for shown in own.folders)]) + rest
+    shown = [name for name in names if any(contains(each, f"{folder}/{name}") for each in own.folders)]
+    return send(folder, shown) + pointer.path[len(folder.rstrip("/")) :]
 
 
 def _line(line: str, site: str, moves: dict[str, str]) -> str:
@@ -58,7 +54,3 @@ def _code(code: str, moves: dict[str, str]) -> str:
         return moves.get(path) or moves.get(f"{path}.py", literal[0] + ".py").removesuffix(".py")
 
     return re.sub(r"""(?<=['"])/[^'"\n]+(?=['"])""", move, code)
-
-
-def _text(path: str) -> str:
-    return os.fsdecode(files.read(path)).lstrip("\ufeff")

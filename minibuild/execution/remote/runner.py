@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import ExitStack, closing, suppress
 from dataclasses import replace
 from functools import cache
 
@@ -39,11 +39,15 @@ class Remotes:
         self._work = work
         self._machine = machine
         self._warn = warn
-        self._connections: list[Connection] = []
+        self._connections = ExitStack()
         self._shared = 0
         """How many of the work's shareable results have been sent."""
         self._fell_back = False
-        storage_at = cache(lambda endpoint: Storage(self._connect(endpoint), work.cache.store))
+
+        @cache
+        def storage_at(endpoint: Endpoint) -> Storage:
+            return Storage(self._connections.enter_context(closing(Connection(endpoint))), work.cache.store)
+
         caching, self._execution = work.settings.remote_cache, work.settings.remote_execution
         self._held_back: list[str] = []
         """The cache's warnings, where it is the executor too. They are dropped if that has had its own say."""
@@ -60,8 +64,7 @@ class Remotes:
         if not (self._fell_back or self._work.lost):
             for text in self._held_back:
                 self._warn(text)
-        for connection in self._connections:
-            connection.close()
+        self._connections.close()
 
     async def look_up(self, lookup: Lookup) -> None:
         assert self._cache
@@ -160,7 +163,3 @@ class Remotes:
             self._work.submit(
                 replace(job, command=command, finish=lambda done: finish(done._replace(inputs_unchanged=False)))
             )
-
-    def _connect(self, endpoint: Endpoint) -> Connection:
-        self._connections.append(Connection(endpoint))
-        return self._connections[-1]

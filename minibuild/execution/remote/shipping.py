@@ -26,6 +26,7 @@ from minibuild.execution.devices.kinds import KINDS
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.host.pythons import Python
 from minibuild.execution.inputs.contents import Contents, Layout
+from minibuild.execution.inputs.trees import files_and_folders
 from minibuild.execution.remote import relocation
 from minibuild.remote.content import Origin, Sha
 from minibuild.remote.merkle import Forest, Leaf, MerkleTree
@@ -112,7 +113,7 @@ class Shipper:
         for folder in order.distributions:
             add(folder, ("receipt",))
         links, inputs_unchanged, listing = {}, True, hashlib.sha256()
-        for path, entry in sorted(_unshadowed(order.layout).items()):
+        for path, entry in sorted(files_and_folders(order.layout)[0].items()):
             if isinstance(entry, Blob):
                 leaf, is_same = self._leaf(entry)
                 entries[f"root/{path}"] = leaf
@@ -166,15 +167,6 @@ class Shipper:
 
 def _place_of(part: MerkleTree) -> str:
     return f"parts/{part.root.hash[:16]}"
-
-
-def _unshadowed(layout: Layout) -> Layout:
-    """As in a local tree, a folder takes the place of a program of its name."""
-    folders: set[str] = set()
-    for path in layout:
-        while (path := path.rpartition("/")[0]) and path not in folders:
-            folders.add(path)
-    return {path: entry for path, entry in layout.items() if path not in folders}
 
 
 def _walk(folder: str, prefix: str, left_out: tuple[str, ...], above: tuple[str, ...]) -> Iterator[tuple[str, Leaf]]:

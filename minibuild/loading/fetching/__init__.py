@@ -11,7 +11,7 @@ import errno
 from minibuild.errors import BuildError, MachineError, MinibuildError
 from minibuild.loading.calls import Call, Host
 from minibuild.loading.fetching.recipes import read_recipe
-from minibuild.loading.fetching.repository_cache import Shelf
+from minibuild.loading.fetching.repository_cache import RepositoryCache
 from minibuild.loading.fetching.rule import RepositoryRule, repository_rule
 
 __all__ = ["materialise", "repository_rule"]
@@ -38,4 +38,4 @@ def _fetch(call: Call, host: Host) -> str:
 
         make(recipe, str(call.attrs["name"]), folder, host)
 
-    return Shelf(host.folder).get(recipe.key, fill)
+    return RepositoryCache(host.folder).get(recipe.key, fill)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from minibuild.cache import files
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Host
 from minibuild.loading.fetching.recipes import Patch
@@ -242,8 +243,7 @@ class RepositoryContext(Value):
                 return self._host.read(absolute)
             if not self._holds(linked := os.path.realpath(absolute)):
                 return self._host.read(linked)
-            with open(absolute, "rb") as file:
-                return file.read()
+            return files.read(absolute)
         except OSError as error:
             raise BuildError(f"{path}: cannot read this file: {error.strerror}") from None
         except BuildError as error:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import hashlib
-import os
+from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.cache import files
@@ -29,11 +29,11 @@ def obtain(download: Download, credentials: Credentials, name: str, host: Host) 
         if known is None and (digits := first_seen.read(key)):
             known = Checksum("sha256", digits.decode())
         may_have_changed = not download.checksum and any(map(is_local, download.urls))
-        if known and not may_have_changed and _holds(_path(known, host), known):
-            return Downloaded(_path(known, host), known)
+        with suppress(OSError):
+            if known and not may_have_changed and checksum_of(_path(known, host), known.algorithm) == known:
+                return Downloaded(_path(known, host), known)
         checksum = _from_mirrors(download, credentials, name, f"{place}/file", host)
         path = _path(checksum, host)
-        os.makedirs(os.path.dirname(path), exist_ok=True)
         files.replace(f"{place}/file", path)
         if checksum != known:
             first_seen.write(key, checksum.hexadecimal.encode())
@@ -52,13 +52,6 @@ def checksum_of(path: str, algorithm: str) -> Checksum:
 
 def _path(checksum: Checksum, host: Host) -> str:
     return f"{host.folder}/downloads/{checksum.algorithm}-{checksum.hexadecimal}"
-
-
-def _holds(path: str, checksum: Checksum) -> bool:
-    try:
-        return checksum_of(path, checksum.algorithm) == checksum
-    except OSError:
-        return False
 
 
 def _from_mirrors(download: Download, credentials: Credentials, name: str, file: str, host: Host) -> Checksum:

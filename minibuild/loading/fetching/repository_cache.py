@@ -6,20 +6,23 @@ import os
 import stat
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
+from functools import partial
 
 from minibuild.cache import files, integrity
 from minibuild.cache.digest import Digest, hash_file, hash_value
 from minibuild.cache.records import Records
 from minibuild.cache.store import FIXED_TIME_NS
 
+_entries = partial(integrity.entries_of, with_folders=True)
+
 Fill = Callable[[str], None]
 """Fills an empty folder."""
 
 
-class Shelf:
+class RepositoryCache:
     def __init__(self, folder: str) -> None:
         self._folder = folder
-        self._seals = Records(f"{folder}/seals")
+        self._fingerprints = Records(f"{folder}/seals")
 
     def get(self, key: Digest, fill: Fill) -> str:
         """Returns the folder that is kept under a key. Of several commands that miss it, only one fills it."""
@@ -51,21 +54,16 @@ class Shelf:
         return f"{self._folder}/trees/{key}"
 
     def _is_sound(self, key: Digest) -> bool:
-        seal, root = self._seals.read(key) or b"", self._path(key)
-        confirmed = None
-        with suppress(OSError):
-            confirmed = integrity.confirm(seal, root, _entries(root))
-            if confirmed and confirmed != seal:
-                self._seals.write(key, confirmed)
-        return confirmed is not None
+        stored, root = self._fingerprints.read(key) or b"", self._path(key)
+        try:
+            return integrity.verify(stored, root, _entries(root), partial(self._fingerprints.write, key))
+        except OSError:
+            return False
 
     def _put(self, key: Digest, tree: str) -> None:
-        for name, status in _entries(tree):
-            if stat.S_ISREG(status.st_mode):
-                # With a date in the past, even a write within this tick of the clock breaks the seal.
-                os.utime(f"{tree}/{name}", ns=(FIXED_TIME_NS, FIXED_TIME_NS))
+        integrity.backdate(tree, FIXED_TIME_NS)
         files.remove(self._path(key))
-        self._seals.write(key, integrity.make(tree, _entries(tree)))
+        self._fingerprints.write(key, integrity.fingerprint(tree, _entries(tree)))
         os.makedirs(f"{self._folder}/trees", exist_ok=True)
         os.rename(tree, self._path(key))
 
@@ -85,10 +83,6 @@ def scratch(folder: str, key: Digest) -> Iterator[str]:
         finally:
             with suppress(OSError):
                 files.remove(area)
-
-
-def _entries(root: str) -> integrity.Entries:
-    return sorted((name, entry.stat(follow_symlinks=False)) for name, entry in files.walk(root, with_folders=True))
 
 
 def _content(path: str, status: os.stat_result) -> object:

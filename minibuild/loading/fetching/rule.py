@@ -13,7 +13,7 @@ from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.calls import Call, Host, declare
 from minibuild.loading.fetching.recipes import COMMON_ATTRIBUTES, unknown_attribute
-from minibuild.loading.fetching.repository_cache import Shelf
+from minibuild.loading.fetching.repository_cache import RepositoryCache
 from minibuild.loading.opaque import Opaque
 from minibuild.starlark import Struct, Thread, Value, builtin, type_name
 
@@ -52,7 +52,7 @@ class RepositoryRule(Value):
             raise BuildError(f"@{name} needs one of its own files in order to be made")
         _running.add(author)
         try:
-            return Shelf(host.folder).by_content(author, fill)
+            return RepositoryCache(host.folder).by_content(author, fill)
         finally:
             _running.remove(author)
 
