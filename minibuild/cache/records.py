@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import marshal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from minibuild.cache import files
@@ -38,6 +39,12 @@ class Records:
 
     def write_json(self, key: Digest, value: object) -> None:
         self.write(key, json.dumps(value, separators=(",", ":")).encode())
+
+    def remember(self, key: Digest, compute: Callable[[], object]) -> Any:
+        """Returns the JSON value under a key, computing and storing it on a miss."""
+        if (value := self.read_json(key)) is None:
+            self.write_json(key, value := compute())
+        return value
 
     def read_marshalled(self, key: Digest) -> Any:
         """For memos that are large and read at every start. Each version of Python keeps its own."""

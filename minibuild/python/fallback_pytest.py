@@ -33,8 +33,7 @@ def find(interpreter: Interpreter, records: Records) -> list[OwnDistribution]:
                 installed.setdefault(entry.partition("-")[0].lower(), f"{site}/{entry}")
     # Asking `importlib.metadata` takes longer than a whole cached command, so the answer is stored.
     key = hash_value(("fallback pytest", interpreter.identity, sorted(installed.values())))
-    if (found := records.read_json(key)) is None:
-        records.write_json(key, found := _read_metadata(installed, interpreter, records))
+    found = records.remember(key, lambda: _read_metadata(installed, interpreter, records))
     return [OwnDistribution(*each) for each in found]
 
 

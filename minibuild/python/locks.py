@@ -8,6 +8,8 @@ import shlex
 from collections.abc import Callable, Iterable, Iterator
 from typing import NamedTuple
 
+from minibuild.cache.digest import hash_value
+from minibuild.cache.records import Records
 from minibuild.errors import BuildError, Location
 from minibuild.python.edits import Edits
 
@@ -48,7 +50,7 @@ class LockFile(NamedTuple):
 
 
 class Lock:
-    def __init__(self, python: str | None = None, options: Iterable[Option] = ()) -> None:
+    def __init__(self, python: str | None = None, options: Iterable[Option] = (), memos: Records | None = None) -> None:
         self.python = python
         """The version that it was made for, if that is known."""
         self.options = list(options)
@@ -57,6 +59,7 @@ class Lock:
         self.edits: dict[str, Edits] = {}
         """What the workspace changes about some of them."""
         self._includes = 0
+        self._memos = memos
 
     def add(self, file: LockFile, include: Callable[[str], LockFile], within: tuple[LockFile, ...] = ()) -> None:
         """`include` is given the absolute path of each file that a `-r` names."""
@@ -67,7 +70,7 @@ class Lock:
                     hint = "use straight quotes and plain hyphens"
                     raise BuildError(f"'{typographic[0]}' is a typographic character", hint=hint)
                 if not line.startswith("-"):
-                    pin = parse_pin(line, location)
+                    pin = parse_pin(line, location, self._memos)
                     self.pins.setdefault(pin.name, []).append(pin)
                     continue
                 for name, value in parse_options(_split(line), file.folder):
@@ -93,32 +96,36 @@ def normalise(name: str) -> str:
     return re.sub(r"[-_.]+", "_", name.strip()).lower()
 
 
-def parse_pin(line: str, location: Location) -> Pin:
+def parse_pin(line: str, location: Location, memos: Records | None = None) -> Pin:
+    """`memos` stores what `packaging` makes of a requirement, so that a later command need not import it."""
     text, *rest = re.split(" (?=--)", " ".join(line.split()), maxsplit=1)
     # The marker is parsed only if the pin is used. A semicolon inside a URL does not start one.
     head, *marker = re.split(" ;|; " if re.match(r"[^;]*@", text) else ";", text, maxsplit=1)
     try:
-        name, source, extras = _parse_requirement(head)
+        if plain := _PLAIN_PIN.fullmatch(head):
+            name, source, extras = plain[1], f"=={plain[2]}", list[str]()
+        elif memos:
+            name, source, extras = memos.remember(hash_value(("requirement", head)), lambda: _parse_requirement(head))
+        else:
+            name, source, extras = _parse_requirement(head)
     except ValueError:
         raise BuildError(f"'{text}' is not a requirement", location, "write it like name==1.0, or name @ URL") from None
     hashes = sorted(value for name, value in parse_options(_split("".join(rest)), "") if name == "hash")
     for value in hashes:
         if not _HASH.fullmatch(value):
             raise BuildError(f"'{value}' is not a hash", location, "write it like --hash=sha256:HEX")
-    return Pin(normalise(name), name + source, extras, "".join(marker).strip(), tuple(hashes), location)
+    return Pin(normalise(name), name + source, tuple(extras), "".join(marker).strip(), tuple(hashes), location)
 
 
-def _parse_requirement(text: str) -> tuple[str, str, tuple[str, ...]]:
+def _parse_requirement(text: str) -> tuple[str, str, list[str]]:
     """Returns the name, the versions or the URL, and the extras. Raises ValueError."""
-    if plain := _PLAIN_PIN.fullmatch(text):
-        return plain[1], f"=={plain[2]}", ()
     from packaging.requirements import Requirement
 
     parsed = Requirement(text)
     # Cache keys hold the versions and extras in the order in which they were written, which `packaging` forgets.
     extras, _, versions = "".join(text.split()).removeprefix(parsed.name).rpartition("]")
     source = f" {text[text.index('@') :].rstrip()}" if parsed.url else versions
-    return parsed.name, source, tuple(map(normalise, sorted(parsed.extras, key=extras.find)))
+    return parsed.name, source, [normalise(extra) for extra in sorted(parsed.extras, key=extras.find)]
 
 
 def parse_options(words: list[str], folder: str) -> Iterator[Option]:
