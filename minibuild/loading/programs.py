@@ -20,17 +20,17 @@ _MOST_HELPERS = 3
 
 class Programs:
     def __init__(self, records: Records) -> None:
-        self._records = records
+        self.records = records
         self._expected: list[tuple[Repository, str]] = []
         self._helpers: list[int] = []
 
     def get(self, repository: Repository, path: str, dialect: Dialect) -> CompiledFile:
         source, filename = repository.read(path), repository.shown(path)
         key = _key(source, filename, dialect)
-        if stored := self._records.read(key):
+        if stored := self.records.read(key):
             return CompiledFile.from_bytes(stored)
         program = compile_file(source, filename, dialect)
-        self._records.write(key, program.to_bytes())
+        self.records.write(key, program.to_bytes())
         if dialect is Dialect.BUILD:
             self._start_helpers()
         return program
@@ -64,9 +64,9 @@ class Programs:
                 with suppress(BuildError):
                     source, filename = repository.read(path), repository.shown(path)
                     key = _key(source, filename, Dialect.BUILD)
-                    if self._records.read(key):
+                    if self.records.read(key):
                         break
-                    self._records.write(key, compile_file(source, filename, Dialect.BUILD).to_bytes())
+                    self.records.write(key, compile_file(source, filename, Dialect.BUILD).to_bytes())
         finally:
             os._exit(0)
 

@@ -38,6 +38,7 @@ class Hubs:
     def __init__(self, loader: Loader) -> None:
         self._workspace = loader.workspace
         self._environ = loader.workspace.environ
+        self._memos = loader.programs.records
         self._known: dict[str, Hub] = {}
 
     @cached_property
@@ -71,7 +72,7 @@ class Hubs:
 
     def _protoc_hub(self, *requirements: str) -> Hub:
         lock = Lock(options=[("only-binary", ":all:")])  # Building protoc from source takes many silent minutes.
-        pins = (parse_pin(each, Location("@com_google_protobuf//:protoc")) for each in requirements)
+        pins = (parse_pin(each, Location("@com_google_protobuf//:protoc"), self._memos) for each in requirements)
         lock.pins = {pin.name: [pin] for pin in pins}
         hub = self._known[_PROTOC] = Hub(_PROTOC, (lock,), resolved=False)
         return hub
@@ -104,14 +105,16 @@ class Hubs:
     def _read(self, name: str, calls: list[Call]) -> Hub:
         first = calls[0]
         if first.kind == "distribution":
-            lock, pin = Lock(), parse_pin(attribute(first, "requirement", ""), first.location)
+            lock, pin = Lock(), parse_pin(attribute(first, "requirement", ""), first.location, self._memos)
             lock.pins[pin.name] = [pin]
             return Hub(name, (lock,), resolved=False)
         calls = [call for call in calls if call.repository is first.repository]
         locks = tuple(map(self._lock, calls))
         additions: dict[str, Additions] = {}
         for call, lock in zip(calls, locks, strict=True):
-            lock.pins |= {normalise(key): [parse_pin(text, place)] for key, text, place in self._workspace.pins(name)}
+            lock.pins |= {
+                normalise(key): [parse_pin(text, place, self._memos)] for key, text, place in self._workspace.pins(name)
+            }
             annotations = annotations_in(call, self._workspace)
             for edited in sorted(lock.pins.keys() & {*annotations, *patched_names(self._workspace)}):
                 lock.edits[edited] = edits_of(edited, annotations.get(edited), self._workspace)
@@ -127,7 +130,7 @@ class Hubs:
         return Hub(name, locks, additions=additions, aliases=tuple(sorted(aliases)))
 
     def _lock(self, call: Call) -> Lock:
-        lock = Lock(version_in(call, self._workspace, self._environ), self._options(call))
+        lock = Lock(version_in(call, self._workspace, self._environ), self._options(call), self._memos)
         for written in _files_for_this_machine(call):
             label = call.label(written)
             root = self._workspace.repository(label.repo_name).root

@@ -204,7 +204,7 @@ class PackageInstaller:
             lines = self._installer.resolve(wanted, partial.options, python.interpreter).splitlines()
             self._cache.history.write_json(key, lines)
         lock = Lock(options=partial.options)
-        pins = (parse_pin(line, wanted[0].location) for line in lines if line[:1].isalnum())
+        pins = (parse_pin(line, wanted[0].location, self._cache.memos) for line in lines if line[:1].isalnum())
         lock.pins = {each.name: [each] for each in pins}
         return lock
 
