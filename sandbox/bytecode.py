@@ -46,7 +46,7 @@ def _find_folder() -> str:
 FOLDER = _find_folder()
 
 _runfiles = _venv = ""
-_wish_list: str | None = None
+_uncompiled_list: str | None = None
 
 
 def entry_path(source: bytes) -> str:
@@ -69,14 +69,14 @@ def read_entry(source: bytes) -> bytes | None:
 
 
 def install(program: Program) -> None:
-    """Serves the program's own sources from now on. Everything else keeps Python's `__pycache__`."""
-    global _runfiles, _venv, _wish_list
+    """From now on, loads the program's own sources through the cache. Everything else keeps Python's `__pycache__`."""
+    global _runfiles, _venv, _uncompiled_list
     if not FOLDER or sys.flags.optimize or "no_debug_ranges" in sys._xoptions or "PYTHONNODEBUGRANGES" in os.environ:
         return
     if SourceFileLoader.get_code is not _pythons_get_code:
         return  # A preloaded module has put its own there.
-    _wish_list = os.environ.get("MINIBUILD_UNCOMPILED")
-    if _wish_list is None and _is_published(program.runfiles):
+    _uncompiled_list = os.environ.get("MINIBUILD_UNCOMPILED")
+    if _uncompiled_list is None and _is_published(program.runfiles):
         return  # Nobody compiles for a program that the user starts, so Python's own cache serves it better.
     _runfiles, _venv = program.runfiles + "/", program.venv
     # Python knows its import machinery by this file name, and leaves such frames out of tracebacks.
@@ -120,7 +120,7 @@ def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
 def _code_of(source: bytes, path: str, to_code: Callable[[bytes, str], CodeType]) -> CodeType:
     body = read_entry(source)
     if body is None:
-        _wish_for(path)
+        _report_uncompiled(path)
     if not body:
         compiled = to_code(source, path)
         try:
@@ -133,11 +133,11 @@ def _code_of(source: bytes, path: str, to_code: Callable[[bytes, str], CodeType]
     return code
 
 
-def _wish_for(path: str) -> None:
-    """Names a source for minibuild to compile afterwards. It reads its own copy, and takes only the name from here."""
-    if _wish_list:
+def _report_uncompiled(path: str) -> None:
+    """Lists a source for minibuild to compile afterwards. It takes only the name from here, and reads its own copy."""
+    if _uncompiled_list:
         try:
-            with FileIO(_wish_list, "a") as file:
+            with FileIO(_uncompiled_list, "a") as file:
                 file.write(os.fsencode(f"{FOLDER.rpartition('/')[2]}:{path}\0"))
         except (OSError, ValueError):
             pass

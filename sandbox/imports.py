@@ -93,7 +93,7 @@ def switch_to(venv: str) -> None:
     site.PREFIXES[:] = [venv]
     sys.path[:] = dict.fromkeys([*_python_path(), *_STANDARD_PATH, runtime_site])
 
-    # Only the standard library is sure to be the same on both sides of a sandbox's wall.
+    # Only the standard library is sure to be the same inside and outside the sandbox.
     standard = tuple(_STANDARD_PATH)
     for entry in [entry for entry in sys.path_importer_cache if not entry.startswith(standard)]:
         del sys.path_importer_cache[entry]
@@ -103,11 +103,11 @@ def switch_to(venv: str) -> None:
     site.execsitecustomize()
 
 
-def lend_pytest() -> bool:
+def find_pytest() -> bool:
     """Puts minibuild's pytest last on the path, unless there is another. Returns whether there now is one."""
     from importlib.util import find_spec
 
-    return "pytest" in sys.modules or find_spec("pytest") is not None or _add_lent()
+    return "pytest" in sys.modules or find_spec("pytest") is not None or _add_fallback()
 
 
 def find_standard_module(name: str) -> ModuleSpec | None:
@@ -152,12 +152,12 @@ def _refresh_copies_of_prefix() -> None:
         sys.modules["multiprocessing.spawn"].set_executable(sys.executable)
 
 
-def _add_lent() -> bool:
-    lent = f"{sys.prefix}/lent"
-    if not os.path.isdir(lent):  # minibuild's pytest does not run on this version of Python.
+def _add_fallback() -> bool:
+    fallback = f"{sys.prefix}/lent"
+    if not os.path.isdir(fallback):  # minibuild's pytest does not run on this version of Python.
         return False
-    if lent not in sys.path:
-        sys.path.append(lent)
+    if fallback not in sys.path:
+        sys.path.append(fallback)
     return True
 
 
@@ -176,10 +176,10 @@ class _OwnTestPackage:
 
 
 class _PytestFallback:
-    """Keeps all that is lent out of reach until a test wants pytest and has none."""
+    """Keeps the fallback pytest and its dependencies off `sys.path` until a test imports pytest and has none."""
 
     @staticmethod
     def find_spec(name: str, path: Sequence[str] | None = None, target: object = None) -> ModuleSpec | None:
         if name in ("pytest", "_pytest") and PathFinder.find_spec(name) is None:
-            _add_lent()
+            _add_fallback()
         return None

@@ -1,4 +1,4 @@
-"""Lays a program's declared files over the packages of a wheel, and gives modules second names.
+"""Overlays a program's declared files on the packages of a wheel, and gives modules aliases.
 
 A package is looked for in the runfiles and then in the wheel, which so supplies what is compiled or generated. It never
 supplies a module that the checkout has too: that one must be declared, as under Bazel, or an edit to it would pass.

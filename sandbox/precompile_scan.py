@@ -1,6 +1,7 @@
 """Guesses from their text which sources a program will import, so that they can be compiled before it starts.
 
 A wrong guess costs only time: the program compiles what was missed, and reports it for the next run.
+This reads lines, unlike `minibuild.python.imports`, since parsing each source first would double the compiler's work.
 """
 
 from __future__ import annotations

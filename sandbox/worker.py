@@ -34,7 +34,7 @@ def main() -> None:
     # Short enough for a unix socket, if the worker has such a place.
     tmp = tempfile.mkdtemp(prefix="minibuild-", dir="/tmp" if os.access("/tmp", os.W_OK) else here)
     try:
-        _furnish(job, here)
+        _set_up(job, here)
         report = _run(job, here, tmp)
         _keep_plain_files("out/files")
     except (OSError, SetupError) as error:
@@ -47,7 +47,7 @@ def main() -> None:
     sys.exit(1 if "error" in report or report["status"] or report["timed_out"] or report["overrun"] else 0)
 
 
-def _furnish(job: dict[str, Any], here: str) -> None:
+def _set_up(job: dict[str, Any], here: str) -> None:
     # Servers stage files without checking them, and a test that has lost its cases would pass.
     if _digest_of_inputs() != job["inputs"]:
         raise SetupError("the worker was given damaged inputs: the server's store needs repair")

@@ -18,7 +18,7 @@ def is_full(error: OSError) -> bool:
 
 
 def require_space(folder: str) -> None:
-    """Raises the error of a full disk. A process that wrote there may have lost output, and not have noticed."""
+    """Raises OSError if the disk is full. A process that wrote there may have lost output without noticing."""
     disk = os.statvfs(folder)
     if disk.f_bavail * disk.f_frsize < _NEARLY_FULL or (disk.f_files and disk.f_favail < _FEW_FILES):
         # Only a write can tell: root has a reserve, and some file systems report no sizes.
@@ -40,7 +40,7 @@ def is_writable(folder: str) -> bool:
 
 
 def advice(error: BaseException | None, cache: str) -> str | None:
-    """Returns the fix, if the state of a disk is what led to an error."""
+    """Returns a hint for the user if a full or read-only disk caused the error."""
     while error and not isinstance(error, OSError):
         error = error.__cause__ or error.__context__
     if not isinstance(error, OSError):

@@ -1,4 +1,4 @@
-"""Keeps a cache within its limit, by removing what was used longest ago. `pins` says how that is known."""
+"""Keeps a cache within its size limit, by removing the least recently used entries. `pins.py` records each use."""
 
 from __future__ import annotations
 
@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest, hash_value
-from minibuild.cache.pins import JOURNAL_ENDING, Pins, pins_everything
+from minibuild.cache.pins import JOURNAL_SUFFIX, Pins, pins_everything
 from minibuild.cache.records import Records
 from minibuild.cache.store import name_of
 
@@ -26,18 +26,18 @@ KINDS = {
     "runtimes": ("runtimes/*",),
     "workspaces": ("workspaces/*",),
 }
-"""Where the entries of each kind lie. An entry goes whole. History and withdrawals cannot be made again, and stay."""
+"""The paths of each kind of entry. History and withdrawals cannot be made again, and so are never evicted."""
 
-_READ_WITHOUT_CLAIM = ("bytecode", "memos")
-"""Losing one in mid-command only costs time. Their access times tell when they were used."""
+_READ_WITHOUT_PIN = ("bytecode", "memos")
+"""Losing one of these during a command only costs time. Their access times tell when they were last used."""
 _FILLED_SHARE = 0.9
-"""Eviction makes this much room, so that the next commands need not measure the cache again."""
+"""Eviction shrinks the cache to this share of its limit, so that the next commands need not measure it again."""
 _TEMPORARIES = ("*/.tmp-*", "*/*/.tmp-*", "repositories/seals/*/.tmp-*")
 _ABANDONED_SECONDS = 24 * 3600
 _TRASH = "trash"
-"""Starts the names of folders on their way out. They have no folder of their own, for which a full disk has no room."""
+"""The prefix of folders that await deletion. A separate trash folder could not be created on a full disk."""
 _BATCH = 500
-"""So many entries are taken out while the gate is closed."""
+"""How many entries are removed each time that eviction takes the lock, which blocks other commands."""
 _LAST_USES = hash_value("last uses")
 
 
@@ -51,7 +51,7 @@ class CacheEntry(NamedTuple):
 class Eviction(NamedTuple):
     removed: list[CacheEntry]
     size: int
-    """Of all that is left."""
+    """The bytes that remain in the cache."""
 
 
 def survey(root: str) -> list[CacheEntry]:
@@ -61,7 +61,7 @@ def survey(root: str) -> list[CacheEntry]:
         for name in (name for pattern in patterns for name in glob.glob(pattern, root_dir=root)):
             with suppress(OSError):
                 status = os.lstat(f"{root}/{name}")
-                used = max(status.st_atime, status.st_mtime) if kind in _READ_WITHOUT_CLAIM else status.st_ctime
+                used = max(status.st_atime, status.st_mtime) if kind in _READ_WITHOUT_PIN else status.st_ctime
                 if not name.endswith((".lock", "/lock")):  # Two commands would otherwise lock different files.
                     entries.append(CacheEntry(used, name, kind, files.size_of(f"{root}/{name}", status)))
     return entries
@@ -136,7 +136,7 @@ def _remove(pins: Pins, ranked: list[CacheEntry], excess: int) -> list[CacheEntr
 
 
 def _take_out(path: str, trash: str) -> None:
-    """A folder must vanish at once, and is emptied when the gate is open again."""
+    """A folder must vanish at once, so it is only renamed. It is deleted after the lock is released."""
     if os.path.isdir(path) and not os.path.islink(path):
         os.rename(path, trash)
     else:
@@ -144,7 +144,7 @@ def _take_out(path: str, trash: str) -> None:
 
 
 def _covering(name: str) -> Iterator[str]:
-    """Yields the claims that would keep an entry. One that is being made has its final name with an ending."""
+    """Yields the pins that would protect an entry. One that is being built has its final name plus a suffix."""
     yield os.path.splitext(name)[0] if name.startswith(("distributions/", "runtimes/")) else name
     while name:
         yield name
@@ -152,9 +152,9 @@ def _covering(name: str) -> Iterator[str]:
 
 
 def _journals(pins: Pins) -> Iterator[tuple[str, bool]]:
-    """Yields each with whether its command is running."""
+    """Yields the path of each journal, and whether its command is still running."""
     for name in os.listdir(pins.folder):
-        if name.endswith(JOURNAL_ENDING):
+        if name.endswith(JOURNAL_SUFFIX):
             path = f"{pins.folder}/{name}"
             try:
                 with files.flocked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
@@ -169,7 +169,7 @@ def _pinned_by(journal: str) -> list[str]:
 
 
 def _remove_abandoned(pins: Pins) -> None:
-    """Clears what killed commands left half written. While any command runs, only age tells that from its work."""
+    """Removes killed commands' temporary files. While any command runs, only old ones are sure to be abandoned."""
     _empty_trash(pins)
     names = [name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=pins.root)]
     with files.flocked(pins.folder, fcntl.LOCK_EX):

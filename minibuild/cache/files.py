@@ -113,7 +113,7 @@ def walk(root: str, with_folders: bool = False) -> Iterator[tuple[str, os.DirEnt
 
 
 def size_of(path: str, status: os.stat_result | None = None) -> int:
-    """Returns the room that a file or a folder takes. A hard link in a folder is taken to be counted elsewhere."""
+    """Returns the disk space that a file or folder takes. Hard links inside a folder are counted elsewhere."""
     status = status or os.lstat(path)
     size = status.st_blocks * 512
     folders = [path] if stat.S_ISDIR(status.st_mode) else []

@@ -1,4 +1,4 @@
-"""How tests last fared: their times, to start the longest first and to balance shards, and which of them failed."""
+"""Records how long tests took and which failed, to start the longest first, balance shards and rerun failures."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""The cache folder: what lies where. docs/cache.md describes the format."""
+"""Finds the cache folder, and names its parts. docs/cache.md describes the format."""
 
 from __future__ import annotations
 
@@ -32,7 +32,7 @@ def default_folder(environ: Mapping[str, str]) -> str:
 
 
 def usable_folder(environ: Mapping[str, str], warn: Callable[[str], None]) -> str:
-    """A stand-in for a cache that cannot be written outlasts the command, since logs and programs lie in it."""
+    """Returns a substitute if the cache cannot be written. It holds logs and programs, so it outlasts the command."""
     wanted = default_folder(environ)
     if is_writable(versioned(wanted)):
         return wanted
@@ -69,7 +69,7 @@ class Cache:
         self.store = self.results.store
         self.pins = self.results.pins
         self.memos = Records(f"{self.root}/memos", self.pins)
-        """Whatever only saves time: compiled Starlark, file digests, what probes found."""
+        """Records that only save time: compiled Starlark, file digests, the answers of probes."""
         self.history = Records(f"{self.root}/history")
         self.runtimes = f"{self.root}/runtimes"
         self.bytecode = f"{self.root}/bytecode"

@@ -1,8 +1,8 @@
-"""Each command's journal of the cache entries that it uses.
+"""Pins the cache entries that a command uses, by listing them in the command's journal.
 
 While the command runs, its journal keeps those entries from being evicted. Afterwards it says when they were last used.
-An entry is claimed before it is looked at, and under the gate that eviction closes. So eviction either sees the claim,
-or has removed the entry before the command looks.
+A command pins an entry before it reads it, and does so under a lock that eviction takes too. So eviction either sees
+the pin, or has removed the entry before the command looks for it.
 """
 
 from __future__ import annotations
@@ -15,11 +15,11 @@ from contextlib import suppress
 
 from minibuild.cache import files
 
-JOURNAL_ENDING = ".journal"
+JOURNAL_SUFFIX = ".journal"
 _MOST_JOURNALS = 500
 _BLOCK_SIZE = 4096
 _EVERYTHING = 0o444
-"""The mode of a journal that lacks a claim because the disk was full. Changing a mode takes no room."""
+"""A journal with this mode pins everything. It is set when a full disk refuses a pin, since chmod needs no space."""
 
 
 def pins_everything(journal: str) -> bool:
@@ -30,11 +30,11 @@ class Pins:
     def __init__(self, root: str) -> None:
         self.root = root
         self.folder = f"{root}/uses"
-        """Is also the gate."""
+        """Holds the journals. Pinning takes a shared lock on this folder, and eviction an exclusive one."""
         self.tally = f"{self.folder}/tally"
         """Holds the size that was last measured, and then what each command has added."""
         self.pinned: set[str] = set()
-        """Relative to the root. The claim of a folder covers all that is in it."""
+        """Relative to the root. Pinning a folder pins all that is in it."""
         self.added = 0
         """The bytes of the files that this command has stored."""
         self.started = time.time()
@@ -47,7 +47,7 @@ class Pins:
             self.pin_all([name])
 
     def pin_all(self, names: list[str]) -> None:
-        # Nobody can evict from a cache that takes no journal, being read-only.
+        # If the journal cannot be created, the cache is read-only, and so nobody can evict from it either.
         with self._one_thread, suppress(OSError):
             lock, journal = self._descriptors = self._descriptors or self._open()
             fcntl.flock(lock, fcntl.LOCK_SH)
@@ -64,7 +64,7 @@ class Pins:
         self.added += size + _BLOCK_SIZE
 
     def hand_on(self) -> None:
-        """Keeps the claims alive in the program that this process becomes."""
+        """Keeps the entries pinned after this process is replaced by exec."""
         if self._descriptors:
             os.set_inheritable(self._descriptors[1], True)
 
@@ -88,7 +88,7 @@ class Pins:
         lock = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_SH)  # Until it is locked, a journal looks like that of a finished command.
-            journal = files.create(f"{self.folder}/{os.urandom(8).hex()}{JOURNAL_ENDING}")
+            journal = files.create(f"{self.folder}/{os.urandom(8).hex()}{JOURNAL_SUFFIX}")
             fcntl.flock(journal, fcntl.LOCK_EX)
         except OSError:
             os.close(lock)

@@ -1,4 +1,4 @@
-"""What actions and passing tests produced, by their keys."""
+"""The action cache: the outputs of actions and of passing tests, stored under their keys."""
 
 from __future__ import annotations
 
@@ -34,13 +34,13 @@ class Results:
         return result if result and all(map(self.store.has, result.files.values())) else None
 
     def named(self, key: Digest) -> Result | None:
-        """Vouches for none of its files."""
+        """Returns a result without checking that its files are present and undamaged."""
         self.pins.pin(self._records.path(key))
         record = self._records.read_json(key)
         return record and Result({name: Blob(*blob) for name, blob in record.pop("files").items()}, record)
 
     def put(self, key: Digest, result: Result) -> None:
-        """Its files are in the store already."""
+        """The result's files must be in the store already."""
         self.pins.pin(self._records.path(key))
         self._records.write_json(key, {"files": result.files, **result.details})
 
@@ -48,7 +48,7 @@ class Results:
         self._records.forget(key)
 
     def withdraw(self, key: Digest) -> None:
-        """A server or another folder may keep a pass that has since failed, so a mark says not to take it from there.
+        """Forgets a pass whose test has since failed, and marks it so that no remote or disk cache brings it back.
 
         The mark is an empty file: it takes no block, cannot be damaged, and is never evicted.
         """
@@ -111,7 +111,7 @@ class MirroredResults(Results):
         self._mirror.close(limit)
 
     def _fetch(self, result: Result) -> bool:
-        """Goes by content alone, since an archive may have lost the modes."""
+        """Copies a result's files from the mirror. Checks only content, since an archive may have lost the modes."""
         for blob in result.files.values():
             self._mirror.pins.pin(path := self._mirror.store.path(blob))
             try:

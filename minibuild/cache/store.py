@@ -121,7 +121,7 @@ def mode_of(executable: bool) -> int:
 
 
 def time_of(blob: Blob) -> int:
-    """A second of 2010 that follows from the content.
+    """Returns a blob's mtime: a second in 2010 that is derived from its digest.
 
     So no test sees when its inputs were written, and yet a cache that goes by size and time, such as Python's or
     pytest's bytecode, notices an edit.

@@ -15,7 +15,7 @@ _OPEN_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def parent() -> str:
-    """A socket's path has room for about 100 bytes. /var/tmp comes first because /tmp is often in memory."""
+    """Returns a short path, since a socket's is limited to about 100 bytes. /tmp is second: it is often in memory."""
     usable = (folder for folder in ("/var/tmp", "/tmp") if os.access(folder, os.W_OK))
     return os.path.realpath(next(usable, None) or os.environ.get("TMPDIR") or "/tmp")
 

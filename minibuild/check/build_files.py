@@ -1,4 +1,4 @@
-"""What only the text of a BUILD file says: the line of a dep, its comment, and how labels are spelt."""
+"""Reads what loading discards of a BUILD file: the line of a dep, its comment, and how labels are spelt."""
 
 from __future__ import annotations
 
@@ -33,7 +33,7 @@ class BuildFiles:
         self._texts: dict[Package, _BuildFileText] = {}
 
     def mention(self, rule: Rule, dep: Label) -> Mention:
-        """A dep that a macro or a variable brought in has the line of the rule."""
+        """Finds where a rule names a dep. One that came from a macro or a variable is given the rule's own line."""
         text, package = self._text(rule.package), rule.package
         line = rule.location.line if rule.location.file == package.build_file else 0
         around = (each for each in text.statements if each.lineno <= line <= (each.end_lineno or 0))

@@ -73,7 +73,7 @@ class ExternalModules:
         return found
 
     def holders(self, path: str, requirements: Sequence[Requirement], runtime: WantedRuntime) -> list[Requirement]:
-        """Returns the distributions that have most of a module's path. Several can share a namespace package."""
+        """Returns the distributions that provide the longest prefix of a module's path. They may share a namespace."""
         listings = {each: self._listing(each, runtime) for each in requirements}
         for stem in (path, *folders_above(path)):
             found = [

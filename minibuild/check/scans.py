@@ -17,7 +17,7 @@ from minibuild.python.imports import Import, Necessity, Scan, scan
 
 class Scans:
     def __init__(self, cache: Cache, main: Repository, built: Mapping[File, str]) -> None:
-        """`built` says where the generated sources lie."""
+        """`built` maps each generated source to its path on disk."""
         self._records = cache.memos
         self._main = main
         self._built = built

@@ -116,15 +116,15 @@ def _capacity(settings: ExecutionSettings, warn: Callable[[str], None]) -> Mappi
     resources, limit = settings.resources, resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     each = _FILES_OF_A_JOB + _FILES_OF_A_PRELOADING_SERVER * bool(settings.testing.preload)
     taken = len(os.listdir("/dev/fd")) + _SPARE_FILES
-    if limit == resource.RLIM_INFINITY or (room := max((limit - taken) // each, 1)) >= resources["jobs"]:
+    if limit == resource.RLIM_INFINITY or (most := max((limit - taken) // each, 1)) >= resources["jobs"]:
         return resources
-    if room < (wanted := int(min(resources["jobs"], resources["cpu"]))):
-        problem = f"the limit of {limit} open files leaves room for {room} of {wanted} jobs at a time"
+    if most < (wanted := int(min(resources["jobs"], resources["cpu"]))):
+        problem = f"the limit of {limit} open files leaves room for {most} of {wanted} jobs at a time"
         warn(f"{problem}\n  raise it with: ulimit -n {taken + each * wanted}")
-    return {**resources, LOCAL_JOBS: room}
+    return {**resources, LOCAL_JOBS: most}
 
 
 def _python_of(command: Command, pythons: Pythons) -> Python:
-    """A program can be forked only from a server of its own interpreter."""
+    """Returns the interpreter whose fork server runs a command. A program can be forked only from its own."""
     main = main_environment(command) if len(pythons) > 1 else None
     return pythons.serving(main.runtime) if main else pythons.default

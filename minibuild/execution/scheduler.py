@@ -26,7 +26,7 @@ class JobSource(Protocol):
 
 
 class Scheduler:
-    """A job that does not fit keeps later ones from taking what it lacks, so a wide job is never starved."""
+    """A job that does not fit reserves the resources that it lacks, so smaller jobs behind it cannot starve it."""
 
     def __init__(
         self,
@@ -120,7 +120,7 @@ class Scheduler:
         self._dispatch(self._source.take_jobs(), nursery)
 
     def _demand(self, job: Job) -> dict[str, float]:
-        """More than there is means all of it. A resource that was never declared counts as one unit."""
+        """Returns the resources that a job takes, capped at the capacity. An undeclared resource has one unit."""
         requirements = job.command.requirements
         if requirements.platform is not None:
             return {"jobs": 1}

@@ -2,7 +2,7 @@
 
 site-packages/      its modules, compiled, and its metadata
 bin/, data/         its scripts and its other files, where rules_python puts them
-receipt             its digest, what it requires, and how all of the above looked
+receipt             its digest, what it requires, and the fingerprint of all of the above
 """
 
 from __future__ import annotations

@@ -23,7 +23,7 @@ class Pointer(NamedTuple):
     is_root: bool
     """Whether it goes on `sys.path`. Otherwise it is itself a package or a module."""
     by_code: bool
-    """Whether code names it. Unlike a plain line, such a pointer cannot be switched off alone."""
+    """Whether code names it, rather than a plain line. Then it can be left out only by skipping the whole file."""
 
     def entries(self) -> tuple[str, list[str]]:
         """Returns a folder, and the names in it that become importable."""
@@ -37,7 +37,7 @@ class PathFile(NamedTuple):
 
     path: str
     text: str
-    """What they say, without the paths, which differ between machines."""
+    """Their content without the paths, which differ between machines."""
     pointers: list[Pointer]
     hook_files: list[str]
 

@@ -26,7 +26,7 @@ class WheelPatch(NamedTuple):
         return _RECORD_DIFF.sub(b"", self.content)
 
     def fits(self, metadata: str) -> bool:
-        """Whether its wheel is the one whose `.dist-info` folder this is."""
+        """Whether the patch is for the wheel that this `.dist-info` folder came from."""
         from packaging.tags import parse_tag
         from packaging.utils import canonicalize_version
 
@@ -66,7 +66,7 @@ def header_values(path: str, name: str) -> list[str]:
 
 
 def rewrite_record(metadata: str, paths: list[str]) -> None:
-    """Makes RECORD tell of the files as they now are, unless it was itself excluded."""
+    """Updates RECORD to list the files as they now are, unless it was itself excluded."""
     import base64
     import csv
     import hashlib

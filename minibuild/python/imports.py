@@ -1,4 +1,4 @@
-"""Reads a Python file for what it imports, and how badly it needs each import."""
+"""Finds the imports of a Python file, and whether each is required, optional or only for type checking."""
 
 from __future__ import annotations
 
@@ -20,7 +20,7 @@ _IMPORTERS = ("import_module", "__import__")
 
 
 class Necessity(IntEnum):
-    """Of two that apply to one import, the greater holds."""
+    """Where two of these apply to one import, the greater wins."""
 
     REQUIRED = 0
     TYPES = 1
@@ -104,7 +104,7 @@ class _Reader:
                 )
 
     def _may_import(self, node: ast.AST) -> bool:
-        """Most statements have no line with the word, and need not be entered."""
+        """Whether a node may hold an import. A statement none of whose lines has the word "import" is skipped."""
         if not isinstance(node, ast.stmt):
             return True
         first = min(each.lineno for each in (node, *getattr(node, "decorator_list", ())))
@@ -125,7 +125,7 @@ class _Reader:
 
 
 def _need_in(node: ast.AST, field: str) -> Necessity:
-    """Says what one part of a statement means for the imports in it."""
+    """Returns how necessary the imports are in one part of a statement, such as the body of a `try`."""
     if isinstance(node, ast.If) and field != "test":
         negated = isinstance(node.test, ast.UnaryOp) and isinstance(node.test.op, ast.Not)
         if _last_name(getattr(node.test, "operand", node.test)) == "TYPE_CHECKING":

@@ -61,7 +61,7 @@ class _Survey:
                 hint="make the folder readable, or choose another environment with --python",
             ) from None
 
-        # Files that hold paths count by what they point at, not by their bytes.
+        # Files that hold paths are digested by what they point at, not by their bytes.
         by_meaning = {name for name in names if name.endswith((*PATH_FILE_SUFFIXES, ".egg-link"))}
         path_files = []
         for name in sorted(name for name in by_meaning if name.endswith(PATH_FILE_SUFFIXES)):

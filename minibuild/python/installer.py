@@ -29,7 +29,7 @@ Item = TypeVar("Item")
 
 _AT_ONCE = 8
 _INSTALLER_NOTES = ("REQUESTED", "direct_url.json", "uv_build.json", "uv_cache.json")
-"""They say where and when it was installed, which must not reach a key."""
+"""These files record where and when it was installed, which must not affect a cache key."""
 _SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)\n")
 _MAX_LINES_SHOWN = 25
 
@@ -61,7 +61,7 @@ class Installer:
     def install(
         self, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, folder: str
     ) -> Distribution:
-        """Other commands see the whole of it or nothing, and wait for one that is already at work on it."""
+        """Installs atomically. If another command is installing the same distribution, waits for it."""
         try:
             with files.locked(folder + ".lock"):
                 if found := find_intact(folder, interpreter):

@@ -29,7 +29,7 @@ class Interpreter(NamedTuple):
     identity: Digest
     """The build, by content. Virtual environments share the identity of the interpreter they were made from."""
     folders: tuple[str, ...]
-    """What a sandbox must mount for it to start. A file stands here where its folder is too private to show."""
+    """What a sandbox must mount for it to start. Names a single file where its folder is private."""
     site_dirs: tuple[str, ...]
     base_executable: str
     """The real file of the interpreter, outside any virtual environment."""
@@ -185,7 +185,7 @@ def _describe(
 
 
 def _needed_folders(answer: Answer, private: tuple[str, ...]) -> Iterator[str]:
-    # Where a prefix is too wide, as after `configure --prefix=$HOME`, the parts that follow stand in for it.
+    # A prefix that would expose a private folder, as after `configure --prefix=$HOME`, is replaced by its needed parts.
     for folder in {answer.prefix, *answer.base_prefixes, *answer.standard_path}:
         spellings = {os.path.normpath(folder), os.path.realpath(folder)}
         if not any(is_too_wide(spelling, private) for spelling in spellings):

@@ -89,7 +89,7 @@ def ask(command: str, cwd: str, environ: Mapping[str, str], records: Records) ->
     answer = _ask_afresh(command, cwd, environ)
     watched = [command, *_parts(answer), *(_shim_inputs(command, cwd, environ) if is_shim else ())]
     stamps = {path: stamp(path) for path in watched}
-    # What any other wrapper script will start next time cannot be foreseen.
+    # The answer of any other wrapper script is not stored, since it may start another interpreter next time.
     if (is_shim or answer.executable == command) and all_settled(list(stamps.values()), started):
         records.write_json(key, {"stamps": stamps, "answer": answer})
     return answer

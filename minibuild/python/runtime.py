@@ -8,8 +8,8 @@
     lib/pythonX.Y/site-packages/
         _minibuild/             the `sandbox` folder, compiled
         _minibuild.pth          gives each interpreter its program's imports
-    lent/                       minibuild's pytest
-    seal                        how all of the above looked when it was built
+    lent/                       the fallback pytest
+    seal                        the fingerprint of all of the above
 
 A program is a link to this folder with a file beside the link. Python does not resolve links to find `sys.prefix`, so
 the link that it was started through tells it which program it is, and a program costs no venv of its own.
@@ -37,8 +37,9 @@ _START = "from _minibuild.start import main\n\nmain()\n"
 _PATH_FILE = "import _minibuild.imports; _minibuild.imports.activate()\n"
 _FINGERPRINT = "seal"
 
-# The flag 1 marks bytecode that is never checked against its source: the seal vouches for both. `py_compile` does the
-# same, but importing it takes as long as the work. An import corrects the file's name, so the bytes need hold no path.
+# The flag 1 marks bytecode that is never checked against its source, since the fingerprint covers both. `py_compile`
+# does the same, but importing it takes as long as the work. An import corrects the file's name, so the bytes need hold
+# no path.
 _COMPILE_SANDBOX = """
 import marshal, os, sys
 from _frozen_importlib_external import MAGIC_NUMBER, cache_from_source
@@ -50,7 +51,7 @@ for path in sys.argv[1:]:
         bytecode.write(MAGIC_NUMBER + (1).to_bytes(4, "little") + bytes(8) + marshal.dumps(code))
 """
 
-# Loading pytest with its plugins compiles only those lent files that get imported.
+# Loading pytest with its plugins compiles only those of its files that get imported.
 _COMPILE_PYTEST = "import sys; sys.path.append(sys.argv[1]); import pytest, _pytest.config as c; c.get_config()"
 
 

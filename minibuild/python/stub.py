@@ -1,4 +1,4 @@
-"""Writes the two texts that make a Python program in a runfiles tree: its executable, and the file beside its venv."""
+"""Generates the two files of a Python program in a runfiles tree: its executable, and the JSON beside its venv."""
 
 from __future__ import annotations
 

@@ -36,7 +36,7 @@ class RemoteCache:
         self._warned = False
         self._readable = self._writable = True
         self._calls: dict[trio.CancelScope, bool] = {}
-        """Those under way, and whether each reads."""
+        """The calls in progress, and whether each is a read."""
 
     async def fetch(self, keys: Iterable[Digest]) -> None:
         """Stores locally those results that the server has whole."""
@@ -98,7 +98,7 @@ class RemoteCache:
                 del self._calls[scope]
 
     def _give_up(self, reading: bool, error: RemoteError) -> None:
-        """Many may read a cache that few may write to. The calls that wait for a slow one are ended too."""
+        """Stops writing, and reading too if a read failed: a cache may be read-only. Cancels the affected calls."""
         self._writable = False
         self._readable &= not reading
         ignored = ", ".join(self._connection.endpoint.ignored_flags)
@@ -119,14 +119,14 @@ def stays_inside(path: str) -> bool:
 
 
 def _checked(digits: str, size: int) -> Sha:
-    """A digest becomes part of a URL, and a server's complaint about a damaged one would pass for its own failure."""
+    """Validates a manifest's digest. It becomes part of a URL, where a damaged one would look like a server failure."""
     if not (re.fullmatch("[0-9a-f]{64}", digits) and type(size) is int and 0 <= size < 1 << 63):
         raise ValueError
     return Sha(digits, size)
 
 
 def _action_for(key: Digest) -> tuple[Sha, dict[Sha, Origin]]:
-    """Also returns its messages, which a server may want to see before it takes a result."""
+    """Returns the digest of the action that stands for a key, and its messages, which a server may want first."""
     command = messages.encode("Command", arguments=["minibuild", f"result-{_FORMAT}", key])
     digests = {"command_digest": Sha.of(command)._asdict(), "input_root_digest": Sha.of(b"")._asdict()}
     action = messages.encode("Action", **digests)

@@ -11,7 +11,7 @@ from typing import TypeVar
 import trio
 
 from minibuild.remote.settings import Endpoint
-from minibuild.remote.transport import Passing, RemoteError, ServerUnreachable, Transport
+from minibuild.remote.transport import RemoteError, ServerUnreachable, TransientError, Transport
 
 T = TypeVar("T")
 _MOST_THREADS = 32
@@ -44,10 +44,10 @@ class Connection:
         while True:
             try:
                 return await self._call_once(function, *arguments)
-            except Passing as error:
+            except TransientError as error:
                 await self.pause(attempt := attempt + 1, error)
 
-    async def pause(self, attempt: int, error: Passing) -> None:
+    async def pause(self, attempt: int, error: TransientError) -> None:
         """Waits before another try, or raises the error if there is to be none."""
         if attempt > self.endpoint.retries or self._lost:
             raise self.give_up(error) if isinstance(error, ServerUnreachable) else error
@@ -71,7 +71,7 @@ class Connection:
     async def _open(self) -> Transport:
         problem = f"it gave no answer in {self.endpoint.patience:g} s"
         try:
-            transport = _transport_for(self.endpoint)  # Its imports are not the server's delay.
+            transport = _transport_for(self.endpoint)  # Outside the timeout, since its imports are slow.
             with trio.move_on_after(self.endpoint.patience) as scope, ExitStack() as unless_greeted:
                 unless_greeted.callback(transport.close)
                 for attempt in count(1):
@@ -79,8 +79,9 @@ class Connection:
                         await self._call_once(transport.greet)
                         unless_greeted.pop_all()
                         return transport
-                    except Passing as error:
-                        # A prompt refusal is an answer, and is not worth all the patience that silence gets.
+                    except TransientError as error:
+                        # A server that refuses at once is retried only briefly. The full wait is for one that is
+                        # silent.
                         if scope.deadline - trio.current_time() < self.endpoint.patience * (1 - _SHARE_FOR_RETRIES):
                             raise
                         await self.pause(attempt, error)
@@ -91,7 +92,7 @@ class Connection:
 
 
 def without_credentials(text: str, endpoint: Endpoint) -> str:
-    """A server may quote the token that it refuses."""
+    """Hides the credentials in a server's message, which may quote the token that it refuses."""
     words = {word for _, value in endpoint.headers for word in value.split() if len(word) >= _SHORTEST_CREDENTIAL}
     for word in sorted(words, key=len, reverse=True):
         text = text.replace(word, "***")

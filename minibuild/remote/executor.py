@@ -1,4 +1,4 @@
-"""Has a server run one action, through its queue, lost connections and lost inputs, and stops it if we are stopped."""
+"""Runs one action on a server. Survives lost connections and lost inputs, and cancels the action if we are stopped."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ from minibuild.remote.content import Sha
 from minibuild.remote.merkle import MerkleTree, files_of
 from minibuild.remote.settings import Properties
 from minibuild.remote.storage import Storage
-from minibuild.remote.transport import Absent, Passing, RemoteError, ServerUnreachable
+from minibuild.remote.transport import Absent, RemoteError, ServerUnreachable, TransientError
 
 if TYPE_CHECKING:
     from minibuild.remote.over_grpc import GrpcTransport, Operations
@@ -32,7 +32,7 @@ class Action(NamedTuple):
     argv: Sequence[str]
     inputs: MerkleTree
     folder: str
-    """To run in."""
+    """The working folder."""
     output: str
     """The one folder to bring back, relative to that."""
     platform: Properties
@@ -86,7 +86,7 @@ class Executor:
                 if has_lost_files:
                     raise
                 attempt, has_lost_files = attempt + 1, True
-            except Passing as error:
+            except TransientError as error:
                 await self.connection.pause(attempt := attempt + 1, error)
 
     async def _execute(self, digest: Sha, action: Action, fresh: bool) -> Any:
@@ -95,8 +95,8 @@ class Executor:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._follow, transport, watch, action.platform, nursery.cancel_scope)
-                nursery.start_soon(self._sound, transport, watch, nursery.cancel_scope)
-                await self._outlast(watch, action)
+                nursery.start_soon(self._ping, transport, watch, nursery.cancel_scope)
+                await self._wait_for_timeout(watch, action)
                 nursery.cancel_scope.cancel()
         finally:
             if not (watch.last and watch.last.done):
@@ -115,7 +115,7 @@ class Executor:
             while not (watch.last and watch.last.done):
                 try:
                     await self._in_thread(watch.advance)
-                except Passing as error:
+                except TransientError as error:
                     if not watch.last:
                         raise
                     await self.connection.pause(losses := losses + 1, error)
@@ -128,8 +128,8 @@ class Executor:
             watch.error = error
         scope.cancel()
 
-    async def _sound(self, transport: GrpcTransport, watch: _Watch, scope: trio.CancelScope) -> None:
-        """A stream is silent both while its action runs and when the server is dead. Only a question tells which."""
+    async def _ping(self, transport: GrpcTransport, watch: _Watch, scope: trio.CancelScope) -> None:
+        """Keeps pinging the server, since a stream is silent both while its action runs and when the server is dead."""
         timeout = self.connection.endpoint.timeout
         while not watch.error:
             await trio.sleep(timeout)
@@ -141,7 +141,7 @@ class Executor:
                 watch.error = self.connection.give_up(ServerUnreachable(f"it gave no answer in {timeout:g} s"))
         scope.cancel()
 
-    async def _outlast(self, watch: _Watch, action: Action) -> None:
+    async def _wait_for_timeout(self, watch: _Watch, action: Action) -> None:
         """Returns when the action has waited for a worker, or run, for too long."""
         since, stage = trio.current_time(), watch.stage
         while True:
@@ -151,7 +151,7 @@ class Executor:
                 since, stage = now, watch.stage
             if stage >= _EXECUTING:
                 self._progress[action.platform] = now
-            else:  # A wait behind others that are being worked on is no fault.
+            else:  # Time in the queue does not count while workers are busy with our other actions.
                 since = max(since, self._progress.get(action.platform, since))
             if stage == _QUEUED and now - since > self._queue_timeout:
                 asked = ", ".join(map("=".join, action.platform)) or "no properties"
@@ -174,7 +174,9 @@ class Executor:
         for status in (operation.error, response.status):
             if status.code:
                 error = error_for(status.code, f"{status.message} {response.message}")
-                raise Passing(str(error)) if isinstance(error, Passing) else error  # The server itself is there.
+                raise (
+                    TransientError(str(error)) if isinstance(error, TransientError) else error
+                )  # The server itself was reached.
         result, errors = response.result, response.result.stderr_raw
         if not errors and 0 < result.stderr_digest.size_bytes < 1 << 20:
             with suppress(RemoteError):

@@ -11,7 +11,15 @@ from typing import Any
 from minibuild.remote import messages
 from minibuild.remote.content import CHUNK_SIZE, Origin, Sha, chunks_of
 from minibuild.remote.settings import Endpoint
-from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Passing, RemoteError, ServerUnreachable, Sink, read_pem
+from minibuild.remote.transport import (
+    BYTES_PER_ENTRY,
+    Absent,
+    RemoteError,
+    ServerUnreachable,
+    Sink,
+    TransientError,
+    read_pem,
+)
 
 _API = "/build.bazel.remote.execution.v2"
 _BYTE_STREAM = "/google.bytestream.ByteStream"
@@ -24,7 +32,7 @@ _QUIET = {"GRPC_VERBOSITY": "NONE", "GRPC_ENABLE_FORK_SUPPORT": "0"}
 _OPTIONS = (
     ("grpc.enable_http_proxy", 0),
     ("grpc.max_receive_message_length", 64 << 20),
-    # The default waits a second and more, through which all our retries would fail unheard.
+    # By default gRPC waits a second or more to reconnect, and all our retries would fail during that wait.
     ("grpc.initial_reconnect_backoff_ms", 100),
     ("grpc.max_reconnect_backoff_ms", 1000),
 )
@@ -51,7 +59,7 @@ _KINDS = {
     grpc.StatusCode.NOT_FOUND: Absent,
     grpc.StatusCode.FAILED_PRECONDITION: Absent,
     **dict.fromkeys(
-        (grpc.StatusCode[name] for name in ("ABORTED", "INTERNAL", "RESOURCE_EXHAUSTED", "UNKNOWN")), Passing
+        (grpc.StatusCode[name] for name in ("ABORTED", "INTERNAL", "RESOURCE_EXHAUSTED", "UNKNOWN")), TransientError
     ),
 }
 
@@ -130,7 +138,7 @@ class GrpcTransport:
         return self._follow("WaitExecution", messages.encode("Named", name=name))
 
     def cancel(self, name: str) -> None:
-        """Dropping its stream would not stop an action. Not every server can."""
+        """Asks the server to stop an action, which closing its stream would not do. Not every server supports this."""
         with suppress(RemoteError), _translated():
             call = self._channel.unary_unary("/google.longrunning.Operations/CancelOperation")
             call(messages.encode("Named", name=name), _CANCEL_SECONDS, self._metadata)
@@ -161,7 +169,7 @@ class GrpcTransport:
                 requests(), self._time_for(sha), self._metadata
             )
             if messages.decode("WriteResponse", answer).committed_size != sha.size_bytes:
-                raise Passing("it took only part of a file")
+                raise TransientError("it took only part of a file")
 
     def _needs_stream(self, sha: Sha) -> bool:
         return sha.size_bytes + BYTES_PER_ENTRY > self.batch_bytes
@@ -182,7 +190,7 @@ class Operations:
     def next(self) -> Any:
         with _translated():
             if (data := next(self._stream, None)) is None:
-                raise Passing("it hung up before the action had ended")
+                raise TransientError("it hung up before the action had ended")
             return messages.decode("Operation", data)
 
     def close(self) -> None:

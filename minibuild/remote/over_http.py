@@ -15,13 +15,13 @@ import urllib3
 from minibuild.remote import messages
 from minibuild.remote.content import CHUNK_SIZE, Origin, Sha, opened
 from minibuild.remote.settings import Endpoint
-from minibuild.remote.transport import Absent, Corrupt, Passing, RemoteError, ServerUnreachable, Sink, read_pem
+from minibuild.remote.transport import Absent, Corrupt, RemoteError, ServerUnreachable, Sink, TransientError, read_pem
 
 _CONNECTIONS = 32
 _LARGEST_RESULT = 64 << 20
 _SLOWEST_BYTES_PER_SECOND = 64 << 10
 _MISSES = (204, 404)
-_PASSING = (408, 429, 500, 502, 503, 504)
+_TRANSIENT = (408, 429, 500, 502, 503, 504)
 
 
 class HttpTransport:
@@ -42,7 +42,7 @@ class HttpTransport:
         self.get_result(Sha("0" * 64, 0))
 
     def missing(self, blobs: Sequence[Sha]) -> list[Sha]:
-        """Asking would take as many requests as sending, and could not tell a damaged copy from a sound one."""
+        """Reports all as missing. Asking takes as many requests as sending, and cannot detect a damaged copy."""
         return list(blobs)
 
     def upload(self, blobs: Mapping[Sha, Origin]) -> None:
@@ -116,6 +116,6 @@ def _check(method: str, status: int) -> None:
     if 200 <= status < 300 and not is_miss:
         return
     phrase = next((known.phrase for known in HTTPStatus if known == status), "")
-    raise (Absent if is_miss else Passing if status in _PASSING else RemoteError)(
+    raise (Absent if is_miss else TransientError if status in _TRANSIENT else RemoteError)(
         f"it answered {method} with {status} {phrase}".rstrip()
     )

@@ -31,7 +31,7 @@ class Endpoint(NamedTuple):
     patience: float = 60
     """How long the first answer may take."""
     ignored_flags: tuple[str, ...] = ()
-    """Those of Bazel's ways to reach or satisfy this server that were asked for, and that minibuild lacks."""
+    """Bazel's flags for reaching or logging in to this server that were given, and that minibuild does not support."""
 
     @property
     def speaks_grpc(self) -> bool:

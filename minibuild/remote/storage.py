@@ -18,7 +18,7 @@ from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Corrupt, RemoteE
 T = TypeVar("T")
 
 _EMPTY = Sha.of(b"")
-"""Every server has it, or acts so."""
+"""The empty blob is never transferred: every server behaves as if it had it."""
 
 
 class Storage:
@@ -33,7 +33,7 @@ class Storage:
         """Returns when the server has them all. With `doubt`, it is asked again even about those that it had."""
         if doubt:
             self._present -= blobs.keys() - {_EMPTY}
-        # Where another task's upload has failed, the next round makes the blob ours.
+        # If another task's upload of a blob fails, the next round uploads it from here.
         while wanted := blobs.keys() - self._present:
             others = {self._sending[sha] for sha in wanted & self._sending.keys()}
             ours, done = wanted - self._sending.keys(), trio.Event()

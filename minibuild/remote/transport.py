@@ -18,12 +18,12 @@ class RemoteError(Exception):
     """A server did not do as asked. The message is for the user."""
 
 
-class Passing(RemoteError):
+class TransientError(RemoteError):
     """Another try may work."""
 
 
-class ServerUnreachable(Passing):
-    """The fault is not of one request, so others need not try."""
+class ServerUnreachable(TransientError):
+    """The whole server is down, so other requests need not be tried."""
 
 
 class Absent(RemoteError):

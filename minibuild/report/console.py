@@ -1,4 +1,4 @@
-"""Text on its way to a person: colour where it is wanted, and a live region where there is a terminal."""
+"""Writes text for the user: in colour where that is wanted, and above the live region if there is one."""
 
 from __future__ import annotations
 
@@ -31,18 +31,18 @@ class Console:
         self.colour = out.isatty() and err.isatty() if colour is None else colour
         self.progress: LiveRegion | None = None
         self.failure: OSError | None = None
-        """Why a stream took no more, as when `head` has read enough. The command still ends in good order."""
+        """The error from writing to a stream, as when `head` has read enough. The command still ends normally."""
         # Other commands print data on standard output, which must arrive unchanged.
         self._read_by_github = [err] if os.environ.get("GITHUB_ACTIONS") == "true" else []
-        self._endings: dict[TextIO, str] = {}
+        self._last_written: dict[TextIO, str] = {}
         self._colour_is_open = False
 
     def refuse_workflow_commands(self) -> None:
-        """From now on only `command` can speak to GitHub's runner, which obeys what it reads on either stream."""
+        """From now on, only `command` can send workflow commands to GitHub's runner, which reads both streams."""
         self._read_by_github = [self.out, self.err]
 
     def command(self, line: str) -> None:
-        fresh = "" if self._endings.pop(self.out, "\n").endswith("\n") else "\n"
+        fresh = "" if self._last_written.pop(self.out, "\n").endswith("\n") else "\n"
         self._send(self.out, fresh + one_line(line).replace("##[", "##\\x5b") + "\n")
 
     def paint(self, text: str, colour: str) -> str:
@@ -62,7 +62,7 @@ class Console:
         text = _UNPRINTABLE.sub(_printable, text.replace("\r\n", "\n"))
         text = self._close_colours(text)
         if stream in self._read_by_github:
-            text = self._disarm(stream, text)
+            text = self._escape_workflow_commands(stream, text)
         if self.progress and stream.isatty():
             self.progress.write_above(text)
         else:
@@ -87,13 +87,13 @@ class Console:
             return f"{text[:-1]}{_RESET}\n"
         return text
 
-    def _disarm(self, stream: TextIO, text: str) -> str:
-        """Streamed output comes in pieces, so a piece may also finish a command that the last one began."""
-        before = self._endings.get(stream, "")
+    def _escape_workflow_commands(self, stream: TextIO, text: str) -> str:
+        """Escapes GitHub's workflow commands, including one that the previous piece of streamed output began."""
+        before = self._last_written.get(stream, "")
         text = re.sub(_WORKFLOW_COMMAND, lambda match: (match[1] or match[2]) + _spelled(match[0][-1]), text)
         if before[-1:] + text[:1] == "::" or "##[" in before + text[:2]:
             text = _spelled(text[0]) + text[1:]
-        self._endings[stream] = (before + text)[-2:]
+        self._last_written[stream] = (before + text)[-2:]
         return text
 
 
@@ -104,7 +104,7 @@ def plain(text: str) -> str:
 
 
 def one_line(text: str) -> str:
-    """For a name, which must not pass for a further line of the report."""
+    """Escapes line breaks in a name, so that it cannot look like a further line of the report."""
     return text if text.isprintable() else plain(text).replace("\n", "\\n")
 
 

@@ -36,7 +36,7 @@ _PYTHON_ONLY: dict[type, tuple[str, str | None]] = {
 
 def compile_program(data: bytes, filename: str, dialect: Dialect) -> CompiledFile:
     with warnings.catch_warnings():
-        # Python's doubts, such as about `1if x else 2` or `"a"()`, are not about Starlark.
+        # Python's warnings, such as those about `1if x else 2` or `"a"()`, do not apply to Starlark.
         warnings.simplefilter("ignore")
         return _FileCompiler(ParsedFile(data, filename), dialect).program()
 

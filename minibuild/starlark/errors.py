@@ -32,14 +32,14 @@ def is_unknown(value: object) -> bool:
 
 
 def refuse_unknown(values: Iterable[object]) -> None:
-    """Call it before a type error. The host's stand-in for an unknown value may be of any type, and has its own."""
+    """Call it before raising a type error. An unknown value may be of any type, so its own error is raised instead."""
     for value in values:
         if hasattr(value, "obstacle"):
             raise value.obstacle()
 
 
 def unknown_result(error: BuildError, args: Iterable[object], kwargs: Mapping[str, object]) -> object:
-    """Returns the unknown argument that stopped a function without effects. Any other error is raised again."""
+    """If an unknown argument made a pure function fail, returns that argument. Otherwise raises the error."""
     unknown = getattr(error, "unknown", None)
     # A `key` is the user's function, and may have branched on the value.
     if unknown is not None and kwargs.get("key") is None:

@@ -1,4 +1,4 @@
-"""Loops and unpacking: what is iterable, the lock that a loop holds, and the steps that it pays."""
+"""Loops and unpacking: what is iterable, how a loop locks its container, and how many steps it is charged."""
 
 from __future__ import annotations
 

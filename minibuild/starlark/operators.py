@@ -33,7 +33,7 @@ def bounded(number: int) -> int:
 
 
 def _overloaded(symbol: str, name: str, left: object, right: object) -> object:
-    """Asks the host values among the operands. Python's own types are never asked: they allow too much."""
+    """Tries the operator methods of operands that are `Value`s. Python's own types are skipped: they allow too much."""
     for receiver, attribute, other in ((left, f"__{name}__", right), (right, f"__r{name}__", left)):
         if isinstance(receiver, Value) and (implementation := getattr(receiver, attribute, None)):
             spend(8)
@@ -154,7 +154,7 @@ def augment(symbol: str, left: Any, right: Any) -> object:
 
 
 def reserve_growth(growing: list[object], extra: int) -> None:
-    """Charges for extending a list. Small steps pay for themselves alone, or building a list would be quadratic."""
+    """Charges for extending a list. A small extension pays only for itself, or building a list would be quadratic."""
     reserve(8 * (extra + len(growing) if 4 * extra > len(growing) else extra))
 
 

@@ -108,7 +108,7 @@ class Signature:
         self._by_name = {name: types[name] for name in self._named}
 
     def check_types(self, args: Sequence[object], kwargs: Mapping[str, object]) -> None:
-        """Checks the types only. Python checks the shape of the call for free, and `explain` words its refusal."""
+        """Checks the types only. Python checks the arguments' number and names, and `explain` words that error."""
         types = self._by_position
         for position, value in enumerate(args):
             wanted = types[position] if position < len(types) else self._rest.get(_HAS_VARARGS)

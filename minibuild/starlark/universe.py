@@ -23,7 +23,7 @@ from minibuild.starlark.values import MISSING, Builtin, Value
 
 UNIVERSE: dict[str, Builtin] = {}
 _PURE = ("abs", "dict", "enumerate", "float", "hash", "int", "list", "reversed", "set", "sorted", "tuple", "zip")
-"""Not `len`, `bool` or `any`: they ask about a value in order to branch, and the error is clearest at the question."""
+"""These pass an unknown argument on. `len`, `bool` and `any` do not: code branches on them, so they fail at once."""
 _PREFIX_BASES = {"0b": 2, "0o": 8, "0x": 16}
 _DIGITS = "0123456789abcdefghijklmnopqrstuvwxyz"
 _MAX_DIGITS = MAX_INT_BITS // 3

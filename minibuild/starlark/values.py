@@ -48,7 +48,7 @@ class Value:
         cls._methods = {name: Builtin(name, getattr(cls, attribute), True) for name, attribute in names.items()}
 
     def as_string(self) -> str:
-        """What `str` and formatting give a program. People are shown Python's `str` of it."""
+        """The text that Starlark's `str` and formatting give. Messages to the user show Python's `str` instead."""
         return str(self)
 
     def attribute(self, name: str) -> object:

@@ -1,4 +1,4 @@
-"""Starts processes in isolation and sees them to their end.
+"""Starts processes in isolation, and supervises them until they end.
 
     minibuild ── server ─┬─ supervisor ── program ── whatever it starts
                          └─ supervisor ── ...

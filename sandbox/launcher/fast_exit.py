@@ -1,4 +1,4 @@
-"""Spares a forked program the dismantling of the standard modules that the server had loaded.
+"""Lets a forked program exit without tearing down the standard modules that the server had loaded.
 
 That writes to nearly every page that it shares with the server, and so takes a third of a short test's time. All else
 is finalised as usual: threads are joined, exit handlers run, and `sys` and the program's own modules are cleared.

@@ -34,13 +34,13 @@ class Isolation:
         """Runs in the supervisor before its request arrives, while nobody waits for it."""
 
     def host_path(self, path: str) -> str:
-        """Where the supervisor finds a file of the host, until `furnish`."""
+        """Where the supervisor finds a file of the host, until `set_up_files`."""
         return path
 
-    def restrain(self, request: Request) -> None:
+    def limit_processes(self, request: Request) -> None:
         """Runs in the supervisor, and has the kernel bound the number of processes, if it can."""
 
-    def furnish(self, request: Request) -> None:
+    def set_up_files(self, request: Request) -> None:
         """Runs in the supervisor, which afterwards sees the files as the program will."""
 
     def folders_on_disk(self, request: Request) -> list[str]:

@@ -46,7 +46,7 @@ class Landlock(Isolation):
         self._writable = [os.path.realpath(path) for path in _SHARED_WRITABLE if os.path.exists(path)]
         self._ports = _ephemeral_ports_only() if not network and self._version >= _HAS_TCP else None
 
-    def furnish(self, request: Request) -> None:
+    def set_up_files(self, request: Request) -> None:
         for source, target, _ in request.mounts:
             if source != target and source != os.path.realpath(target):
                 raise SetupError(f"cannot show {source} at {target}: only namespaces can move a path")

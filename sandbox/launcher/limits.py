@@ -100,7 +100,7 @@ class LimitChecker:
         return None
 
     def _written(self, folders: list[str]) -> Iterator[tuple[str, int]]:
-        """Yields the files that are newer than the program, with the room that they take. Follows no link."""
+        """Yields the files that are newer than the program, with their size on disk. Follows no link."""
         pending = [folder for folder in folders if not os.path.islink(folder)]
         while pending:
             with suppress(OSError):

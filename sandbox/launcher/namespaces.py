@@ -78,13 +78,13 @@ class Namespaces(Isolation):
     def host_path(self, path: str) -> str:
         return rootfs.HOST + path
 
-    def restrain(self, request: Request) -> None:
+    def limit_processes(self, request: Request) -> None:
         if self._as_root and self._has_own_pid_max:  # No resource limit binds root.
             most = request.max_processes + _SPARE_PROCESSES + _PIDS_NEVER_REUSED
             with suppress(OSError, SetupError):
                 _write(self.host_path("/proc/sys/kernel/pid_max"), b"%d" % most)
 
-    def furnish(self, request: Request) -> None:
+    def set_up_files(self, request: Request) -> None:
         self._template.finish(request, self._files(request.env.get("USER") or _USUAL_USER, request.home))
 
     def folders_on_disk(self, request: Request) -> list[str]:
@@ -109,7 +109,7 @@ class Namespaces(Isolation):
         self._enter_template()
         self.prepare()
         request = protocol.receive(connection) or os._exit(0)
-        self.furnish(request)
+        self.set_up_files(request)
         os.chdir(os.path.join(request.root, request.cwd))
         held = linux.capabilities()
         linux.set_capabilities(effective=0, permitted=held)

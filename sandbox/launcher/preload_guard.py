@@ -1,4 +1,4 @@
-"""What a preloading import depended on and changed, and whether a test would have got the same by itself.
+"""Records what a preloading import read and changed, and checks that a test would have got the same by itself.
 
 A test that would not *declines*: it leaves the reason in a file and dies, and minibuild runs it again without
 preloading. The other end is `minibuild.execution.local.preloads`.
@@ -20,7 +20,7 @@ if TYPE_CHECKING:
     from typing import Any, NoReturn
 
 _DECLINED = "preload.declined"
-_MODULE_ENDINGS = (".py", ".pyc", ".so")
+_MODULE_SUFFIXES = (".py", ".pyc", ".so")
 
 # These differ from test to test, but the server has a value that serves the same purpose.
 _STAND_INS = ("HOME", "PATH", "TMPDIR")
@@ -88,7 +88,7 @@ class PreloadGuard:
                 stem, dot, _ = entry.partition(".")
                 if stem not in self._sought:
                     continue
-                if entry.endswith(_MODULE_ENDINGS) if dot else os.path.isdir(f"{root}/{entry}"):
+                if entry.endswith(_MODULE_SUFFIXES) if dot else os.path.isdir(f"{root}/{entry}"):
                     return stem
         return None
 

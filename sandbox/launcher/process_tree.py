@@ -54,7 +54,8 @@ class ProcessTree:
 
     def measure(self, enough: int) -> tuple[int, int]:
         """Returns the number of threads and the resident bytes. With `enough` threads, both may be too low."""
-        # Among thousands of busy processes our turns are rare, and a listing takes far fewer than reading each.
+        # Among thousands of busy processes we get little CPU time, and listing /proc is far cheaper than reading each
+        # entry.
         if _is_init() and (listed := sum(map(str.isdigit, os.listdir("/proc"))) - 1) >= enough:
             return listed, 0
         members = self._members().values()
@@ -75,7 +76,7 @@ class ProcessTree:
             self.wait(_KILL_INTERVAL)
 
     def _freeze(self) -> None:
-        """Processes that fork without end would fill each place that a death frees. Stopped ones keep theirs."""
+        """Stops all before any is killed, since a fork bomb would refill each process slot that a kill frees."""
         if self.status is None:  # So the number of its group is still its own.
             _send(signal.SIGSTOP, [-self._main])
         stopped: set[int] = set()
@@ -95,7 +96,7 @@ class ProcessTree:
 
 
 def _is_init() -> bool:
-    """A supervisor is always forked, so it has this number only in a namespace that holds nothing but its family."""
+    """A supervisor is always forked, so it is PID 1 only in a namespace that holds nothing but its own descendants."""
     return os.getpid() == 1
 
 

@@ -15,7 +15,7 @@ from .protocol import Request
 IGNORED_BY_PYTHON = (signal.SIGPIPE, signal.SIGXFSZ)
 
 
-def settle(request: Request, isolation: Isolation, log: int) -> None:
+def enter_sandbox(request: Request, isolation: Isolation, log: int) -> None:
     """Gives this process the program's group, output, folder and rights."""
     # A test that signals its whole group must not hit the supervisor.
     if request.has_terminal:

@@ -123,7 +123,7 @@ def _mount_private_devices() -> None:
 
 
 def _add_requested(readable: dict[str, str], request: Request) -> None:
-    _lay_tree(request)
+    _mount_tree(request)
     # One mount for the temporary, home and output folders, since a file cannot be renamed from one mount to another.
     _show(request.scratch, os.path.dirname(request.out), writable=True)
     os.mkdir(f"{HOST}{request.scratch}/slash-tmp")
@@ -141,20 +141,20 @@ def _add_requested(readable: dict[str, str], request: Request) -> None:
     # Outer paths go first. What the user mounts on purpose is not covered, and writable wins over read-only.
     steps = {(target, "", False) for target in covers - {target for _, target, _ in request.mounts}}
     steps |= {(target, source, writable) for source, target, writable in request.mounts}
-    laid = []
+    covered = []
     for target, source, writable in sorted(steps):
         if source:
             _show(source, target, writable)
         elif os.path.isdir(target):
             linux.mount("tmpfs", target, _NO_PRIVILEGE, "mode=755")
-            laid.append(target)
+            covered.append(target)
 
-    # Covers stayed writable until now, to take mount points.
-    for target in laid:
+    # The mounts that hide folders stayed writable until now, so that mount points could be made in them.
+    for target in covered:
         linux.make_read_only(target, recursive=False)
 
 
-def _lay_tree(request: Request) -> None:
+def _mount_tree(request: Request) -> None:
     """Shows the tree so that it can be written to, and yet stays as it is: its files are those of the store."""
     root = request.root
     # The overlay covers its own layers. Binding the tree spares us from escaping its path in the options.

@@ -28,7 +28,7 @@ _DESCRIPTOR_SIZE = 4
 
 def serve(descriptor: int, preload: Callable[[int, Isolation], PreloadGuard] | None) -> tuple[str, list[str]]:
     """Serves until minibuild hangs up. Returns only in a forked program, with its environment and arguments."""
-    _forget_inheritance()
+    _reset_process_state()
     os.set_inheritable(descriptor, False)
     control = _socket.socket(fileno=descriptor)
     isolations: dict[bytes, Isolation] = {}
@@ -119,7 +119,7 @@ def _next_order(control: _socket.socket, founders: Iterable[_socket.socket] = ()
     return order, connection
 
 
-def _forget_inheritance() -> None:
+def _reset_process_state() -> None:
     """Makes tests independent of how minibuild was started: by nohup, in the background, with a strict umask."""
     os.umask(0o022)
     signal.pthread_sigmask(signal.SIG_SETMASK, ())

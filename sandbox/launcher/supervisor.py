@@ -1,4 +1,4 @@
-"""Sees one launch through: sets the sandbox up, forks the program, enforces its limits, and reports how it ended."""
+"""Supervises one launch: sets the sandbox up, forks the program, enforces its limits, and reports how it ended."""
 
 from __future__ import annotations
 
@@ -26,8 +26,8 @@ def supervise(connection: int, isolation: Isolation) -> Request:
         if request is None:
             os._exit(0)
         log = Log(isolation.host_path(request.log), request.max_log_size)
-        isolation.restrain(request)
-        isolation.furnish(request)
+        isolation.limit_processes(request)
+        isolation.set_up_files(request)
         for output in request.outputs:
             os.makedirs(os.path.dirname(os.path.join(request.root, output)), exist_ok=True)
 
@@ -39,7 +39,7 @@ def supervise(connection: int, isolation: Isolation) -> Request:
                 os.dup2(request.locks[-1], log.descriptor)
             for descriptor in (connection, failures, *request.locks):
                 os.close(descriptor)
-            _settle_program(request, isolation, log.descriptor, report_failure)
+            _start_program(request, isolation, log.descriptor, report_failure)
             return request
         os.close(report_failure)
         processes = process_tree.ProcessTree(main)
@@ -63,9 +63,9 @@ def supervise(connection: int, isolation: Isolation) -> Request:
     os._exit(0)
 
 
-def _settle_program(request: Request, isolation: Isolation, log: int, report_failure: int) -> None:
+def _start_program(request: Request, isolation: Isolation, log: int, report_failure: int) -> None:
     try:
-        program.settle(request, isolation, log)
+        program.enter_sandbox(request, isolation, log)
         if request.venv is None:
             program.execute(request)
         program.refresh_interpreter(request)

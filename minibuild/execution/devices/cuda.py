@@ -19,7 +19,7 @@ _PROBE_SECONDS = 20.0
 """A machine with many GPUs and no persistence daemon takes several seconds to answer."""
 _CONTAINER_DRIVER = "/usr/local/nvidia"
 _SHARED_FRACTION = 0.8
-"""Each process also needs room for its context, which TensorFlow's limit does not count."""
+"""Each process also needs memory for its CUDA context, which TensorFlow's limit does not count."""
 _LIMIT_WHEN_UNKNOWN = 2048
 
 

@@ -48,7 +48,7 @@ class Inventory:
         return list(self._stocks)
 
     def description(self, kind: str) -> str:
-        """Differs whenever anything that a test of this kind gets, or is refused for, does."""
+        """A text that changes whenever the devices of a kind, their variables or the reason for their absence do."""
         devices, absence = self.stock(kind)
         return repr((devices, self.default_variables(DeviceRequest(kind)) if devices else absence))
 
@@ -61,7 +61,7 @@ class Inventory:
                 hint = f"leave {kind} out, or declare the devices with --local_devices={kind}:N"
                 raise UsageError(f"--device asks for {kind}, and there is none: {self.stock(kind).absence}", hint=hint)
 
-    def obstacle(self, need: DeviceRequest, remote: bool = False) -> str | None:
+    def why_unavailable(self, need: DeviceRequest, remote: bool = False) -> str | None:
         """Returns why a test cannot run, if it cannot."""
         selected = self._settings.selected
         if selected and need.kind not in selected:

@@ -3,10 +3,10 @@
 A device has three sorts of lock. A test that shares it holds `use` shared and one `slot` exclusively, and a test that
 has it whole holds `use` exclusively. A lease is taken all at once or not at all, so no holder ever waits.
 
-The third, `claim`, keeps a waiter from starving. One that has waited a moment claims as many devices as it needs, and
-nobody else may start on those, so they drain. Claims are taken in the order of the devices' ids, which rules out a
-circle of waiters. A newcomer may not claim at once, or a busy command would pass each device from one of its own tests
-to the next while another command only ever saw it taken.
+The third lock is a reservation, which keeps a waiting test from starving. After a short wait, a test reserves as many
+devices as it needs. Nobody else may start on those, so they become free. Devices are reserved in the order of their
+ids, which rules out a deadlock. The short wait is needed for fairness: without it a busy command would pass each device
+from one of its own tests to the next, and another command would only ever see it taken.
 """
 
 from __future__ import annotations
@@ -23,6 +23,8 @@ from minibuild.execution.devices.locks import LockFolder, unlock, write_note
 POLL_SECONDS = 0.05
 """Another process does not say when it frees a device, so a waiter asks this often."""
 _PATIENCE_SECONDS = 2.5 * POLL_SECONDS
+_RESERVATION = "claim"
+"""The suffix of the lock file, which every release on a host must agree on."""
 
 
 class Lease(NamedTuple):
@@ -41,7 +43,7 @@ class _Wait:
     waiter: object
     since: float
     wanted: list[str] = field(default_factory=list)
-    claims: dict[str, int] = field(default_factory=dict)
+    reservations: dict[str, int] = field(default_factory=dict)
 
 
 def holder_prefix(kind: str, device: str) -> str:
@@ -58,7 +60,7 @@ class Leases:
         self._inform = inform
         self._waits: dict[str, _Wait] = {}
         self._granted: set[str] = set()
-        """The kinds that this command has had a device of. Waiting for those may be only for its own tests."""
+        """The kinds that this command has leased before. A wait is not announced: our own tests may hold it."""
 
     def try_to_lease(self, need: DeviceRequest, waiter: object, title: str, now: float) -> Lease | None:
         """Never blocks. After None, the caller must ask again for this kind, or call `close`."""
@@ -70,8 +72,8 @@ class Leases:
         devices = sorted((d.id for d in self._inventory.stock(kind).devices), key=lambda d: self._load(kind, d))
         taken: dict[str, tuple[int, int]] = {}
         for device in devices:
-            unclaimed = device in wait.claims or not self._locks.is_held(_name(kind, device, "claim"))
-            if unclaimed and (descriptors := self._take(kind, device, bool(whole))):
+            is_free = device in wait.reservations or not self._locks.is_held(_name(kind, device, _RESERVATION))
+            if is_free and (descriptors := self._take(kind, device, bool(whole))):
                 taken[device] = descriptors
             if len(taken) == max(whole, 1):
                 self._stop_waiting(kind)
@@ -85,7 +87,7 @@ class Leases:
             if not wait.wanted and kind not in self._granted:
                 self._inform(f"Waiting for a {kind} device. `minibuild devices` shows who holds them.")
             wait.wanted = wait.wanted or sorted(devices[: max(whole, 1)], key=_in_order)
-            self._claim(kind, wait)
+            self._reserve(kind, wait)
         return None
 
     def release(self, lease: Lease) -> None:
@@ -110,15 +112,15 @@ class Leases:
         unlock(use)
         return None
 
-    def _claim(self, kind: str, wait: _Wait) -> None:
-        for device in wait.wanted[len(wait.claims) :]:
-            descriptor = self._locks.lock(_name(kind, device, "claim"))
+    def _reserve(self, kind: str, wait: _Wait) -> None:
+        for device in wait.wanted[len(wait.reservations) :]:
+            descriptor = self._locks.lock(_name(kind, device, _RESERVATION))
             if descriptor is None:
                 return
-            wait.claims[device] = descriptor
+            wait.reservations[device] = descriptor
 
     def _stop_waiting(self, kind: str) -> None:
-        _unlock_all(self._waits.pop(kind).claims.values())
+        _unlock_all(self._waits.pop(kind).reservations.values())
 
 
 def _name(kind: str, device: str, lock: str) -> str:

@@ -44,7 +44,7 @@ def probe(python: str, level: Level) -> str | None:
                     while chunk := connection.recv(4096):
                         reply += chunk
                 if isinstance(outcome := server.decode(reply), str):
-                    require_space(folder)  # A refusal is remembered, so it must not be for a passing cause.
+                    require_space(folder)  # A refusal is stored, so a full disk must not be taken for one.
         except TimeoutError:
             server.process.kill()
             outcome = f"the launcher gave no answer in {_PROBE_SECONDS} seconds"

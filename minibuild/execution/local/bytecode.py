@@ -1,4 +1,4 @@
-"""Has the Python sources of a job compiled into the bytecode cache: before it those foreseen, after it those missed.
+"""Fills the bytecode cache: before a job with the sources that it is likely to import, and after it with any others.
 
 `sandbox/bytecode.py` has the format and reads it. Nothing here can fail a job, which compiles what it does not find.
 """
@@ -22,11 +22,11 @@ from minibuild.execution.inputs.contents import Layout
 from minibuild.execution.local.compilers import Compilers, end
 from minibuild.execution.local.programs import ProgramEnvironment
 
-WISH_LIST = "minibuild.uncompiled"
+UNCOMPILED_LIST = "minibuild.uncompiled"
 """The file under OUT in which a job's interpreters name the sources that they had to compile."""
-WISH_LIST_VARIABLE = "MINIBUILD_UNCOMPILED"
+UNCOMPILED_LIST_VARIABLE = "MINIBUILD_UNCOMPILED"
 
-_WISH_LIST_LIMIT = 1 << 24
+_UNCOMPILED_LIST_LIMIT = 1 << 24
 _MARSHAL_VERSION = 2
 
 
@@ -47,10 +47,10 @@ class BytecodeCache:
                 os.makedirs(folder, exist_ok=True)
         return folders
 
-    async def compile_foreseen(
+    async def precompile(
         self, command: Command, programs: Sequence[ProgramEnvironment], tree: str, layout: Layout
     ) -> None:
-        """Follows the imports of each main file, the first time that it is run. `tree` holds the layout."""
+        """Compiles each main file and what it imports, the first time that it is run. `tree` holds the layout."""
         for program in programs:
             # A Python test may never start the programs in its data.
             if command.venv in (None, f"{ROOT}/{program.venv}"):
@@ -61,12 +61,15 @@ class BytecodeCache:
                         os.close(files.create(mark))
 
     async def compile_missed(
-        self, wishes: bytes, programs: Sequence[ProgramEnvironment], root: str, layout: Layout
+        self, uncompiled: bytes, programs: Sequence[ProgramEnvironment], root: str, layout: Layout
     ) -> None:
-        """`root` is where the job saw its tree. The sources come from the store, so nothing that it wrote is kept."""
+        """Compiles the sources that a job had to compile itself. `root` is where the job saw its tree.
+
+        The sources are read from the store, so nothing that the job wrote gets into the cache.
+        """
         missed: dict[str, set[str]] = {}
-        for wish in set(wishes.split(b"\0")):
-            identity, _, path = os.fsdecode(wish).partition(":")
+        for entry in set(uncompiled.split(b"\0")):
+            identity, _, path = os.fsdecode(entry).partition(":")
             if isinstance(blob := layout.get(os.path.normpath(path).removeprefix(f"{root}/")), Blob):
                 missed.setdefault(identity, set()).add(self._cache.store.path(blob))
         for python in (self._python_for(program.runtime) for program in programs):
@@ -88,7 +91,7 @@ class BytecodeCache:
         return description
 
     async def _ask(self, python: Python, venvs: list[str], paths: list[str]) -> bool:
-        """Returns whether the compiler got through. One that did not, or whose job was cancelled, is ended."""
+        """Returns whether the compiler finished. It is killed if it did not, or if the job was cancelled."""
         request = marshal.dumps([[*map(os.fsencode, names)] for names in (venvs, paths)], _MARSHAL_VERSION)
         try:
             process = self._compilers.take(python)
@@ -112,12 +115,12 @@ class BytecodeCache:
         return answered
 
 
-def take_wishes(out: str) -> bytes:
-    """Removes the wish list from a job's output folder, and returns its content."""
-    path = f"{out}/{WISH_LIST}"
+def take_uncompiled_list(out: str) -> bytes:
+    """Removes the list of uncompiled sources from a job's output folder, and returns its content."""
+    path = f"{out}/{UNCOMPILED_LIST}"
     try:
         with open(os.open(path, os.O_RDONLY | os.O_NOFOLLOW | os.O_NONBLOCK), "rb") as file:
             os.unlink(path)
-            return file.read(_WISH_LIST_LIMIT) or b""
+            return file.read(_UNCOMPILED_LIST_LIMIT) or b""
     except OSError:
         return b""

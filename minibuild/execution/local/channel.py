@@ -48,7 +48,7 @@ class Channel:
             await trio.to_thread.run_sync(self.server.process.wait)
 
     async def _take_supervisor(self, level: Level, network: bool) -> socket.socket:
-        """Also orders the next, which makes its namespaces and most of its root while this one's program runs."""
+        """Connects to a supervisor. Also starts a spare, which sets up its sandbox while this program runs."""
         kind = (level, network)
         async with self._ordering:
             while kind not in self._spares:
@@ -57,7 +57,8 @@ class Channel:
                 except BlockingIOError:
                     await trio.lowlevel.wait_writable(self.server.fileno())
             connection = self._spares.pop(kind)
-            # A spare only saves time. What keeps us from one now is reported to the launch that needs it.
+            # A spare only saves time. If starting one fails, the launch that needs it will meet the error and report
+            # it.
             with suppress(OSError):
                 self._spares[kind] = self.server.connect(*kind)
             return connection

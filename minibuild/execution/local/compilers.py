@@ -14,7 +14,7 @@ Compiler = subprocess.Popen[bytes]
 
 
 class Compilers:
-    """Has as many for each interpreter as were ever wanted at once. None outlives the block."""
+    """A pool of compiler processes for each interpreter, which grows on demand. Leaving the block kills them all."""
 
     def __init__(self) -> None:
         self._idle: dict[Python, list[Compiler]] = {}

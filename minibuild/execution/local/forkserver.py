@@ -31,7 +31,7 @@ _ROOT = "/minibuild/root"
 _SCRATCH = "/minibuild/run"
 
 real_path = cache(os.path.realpath)
-"""For the few paths that every launch of a command repeats."""
+"""Cached, since every launch of a command repeats the same few paths."""
 
 
 class ForkServer:
@@ -63,7 +63,7 @@ class ForkServer:
         self._control.setblocking(False)
 
     def fileno(self) -> int:
-        """Becomes writable when `connect` is worth another try."""
+        """The descriptor that becomes writable when `connect` is worth another try."""
         return self._control.fileno()
 
     def hang_up(self) -> None:
@@ -71,13 +71,13 @@ class ForkServer:
         self._output.close()
 
     def kill(self) -> None:
-        """For a server that runs no program. Its group holds whatever an import has started."""
+        """Kills the server's process group, with whatever an import has started. Use it only while no program runs."""
         if self.process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
 
     def connect(self, level: Level, network: bool) -> socket.socket:
-        """Orders a supervisor, and returns the connection to it. Raises BlockingIOError if too many orders wait."""
+        """Has the server fork a supervisor, and connects to it. Raises BlockingIOError if the queue is full."""
         order = level.value[0].upper() if network else level.value[0]
         ours, theirs = socket.socketpair()
         with theirs:
@@ -125,7 +125,7 @@ class ForkServer:
         return len(body).to_bytes(_LENGTH_SIZE, "big") + body
 
     def decode(self, reply: bytes) -> Exit | str:
-        """Takes all that came on a connection. Returns how the process ended, or why it did not run."""
+        """Decodes a supervisor's whole reply. Returns how the process ended, or why it did not run."""
         if not reply:
             last_words = os.pread(self._output.fileno(), 1 << 16, 0).decode(errors="replace").strip().splitlines()
             return ": ".join(["the launcher died", *last_words[-1:]])

@@ -1,4 +1,4 @@
-"""Decides which of the workspace's preloaded modules a test gets, and takes them back from a test that declines."""
+"""Decides which modules are preloaded for a test, and runs it again without them if they would change its result."""
 
 from __future__ import annotations
 

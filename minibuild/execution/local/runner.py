@@ -53,19 +53,19 @@ class LocalRunner:
             inputs_unchanged = tree.update(layout, folders)
             programs = environments_of(command)
             compiled = self._bytecode.folders(programs)
-            await self._bytecode.compile_foreseen(command, programs, tree.root, layout)
+            await self._bytecode.precompile(command, programs, tree.root, layout)
             with self._launcher.prepare(level, tree.root, slot.scratch) as box:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
                 launch = self._launch(command, lease, box.places, slot.log, compiled)
                 async with _showing(command, launch, stream_to) as terminal:
                     exit = await _run_and_check_disk(box, launch._replace(terminal=terminal))
-                wishes = bytecode.take_wishes(box.places.host_out)
+                uncompiled = bytecode.take_uncompiled_list(box.places.host_out)
                 left = dict(self._collect(box.places.host_out, ""))
                 log = self._cache.store.add_file(slot.log)
                 slot.clear()
-            if wishes:
-                await self._bytecode.compile_missed(wishes, programs, box.places.root, layout)
+            if uncompiled:
+                await self._bytecode.compile_missed(uncompiled, programs, box.places.root, layout)
             return Outcome(exit, log, left, inputs_unchanged)
 
     def _launch(self, command: Command, lease: Lease | None, places: Places, log: str, compiled: list[str]) -> Launch:
@@ -80,7 +80,7 @@ class LocalRunner:
         installed = machine.folders(self._contents.installations(command.inputs))
         env = {**command.env, **lease.variables} if lease else command.env
         if compiled:
-            env = {**env, bytecode.WISH_LIST_VARIABLE: f"{OUT}/{bytecode.WISH_LIST}"}
+            env = {**env, bytecode.UNCOMPILED_LIST_VARIABLE: f"{OUT}/{bytecode.UNCOMPILED_LIST}"}
         device, limits = command.requirements.device, machine.isolation.limits
         return Launch(
             argv=[fill_in(word, folders) for word in command.argv],
@@ -119,7 +119,7 @@ class LocalRunner:
 
 
 async def _run_and_check_disk(box: Box, launch: Launch) -> Exit:
-    """On a full disk neither a pass nor a failure says anything about the program, unless that filled it."""
+    """Raises if the disk is full, since then a pass or failure means nothing, unless the program itself filled it."""
 
     def check() -> None:
         require_space(box.scratch)
@@ -146,7 +146,7 @@ def _showing(command: Command, launch: Launch, stream_to: Emit | None) -> Abstra
 
 @asynccontextmanager
 async def _streaming(log: str, max_log_size: int | None, emit: Emit) -> AsyncIterator[None]:
-    # The supervisor may yet drop what lies beyond this.
+    # If the log grows too long, the supervisor cuts out its middle. Only this much of the start is sure to stay.
     certain = sys.maxsize if max_log_size is None else max_log_size // 4
     files.write_atomically(log, b"")
     with open(log, "rb", buffering=0) as file:

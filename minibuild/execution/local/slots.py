@@ -29,7 +29,7 @@ class Slot:
         os.mkdir(self.scratch)
 
     def clear(self) -> None:
-        """Takes away what a job left. A thread removes it during the next job, since that waits for the disk."""
+        """Moves aside what a job left. Deleting waits for the disk, so a thread does that during the next job."""
         if self._removal:
             self._removal.result()
         files.remove(self.log)  # Emptying it instead would make ext4 write each log to disk at once.

@@ -15,10 +15,10 @@ from minibuild.execution.local.channel import Channel
 from minibuild.execution.local.forkserver import ForkServer, make_places
 from minibuild.execution.local.launch import Launch, Mount, Places, Preload
 
-# Each holds hundreds of megabytes.
+# Each server holds hundreds of megabytes.
 _MOST_IDLE = 2
 
-# The import does not see these, or no two tests could share a server.
+# These variables are hidden from the preloading import, or no two tests could share a server.
 _PER_TEST = (
     *("TEST_TARGET", "TEST_BINARY", "TEST_SIZE", "TEST_TIMEOUT", "TEST_RUN_NUMBER", "TEST_RANDOM_SEED"),
     *("TEST_SHARD_", "TEST_TOTAL_SHARDS", "GTEST_SHARD_", "GTEST_TOTAL_SHARDS", "MINIBUILD_"),

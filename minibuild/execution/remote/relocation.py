@@ -1,4 +1,4 @@
-"""Makes a folder of installed packages fit to move: finds the code that its `.pth` files name, and rewords them."""
+"""Prepares installed packages for a remote worker: ships the code that `.pth` files name, and rewrites those paths."""
 
 from __future__ import annotations
 
@@ -16,7 +16,7 @@ Send = Callable[[str, Collection[str]], str]
 _NOWHERE = "/nonexistent"
 
 
-def reworded(site: str, own: InstalledPackages, send: Send) -> dict[str, str]:
+def rewritten_path_files(site: str, own: InstalledPackages, send: Send) -> dict[str, str]:
     """Returns new texts for those files of the folder that name places outside it."""
     texts = {}
     for name in sorted(name for name in os.listdir(site) if name.endswith(PATH_FILE_SUFFIXES)):

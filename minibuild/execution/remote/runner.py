@@ -1,4 +1,4 @@
-"""A command's dealings with servers: the cache's errands, and a runner that takes the local one's commands."""
+"""Uses the remote cache, and runs commands on a remote executor."""
 
 from __future__ import annotations
 
@@ -50,7 +50,7 @@ class Remotes:
 
         caching, self._execution = work.settings.remote_cache, work.settings.remote_execution
         self._held_back: list[str] = []
-        """The cache's warnings, where it is the executor too. They are dropped if that has had its own say."""
+        """The cache's warnings, if the same server is the executor. Dropped if the executor's failure is reported."""
         is_one = caching and self._execution and caching.endpoint.address == self._execution.endpoint.address
         warn_of_cache = self._held_back.append if is_one else warn
         self._cache = caching and RemoteCache(storage_at(caching.endpoint), work.cache.results, warn_of_cache)
@@ -76,7 +76,7 @@ class Remotes:
             await self.share()
 
     async def share(self) -> None:
-        """A server cannot be made to forget, so results go only after the check that could disown them."""
+        """Uploads new results, unless installed packages changed during the run. An upload cannot be taken back."""
         keys, end = self._work.shareable[self._shared :], len(self._work.shareable)
         if self._cache and keys and not self._machine.packages_changed():
             await self._cache.send(keys)
@@ -97,7 +97,7 @@ class Remotes:
     async def _recall_or_run(self, job: Job) -> Outcome:
         assert self._execution
         requirements = job.command.requirements
-        # A pass on a second try must not become another checkout's first, so such a run is kept out of the cache.
+        # A retry is kept out of the server's cache, or another checkout would take a flaky pass for a clean one.
         cacheable = requirements.cacheable and requirements.shares and requirements.uploads and not job.fresh
         # What a server has stored may be a failure, or name files that it has lost or damaged.
         with suppress(Absent, Corrupt, _StoredError):
@@ -127,7 +127,7 @@ class Remotes:
         return Outcome(exit, blobs["log"], left, packed.inputs_unchanged, ended.cached, remote=True)
 
     async def _exit_of(self, ended: Ended, python: str) -> Exit:
-        """Only the worker's own word says that the command ran, and how it ended."""
+        """Reads the worker's exit.json. The server's exit code does not show that the command ran, or how it ended."""
         if "exit.json" not in ended.files:
             said = ended.errors or f"it exited with status {ended.exit_code}"
             raise RemoteError(f"the worker could not run {python}: {said}\n  --remote_python names its interpreter")
@@ -147,8 +147,8 @@ class Remotes:
         requirements, devices = job.command.requirements._replace(platform=None), self._machine.devices
         if not self._execution.fall_back:
             self._work.fail_remotely(job, f"{problem}\n  --remote_local_fallback would run such work here")
-        elif obstacle := devices.obstacle(requirements.device):
-            self._work.fail_remotely(job, f"{problem}\n  {job.title} cannot run here instead: {obstacle}")
+        elif reason := devices.why_unavailable(requirements.device):
+            self._work.fail_remotely(job, f"{problem}\n  {job.title} cannot run here instead: {reason}")
         else:
             if not self._fell_back:
                 self._fell_back = True

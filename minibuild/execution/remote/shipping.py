@@ -46,7 +46,7 @@ class WorkerRequest(NamedTuple):
     command: Command
     layout: Layout
     pythons: dict[Python, bool]
-    """With whether their own packages are wanted. The default comes first."""
+    """Maps each interpreter to whether its own packages are wanted. The default comes first."""
     distributions: list[str]
 
 
@@ -151,8 +151,8 @@ class Shipper:
             return f"{_THERE}/{add(folder, set(os.listdir(folder)).difference(names))}"
 
         for site in python.own_packages.sites:
-            texts = relocation.reworded(site, python.own_packages, send)
-            # Bytecode would outrank a reworded module.
+            texts = relocation.rewritten_path_files(site, python.own_packages, send)
+            # Python would prefer old bytecode to a rewritten module.
             own.sites.append(place := add(site, [*texts, "__pycache__"]))
             own.texts.update((f"{place}/{name}", text) for name, text in texts.items())
         return own
@@ -184,7 +184,7 @@ def _walk(folder: str, prefix: str, left_out: tuple[str, ...], above: tuple[str,
 
 
 def _timeless(path: str) -> bytes | None:
-    """Returns bytecode that is good whatever times a worker gives its files, or None if it is not good here."""
+    """Returns bytecode that stays valid whatever mtimes a worker gives its files, or None if it is already stale."""
     folder, name = os.path.split(path)
     if name.count(".") != 2:  # pytest's or an optimiser's, which come and go.
         return None
@@ -196,5 +196,5 @@ def _timeless(path: str) -> bytes | None:
     except OSError:
         return None
     stamp = b"".join((number & 0xFFFFFFFF).to_bytes(4, "little") for number in (int(source.st_mtime), source.st_size))
-    # The flag 1 marks it as never to be checked. The digest of the tree vouches for both files.
+    # The flag 1 marks it as never to be checked against its source. The digest of the tree covers both files.
     return data[:4] + (1).to_bytes(4, "little") + bytes(8) + data[_PYC_HEADER_SIZE:] if data[8:16] == stamp else None

@@ -1,7 +1,7 @@
 """Repositories whose files come from elsewhere: an archive, a git remote, or a rule written in Starlark.
 
-`recipes` reads a call, `shelf` finds or keeps the folder that it describes, and `making` fills that folder. Only the
-first two are imported when the folder is there already.
+`recipes` reads a call, `repository_cache` finds or stores the folder that it describes, and `making` fills that folder.
+Only the first two are imported when the folder is there already.
 """
 
 from __future__ import annotations

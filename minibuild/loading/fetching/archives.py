@@ -1,4 +1,4 @@
-"""Unpacks zip and tar files into a tree, which is what keeps their entries from going astray."""
+"""Unpacks zip and tar files through a `ConfinedFolder`, which keeps their entries from escaping it."""
 
 from __future__ import annotations
 

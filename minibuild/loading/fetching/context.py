@@ -216,7 +216,7 @@ class RepositoryContext(Value):
 
     @method
     def report_progress(self, status: str = "") -> None:
-        """A rule that runs in every command would repeat itself, and downloads announce themselves."""
+        """Prints nothing: the rule runs in every command and would repeat itself. Downloads are announced anyway."""
 
     @method
     def watch(self, path: object) -> None:
@@ -275,7 +275,7 @@ class RepositoryContext(Value):
 
 
 class _Finished(Value):
-    """What a download that was not to block returns. It did block, which no rule can tell."""
+    """The result of `download(block = False)`. The download has in fact finished, which no rule can tell."""
 
     type_name = "PendingDownload"
 

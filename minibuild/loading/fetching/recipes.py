@@ -1,4 +1,4 @@
-"""From the attributes of http_archive and its kin to a recipe: all that decides what a repository holds."""
+"""Converts the attributes of http_archive and similar rules to a recipe: all that decides what a repository holds."""
 
 from __future__ import annotations
 
@@ -108,7 +108,7 @@ class Recipe(NamedTuple):
     edits: PostProcessing
     credentials: Credentials = Credentials()
     local_content: Digest | None = None
-    """An unpinned file of this machine is the user's to change, and a change must not go unseen."""
+    """The digest of a `file:` URL without a checksum. The user may edit that file, which must change the key."""
 
     @property
     def key(self) -> Digest:

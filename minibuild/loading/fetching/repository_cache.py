@@ -1,4 +1,4 @@
-"""The cache's finished repositories. Each appears whole or not at all, and is checked against a seal before use."""
+"""The repository cache. Each repository appears whole or not at all, and its fingerprint is verified before use."""
 
 from __future__ import annotations
 
@@ -36,7 +36,8 @@ class RepositoryCache:
 
     def by_content(self, author: Digest, fill: Fill) -> str:
         """Fills a folder anew, and keeps it under the digest of what it then holds."""
-        # An author may write its folder's path into a file. So that path never varies, and is left as a link.
+        # A rule may write its folder's path into a file. So that path never varies, and is left as a link to the
+        # result.
         draft = f"{self._folder}/drafts/{author}"
         with files.locked(f"{self._folder}/locks/{author}"):
             files.remove(draft)

@@ -25,7 +25,7 @@ _REDIRECTS = (301, 302, 303, 307, 308)
 _BUSY = (408, 429, 500, 502, 503, 504)
 
 
-class _Hiccup(Unreachable):
+class _TransientFailure(Unreachable):
     """A failure that another attempt may not meet."""
 
 
@@ -37,7 +37,7 @@ def transfer(url: str, credentials: Credentials, file: str, host: Host) -> None:
             with open(file, "wb") as output:
                 output.writelines(_chunks(url, logins))
             return
-        except _Hiccup:
+        except _TransientFailure:
             if pause is None:
                 raise
             time.sleep(pause)
@@ -50,14 +50,14 @@ def _chunks(url: str, logins: _Logins) -> Iterator[bytes]:
             while chunk := response.read(CHUNK_SIZE):
                 yield chunk
             if response.length:
-                raise _Hiccup("the connection ended early")
+                raise _TransientFailure("the connection ended early")
     except (ValueError, http.client.InvalidURL):  # Their own texts quote the URL or the header.
         raise Unreachable("the URL or its login is malformed") from None
     except http.client.HTTPException:
-        raise _Hiccup("the server's answer broke off") from None
+        raise _TransientFailure("the server's answer broke off") from None
     except OSError as error:
         cause = error.reason if isinstance(error, urllib.error.URLError) else error
-        kind = _Hiccup if isinstance(cause, ConnectionResetError) else Unreachable
+        kind = _TransientFailure if isinstance(cause, ConnectionResetError) else Unreachable
         raise kind(without_secrets(str(getattr(cause, "strerror", None) or cause))) from None
 
 
@@ -80,7 +80,7 @@ def _open(url: str, logins: _Logins) -> http.client.HTTPResponse:
         response.close()
         if response.status not in _REDIRECTS or not response.getheader("Location"):
             reason = f"HTTP {response.status} {http.client.responses.get(response.status, '')}".rstrip()
-            raise (_Hiccup if response.status in _BUSY else Unreachable)(reason)
+            raise (_TransientFailure if response.status in _BUSY else Unreachable)(reason)
         url = urljoin(url, response.getheader("Location"))
         if urlsplit(url).scheme not in ("https", parts.scheme):
             raise Unreachable(f"the server redirects from {parts.scheme}: to {urlsplit(url).scheme}:")

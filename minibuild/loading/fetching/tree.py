@@ -1,4 +1,4 @@
-"""A folder that is written on a stranger's instructions, and that no instruction can get out of.
+"""A folder that untrusted archives and rules write to, and cannot escape from.
 
 One rule makes it so: no path is followed through a link. Each folder on the way is seen to be a real one, and what is
 at the end is unlinked rather than opened. Nothing rests on resolving links, or on the filters of `tarfile`, which

@@ -1,4 +1,4 @@
-"""What a download is asked for by, URLs and a checksum, and how to show a URL without its secrets."""
+"""Describes a download by its URLs and checksum, and shows URLs without their secrets."""
 
 from __future__ import annotations
 
