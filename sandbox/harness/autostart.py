@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import sys
 
-from ..imports import lend_pytest
+from ..imports import find_pytest
 from .pytest_setup import PytestSetup
 from .selection import Filter
 
@@ -61,7 +61,7 @@ def _look_at_main(session: Session, main: str) -> None:
     if not outline.has_entry_point():
         if outline.defines_anything():
             session.note("no entry point")
-        if (outline.is_written_for_pytest() or setup.applies()) and lend_pytest():
+        if (outline.is_written_for_pytest() or setup.applies()) and find_pytest():
             _start_pytest(session, None, sys.argv[1:])
     _await_tests(session, bool(outline.tests))
 
@@ -128,7 +128,7 @@ def _run_the_rest(session: Session) -> None:
     setup = PytestSetup(str(module.__file__), account.runfiles)
     may_find_more = setup.changes_collection(account.source)
     if session.started:
-        if (runnable or may_find_more) and lend_pytest():
+        if (runnable or may_find_more) and find_pytest():
             _start_pytest(session, module, [], {test.path for test in runnable})
         return
 
@@ -138,7 +138,7 @@ def _run_the_rest(session: Session) -> None:
     # A TestCase in a pytest project may depend on its marks and fixtures.
     prefers_pytest = has_cases and (setup.applies() or ("pytest" in vars(module) and not absltest))
     if not all(test.is_test_case for test in runnable) or prefers_pytest or may_find_more:
-        if not lend_pytest():
+        if not find_pytest():
             sys.exit("minibuild: there is no pytest for this version of Python; add pytest to the test's packages")
         if runnable and account.outline.has_entry_point():
             _announce(session, "pytest")

@@ -8,7 +8,7 @@ from __future__ import annotations
 import os
 import sys
 
-from ..imports import lend_pytest
+from ..imports import find_pytest
 
 _CONFIG_FILES = ("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini", "pyproject.toml", "tox.ini", "setup.cfg")
 
@@ -41,7 +41,7 @@ class PytestSetup:
     def _has_config(self) -> bool:
         files = self._present(*_CONFIG_FILES)
         candidates = [path for path in files if b"pytest" in os.fsencode(os.path.basename(path)) + _read(path)]
-        return bool(candidates) and lend_pytest() and any(map(_is_pytests, candidates))
+        return bool(candidates) and find_pytest() and any(map(_is_pytests, candidates))
 
     def _present(self, *names: str) -> list[str]:
         return [path for folder in self._folders for name in names if os.path.isfile(path := f"{folder}/{name}")]

@@ -89,8 +89,8 @@ def test_pytest_is_lent_only_when_it_is_wanted(machine):
 def test_without_own_packages_pytest_is_lent_only_on_request(machine):
     main = """
         import importlib.util, sys
-        from _minibuild.imports import lend_pytest
-        print(importlib.util.find_spec("pytest"), lend_pytest(), sys.path[-1] == sys.prefix + "/lent")
+        from _minibuild.imports import find_pytest
+        print(importlib.util.find_spec("pytest"), find_pytest(), sys.path[-1] == sys.prefix + "/lent")
     """
     machine.program({"ws/a/t.py": main}, own_packages=False)
     assert machine.output() == "None True True"
@@ -98,7 +98,7 @@ def test_without_own_packages_pytest_is_lent_only_on_request(machine):
 
 def test_the_environments_pytest_comes_first(machine):
     machine.environment(files={"pytest.py": "WHOSE = 'theirs'"})
-    main = "import sys, _minibuild.imports as i; i.lend_pytest(); import pytest; print(pytest.WHOSE, sys.path[-1][-8:])"
+    main = "import sys, _minibuild.imports as i; i.find_pytest(); import pytest; print(pytest.WHOSE, sys.path[-1][-8:])"
     machine.program({"ws/a/t.py": main})
     assert machine.output() == "theirs packages"
 

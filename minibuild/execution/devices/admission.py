@@ -30,7 +30,9 @@ def admit(
             # With such a wheel the test would run on the CPU, and pass.
             unfit = [wheel for wheel in wheels if wheel.devices and need.kind not in wheel.devices]
             obstacle = (
-                f"{unfit[0].distribution} has no code for {need.kind}" if unfit else inventory.obstacle(need, is_sent)
+                f"{unfit[0].distribution} has no code for {need.kind}"
+                if unfit
+                else inventory.why_unavailable(need, is_sent)
             )
             if obstacle and test.named:
                 raise BuildError(obstacle, hint=None if unfit else "`minibuild devices` shows what this machine has")
