@@ -90,12 +90,12 @@ def test_a_poor_file_system(doctor, monkeypatch):
 
 @pytest.mark.only_at("namespaces")
 def test_the_sandbox_is_probed_afresh(doctor, monkeypatch, capsys):
-    monkeypatch.setattr("minibuild.execution.host.machine.probe", lambda python, level: "refused")
+    monkeypatch.setattr("minibuild.execution.host.level_probe.probe", lambda python, level: "refused")
     code, found = doctor()
     assert code == 0
     assert re.match("degraded process: .* no namespaces: refused no landlock: refused fix: ", found["sandbox"][0])
     assert doctor("--sandbox_level=namespaces")[0] == 36
-    monkeypatch.setattr("minibuild.execution.host.machine.probe", lambda python, level: None)
+    monkeypatch.setattr("minibuild.execution.host.level_probe.probe", lambda python, level: None)
     assert doctor()[1]["sandbox"] == ["ok namespaces, the strongest level"]
-    monkeypatch.setattr("minibuild.execution.host.machine.probe", lambda python, level: "refused")
+    monkeypatch.setattr("minibuild.execution.host.level_probe.probe", lambda python, level: "refused")
     assert (main(["info", "sandbox"]), capsys.readouterr().out) == (0, "namespaces\n")
