@@ -141,8 +141,8 @@ class Analyser:
                 return (yield Node(label, other))
         try:
             return (yield from self._work_on_rule(target, environment))
-        except Unsupported as obstacle:
-            further = obstacle.reached_from(label)
+        except Unsupported as unsupported:
+            further = unsupported.reached_from(label)
             further.location = further.location or target.location
             raise further from None
         except BuildError as error:
@@ -153,8 +153,8 @@ class Analyser:
             raise
 
     def _work_on_rule(self, rule: Rule, environment: AnalysisEnvironment) -> _Work:
-        if rule.obstacle:
-            raise rule.obstacle.copy()
+        if rule.unsupported:
+            raise rule.unsupported.copy()
         chosen: dict[str, object] = {}
         dependencies: dict[Label, AnalysedTarget] = {}
         attributes, stand_ins = rule.rule_class.attributes, environment.stand_ins
@@ -214,8 +214,8 @@ class Analyser:
         absolute = repository.absolute(path)
         kind = repository.sources.kind(absolute)
         if kind is None:
-            if obstacle := target.package.why_unsupported(label.name):
-                raise obstacle.reached_from(label)
+            if unsupported := target.package.why_unsupported(label.name):
+                raise unsupported.reached_from(label)
             folder, _, name = path.rpartition("/")
             hint = did_you_mean(name, repository.listing(folder)) or did_you_mean(label.name, target.package.targets)
             problem = f"{label} is neither a target nor a file: {repository.shown(path)} does not exist"

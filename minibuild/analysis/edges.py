@@ -66,7 +66,7 @@ class Edges:
         if entry is PRIVATE or entry in including:
             return False
         if (unknown := opaque_in(entry.name)) is not None:
-            raise unknown.obstacle()
+            raise unknown.as_unsupported()
         if entry.name in ("__pkg__", "__subpackages__"):
             return PackageSpec(entry.package_id, recursive=entry.name == "__subpackages__").covers(user)
         group = self._group(owner, entry)
@@ -97,8 +97,8 @@ def _any(admits: Callable[[_T], bool], candidates: Iterable[_T]) -> bool:
         try:
             if admits(candidate):
                 return True
-        except Unsupported as obstacle:
-            unknown = unknown or obstacle
+        except Unsupported as unsupported:
+            unknown = unknown or unsupported
     if unknown:
         raise unknown
     return False

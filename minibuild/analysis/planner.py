@@ -80,8 +80,8 @@ def _wrapper(text: str, folder: str, analyser: Analyser) -> Invocation:
     label = Label(pattern.package, pattern.name)
     try:
         invocation = analyser.analyse(label).invocation
-    except Unsupported as obstacle:
-        raise obstacle.as_error() from None
+    except Unsupported as unsupported:
+        raise unsupported.as_error() from None
     if invocation is None:
         raise BuildError(f"--run_under names {label}, which is not a program")
     return invocation

@@ -26,7 +26,7 @@ def properties_of(platform: Label, loader: Loader) -> dict[str, str]:
     """Returns its exec_properties, over those of its parents."""
     properties: dict[str, str] = {}
     for rule in _lineage(platform, loader):
-        if rule.obstacle or not isinstance(own := rule.get("exec_properties"), Mapping):
+        if rule.unsupported or not isinstance(own := rule.get("exec_properties"), Mapping):
             raise BuildError(f"cannot tell the exec_properties of {rule.label}", rule.location)
         properties = {**own, **properties}
     return properties

@@ -87,7 +87,7 @@ def checked_depset(value: object, element: type[Element], what: str) -> Depset[E
     """Takes a list or a depset from Starlark, where anything could be in it."""
     samples = ([value.sample] if value else []) if isinstance(value, Depset) else value
     if (unknown := opaque_in(samples)) is not None:
-        raise unknown.obstacle()
+        raise unknown.as_unsupported()
     if not isinstance(samples, list | tuple) or not all(isinstance(sample, element) for sample in samples):
         raise BuildError(f"{what} must be a depset of {getattr(element, 'type_name', 'string')} values")
     return value if isinstance(value, Depset) else union(samples, ())
@@ -140,7 +140,7 @@ def RunEnvironmentInfo(
     environment: Mapping[str, str] = {}, inherited_environment: Sequence[str] = ()
 ) -> dict[str, object]:
     if (unknown := opaque_in(environment)) is not None:
-        raise unknown.obstacle()
+        raise unknown.as_unsupported()
     return {"environment": dict(environment), "inherited_environment": list(inherited_environment)}
 
 

@@ -102,8 +102,8 @@ def tests_in(suite: Target, loader: Loader) -> Iterator[Target]:
 def _members(suite: Target, loader: Loader) -> Iterator[Target]:
     """A suite's tags filter its own tests, and not those of the suites that it lists."""
     assert isinstance(suite, Rule)
-    if suite.obstacle:
-        yield opaque_test(suite.label, suite, suite.obstacle)
+    if suite.unsupported:
+        yield opaque_test(suite.label, suite, suite.unsupported)
         return
     try:
         members = [_member(label, suite, loader) for label in suite.get("tests")]
@@ -130,13 +130,13 @@ def _member(label: Label, suite: Rule, loader: Loader) -> Target:
         loader.dependencies.suite_links.add((str(suite.label.package_id), str(label.package_id)))
     try:
         member = loader.target(label)
-    except Unsupported as obstacle:
-        return opaque_test(label, suite, obstacle)
+    except Unsupported as unsupported:
+        return opaque_test(label, suite, unsupported)
     package, reason = member.package, None
     if isinstance(member, SourceFile) and not package.repository.is_file(member.label.path):
         reason = package.why_unsupported(member.label.name)
     elif isinstance(member, Rule) and package.is_opaque(member) and not is_test(member):
-        reason = member.obstacle
+        reason = member.unsupported
     return opaque_test(label, suite, reason) if reason else member
 
 

@@ -38,8 +38,8 @@ class BuildSettings:
         for _ in range(_MAX_ALIASES):
             if isinstance(target, Rule) and target.kind == "alias" and isinstance(target.get("actual"), Label):
                 target = self._loader.target(target.get("actual"))
-        if isinstance(target, Rule) and target.obstacle:
-            raise target.obstacle.copy()
+        if isinstance(target, Rule) and target.unsupported:
+            raise target.unsupported.copy()
         if not isinstance(target, Rule) or not target.rule_class.build_setting:
             raise BuildError(f"{label} is a {target.kind}, not a build setting")
         return target

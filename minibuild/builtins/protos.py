@@ -60,8 +60,8 @@ class Protos:
                 )
             target = self._environment.loader.target(label)
             self._environment.edges.check_access(rule, "deps", label, AnalysedTarget(target))
-            if isinstance(target, Rule) and target.obstacle:
-                raise target.obstacle.reached_from(label)
+            if isinstance(target, Rule) and target.unsupported:
+                raise target.unsupported.reached_from(label)
             if not isinstance(target, Rule) or target.kind not in ("alias", "proto_library"):
                 raise Unsupported(
                     f"minibuild generates Python only for a proto_library, not a {target.kind}"

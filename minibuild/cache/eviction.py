@@ -1,4 +1,4 @@
-"""Keeps a cache within its limit, by removing what was used longest ago. `pins` says how that is known."""
+"""Keeps a cache within its size limit, by removing the least recently used entries. `pins.py` records each use."""
 
 from __future__ import annotations
 
@@ -7,14 +7,14 @@ import glob
 import os
 import time
 from collections.abc import Iterator
-from contextlib import ExitStack, suppress
+from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.cache import files
-from minibuild.cache.digest import Digest, hash_value
-from minibuild.cache.pins import JOURNAL_ENDING, Pins, pins_everything
+from minibuild.cache.digest import Blob, Digest, hash_value
+from minibuild.cache.pins import JOURNAL_SUFFIX, Pins, pins_everything
 from minibuild.cache.records import Records
-from minibuild.cache.results import Results
+from minibuild.cache.store import name_of
 
 KINDS = {
     "results": ("results/*/*",),
@@ -26,18 +26,18 @@ KINDS = {
     "runtimes": ("runtimes/*",),
     "workspaces": ("workspaces/*",),
 }
-"""Where the entries of each kind lie. An entry goes whole. History and withdrawals cannot be made again, and stay."""
+"""The paths of each kind of entry. History and withdrawals cannot be made again, and so are never evicted."""
 
-_READ_WITHOUT_CLAIM = ("bytecode", "memos")
-"""Losing one in mid-command only costs time. Their access times tell when they were used."""
+_READ_WITHOUT_PIN = ("bytecode", "memos")
+"""Losing one of these during a command only costs time. Their access times tell when they were last used."""
 _FILLED_SHARE = 0.9
-"""Eviction makes this much room, so that the next commands need not measure the cache again."""
+"""Eviction shrinks the cache to this share of its limit, so that the next commands need not measure it again."""
 _TEMPORARIES = ("*/.tmp-*", "*/*/.tmp-*", "repositories/seals/*/.tmp-*")
 _ABANDONED_SECONDS = 24 * 3600
 _TRASH = "trash"
-"""Starts the names of folders on their way out. They have no folder of their own, for which a full disk has no room."""
+"""The prefix of folders that await deletion. A separate trash folder could not be created on a full disk."""
 _BATCH = 500
-"""So many entries are taken out while the gate is closed."""
+"""How many entries are removed each time that eviction takes the lock, which blocks other commands."""
 _LAST_USES = hash_value("last uses")
 
 
@@ -51,7 +51,7 @@ class CacheEntry(NamedTuple):
 class Eviction(NamedTuple):
     removed: list[CacheEntry]
     size: int
-    """Of all that is left."""
+    """The bytes that remain in the cache."""
 
 
 def survey(root: str) -> list[CacheEntry]:
@@ -61,7 +61,7 @@ def survey(root: str) -> list[CacheEntry]:
         for name in (name for pattern in patterns for name in glob.glob(pattern, root_dir=root)):
             with suppress(OSError):
                 status = os.lstat(f"{root}/{name}")
-                used = max(status.st_atime, status.st_mtime) if kind in _READ_WITHOUT_CLAIM else status.st_ctime
+                used = max(status.st_atime, status.st_mtime) if kind in _READ_WITHOUT_PIN else status.st_ctime
                 if not name.endswith((".lock", "/lock")):  # Two commands would otherwise lock different files.
                     entries.append(CacheEntry(used, name, kind, files.size_of(f"{root}/{name}", status)))
     return entries
@@ -71,11 +71,7 @@ def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
     """Returns None if another command is evicting, and we are not to wait for it."""
     pins = Pins(root)
     os.makedirs(pins.folder, exist_ok=True)
-    with ExitStack() as held:
-        try:
-            held.enter_context(files.flocked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB))
-        except BlockingIOError:
-            return None
+    with suppress(BlockingIOError), files.flocked(root, fcntl.LOCK_EX if wait else fcntl.LOCK_EX | fcntl.LOCK_NB):
         _remove_abandoned(pins)
         files.remove(pins.tally)  # What commands add from now on is counted, at worst twice.
         entries = survey(root)
@@ -83,12 +79,13 @@ def evict(root: str, limit: int, wait: bool = True) -> Eviction | None:
         size = sum(entry.size for entry in entries)
         removed = []
         if size > limit:
-            ranked = sorted(_dated(entries, last_uses, Results(root)))
+            ranked = sorted(_dated(entries, last_uses, Records(f"{root}/results")))
             removed = _remove(pins, ranked, size - int(limit * _FILLED_SHARE))
         size -= sum(entry.size for entry in removed)
         with suppress(OSError), open(pins.tally, "ab") as tally:
             tally.write(b"%d\n" % size)
         return Eviction(removed, size)
+    return None
 
 
 def _fold_journals(pins: Pins, present: set[str]) -> dict[str, float]:
@@ -107,12 +104,13 @@ def _fold_journals(pins: Pins, present: set[str]) -> dict[str, float]:
     return last_uses
 
 
-def _dated(entries: list[CacheEntry], last_uses: dict[str, float], results: Results) -> Iterator[CacheEntry]:
+def _dated(entries: list[CacheEntry], last_uses: dict[str, float], results: Records) -> Iterator[CacheEntry]:
     """A result is of no use without its files, so they count as used whenever it was."""
     for entry in entries:
         if entry.kind == "results":
-            for path in results.files_of(Digest("".join(entry.name.split("/")[1:]))):
-                name = os.path.relpath(path, results.pins.root)
+            result = results.read_json(Digest("".join(entry.name.split("/")[1:])))
+            for blob in result["files"].values() if result else ():
+                name = f"blobs/{name_of(Blob(*blob))}"
                 last_uses[name] = max(last_uses.get(name, 0), last_uses.get(entry.name, entry.used))
     return (entry._replace(used=last_uses.get(entry.name, entry.used)) for entry in entries)
 
@@ -138,7 +136,7 @@ def _remove(pins: Pins, ranked: list[CacheEntry], excess: int) -> list[CacheEntr
 
 
 def _take_out(path: str, trash: str) -> None:
-    """A folder must vanish at once, and is emptied when the gate is open again."""
+    """A folder must vanish at once, so it is only renamed. It is deleted after the lock is released."""
     if os.path.isdir(path) and not os.path.islink(path):
         os.rename(path, trash)
     else:
@@ -146,7 +144,7 @@ def _take_out(path: str, trash: str) -> None:
 
 
 def _covering(name: str) -> Iterator[str]:
-    """Yields the claims that would keep an entry. One that is being made has its final name with an ending."""
+    """Yields the pins that would protect an entry. One that is being built has its final name plus a suffix."""
     yield os.path.splitext(name)[0] if name.startswith(("distributions/", "runtimes/")) else name
     while name:
         yield name
@@ -154,9 +152,9 @@ def _covering(name: str) -> Iterator[str]:
 
 
 def _journals(pins: Pins) -> Iterator[tuple[str, bool]]:
-    """Yields each with whether its command is running."""
+    """Yields the path of each journal, and whether its command is still running."""
     for name in os.listdir(pins.folder):
-        if name.endswith(JOURNAL_ENDING):
+        if name.endswith(JOURNAL_SUFFIX):
             path = f"{pins.folder}/{name}"
             try:
                 with files.flocked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
@@ -171,7 +169,7 @@ def _pinned_by(journal: str) -> list[str]:
 
 
 def _remove_abandoned(pins: Pins) -> None:
-    """Clears what killed commands left half written. While any command runs, only age tells that from its work."""
+    """Removes killed commands' temporary files. While any command runs, only old ones are sure to be abandoned."""
     _empty_trash(pins)
     names = [name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=pins.root)]
     with files.flocked(pins.folder, fcntl.LOCK_EX):

@@ -29,6 +29,22 @@ def read(path: str) -> bytes:
         return file.readall()
 
 
+def read_if_possible(path: str) -> bytes:
+    """Returns nothing for a file that is missing or cannot be read."""
+    try:
+        return read(path)
+    except OSError:
+        return b""
+
+
+def names_in(folder: str) -> list[str]:
+    """Lists a folder in sorted order. Returns nothing for one that is missing or cannot be read."""
+    try:
+        return sorted(os.listdir(folder))
+    except OSError:
+        return []
+
+
 def write_all(descriptor: int, data: bytes) -> None:
     unwritten = memoryview(data)
     while unwritten:
@@ -51,11 +67,13 @@ def write_atomically(path: str, data: bytes, mode: int = 0o644) -> None:
 
 
 def replace(temporary: str, path: str) -> None:
-    """Renames a file over whatever is at `path`. In a damaged cache that may be a folder."""
+    """Renames a file over whatever is at `path`, making missing folders. In a damaged cache a folder may be there."""
     try:
         os.replace(temporary, path)
-    except IsADirectoryError:
-        remove(path)
+    except (FileNotFoundError, NotADirectoryError, IsADirectoryError) as error:
+        if isinstance(error, IsADirectoryError):
+            remove(path)
+        os.makedirs(os.path.dirname(path), exist_ok=True)
         os.replace(temporary, path)
 
 
@@ -95,7 +113,7 @@ def walk(root: str, with_folders: bool = False) -> Iterator[tuple[str, os.DirEnt
 
 
 def size_of(path: str, status: os.stat_result | None = None) -> int:
-    """Returns the room that a file or a folder takes. A hard link in a folder is taken to be counted elsewhere."""
+    """Returns the disk space that a file or folder takes. Hard links inside a folder are counted elsewhere."""
     status = status or os.lstat(path)
     size = status.st_blocks * 512
     folders = [path] if stat.S_ISDIR(status.st_mode) else []

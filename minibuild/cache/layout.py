@@ -1,10 +1,9 @@
-"""The cache folder: what lies where. docs/cache.md describes the format."""
+"""Finds the cache folder, and names its parts. docs/cache.md describes the format."""
 
 from __future__ import annotations
 
 import os
 import stat
-import sys
 from collections.abc import Callable, Mapping
 from contextlib import suppress
 
@@ -21,13 +20,19 @@ FORMAT_VERSION = 1
 def default_folder(environ: Mapping[str, str]) -> str:
     if chosen := environ.get("MINIBUILD_CACHE"):
         return os.path.abspath(chosen)
+    # Importing platformdirs takes about 12 ms, which a command is spared if its environment gives the answer.
     if os.path.isabs(xdg_home := environ.get("XDG_CACHE_HOME", "")):
         return os.path.join(xdg_home, "minibuild")
-    return os.path.expanduser("~/Library/Caches/minibuild" if sys.platform == "darwin" else "~/.cache/minibuild")
+    from platformdirs import user_cache_dir
+
+    try:
+        return user_cache_dir("minibuild")
+    except RuntimeError:  # The user has no home, as is common in containers. `usable_folder` finds a substitute.
+        return "/.cache/minibuild"
 
 
 def usable_folder(environ: Mapping[str, str], warn: Callable[[str], None]) -> str:
-    """A stand-in for a cache that cannot be written outlasts the command, since logs and programs lie in it."""
+    """Returns a substitute if the cache cannot be written. It holds logs and programs, so it outlasts the command."""
     wanted = default_folder(environ)
     if is_writable(versioned(wanted)):
         return wanted
@@ -64,7 +69,7 @@ class Cache:
         self.store = self.results.store
         self.pins = self.results.pins
         self.memos = Records(f"{self.root}/memos", self.pins)
-        """Whatever only saves time: compiled Starlark, file digests, what probes found."""
+        """Records that only save time: compiled Starlark, file digests, the answers of probes."""
         self.history = Records(f"{self.root}/history")
         self.runtimes = f"{self.root}/runtimes"
         self.bytecode = f"{self.root}/bytecode"

@@ -5,6 +5,7 @@ from __future__ import annotations
 import json
 import marshal
 import sys
+from collections.abc import Callable
 from typing import Any
 
 from minibuild.cache import files
@@ -22,11 +23,7 @@ class Records:
         self._pins = pins
 
     def read(self, key: Digest) -> bytes | None:
-        try:
-            with open(self.path(key), "rb", buffering=0) as file:
-                data = file.readall()
-        except OSError:
-            return None
+        data = files.read_if_possible(self.path(key))
         payload = data[_CHECKSUM_LENGTH:]
         return payload if data[:_CHECKSUM_LENGTH] == _checksum(key, payload) else None
 
@@ -42,6 +39,12 @@ class Records:
 
     def write_json(self, key: Digest, value: object) -> None:
         self.write(key, json.dumps(value, separators=(",", ":")).encode())
+
+    def remember(self, key: Digest, compute: Callable[[], object]) -> Any:
+        """Returns the JSON value under a key, computing and storing it on a miss."""
+        if (value := self.read_json(key)) is None:
+            self.write_json(key, value := compute())
+        return value
 
     def read_marshalled(self, key: Digest) -> Any:
         """For memos that are large and read at every start. Each version of Python keeps its own."""

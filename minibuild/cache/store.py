@@ -29,8 +29,7 @@ class Store:
         self._sound: set[Blob] = set()
 
     def path(self, blob: Blob) -> str:
-        # Hard links share their mode, so the executable form of some content is a file of its own.
-        return f"{self._folder}/{blob.digest[:2]}/{blob.digest[2:]}{'.x' if blob.executable else ''}"
+        return f"{self._folder}/{name_of(blob)}"
 
     def has(self, blob: Blob) -> bool:
         """Whether the blob is there and undamaged."""
@@ -82,7 +81,7 @@ class Store:
         descriptor = files.create(destination)
         try:
             hash_file(self.path(blob), copy_to=descriptor)
-            _seal(descriptor, blob)
+            _set_mode_and_time(descriptor, blob)
         finally:
             os.close(descriptor)
 
@@ -95,11 +94,11 @@ class Store:
         descriptor = files.create(temporary)
         try:
             blob = Blob(write(descriptor), executable)
-            _seal(descriptor, blob)
+            _set_mode_and_time(descriptor, blob)
             if not known_missing and self.has(blob):
                 os.unlink(temporary)
             else:
-                self._move_in(temporary, self.path(blob))
+                files.replace(temporary, self.path(blob))
                 # Most blobs come again as a log, an output or bytecode.
                 self._pins.count(2 * os.fstat(descriptor).st_size)
         except BaseException:
@@ -110,12 +109,10 @@ class Store:
         self._sound.add(blob)
         return blob
 
-    def _move_in(self, temporary: str, path: str) -> None:
-        try:
-            files.replace(temporary, path)
-        except (FileNotFoundError, NotADirectoryError):
-            os.makedirs(os.path.dirname(path), exist_ok=True)
-            files.replace(temporary, path)
+
+def name_of(blob: Blob) -> str:
+    """Hard links share their mode, so the executable form of some content is a file of its own."""
+    return f"{blob.digest[:2]}/{blob.digest[2:]}{'.x' if blob.executable else ''}"
 
 
 def mode_of(executable: bool) -> int:
@@ -124,7 +121,7 @@ def mode_of(executable: bool) -> int:
 
 
 def time_of(blob: Blob) -> int:
-    """A second of 2010 that follows from the content.
+    """Returns a blob's mtime: a second in 2010 that is derived from its digest.
 
     So no test sees when its inputs were written, and yet a cache that goes by size and time, such as Python's or
     pytest's bytecode, notices an edit.
@@ -132,6 +129,6 @@ def time_of(blob: Blob) -> int:
     return FIXED_TIME_NS + int(blob.digest, 16) % _SECONDS_IN_A_YEAR * 10**9
 
 
-def _seal(descriptor: int, blob: Blob) -> None:
+def _set_mode_and_time(descriptor: int, blob: Blob) -> None:
     os.fchmod(descriptor, mode_of(blob.executable))
     os.utime(descriptor, ns=(time_of(blob), time_of(blob)))

@@ -5,16 +5,15 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Sequence
-from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.actions.installations import Packages, Requirement, WantedRuntime
+from minibuild.cache.files import names_in
 from minibuild.check.provided_modules import folders_above, stem_of
 from minibuild.errors import MachineError
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.host.pythons import Python
 from minibuild.python.distributions import SITE
-from minibuild.python.fallback_pytest import REQUIREMENTS
 
 # Before 3.10 an interpreter can only list what it has, which leaves out the modules of other systems.
 _LIST_STANDARD_MODULES = """
@@ -48,8 +47,8 @@ class ExternalModules:
         return name in self._standard[python]
 
     def is_installed(self, name: str, runtime: WantedRuntime) -> bool:
-        """Whether a test can import a top-level name with no dep: from the interpreter, or from the lent pytest."""
-        if name in REQUIREMENTS["pytest"]:
+        """Whether a test can import a top-level name with no dep: from the interpreter, or from the fallback pytest."""
+        if name in ("pytest", "_pytest"):
             return True
         if not runtime.own_packages:
             return False
@@ -60,8 +59,7 @@ class ExternalModules:
                 # An editable install is either a folder of the search path, or a package or module itself.
                 entries.append(os.path.basename(folder))
                 if not os.path.exists(f"{folder}/__init__.py"):
-                    with suppress(OSError):
-                        entries += os.listdir(folder)
+                    entries += names_in(folder)
             self._installed[python] = frozenset(stem_of(entry) or entry for entry in entries)
         return name in self._installed[python]
 
@@ -75,7 +73,7 @@ class ExternalModules:
         return found
 
     def holders(self, path: str, requirements: Sequence[Requirement], runtime: WantedRuntime) -> list[Requirement]:
-        """Returns the distributions that have most of a module's path. Several can share a namespace package."""
+        """Returns the distributions that provide the longest prefix of a module's path. They may share a namespace."""
         listings = {each: self._listing(each, runtime) for each in requirements}
         for stem in (path, *folders_above(path)):
             found = [

@@ -101,7 +101,7 @@ def advise_on_import(module: str, test: str, loader: Loader) -> str | None:
 
 def _supplies(rule: Rule, path: str, root: str) -> bool:
     attributes = rule.rule_class.attributes
-    if rule.rule_class.test or rule.obstacle or not {"imports", "srcs"} <= attributes.keys():
+    if rule.rule_class.test or rule.unsupported or not {"imports", "srcs"} <= attributes.keys():
         return False
     imports = rule.get("imports")
     entries = () if isinstance(imports, Select) else imports

@@ -9,15 +9,15 @@ from typing import Any
 from minibuild.actions.artifacts import File, Source
 from minibuild.cache.digest import hash_bytes, hash_file
 from minibuild.cache.layout import Cache
-from minibuild.check import imports
-from minibuild.check.imports import Import, Necessity, Scan, scan
 from minibuild.errors import BuildError, Location
 from minibuild.loading.repository import Repository
+from minibuild.python import imports
+from minibuild.python.imports import Import, Necessity, Scan, scan
 
 
 class Scans:
     def __init__(self, cache: Cache, main: Repository, built: Mapping[File, str]) -> None:
-        """`built` says where the generated sources lie."""
+        """`built` maps each generated source to its path on disk."""
         self._records = cache.memos
         self._main = main
         self._built = built

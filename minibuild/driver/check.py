@@ -61,11 +61,11 @@ class _Check:
         for target, named, _ in select_targets(self._command.settings.request, analyser.loader, self._on_error):
             try:
                 analysed = analyser.analyse(target.label)
-            except Unsupported as obstacle:
+            except Unsupported as unsupported:
                 if named:
-                    self._on_error(obstacle.as_error())
+                    self._on_error(unsupported.as_error())
                 elif is_checkable(target) and (self._everything or target.get("strict_deps")):
-                    self._skipped.setdefault(obstacle.message, []).append(target.label)
+                    self._skipped.setdefault(unsupported.message, []).append(target.label)
             except BuildError as error:
                 self._on_error(error)
             else:

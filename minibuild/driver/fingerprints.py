@@ -38,7 +38,7 @@ def _runs_starlark(target: Target) -> bool:
 
 def _declaration(target: Target) -> object:
     if isinstance(target, Rule):
-        return target.kind, target.rule_class.variant, target.values, target.obstacle and str(target.obstacle)
+        return target.kind, target.rule_class.variant, target.values, target.unsupported and str(target.unsupported)
     if isinstance(target, OutputFile):
         return target.rule.label
     return (target.specs, target.includes) if isinstance(target, PackageGroup) else target.visibility

@@ -11,7 +11,6 @@ from functools import cache
 
 import trio
 
-from minibuild.actions.installations import WantedRuntime
 from minibuild.errors import BuildError
 from minibuild.execution.commands import Command, Job, Lookup, Outcome
 from minibuild.execution.devices.leases import Lease, Leases
@@ -22,6 +21,7 @@ from minibuild.execution.host.pythons import Python, Pythons
 from minibuild.execution.local.compilers import Compilers
 from minibuild.execution.local.launcher import open_launcher
 from minibuild.execution.local.preloads import Preloads
+from minibuild.execution.local.programs import main_environment
 from minibuild.execution.local.runner import LocalRunner
 from minibuild.execution.local.slots import Slots
 from minibuild.execution.scheduler import LOCAL_JOBS, Scheduler
@@ -54,7 +54,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
     def warn(text: str) -> None:
         work.emit(Notice(Severity.WARNING, text))
 
-    preloads = Preloads(work.settings.testing.preload, machine, work.cache.store, warn)
+    preloads = Preloads(machine, work.cache.store, warn)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
             remotes = None
@@ -116,21 +116,15 @@ def _capacity(settings: ExecutionSettings, warn: Callable[[str], None]) -> Mappi
     resources, limit = settings.resources, resource.getrlimit(resource.RLIMIT_NOFILE)[0]
     each = _FILES_OF_A_JOB + _FILES_OF_A_PRELOADING_SERVER * bool(settings.testing.preload)
     taken = len(os.listdir("/dev/fd")) + _SPARE_FILES
-    if limit == resource.RLIM_INFINITY or (room := max((limit - taken) // each, 1)) >= resources["jobs"]:
+    if limit == resource.RLIM_INFINITY or (most := max((limit - taken) // each, 1)) >= resources["jobs"]:
         return resources
-    if room < (wanted := int(min(resources["jobs"], resources["cpu"]))):
-        problem = f"the limit of {limit} open files leaves room for {room} of {wanted} jobs at a time"
+    if most < (wanted := int(min(resources["jobs"], resources["cpu"]))):
+        problem = f"the limit of {limit} open files leaves room for {most} of {wanted} jobs at a time"
         warn(f"{problem}\n  raise it with: ulimit -n {taken + each * wanted}")
-    return {**resources, LOCAL_JOBS: room}
+    return {**resources, LOCAL_JOBS: most}
 
 
 def _python_of(command: Command, pythons: Pythons) -> Python:
-    """A program can be forked only from a server of its own interpreter."""
-    if command.venv and len(pythons) > 1:
-        for _, runfiles in command.inputs.runfiles:
-            for entry in runfiles.root_symlinks.to_list():
-                if isinstance(origin := entry.target_file.origin, WantedRuntime) and command.venv.endswith(
-                    f"/{entry.path}"
-                ):
-                    return pythons.serving(origin)
-    return pythons.default
+    """Returns the interpreter whose fork server runs a command. A program can be forked only from its own."""
+    main = main_environment(command) if len(pythons) > 1 else None
+    return pythons.serving(main.runtime) if main else pythons.default

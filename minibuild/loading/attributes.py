@@ -44,7 +44,7 @@ class AttrType:
 
     def _mismatch(self, value: object) -> BuildError:
         if (unknown := opaque_in(value)) is not None:
-            return unknown.obstacle()
+            return unknown.as_unsupported()
         return BuildError(f"expected {self.name}, but got {to_repr(value)[:80]} ({type_name(value)})")
 
 
@@ -204,10 +204,10 @@ class Attribute(Value):
         branches: dict[str | Label, object] = {}
         for condition, value in part.branches.items():
             if (unknown := opaque_in(condition)) is not None:
-                raise unknown.obstacle()
+                raise unknown.as_unsupported()
             label = resolve(condition) if isinstance(condition, str) else condition
             try:
                 branches[label] = None if value is None else self.type.convert(value, resolve)
-            except Unsupported as obstacle:
-                branches[label] = obstacle  # It matters only if this branch is chosen.
+            except Unsupported as unsupported:
+                branches[label] = unsupported  # It matters only if this branch is chosen.
         return Choice(branches, part.no_match_error)

@@ -45,7 +45,7 @@ class PackageBuilder:
 
     def declare_rule(self, rule_class: RuleClass, given: Mapping[str, object]) -> None:
         values = {}
-        obstacle = None
+        unsupported = None
         for name, value in given.items():
             attribute = rule_class.attributes.get(name)
             if attribute is None or name[0] == "_":
@@ -57,23 +57,23 @@ class PackageBuilder:
                 try:
                     values[name] = attribute.convert(value, self.resolve)
                 except Unsupported as unknown:
-                    obstacle = obstacle or unknown
+                    unsupported = unsupported or unknown
                 except BuildError as error:
                     error.message = f"in attribute '{name}' of {rule_class.name} {given.get('name')!r}: {error.message}"
                     raise
         for name in rule_class.mandatory:
             if name not in values:
-                if obstacle and name == "name":
-                    raise obstacle
-                if obstacle:
+                if unsupported and name == "name":
+                    raise unsupported
+                if unsupported:
                     continue
                 raise BuildError(f"{rule_class.name} needs the attribute '{name}'")
         label = Label(self.package.id, checked_name(str(values["name"])))
-        rule = Rule(label, self.package, current_thread().outermost_location(), rule_class, values, obstacle)
+        rule = Rule(label, self.package, current_thread().outermost_location(), rule_class, values, unsupported)
         try:
             rule_class.complete(rule, self.resolve)
         except Unsupported as unknown:
-            rule.obstacle = obstacle or unknown
+            rule.unsupported = unsupported or unknown
         self._add_rule(rule)
 
     def _add_rule(self, rule: Rule) -> None:
@@ -95,7 +95,7 @@ class PackageBuilder:
         if not name:
             return
         package = self.package
-        obstacle = package.opaque_names.setdefault(name, function.obstacle())
+        unsupported = package.opaque_names.setdefault(name, function.as_unsupported())
         if name in package.targets:
             return  # It may be no rule at all, but a helper that is told another target's name.
         rule_class = opaque_rule_class(function.description.rpartition(".")[2])
@@ -104,7 +104,7 @@ class PackageBuilder:
             with suppress(BuildError):
                 values[key] = rule_class.attributes[key].convert(arguments[key], self.resolve)
         label = Label(package.id, checked_name(name))
-        self._add_rule(Rule(label, package, current_thread().outermost_location(), rule_class, values, obstacle))
+        self._add_rule(Rule(label, package, current_thread().outermost_location(), rule_class, values, unsupported))
 
     def export(self, label: Label, visibility: tuple[Label, ...] | None, location: Location) -> None:
         if label.package_id != self.package.id:

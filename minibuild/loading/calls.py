@@ -26,7 +26,7 @@ class Call(NamedTuple):
         if isinstance(value, Label):
             return value
         if (unknown := opaque_in(value)) is not None:
-            raise unknown.obstacle()
+            raise unknown.as_unsupported()
         if not isinstance(value, str):
             raise BuildError(f"{self.kind} expected a label, but got a value of type {type_name(value)}", self.location)
         try:

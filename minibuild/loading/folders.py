@@ -45,7 +45,7 @@ class Folders:
         if isinstance(call.rule, Opaque) or (call.rule is None and call.kind not in LOCAL_KINDS + _FETCHED_KINDS):
             return None
         if (unknown := opaque_in(call.attrs)) is not None:
-            raise unknown.obstacle()
+            raise unknown.as_unsupported()
         if call.rule is None and call.kind in LOCAL_KINDS:
             return self._local(call)
         name = str(call.attrs["name"])

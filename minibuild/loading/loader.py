@@ -62,7 +62,7 @@ class Loader:
         self,
         settings: LoadingSettings,
         sources: Sources,
-        compiled_files: Records,
+        memos: Records,
         builtins: Builtins,
         messages: Messages,
     ) -> None:
@@ -73,7 +73,8 @@ class Loader:
         """The content of each of them."""
         self._settings = settings
         self.dependencies = sources.dependencies
-        self._compiled_files = compiled_files
+        self.memos = memos
+        """Compiled Starlark, and whatever else follows from a text alone."""
         self._shared: dict[object, Any] = {}
         self._builtins = builtins
         self._packages: dict[PackageId, Package | BuildError] = {}
@@ -136,8 +137,8 @@ class Loader:
         package = self.package(label.package_id)
         target = package.targets.get(label.name)
         if target is None:
-            if obstacle := package.why_unsupported(label.name):
-                raise obstacle.copy()
+            if unsupported := package.why_unsupported(label.name):
+                raise unsupported.copy()
             if package.repository.provenance is Provenance.BUNDLED and not package.repository.overlay:
                 raise Unsupported(f"minibuild's @{label.repo_name} lacks {label}")
             raise BuildError(f"there is no target {label} in {package.build_file}", hint=_advice(label, package))
@@ -206,10 +207,10 @@ class Loader:
             self._run(
                 repository, Label(package_id, path.rpartition("/")[2]), Dialect.BUILD, self._build_globals, builder
             )
-        except Unsupported as obstacle:
+        except Unsupported as unsupported:
             # Nobody knows which tests the package has, so a wildcard cannot skip them visibly.
-            error = BuildError(obstacle.message, obstacle.location, obstacle.hint)
-            error.stack = obstacle.stack
+            error = BuildError(unsupported.message, unsupported.location, unsupported.hint)
+            error.stack = unsupported.stack
             raise error from None
         return builder.finish()
 
@@ -218,8 +219,8 @@ class Loader:
             raise BuildError(f"cannot load {label}: only files that end in .bzl or .scl can be loaded")
         try:
             repository = self.workspace.repository_to_load_from(label.repo_name)
-        except Unsupported as obstacle:
-            return PartialModule({}, obstacle.message, str(label))
+        except Unsupported as unsupported:
+            return PartialModule({}, unsupported.message, str(label))
         except Unreachable as error:
             self.workspace.sources.incomplete = True
             if label.repo_name not in self._warned_of:
@@ -240,10 +241,10 @@ class Loader:
         repository.check_border(label)
         try:
             return self._run_bzl_file(label, repository)
-        except Unsupported as obstacle:
+        except Unsupported as unsupported:
             if repository.provenance is Provenance.LOCAL:
                 raise
-            return PartialModule({}, obstacle.message, str(label))
+            return PartialModule({}, unsupported.message, str(label))
 
     def _run_bzl_file(self, label: Label, repository: Repository) -> Mapping[str, object]:
         return self._run(repository, label, Dialect.BZL, self._bzl_globals, None)
@@ -265,10 +266,10 @@ class Loader:
 
     def _compiled(self, source: bytes, filename: str, dialect: Dialect) -> CompiledFile:
         key = hash_bytes(ascii((starlark.PROGRAM_FORMAT, dialect.name, filename)).encode() + source)
-        if stored := self._compiled_files.read(key):
+        if stored := self.memos.read(key):
             return CompiledFile.from_bytes(stored)
         compiled = starlark.compile_file(source, filename, dialect)
-        self._compiled_files.write(key, compiled.to_bytes())
+        self.memos.write(key, compiled.to_bytes())
         return compiled
 
     def _label_function(self) -> object:

@@ -36,12 +36,12 @@ class Opaque(Value):
         self.reason = reason or f"minibuild lacks {description}"
         """The same for all symbols of a repository, so that a summary can group the tests that it keeps out."""
 
-    def obstacle(self) -> Unsupported:
+    def as_unsupported(self) -> Unsupported:
         loaded = f", which {self.location} loads," if self.location else ""
         hint = f"the value of {self.description}{loaded} is needed; minibuild.toml can supply a repository"
-        obstacle = Unsupported(self.reason, hint=hint)
-        obstacle.unknown = self
-        return obstacle
+        unsupported = Unsupported(self.reason, hint=hint)
+        unsupported.unknown = self
+        return unsupported
 
     def __call__(self, /, *positional: object, **named: object) -> Opaque:
         context, name = current_thread().context, named.get("name")
@@ -69,7 +69,7 @@ class Opaque(Value):
     __sub__ = __rsub__ = __floordiv__ = __rfloordiv__ = __truediv__ = __rtruediv__ = __and__ = __rand__ = _absorb
 
     def _unknown(self, *operands: object) -> NoReturn:
-        raise self.obstacle()
+        raise self.as_unsupported()
 
     __bool__ = __contains__ = __iter__ = __len__ = __lt__ = _unknown
 

@@ -18,9 +18,9 @@ _CUSTOMARY = {
 }
 
 
-def opaque_test(label: Label, lister: Rule, obstacle: Unsupported) -> Rule:
+def opaque_test(label: Label, lister: Rule, unsupported: Unsupported) -> Rule:
     """Stands for what a test suite lists and minibuild cannot see into. No package holds it."""
-    return Rule(label, lister.package, lister.location, opaque_rule_class("opaque_test"), {}, obstacle)
+    return Rule(label, lister.package, lister.location, opaque_rule_class("opaque_test"), {}, unsupported)
 
 
 @cache

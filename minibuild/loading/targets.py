@@ -36,7 +36,7 @@ class Package:
 
     def is_opaque(self, rule: Rule) -> bool:
         """Whether an opaque function declared the rule, so that nothing is sure about its kind."""
-        return rule.obstacle is not None and rule.obstacle is self.opaque_names.get(rule.label.name)
+        return rule.unsupported is not None and rule.unsupported is self.opaque_names.get(rule.label.name)
 
     @property
     def default_visibility(self) -> tuple[Label, ...]:
@@ -56,7 +56,7 @@ class Rule:
     rule_class: RuleClass
     values: dict[str, object]
     """The attributes that the BUILD file set, converted. Selects are still open."""
-    obstacle: Unsupported | None = None
+    unsupported: Unsupported | None = None
     """Set if the rule itself, or the value of one of its attributes, is opaque."""
 
     @property

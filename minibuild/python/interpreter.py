@@ -9,11 +9,13 @@ from contextlib import suppress
 from typing import NamedTuple
 
 from minibuild.cache.digest import Digest
+from minibuild.cache.files import names_in
 from minibuild.cache.records import Records
 from minibuild.errors import UsageError
 from minibuild.python.folders import folder_of, is_too_wide, link_chain, outermost, private_folders
 from minibuild.python.probe import Answer, Unusable, ask
 
+_ORDINARY_CPYTHON = r"(?:cpython-)?(\d+\.\d+\.\d+)(?:-.*)?"
 _HOW_TO_CHOOSE = "pass --python a Python 3.8 or later: a path, a virtual environment, a command, or a version like 3.12"
 
 
@@ -27,7 +29,7 @@ class Interpreter(NamedTuple):
     identity: Digest
     """The build, by content. Virtual environments share the identity of the interpreter they were made from."""
     folders: tuple[str, ...]
-    """What a sandbox must mount for it to start. A file stands here where its folder is too private to show."""
+    """What a sandbox must mount for it to start. Names a single file where its folder is private."""
     site_dirs: tuple[str, ...]
     base_executable: str
     """The real file of the interpreter, outside any virtual environment."""
@@ -132,24 +134,21 @@ def _candidates(wanted: tuple[int, ...], environ: Mapping[str, str]) -> Iterator
     shims = [command for command in on_path if os.path.dirname(command).endswith("/shims")]
     yield from ((command, "on PATH") for command in on_path if command not in shims)
 
-    home = environ.get("HOME") or os.path.expanduser("~")
-    data = environ.get("XDG_DATA_HOME") or f"{home}/.local/share"
-    for manager, folder in (
-        ("pyenv", (environ.get("PYENV_ROOT") or f"{home}/.pyenv") + "/versions"),
-        ("uv", environ.get("UV_PYTHON_INSTALL_DIR") or f"{data}/uv/python"),
-    ):
-        for version, entry in sorted(_installations(folder), reverse=True):
+    for manager, folder in _managers(environ):
+        builds = (match for entry in names_in(folder) if (match := re.fullmatch(_ORDINARY_CPYTHON, entry)))
+        for version, entry in sorted(((_numbers(build[1]), build[0]) for build in builds), reverse=True):
             if _satisfies(version, wanted):
                 yield os.path.abspath(f"{folder}/{entry}/bin/python3"), f"installed by {manager}"
     yield from ((command, "on PATH") for command in shims)
 
 
-def _installations(folder: str) -> Iterator[tuple[tuple[int, ...], str]]:
-    """Yields the versions of the ordinary CPython builds in pyenv's or uv's folder, with their names."""
-    with suppress(OSError):
-        for entry in os.listdir(folder):
-            if match := re.fullmatch(r"(?:cpython-)?(\d+\.\d+\.\d+)(?:-.*)?", entry):
-                yield _numbers(match[1]), entry
+def _managers(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
+    """Yields the tools that install Pythons, each with the folder that it keeps them in."""
+    yield "pyenv", (environ.get("PYENV_ROOT") or os.path.expanduser("~/.pyenv")) + "/versions"
+    from platformdirs.unix import Unix  # uv follows the XDG conventions on macOS too.
+
+    with suppress(RuntimeError):  # The user has no home.
+        yield "uv", environ.get("UV_PYTHON_INSTALL_DIR") or f"{Unix('uv').user_data_dir}/python"
 
 
 def _is_version(text: str) -> bool:
@@ -186,7 +185,7 @@ def _describe(
 
 
 def _needed_folders(answer: Answer, private: tuple[str, ...]) -> Iterator[str]:
-    # Where a prefix is too wide, as after `configure --prefix=$HOME`, the parts that follow stand in for it.
+    # A prefix that would expose a private folder, as after `configure --prefix=$HOME`, is replaced by its needed parts.
     for folder in {answer.prefix, *answer.base_prefixes, *answer.standard_path}:
         spellings = {os.path.normpath(folder), os.path.realpath(folder)}
         if not any(is_too_wide(spelling, private) for spelling in spellings):

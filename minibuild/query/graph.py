@@ -111,7 +111,7 @@ class Graph:
         for label in rule.labels(Role.REFERENCE):
             if label.package_id == rule.package.id and label.name in rule.package.targets:
                 yield label
-        if rule.kind == "test_suite" and not rule.get("tests") and not rule.obstacle:
+        if rule.kind == "test_suite" and not rule.get("tests") and not rule.unsupported:
             yield from (test.label for test in tests_in(rule, self.loader))
         if self._implicit_deps:
             for name, attribute in rule.rule_class.attributes.items():

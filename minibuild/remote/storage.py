@@ -11,19 +11,19 @@ import trio
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.store import Store
+from minibuild.remote.connection import Connection
 from minibuild.remote.content import Origin, Sha
-from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Connection, Corrupt, RemoteError
+from minibuild.remote.transport import BYTES_PER_ENTRY, Absent, Corrupt, RemoteError
 
 T = TypeVar("T")
 
 _EMPTY = Sha.of(b"")
-"""Every server has it, or acts so."""
+"""The empty blob is never transferred: every server behaves as if it had it."""
 
 
 class Storage:
     def __init__(self, connection: Connection, store: Store) -> None:
         self.connection = connection
-        self.sent: list[Sha] = []
         self._store = store
         self._present = {_EMPTY}
         self._damaged: set[Sha] = set()
@@ -33,7 +33,7 @@ class Storage:
         """Returns when the server has them all. With `doubt`, it is asked again even about those that it had."""
         if doubt:
             self._present -= blobs.keys() - {_EMPTY}
-        # Where another task's upload has failed, the next round makes the blob ours.
+        # If another task's upload of a blob fails, the next round uploads it from here.
         while wanted := blobs.keys() - self._present:
             others = {self._sending[sha] for sha in wanted & self._sending.keys()}
             ours, done = wanted - self._sending.keys(), trio.Event()
@@ -93,7 +93,6 @@ class Storage:
 
         async def upload(batch: list[Sha]) -> None:
             await call(transport.upload, {sha: blobs[sha] for sha in batch})
-            self.sent += batch
 
         await together(ask, _batches(list(blobs), transport.batch_bytes, lambda sha: 0))
         await together(upload, _batches(sorted(missing), transport.batch_bytes, lambda sha: sha.size_bytes))

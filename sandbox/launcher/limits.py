@@ -4,15 +4,12 @@ from __future__ import annotations
 
 import os
 import stat
+from collections.abc import Iterator
 from contextlib import suppress
 
 from .isolation import Isolation
 from .process_tree import ProcessTree
 from .protocol import Request
-
-TYPE_CHECKING = False
-if TYPE_CHECKING:
-    from collections.abc import Iterator
 
 _MEBIBYTE = 1 << 20
 _SHARE_OF_MEMORY_FOR_FILES = 1 / 4
@@ -103,7 +100,7 @@ class LimitChecker:
         return None
 
     def _written(self, folders: list[str]) -> Iterator[tuple[str, int]]:
-        """Yields the files that are newer than the program, with the room that they take. Follows no link."""
+        """Yields the files that are newer than the program, with their size on disk. Follows no link."""
         pending = [folder for folder in folders if not os.path.islink(folder)]
         while pending:
             with suppress(OSError):

@@ -58,17 +58,17 @@ def test_a_folder_that_cannot_be_made_is_reported(machine):
 
 def test_the_digest_follows_content_and_not_place(machine, base_python, monkeypatch):
     machine.environment()
-    before = runtime_digest(machine.interpreter(base_python))
+    before = runtime_digest(machine.interpreter(base_python), machine.records)
     monkeypatch.setattr(bundled, "SANDBOX", str(shutil.copytree(bundled.SANDBOX, machine.root / "sandbox")))
-    assert runtime_digest(machine.interpreter("../env")) == before
+    assert runtime_digest(machine.interpreter("../env"), machine.records) == before
     machine.write(machine.root, {"sandbox/added.py": ""})
-    assert runtime_digest(machine.interpreter("../env")) != before
+    assert runtime_digest(machine.interpreter("../env"), machine.records) != before
 
 
-def test_the_table_holds_all_that_pytest_requires():
-    table = fallback_pytest.REQUIREMENTS | (
-        fallback_pytest.REQUIREMENTS_BEFORE_3_11 if sys.version_info < (3, 11) else {}
-    )
+def test_the_fallback_holds_all_that_pytest_requires(machine):
+    found = fallback_pytest.find(machine.interpreter(sys.executable), machine.records)
+    table = {distribution.metadata.partition("-")[0].lower() for distribution in found}
+    assert "pytest" in table
     for name in table:
         for required in map(Requirement, importlib.metadata.requires(name) or ()):
             if not required.marker or required.marker.evaluate({"extra": ""}):
@@ -89,8 +89,8 @@ def test_pytest_is_lent_only_when_it_is_wanted(machine):
 def test_without_own_packages_pytest_is_lent_only_on_request(machine):
     main = """
         import importlib.util, sys
-        from _minibuild.imports import lend_pytest
-        print(importlib.util.find_spec("pytest"), lend_pytest(), sys.path[-1] == sys.prefix + "/lent")
+        from _minibuild.imports import find_pytest
+        print(importlib.util.find_spec("pytest"), find_pytest(), sys.path[-1] == sys.prefix + "/lent")
     """
     machine.program({"ws/a/t.py": main}, own_packages=False)
     assert machine.output() == "None True True"
@@ -98,14 +98,14 @@ def test_without_own_packages_pytest_is_lent_only_on_request(machine):
 
 def test_the_environments_pytest_comes_first(machine):
     machine.environment(files={"pytest.py": "WHOSE = 'theirs'"})
-    main = "import sys, _minibuild.imports as i; i.lend_pytest(); import pytest; print(pytest.WHOSE, sys.path[-1][-8:])"
+    main = "import sys, _minibuild.imports as i; i.find_pytest(); import pytest; print(pytest.WHOSE, sys.path[-1][-8:])"
     machine.program({"ws/a/t.py": main})
     assert machine.output() == "theirs packages"
 
 
 def test_a_pytest_without_bytecode_is_copied_and_compiled(machine, monkeypatch):
     machine.environment()
-    for site, metadata, entries in fallback_pytest.lendable(machine.interpreter("../env")):
+    for site, metadata, entries in fallback_pytest.find(machine.interpreter("../env"), machine.records):
         for name in (metadata, *entries):
             if os.path.isdir(f"{site}/{name}"):
                 shutil.copytree(f"{site}/{name}", machine.root / "ours" / name, ignore=lambda *_: ["__pycache__"])

@@ -144,7 +144,7 @@ class TemplateDict(Value):
 def known_text(text: str) -> str:
     """Text that was formatted from an opaque value must never reach a file or a command."""
     if MARK in text and (unknown := opaque_in(text)) is not None:
-        raise unknown.obstacle()
+        raise unknown.as_unsupported()
     return text
 
 
@@ -177,7 +177,7 @@ def _words(values: object, map_each: MapEach, format: str | None, uniquify: bool
 def _mapped(result: object) -> Sequence[str]:
     words = () if result is None else result if isinstance(result, list | tuple) else (result,)
     if (unknown := opaque_in(words)) is not None:
-        raise unknown.obstacle()
+        raise unknown.as_unsupported()
     if not all(isinstance(word, str) for word in words):
         raise BuildError("map_each must return a string, a list of strings or None")
     return words

@@ -57,7 +57,7 @@ def seen_from(user: RuleContext, attribute: str, label: Label) -> AnalysedTarget
     uses: list[_Use] = []
     for aspect in user.rule.rule_class.attributes[attribute].aspects:
         if isinstance(aspect, Opaque):
-            raise aspect.obstacle()
+            raise aspect.as_unsupported()
         assert isinstance(aspect, Aspect)
         uses.append(_use(aspect, user, uses))
     return _with(tuple(uses), user.dependencies[label], user)

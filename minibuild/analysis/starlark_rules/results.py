@@ -28,7 +28,7 @@ def returned_providers(returned: object, promised: Sequence[Sequence[object]]) -
             hint = "return a list of providers, such as [DefaultInfo(files = ...)]"
             raise BuildError(f"the implementation returned a value of type {type_name(value)}", hint=hint)
     if values and not providers:
-        raise values[0].obstacle()
+        raise values[0].as_unsupported()
     for provider in (provider for group in promised for provider in group):
         if isinstance(provider, Provider) and provider is not DefaultInfo and provider not in providers:
             raise BuildError(f"the implementation did not return {provider.name}, which `provides` promises")

@@ -79,7 +79,7 @@ class StarlarkRule(RuleClass):
     def complete(self, rule: Rule, resolve: Resolve) -> None:
         """Writes down the defaults that name targets or are computed, and the implicit outputs."""
         if self._unknown is not None:
-            raise self._unknown.obstacle()
+            raise self._unknown.as_unsupported()
         unset = {name: attribute for name, attribute in self._own.items() if name not in rule.values}
         for name, attribute in unset.items():
             if isinstance(attribute.default, Function):

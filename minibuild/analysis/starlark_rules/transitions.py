@@ -43,7 +43,7 @@ def checked_transition(cfg: object) -> Transition | Opaque | None:
 
 def check_changes_nothing(transition: object, context: RuleContext) -> None:
     if isinstance(transition, Opaque):
-        raise transition.obstacle()
+        raise transition.as_unsupported()
     if not isinstance(transition, Transition):
         return
     current = {text: _current_value(label, context) for text, label in transition.settings.items()}

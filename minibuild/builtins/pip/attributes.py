@@ -19,7 +19,7 @@ def attribute(call: Call, name: str, default: Value) -> Value:
     if value is None:
         return default
     if (unknown := opaque_in(value)) is not None:
-        raise unknown.obstacle()
+        raise unknown.as_unsupported()
     value = list(value) if isinstance(value, tuple) else value
     if not isinstance(value, type(default)):
         problem = f"in attribute '{name}' of {call.kind}: expected a {type_name(default)}, but got {type_name(value)}"

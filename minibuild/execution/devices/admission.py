@@ -29,17 +29,19 @@ def admit(
             is_sent = runs_remotely(test.tags, need.kind, bool(test.exec_properties), remote)
             # With such a wheel the test would run on the CPU, and pass.
             unfit = [wheel for wheel in wheels if wheel.devices and need.kind not in wheel.devices]
-            obstacle = (
-                f"{unfit[0].distribution} has no code for {need.kind}" if unfit else inventory.obstacle(need, is_sent)
+            reason = (
+                f"{unfit[0].distribution} has no code for {need.kind}"
+                if unfit
+                else inventory.why_unavailable(need, is_sent)
             )
-            if obstacle and test.named:
-                raise BuildError(obstacle, hint=None if unfit else "`minibuild devices` shows what this machine has")
+            if reason and test.named:
+                raise BuildError(reason, hint=None if unfit else "`minibuild devices` shows what this machine has")
         except BuildError as error:
             broken.append(test.label)
             on_error(BuildError(f"{test.label} cannot run: {error.message}", test.location, error.hint))
             continue
-        if obstacle:
-            skipped.append(Skip(test.label, obstacle))
+        if reason:
+            skipped.append(Skip(test.label, reason))
         else:
             tests.append(test)
     return plan._replace(tests=tests, skipped=skipped, broken_tests=broken)

@@ -1,4 +1,4 @@
-"""Computes keys for the targets of a plan without building anything: a generated file stands for the action that makes it."""
+"""Computes keys without building anything: a generated file is represented by the action that makes it."""
 
 from __future__ import annotations
 

@@ -31,7 +31,7 @@ _ROOT = "/minibuild/root"
 _SCRATCH = "/minibuild/run"
 
 real_path = cache(os.path.realpath)
-"""For the few paths that every launch of a command repeats."""
+"""Cached, since every launch of a command repeats the same few paths."""
 
 
 class ForkServer:
@@ -39,7 +39,8 @@ class ForkServer:
 
     def __init__(self, python: str, env: Mapping[str, str], preloading: bool = False) -> None:
         self._start_variables = _start_variables(env)
-        self._real_paths: dict[str, str] = {}
+        # Most launches repeat the same mounts, and there may be hundreds.
+        self._resolve = cache(_resolve)
         # Forks inherit the server's sys.stdout, so it must be made for what a log is: a regular file.
         self._output = tempfile.TemporaryFile()  # noqa: SIM115
         self._control, theirs = socket.socketpair()
@@ -62,7 +63,7 @@ class ForkServer:
         self._control.setblocking(False)
 
     def fileno(self) -> int:
-        """Becomes writable when `connect` is worth another try."""
+        """The descriptor that becomes writable when `connect` is worth another try."""
         return self._control.fileno()
 
     def hang_up(self) -> None:
@@ -70,13 +71,13 @@ class ForkServer:
         self._output.close()
 
     def kill(self) -> None:
-        """For a server that runs no program. Its group holds whatever an import has started."""
+        """Kills the server's process group, with whatever an import has started. Use it only while no program runs."""
         if self.process.returncode is None:
             with suppress(ProcessLookupError, PermissionError):
                 os.killpg(self.process.pid, signal.SIGKILL)
 
     def connect(self, level: Level, network: bool) -> socket.socket:
-        """Orders a supervisor, and returns the connection to it. Raises BlockingIOError if too many orders wait."""
+        """Has the server fork a supervisor, and connects to it. Raises BlockingIOError if the queue is full."""
         order = level.value[0].upper() if network else level.value[0]
         ours, theirs = socket.socketpair()
         with theirs:
@@ -124,21 +125,12 @@ class ForkServer:
         return len(body).to_bytes(_LENGTH_SIZE, "big") + body
 
     def decode(self, reply: bytes) -> Exit | str:
-        """Takes all that came on a connection. Returns how the process ended, or why it did not run."""
+        """Decodes a supervisor's whole reply. Returns how the process ended, or why it did not run."""
         if not reply:
             last_words = os.pread(self._output.fileno(), 1 << 16, 0).decode(errors="replace").strip().splitlines()
             return ": ".join(["the launcher died", *last_words[-1:]])
         fields = marshal.loads(reply)
         return str(fields["error"]) if "error" in fields else Exit(**fields)
-
-    def _resolve(self, mount: Mount) -> tuple[str, str, bool]:
-        # Most launches repeat the same mounts, and there may be hundreds.
-        if mount.source not in self._real_paths:
-            try:
-                self._real_paths[mount.source] = os.path.realpath(mount.source, strict=True)
-            except OSError as error:
-                raise MachineError(f"cannot mount {mount.source} in the sandbox: {error.strerror}") from None
-        return self._real_paths[mount.source], os.path.normpath(mount.target), mount.writable
 
 
 _early: dict[tuple[str, frozenset[tuple[str, str]]], ForkServer] = {}
@@ -185,6 +177,13 @@ def make_places(level: Level, tree: str, scratch: str) -> Iterator[Places]:
         except OSError as error:
             raise MachineError(f"cannot make {error.filename}: {error.strerror}") from error
         yield places
+
+
+def _resolve(mount: Mount) -> tuple[str, str, bool]:
+    try:
+        return os.path.realpath(mount.source, strict=True), os.path.normpath(mount.target), mount.writable
+    except OSError as error:
+        raise MachineError(f"cannot mount {mount.source} in the sandbox: {error.strerror}") from None
 
 
 def _empty(folder: str) -> None:

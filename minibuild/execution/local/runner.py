@@ -12,7 +12,7 @@ import trio
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
-from minibuild.cache.disk_space import require_room
+from minibuild.cache.disk_space import require_space
 from minibuild.cache.layout import Cache
 from minibuild.errors import MachineError
 from minibuild.execution.commands import HOME, OUT, PYTHON_BIN, ROOT, TMP, Command, Outcome, fill_in
@@ -25,6 +25,7 @@ from minibuild.execution.local import bytecode
 from minibuild.execution.local.compilers import Compilers
 from minibuild.execution.local.launch import Exit, Launch, Mount, Places
 from minibuild.execution.local.launcher import Box, Launcher
+from minibuild.execution.local.programs import environments_of
 from minibuild.execution.local.slots import Slots
 
 _STREAM_INTERVAL = 0.05
@@ -36,7 +37,7 @@ class LocalRunner:
     def __init__(
         self, launcher: Launcher, slots: Slots, compilers: Compilers, machine: Machine, contents: Contents, cache: Cache
     ) -> None:
-        self._bytecode = bytecode.BytecodeCache(cache, compilers)
+        self._bytecode = bytecode.BytecodeCache(cache, compilers, machine.pythons)
         self._launcher = launcher
         self._slots = slots
         self._machine = machine
@@ -50,21 +51,21 @@ class LocalRunner:
             folders = [] if command.cwd == "." else [command.cwd]
             layout = self._contents.layout(command.inputs)
             inputs_unchanged = tree.update(layout, folders)
-            programs = bytecode.programs_of(command, self._machine.pythons)
+            programs = environments_of(command)
             compiled = self._bytecode.folders(programs)
-            await self._bytecode.compile_foreseen(command, programs, tree.root, layout)
+            await self._bytecode.precompile(command, programs, tree.root, layout)
             with self._launcher.prepare(level, tree.root, slot.scratch) as box:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
                 launch = self._launch(command, lease, box.places, slot.log, compiled)
                 async with _showing(command, launch, stream_to) as terminal:
-                    exit = await _run_with_room(box, launch._replace(terminal=terminal))
-                wishes = bytecode.take_wishes(box.places.host_out)
+                    exit = await _run_and_check_disk(box, launch._replace(terminal=terminal))
+                uncompiled = bytecode.take_uncompiled_list(box.places.host_out)
                 left = dict(self._collect(box.places.host_out, ""))
                 log = self._cache.store.add_file(slot.log)
                 slot.clear()
-            if wishes:
-                await self._bytecode.compile_missed(wishes, programs, box.places.root, layout)
+            if uncompiled:
+                await self._bytecode.compile_missed(uncompiled, programs, box.places.root, layout)
             return Outcome(exit, log, left, inputs_unchanged)
 
     def _launch(self, command: Command, lease: Lease | None, places: Places, log: str, compiled: list[str]) -> Launch:
@@ -79,7 +80,7 @@ class LocalRunner:
         installed = machine.folders(self._contents.installations(command.inputs))
         env = {**command.env, **lease.variables} if lease else command.env
         if compiled:
-            env = {**env, bytecode.WISH_LIST_VARIABLE: f"{OUT}/{bytecode.WISH_LIST}"}
+            env = {**env, bytecode.UNCOMPILED_LIST_VARIABLE: f"{OUT}/{bytecode.UNCOMPILED_LIST}"}
         device, limits = command.requirements.device, machine.isolation.limits
         return Launch(
             argv=[fill_in(word, folders) for word in command.argv],
@@ -117,13 +118,13 @@ class LocalRunner:
                 yield name, self._cache.store.add_file(entry.path, executable=name.startswith("outputs/"))
 
 
-async def _run_with_room(box: Box, launch: Launch) -> Exit:
-    """On a full disk neither a pass nor a failure says anything about the program, unless that filled it."""
+async def _run_and_check_disk(box: Box, launch: Launch) -> Exit:
+    """Raises if the disk is full, since then a pass or failure means nothing, unless the program itself filled it."""
 
     def check() -> None:
-        require_room(box.scratch)
+        require_space(box.scratch)
         if box.level is not Level.NAMESPACES:
-            require_room(os.path.dirname(box.places.tmp))
+            require_space(os.path.dirname(box.places.tmp))
 
     try:
         exit = await box.run(launch)
@@ -145,7 +146,7 @@ def _showing(command: Command, launch: Launch, stream_to: Emit | None) -> Abstra
 
 @asynccontextmanager
 async def _streaming(log: str, max_log_size: int | None, emit: Emit) -> AsyncIterator[None]:
-    # The supervisor may yet drop what lies beyond this.
+    # If the log grows too long, the supervisor cuts out its middle. Only this much of the start is sure to stay.
     certain = sys.maxsize if max_log_size is None else max_log_size // 4
     files.write_atomically(log, b"")
     with open(log, "rb", buffering=0) as file:

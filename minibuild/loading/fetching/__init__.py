@@ -1,7 +1,7 @@
 """Repositories whose files come from elsewhere: an archive, a git remote, or a rule written in Starlark.
 
-`recipes` reads a call, `shelf` finds or keeps the folder that it describes, and `making` fills that folder. Only the
-first two are imported when the folder is there already.
+`recipes` reads a call, `repository_cache` finds or stores the folder that it describes, and `making` fills that folder.
+Only the first two are imported when the folder is there already.
 """
 
 from __future__ import annotations
@@ -11,7 +11,7 @@ import errno
 from minibuild.errors import BuildError, MachineError, MinibuildError
 from minibuild.loading.calls import Call, Host
 from minibuild.loading.fetching.recipes import read_recipe
-from minibuild.loading.fetching.repository_cache import Shelf
+from minibuild.loading.fetching.repository_cache import RepositoryCache
 from minibuild.loading.fetching.rule import RepositoryRule, repository_rule
 
 __all__ = ["materialise", "repository_rule"]
@@ -38,4 +38,4 @@ def _fetch(call: Call, host: Host) -> str:
 
         make(recipe, str(call.attrs["name"]), folder, host)
 
-    return Shelf(host.folder).get(recipe.key, fill)
+    return RepositoryCache(host.folder).get(recipe.key, fill)

@@ -7,6 +7,7 @@ import sys
 from collections.abc import Sequence
 from typing import Any
 
+from minibuild.cache import files
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Host
 from minibuild.loading.fetching.recipes import Patch
@@ -215,7 +216,7 @@ class RepositoryContext(Value):
 
     @method
     def report_progress(self, status: str = "") -> None:
-        """A rule that runs in every command would repeat itself, and downloads announce themselves."""
+        """Prints nothing: the rule runs in every command and would repeat itself. Downloads are announced anyway."""
 
     @method
     def watch(self, path: object) -> None:
@@ -242,8 +243,7 @@ class RepositoryContext(Value):
                 return self._host.read(absolute)
             if not self._holds(linked := os.path.realpath(absolute)):
                 return self._host.read(linked)
-            with open(absolute, "rb") as file:
-                return file.read()
+            return files.read(absolute)
         except OSError as error:
             raise BuildError(f"{path}: cannot read this file: {error.strerror}") from None
         except BuildError as error:
@@ -275,7 +275,7 @@ class RepositoryContext(Value):
 
 
 class _Finished(Value):
-    """What a download that was not to block returns. It did block, which no rule can tell."""
+    """The result of `download(block = False)`. The download has in fact finished, which no rule can tell."""
 
     type_name = "PendingDownload"
 
@@ -293,7 +293,7 @@ def _listed(url: str | Sequence[str]) -> Sequence[str]:
 
 def _require_known(value: object) -> None:
     if (unknown := opaque_in(value)) is not None:
-        raise unknown.obstacle()
+        raise unknown.as_unsupported()
 
 
 def _credentials(auth: dict[str, dict[str, str]]) -> Credentials:
