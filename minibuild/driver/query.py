@@ -7,7 +7,7 @@ from typing import NamedTuple
 from minibuild.driver.environment import CommandEnvironment
 from minibuild.query import walks
 from minibuild.query.evaluator import Evaluator
-from minibuild.query.graph import Graph
+from minibuild.query.graph import QueryGraph
 from minibuild.query.output import render
 from minibuild.query.syntax import Expression, FunctionCall, patterns_in
 
@@ -25,7 +25,7 @@ class QuerySettings(NamedTuple):
 def answer(command: CommandEnvironment, expression: Expression, settings: QuerySettings) -> tuple[int, list[str]]:
     """Returns the number of targets, and the lines to print."""
     scope = settings.universe_scope or (tuple(patterns_in(expression)) if settings.infer_universe_scope else ())
-    graph = Graph(command.loader, settings.implicit_deps, command.notices.error)
+    graph = QueryGraph(command.loader, settings.implicit_deps, command.notices.error)
     labels = Evaluator(graph, command.settings.request.folder, scope).evaluate(expression, {})
     is_path = isinstance(expression, FunctionCall) and expression.function == "somepath"
     if is_path or settings.order_output in ("deps", "full") or settings.output == "graph":

@@ -14,7 +14,7 @@ from minibuild.loading.patterns import match_patterns
 from minibuild.loading.targets import Package, Rule, Target
 from minibuild.query import walks
 from minibuild.query.attributes import as_text, possible_values, value_of
-from minibuild.query.graph import Graph, UndeclaredNode, build_file_of, kind_of, names_a_target
+from minibuild.query.graph import QueryGraph, UndeclaredNode, build_file_of, kind_of, names_a_target
 from minibuild.query.syntax import Chain, Expression, FunctionCall, Let, Parameter, Patterns, Variable
 
 Labels = set[Label]
@@ -22,7 +22,7 @@ Labels = set[Label]
 
 
 class Evaluator:
-    def __init__(self, graph: Graph, folder: str, universe_scope: Sequence[str]) -> None:
+    def __init__(self, graph: QueryGraph, folder: str, universe_scope: Sequence[str]) -> None:
         self._graph = graph
         self._folder = folder
         self._universe_scope = universe_scope

@@ -39,7 +39,7 @@ def names_a_target(entry: Label) -> bool:
     return entry.package_id != PUBLIC.package_id and entry.name not in ("__pkg__", "__subpackages__")
 
 
-class Graph:
+class QueryGraph:
     """Every label that a method returns has a node. What fails to load goes to `on_error` and is left out."""
 
     def __init__(self, loader: Loader, implicit_deps: bool, on_error: Callable[[BuildError], None]) -> None:

@@ -11,7 +11,7 @@ from minibuild.loading.attributes import Role
 from minibuild.loading.labels import Label
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, SourceFile
 from minibuild.query.attributes import as_json, possible_values, value_of
-from minibuild.query.graph import Graph, Node, UndeclaredNode, build_file_of, kind_of
+from minibuild.query.graph import Node, QueryGraph, UndeclaredNode, build_file_of, kind_of
 from minibuild.query.walks import in_order
 
 _PROTO_TYPES = {
@@ -36,7 +36,7 @@ _PROTO_TYPES = {
 """The name of each type in Bazel's build.proto, and the field that holds its value."""
 
 
-def render(form: str, labels: Sequence[Label], graph: Graph) -> Iterable[str]:
+def render(form: str, labels: Sequence[Label], graph: QueryGraph) -> Iterable[str]:
     return _FORMS[form](labels, graph)
 
 
@@ -49,11 +49,11 @@ def _location(label: Label, node: Node) -> str:
     return str(node.location._replace(file=absolute(build_file_of(node.package).path)))
 
 
-def _packages(labels: Sequence[Label], graph: Graph) -> Iterable[str]:
+def _packages(labels: Sequence[Label], graph: QueryGraph) -> Iterable[str]:
     return sorted({str(label.package_id).removeprefix("//") for label in labels})
 
 
-def _digraph(labels: Sequence[Label], graph: Graph) -> Iterator[str]:
+def _digraph(labels: Sequence[Label], graph: QueryGraph) -> Iterator[str]:
     quoted = {label: json.dumps(str(label), ensure_ascii=False) for label in labels}
     yield "digraph mygraph {\n  node [shape=box];"
     for label in labels:
@@ -63,7 +63,7 @@ def _digraph(labels: Sequence[Label], graph: Graph) -> Iterator[str]:
     yield "}"
 
 
-def _plain(label: Label, graph: Graph) -> dict[str, object]:
+def _plain(label: Label, graph: QueryGraph) -> dict[str, object]:
     node = graph[label]
     return {
         "label": str(label),
@@ -74,7 +74,7 @@ def _plain(label: Label, graph: Graph) -> dict[str, object]:
     }
 
 
-def _proto(label: Label, graph: Graph) -> dict[str, object]:
+def _proto(label: Label, graph: QueryGraph) -> dict[str, object]:
     node = graph[label]
     fields: dict[str, object] = {"name": str(label), "location": _location(label, node)}
     if isinstance(node, Rule):
@@ -125,7 +125,7 @@ def _texts(labels: Iterable[Label]) -> list[str]:
     return [str(label) for label in in_order(set(labels))]
 
 
-_FORMS: dict[str, Callable[[Sequence[Label], Graph], Iterable[str]]] = {
+_FORMS: dict[str, Callable[[Sequence[Label], QueryGraph], Iterable[str]]] = {
     "label": lambda labels, graph: map(str, labels),
     "label_kind": lambda labels, graph: (f"{kind_of(graph[label])} {label}" for label in labels),
     "package": _packages,

@@ -30,10 +30,10 @@ def candidates(before: Sequence[str], word: str) -> Iterable[Candidate]:
         if word.startswith("-"):
             return _startup_options(word)
         return _commands()
-    return _Command(rest[0], rest[1:-1], startup).candidates(word)
+    return _TypedCommand(rest[0], rest[1:-1], startup).candidates(word)
 
 
-class _Command:
+class _TypedCommand:
     def __init__(self, name: str, typed: Sequence[str], startup: Startup) -> None:
         self._name = name
         self._command = COMMANDS[name]
