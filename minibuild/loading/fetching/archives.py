@@ -38,7 +38,7 @@ class _Kind(Enum):
     SPECIAL = "device or pipe"
 
 
-class _Member(NamedTuple):
+class _ArchiveEntry(NamedTuple):
     name: str
     kind: _Kind
     mode: int
@@ -86,7 +86,7 @@ def unpack(file: str, type: str, shown: str, tree: ConfinedFolder, layout: Layou
         raise BuildError(f"cannot unpack {shown}: it is not a sound {type} archive") from None
 
 
-def _write(entries: Iterator[_Member], tree: ConfinedFolder, layout: Layout) -> None:
+def _write(entries: Iterator[_ArchiveEntry], tree: ConfinedFolder, layout: Layout) -> None:
     left_out: set[str] = set()
     found = False
     for entry in entries:
@@ -114,23 +114,23 @@ def _write(entries: Iterator[_Member], tree: ConfinedFolder, layout: Layout) -> 
 
 
 @contextmanager
-def _zip_entries(file: str) -> Iterator[Iterator[_Member]]:
-    def entry(member: zipfile.ZipInfo) -> _Member:
+def _zip_entries(file: str) -> Iterator[Iterator[_ArchiveEntry]]:
+    def entry(member: zipfile.ZipInfo) -> _ArchiveEntry:
         mode = member.external_attr >> 16 if member.create_system == _ZIP_MADE_ON_UNIX else 0
         kind, target = _Kind.FOLDER if member.filename.endswith("/") else _Kind.FILE, ""
         if stat.S_ISLNK(mode):
             with archive.open(member) as content:
                 kind, target = _Kind.LINK, os.fsdecode(content.read(_LONGEST_LINK))
         # As in Bazel, a file whose mode is unknown is executable.
-        return _Member(member.filename, kind, mode or 0o755, target, partial(archive.open, member))
+        return _ArchiveEntry(member.filename, kind, mode or 0o755, target, partial(archive.open, member))
 
     with zipfile.ZipFile(file) as archive:
         yield map(entry, archive.infolist())
 
 
 @contextmanager
-def _tar_entries(file: str, environ: Mapping[str, str]) -> Iterator[Iterator[_Member]]:
-    def entry(member: tarfile.TarInfo) -> _Member:
+def _tar_entries(file: str, environ: Mapping[str, str]) -> Iterator[Iterator[_ArchiveEntry]]:
+    def entry(member: tarfile.TarInfo) -> _ArchiveEntry:
         tests = {
             _Kind.FILE: member.isreg,
             _Kind.FOLDER: member.isdir,
@@ -138,7 +138,7 @@ def _tar_entries(file: str, environ: Mapping[str, str]) -> Iterator[Iterator[_Me
             _Kind.HARD_LINK: member.islnk,
         }
         kind = next((kind for kind, test in tests.items() if test()), _Kind.SPECIAL)
-        return _Member(
+        return _ArchiveEntry(
             member.name, kind, member.mode, member.linkname, lambda: cast("IO[bytes]", archive.extractfile(member))
         )
 
