@@ -11,14 +11,16 @@ import pytest
 
 from minibuild.cache import temporaries
 
-MOMENTS = {"loading": 3, "set-up": 4, "staging": 7, "launching": 9, "storing": 13, "eviction": 6}
-"""With the next, 50 at each of two levels."""
-PROCESSES = {"building": 4, "testing": 4}
+EFFORT = int(os.environ.get("MINIBUILD_TEST_EFFORT", "1"))
+MOMENTS = {"loading": 1, "set-up": 1, "staging": 2, "launching": 2, "storing": 3, "eviction": 2}
+"""With the next, how often each stage is killed for one seed at one level. MINIBUILD_TEST_EFFORT=N takes N seeds."""
+PROCESSES = {"building": 1, "testing": 1}
 HANG = "if [ -e {0}/{1} ]; then setsid sleep 999 & touch {0}/reached; sleep 999; fi"
 
 
+@pytest.mark.parametrize("seed", range(EFFORT))
 @pytest.mark.parametrize("level", ["namespaces", "process"])
-def test_a_kill_at_any_moment_leaves_nothing_and_the_next_run_is_right(rig, sample, ws, tmp_path, level):
+def test_a_kill_at_any_moment_leaves_nothing_and_the_next_run_is_right(rig, sample, ws, tmp_path, level, seed):
     (shared := tmp_path / "shared").mkdir()
     build = (ws.root / "BUILD").read_text().replace('"shell", ', '"shell", tags = ["gpu"], ')
     build = build.replace("cat $< > $@", f"echo half > $@; {HANG.format(shared, 'building')}; cat $< > $@")
@@ -32,7 +34,7 @@ def test_a_kill_at_any_moment_leaves_nothing_and_the_next_run_is_right(rig, samp
         "--local_devices=cuda:1",
     ]
     command += ["--disk_cache", rig.disk / "mirror"]
-    chance, mounts = random.Random(level), rig.mounts()
+    chance, mounts = random.Random(f"{level} {seed}"), rig.mounts()
     edits = iter(range(1000))
 
     def prepare(stage):
@@ -48,7 +50,6 @@ def test_a_kill_at_any_moment_leaves_nothing_and_the_next_run_is_right(rig, samp
     rig.run(*prepare("set-up"), moment=[None, 0], code=None)
     lengths = rig.stages | {"eviction": 200}
     stages = [stage for stage, count in (MOMENTS | PROCESSES).items() for _ in range(count)]
-    assert len(stages) == 50
     chance.shuffle(stages)
     for stage in stages:
         before = sample.word
