@@ -4,6 +4,8 @@ import shutil
 import time
 from pathlib import Path
 
+import pytest
+
 from minibuild.cache.digest import hash_value
 from minibuild.cache.eviction import evict, survey
 from minibuild.cache.results import Result, Results
@@ -46,6 +48,7 @@ def test_the_least_recently_used_goes_first_but_nothing_that_is_in_use(tmp_path)
     assert survey(str(tmp_path)) == []
 
 
+@pytest.mark.empty_cache
 def test_a_fully_cached_command_counts_as_use(ws):
     ws.write({"BUILD": BUILD, "t.py": ""})
     for name in "abaa":
@@ -56,6 +59,7 @@ def test_a_fully_cached_command_counts_as_use(ws):
     assert ws.run("test", ":a", "--test_summary=detailed").verdicts == {"//:a": "cached PASSED"}
 
 
+@pytest.mark.empty_cache
 def test_gc_leaves_a_running_command_alone(ws, tmp_path):
     (shared := tmp_path / "shared").mkdir()
     waits = f"""

@@ -35,6 +35,7 @@ def refuse(number):
 
 
 @pytest.mark.only_at("namespaces")
+@pytest.mark.empty_cache
 def test_outside_a_workspace_and_in_one(ws, empty_environment):
     found = rows(ws.run("doctor", "--local_devices=none", cwd="..").out)
     assert list(found) == ["minibuild", "workspace", "settings", "cache", "python", "sandbox", "devices"]

@@ -7,6 +7,7 @@ Nth time that a stage is about to use the operating system, so it is the same on
 import collections
 import contextlib
 import ctypes
+import gc
 import importlib
 import json
 import os
@@ -97,6 +98,7 @@ def main():
     for module in pkgutil.walk_packages(minibuild.__path__, "minibuild."):
         if not any(part in module.name for part in ("__main__", "remote", "watch", "check")):
             importlib.import_module(module.name)
+    gc.freeze()  # Or a fork's first collection would copy every page.
     print("ready", flush=True)
     for line in sys.stdin:
         signal.alarm(200)

@@ -4,6 +4,9 @@ import resource
 import threading
 import time
 from concurrent.futures import ThreadPoolExecutor
+from dataclasses import replace
+
+import pytest
 
 from minibuild.cache.eviction import evict
 from minibuild.cache.results import Results
@@ -18,9 +21,10 @@ def wait_for(path, command):
         time.sleep(0.01)
 
 
+@pytest.mark.empty_cache
 def test_eight_commands_share_a_cache_that_is_being_emptied(ws, sample, tmp_path):
     """Five are in one checkout, and three have one each."""
-    others = [type(sample)(type(ws)(tmp_path / f"ws{n}", ws.env).write({"WORKSPACE": ""})) for n in range(3)]
+    others = [type(sample)(replace(ws, root=tmp_path / f"ws{n}").write({"WORKSPACE": ""})) for n in range(3)]
     done, removed = threading.Event(), []
 
     def collect():

@@ -68,6 +68,7 @@ def test_head_ends_a_streamed_run_and_what_had_finished_is_kept(three_tests):
 
 
 @pytest.mark.parametrize("streams", [["stdout"], ["stderr"], ["stdout", "stderr"]], ids="+".join)
+@pytest.mark.empty_cache
 def test_no_command_succeeds_or_crashes_without_a_reader(three_tests, streams):
     ws = three_tests
     with pipe_without_reader() as pipe:
@@ -87,6 +88,7 @@ def test_output_to_a_full_disk_is_an_error(three_tests):
     assert (code, text) == (36, "ERROR: cannot write the output: No space left on device\n")
 
 
+@pytest.mark.empty_cache
 def test_closed_streams_change_no_exit_code(three_tests):
     closed = {"stdout": None, "stderr": None, "preexec_fn": lambda: os.closerange(1, 3)}
     assert [finish(three_tests.start("test", name, **closed))[0] for name in (":good", ":bad")] == [0, 3]
@@ -97,6 +99,7 @@ def with_open_files(most):
 
 
 @pytest.mark.parametrize(("most", "level"), [(32, "auto"), (64, "process"), (256, "auto")])
+@pytest.mark.empty_cache
 def test_many_jobs_fit_few_open_files(ws, most, level):
     source = f"""
         import resource, unittest
@@ -111,6 +114,7 @@ def test_many_jobs_fit_few_open_files(ws, most, level):
     assert re.search(rf"limit of {most} open files leaves room for \d+ of 100 jobs.*\n  raise it with: ulimit -n", text)
 
 
+@pytest.mark.empty_cache
 def test_too_few_open_files_for_one_job_is_said(three_tests):
     code, text = finish(three_tests.start("test", ":good", **with_open_files(12)))
     assert code == 36, text

@@ -106,6 +106,7 @@ def test_what_cannot_be_installed_fails_only_its_tests(ws, wheels):
     assert list(installed(ws)) == ["good"]
 
 
+@pytest.mark.empty_cache
 def test_commands_share_one_installation_and_repair_it(ws, wheels):
     wheels.add("lib")
     ws.write({"lock.txt": "lib==1", "BUILD": build_file(t=["@pypi//lib"]), "t.py": "from lib import VERSION"})

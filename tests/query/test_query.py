@@ -126,6 +126,7 @@ def test_long_chains_cycles_and_long_expressions(ws, query):
     assert len(query("--query_file=question", "--order_output=deps").split()) == 3000
 
 
+@pytest.mark.empty_cache
 def test_a_query_starts_no_executor(ws):
     imported = ws.write(FILES).run("query", "tests(//...)", env={"PYTHONPROFILEIMPORTTIME": "1"}).err.split()
     assert "minibuild.query.graph" in imported

@@ -189,6 +189,7 @@ def test_ctrl_c_ends_a_wait_for_the_server(ws, nginx, waits_for):
     assert process.returncode == 8 and "Interrupted" in err
 
 
+@pytest.mark.empty_cache
 def test_only_the_protocol_in_use_is_imported_or_needed(ws, nginx, casd, tmp_path):
     def run(*flags):
         lose_results(ws)

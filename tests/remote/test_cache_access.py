@@ -38,6 +38,7 @@ def ask(ws, *flags, **options):
 
 @pytest.mark.parametrize("scheme", ["https", "grpcs"])
 @pytest.mark.only_at("namespaces")
+@pytest.mark.empty_cache
 def test_tls_with_a_client_certificate_a_header_and_a_login(ws, nginx, request, certificates, tmp_path, scheme):
     forward = f"grpc_pass {request.getfixturevalue('casd').url};" if scheme == "grpcs" else ""
     refusal = 'add_header grpc-status 16; add_header grpc-message "bad $http_x_key"; return 204;' if forward else ""

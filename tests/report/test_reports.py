@@ -5,6 +5,8 @@ import re
 import signal
 import xml.etree.ElementTree as ElementTree
 
+import pytest
+
 ALL = ("--junit_xml=out/j.xml", "--json_report=out/r.json", "--html_report=out/r.html", "--trace=out/t.json")
 PASSING = {"BUILD": 'py_test(name = "t", srcs = ["t.py"])', "t.py": "print('fine')"}
 MIXED = {
@@ -156,6 +158,7 @@ def test_an_interrupted_run_is_red(ws):
     assert kinds(ws.root / "out/j.xml")["//:t"] == {"//:t": ["error"]}
 
 
+@pytest.mark.empty_cache
 def test_no_report_is_imported_unasked(ws):
     result = ws.write(PASSING).run("test", ":t", env={"PYTHONPROFILEIMPORTTIME": "1"})
     imported = set(re.findall(r"minibuild\.report\.(\w+)", result.err))

@@ -3,14 +3,17 @@
 import re
 from pathlib import Path
 
+import pytest
+
 BUILD = """
     genrule(name = "g", srcs = ["seed"], outs = ["made"], cmd = "cp $< $@")
     py_test(name = "t", srcs = ["t.py"], data = [":g"] + glob(["d/*"]), shard_count = 2)
     py_test(name = "bad", srcs = ["bad.py"])
 """
-TEST = "def test_one(): pass\ndef test_two(): pass"
+TEST = "import unittest\nclass Case(unittest.TestCase):\n  def test_one(self): pass\n  def test_two(self): pass"
 
 
+@pytest.mark.empty_cache
 def test_the_reasons(ws):
     def reasons(*args, code=0):
         return dict(re.findall(r"^INFO: (.*) runs: (.*)$", ws.run("test", "--explain", *args, code=code).err, re.M))
