@@ -159,17 +159,29 @@ def make_workspace(folder, common_env, forks, level):
     return Workspace(folder / "ws", env, forks).write({"WORKSPACE": 'workspace(name = "ws")\n'})
 
 
+def runtime_of(cache):
+    [lock] = cache.glob("minibuild/*/runtimes/*.lock")
+    return lock.with_suffix("")
+
+
+def contents(folder):
+    return {os.path.relpath(f"{path}/{name}", folder) for path, _, names in os.walk(folder) for name in names}
+
+
 @pytest.fixture(scope="session")
 def seed_cache(tmp_path_factory, common_env, forks, pytestconfig):
-    """A cache in which one test has run, so that it has a runtime and knows the interpreter and the sandbox."""
+    """A cache in which one test has run, so that it has a runtime and knows the interpreter and the sandbox.
+
+    It comes with the names of that runtime's files.
+    """
     folder = tmp_path_factory.mktemp("seed")
     ws = make_workspace(folder, common_env, forks, pytestconfig.getoption("sandbox_level"))
     ws.write({"BUILD": SEED_BUILD, "seed.py": ""}).run("test", ":seed")
-    return folder / "cache"
+    return folder / "cache", contents(runtime_of(folder / "cache"))
 
 
 @contextmanager
-def seeding(cache, seed):
+def seeding(cache, seed, pristine):
     """Copies the seed's memos, and lends its runtime. Results, blobs, history and bytecode start empty.
 
     A runtime's seal names its inodes, so it can be moved but not copied. If a test damages it, the seal shows that,
@@ -177,14 +189,14 @@ def seeding(cache, seed):
     """
     [memos] = seed.glob("minibuild/*/memos")
     shutil.copytree(memos, cache / memos.relative_to(seed))
-    [lock] = seed.glob("minibuild/*/runtimes/*.lock")
-    kept = lock.with_suffix("")
+    kept = runtime_of(seed)
     lent = cache / kept.relative_to(seed)
     lent.parent.mkdir()
-    with suppress(FileNotFoundError):  # The last test removed it. This one builds another, and hands that back.
+    with suppress(FileNotFoundError):  # The last test changed it. This one builds another, and hands that back.
         kept.rename(lent)
     yield
-    if lent.is_dir() and not lent.is_symlink():
+    # Outside a sandbox, Python adds bytecode that the seal allows, but that would reach a remote action's digest.
+    if not lent.is_symlink() and contents(lent) == pristine:
         lent.rename(kept)
 
 
@@ -195,5 +207,5 @@ def ws(request, tmp_path, common_env, pytestconfig):
     forks = request.getfixturevalue("forks") if shortcuts else None
     with ExitStack() as stack:
         if shortcuts and not request.node.get_closest_marker("empty_cache"):
-            stack.enter_context(seeding(tmp_path / "cache", request.getfixturevalue("seed_cache")))
+            stack.enter_context(seeding(tmp_path / "cache", *request.getfixturevalue("seed_cache")))
         yield make_workspace(tmp_path, common_env, forks, pytestconfig.getoption("sandbox_level"))
