@@ -11,18 +11,21 @@ import os
 import sys
 from _imp import source_hash
 from _io import FileIO
+from posix import access as _access  # Tests patch those of `os`.
+from posix import stat as _stat
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable
     from importlib.machinery import SourceFileLoader
+    from importlib.util import cache_from_source
     from types import CodeType
 
     from .program import Program
 
     def _fix_co_filename(code: CodeType, path: str) -> None: ...
 else:
-    from _frozen_importlib_external import SourceFileLoader
+    from _frozen_importlib_external import SourceFileLoader, cache_from_source
     from _imp import _fix_co_filename
 
 _NAME_KEY, _CHECKSUM_KEY = 1, 2
@@ -45,7 +48,8 @@ def _find_folder() -> str:
 
 FOLDER = _find_folder()
 
-_runfiles = _venv = ""
+_runfiles = ""
+_installed: tuple[str, ...] = ()
 _uncompiled_list: str | None = None
 
 
@@ -68,17 +72,17 @@ def read_entry(source: bytes) -> bytes | None:
     return body if data[:_CHECKSUM_SIZE] == checksum(source, body) else None
 
 
-def install(program: Program) -> None:
-    """From now on, loads the program's own sources through the cache. Everything else keeps Python's `__pycache__`."""
-    global _runfiles, _venv, _uncompiled_list
+def install(program: Program | None, installed: list[str]) -> None:
+    """From now on, loads through the cache the program's own sources, and installed ones that have no bytecode."""
+    global _runfiles, _installed, _uncompiled_list
     if not FOLDER or sys.flags.optimize or "no_debug_ranges" in sys._xoptions or "PYTHONNODEBUGRANGES" in os.environ:
         return
-    if SourceFileLoader.get_code is not _pythons_get_code:
+    if SourceFileLoader.get_code not in (_pythons_get_code, _get_code):
         return  # A preloaded module has put its own there.
     _uncompiled_list = os.environ.get("MINIBUILD_UNCOMPILED")
-    if _uncompiled_list is None and _is_published(program.runfiles):
+    if _uncompiled_list is None and program and _is_published(program.runfiles):
         return  # Nobody compiles for a program that the user starts, so Python's own cache serves it better.
-    _runfiles, _venv = program.runfiles + "/", program.venv
+    _runfiles, _installed = program.runfiles + "/" if program else "", (*installed, os.path.dirname(os.__file__))
     # Python knows its import machinery by this file name, and leaves such frames out of tracebacks.
     for function in (_get_code, _code_of):
         function.__code__ = function.__code__.replace(co_filename=_pythons_get_code.__code__.co_filename)
@@ -107,14 +111,20 @@ def _get_code(self: SourceFileLoader, fullname: str) -> CodeType | None:
     # Whoever derives from the loader, or patches its compiling, wants other code than ours.
     if type(self) is SourceFileLoader and getattr(self.source_to_code, "__func__", None) is _pythons_source_to_code:
         path = self.get_filename(fullname)
-        if isinstance(path, str) and path.startswith(_runfiles) and not path.startswith(_venv):
+        if isinstance(path, str):
             try:
-                source = self.get_data(path) if int(self.path_stats(path)["mtime"]) in _TIMES_OF_INPUTS else None
+                source = self.get_data(path) if _is_served(path) else None
             except OSError:
                 source = None
             if source is not None:
                 return _code_of(source, path, self.source_to_code)
     return _pythons_get_code(self, fullname)
+
+
+def _is_served(path: str) -> bool:
+    if _runfiles and path.startswith(_runfiles):
+        return int(_stat(path).st_mtime) in _TIMES_OF_INPUTS
+    return path.startswith(_installed) and not _access(cache_from_source(path), os.F_OK)
 
 
 def _code_of(source: bytes, path: str, to_code: Callable[[bytes, str], CodeType]) -> CodeType:

@@ -1,6 +1,6 @@
 """Gives an interpreter the imports of the program whose venv link it was started through.
 
-A `.pth` file in the runtime calls `activate`. All that it needs is found from `sys.prefix`, so a child that is
+A `.pth` file in the environment calls `activate`. All that it needs is found from `sys.prefix`, so a child that is
 started with `sys.executable` imports what its parent does, whatever its working folder and environment.
 """
 
@@ -10,12 +10,12 @@ import os
 import site
 import sys
 
-from . import bytecode
+from . import bytecode, sites
 from .program import Program, read_json
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Container, Sequence
+    from collections.abc import Sequence
     from importlib.machinery import ModuleSpec, PathFinder
 else:
     from _frozen_importlib_external import PathFinder  # Already loaded, which `importlib` is not.
@@ -24,6 +24,7 @@ else:
 _MANY_ROOTS = 100
 
 _active: Program | None = None
+_activated_in: str | None = None
 
 
 def _python_path() -> list[str]:
@@ -39,45 +40,64 @@ def _standard_path() -> list[str]:
 
 
 _RUNTIME_SITE = os.path.dirname(os.path.dirname(__file__))
+_SITE_IN_A_VENV = os.path.relpath(_RUNTIME_SITE, sys.prefix)
 _STANDARD_PATH = _standard_path()
 
 
 def activate() -> None:
-    """Adds the program's roots and packages to `sys.path`. Does nothing in the bare runtime."""
-    global _active
-    # Most versions of Python run a venv's .pth files twice.
-    if _active is not None or not os.path.exists(sys.prefix + ".json"):
+    """Adds the program's roots, and the interpreter's own packages, to `sys.path`. Does nothing in the bare runtime."""
+    global _active, _activated_in
+    link = sys.prefix
+    if link == _activated_in:  # Most versions of Python go through a venv's site-packages twice.
+        sys.path[:] = dict.fromkeys(sys.path)
         return
-    _active = program = Program(sys.prefix)
-    bytecode.install(program)
+    if not os.path.exists(f"{link}/packages.json"):
+        return
+    _active = program = _find_program(link)
+    # Programs that share an environment see it at one path, and so can share modules that were imported from it.
+    _activated_in = sys.prefix = sys.exec_prefix = os.path.realpath(link)
+    site.PREFIXES[:] = [sys.prefix]
+    place = sys.path.index(f"{link}/{_SITE_IN_A_VENV}")
+    sys.path[place : place + 1] = [*(program.roots if program else ()), _site()]
 
-    sys.path += program.roots
-    if len(program.roots) >= _MANY_ROOTS:
+    own = read_json(f"{sys.prefix}/packages.json")
+    bytecode.install(program, own["folders"])
+    if program and len(program.roots) >= _MANY_ROOTS:
         from .roots import search_by_listing
 
         # Tests write modules into their working folder, which is a repository's root, so those are not listed.
         top = (program.runfiles, os.path.dirname(program.runfiles))
         search_by_listing(root for root in program.roots if os.path.dirname(root) not in top)
+    sites.add_own_sites(own["sites"], program.workspace if program else None)
+    if program:
+        _add_finders(program)
+        if library := os.environ.get("MINIBUILD_COVERAGE"):
+            from . import coverage_tracer
 
-    known = set(sys.path)
-    for folder in program.sites:
-        add_site(folder, known)
-    if program.own_packages:
-        own = read_json(f"{program.venv}/packages.json")
-        known.update(own["excluded"])  # `site` adds no path that it believes to be there already.
-        for folder in own["sites"]:
-            add_site(folder, known, own["excluded_hooks"])
+            coverage_tracer.start(library)
+
+
+def _find_program(prefix: str) -> Program | None:
+    """A script of the environment may start Python by its real path. The program's link is then found on PATH."""
+    on_path = (folder[:-4] for folder in os.environ.get("PATH", "").split(os.pathsep) if folder.endswith("/bin"))
+    for link in (prefix, *on_path):
+        if os.path.isfile(f"{link}.json") and os.path.isdir(link) and os.path.samefile(link, prefix):
+            return Program(link)
+    return None
+
+
+def _site() -> str:
+    return f"{sys.prefix}/{_SITE_IN_A_VENV}"
+
+
+def _add_finders(program: Program) -> None:
     # Some libraries count on the path finder being the last, so these stand before it and ask it themselves.
     place = sys.meta_path.index(PathFinder)
     sys.meta_path[place:place] = [_OwnTestPackage, _PytestFallback] if program.own_packages else [_OwnTestPackage]
     if program.overlays or program.aliases:
         from .overlay import Aliases, Overlay
 
-        sys.meta_path[place:place] = [Aliases(program.aliases), Overlay(program)]
-    if library := os.environ.get("MINIBUILD_COVERAGE"):
-        from . import coverage_tracer
-
-        coverage_tracer.start(library)
+        sys.meta_path[place:place] = [Aliases(program.aliases), Overlay(program, _site())]
 
 
 def active_program() -> Program | None:
@@ -87,19 +107,19 @@ def active_program() -> Program | None:
 
 def switch_to(venv: str) -> None:
     """Makes an interpreter that was started from the bare runtime look as if it had been started from `venv`."""
-    runtime_site = os.path.join(venv, os.path.relpath(_RUNTIME_SITE, sys.prefix))
-    sys.prefix = sys.exec_prefix = venv
+    global _activated_in
+    _activated_in = None
+    sys.prefix = venv
     sys.executable = f"{venv}/bin/python3"
-    site.PREFIXES[:] = [venv]
-    sys.path[:] = dict.fromkeys([*_python_path(), *_STANDARD_PATH, runtime_site])
+    sys.path[:] = dict.fromkeys([*_python_path(), *_STANDARD_PATH, _site()])
 
     # Only the standard library is sure to be the same inside and outside the sandbox.
     standard = tuple(_STANDARD_PATH)
     for entry in [entry for entry in sys.path_importer_cache if not entry.startswith(standard)]:
         del sys.path_importer_cache[entry]
-    _refresh_copies_of_prefix()
-
     activate()
+    _refresh_copies_of_prefix()
+    sites.add_site(_site(), set(sys.path))
     site.execsitecustomize()
 
 
@@ -113,33 +133,6 @@ def find_pytest() -> bool:
 def find_standard_module(name: str) -> ModuleSpec | None:
     """CPython's own `test` does not count: see `_OwnTestPackage`."""
     return None if name == "test" else PathFinder.find_spec(name, _STANDARD_PATH)
-
-
-def add_site(folder: str, known: set[str], excluded_hooks: Container[str] = ()) -> None:
-    """Does what `site.addsitedir` does, but leaves some .pth and .start files out."""
-    try:
-        names = os.listdir(folder)
-    except OSError:
-        return
-    if folder not in known:
-        known.add(folder)
-        sys.path.append(folder)
-
-    def hooks(suffix: str) -> list[str]:
-        found = sorted(name for name in names if name.endswith(suffix) and not name.startswith("."))
-        return [name for name in found if f"{folder}/{name}" not in excluded_hooks]
-
-    if sys.version_info >= (3, 15):
-        # A .start file silences the code of the .pth file with its name, so they are read as one batch (PEP 829).
-        batch = site.StartupState(known)
-        for name in hooks(".pth"):
-            batch._read_pth_file(folder, name)
-        for name in hooks(".start"):
-            batch._read_start_file(folder, name)
-        batch.process()
-    else:
-        for name in hooks(".pth"):
-            site.addpackage(folder, name, known)
 
 
 def _refresh_copies_of_prefix() -> None:

@@ -23,12 +23,11 @@ if TYPE_CHECKING:
 
 
 class Overlay:
-    def __init__(self, program: Program) -> None:
+    def __init__(self, program: Program, site: str) -> None:
         """Takes over the search of the wheels' folders at once, since pytest and others go past `sys.meta_path`."""
         self._layers = [
             _Layer(declared, site, folder, outdated)
             for declared, folder, outdated in program.overlays
-            for site in program.sites
             if os.path.isdir(f"{site}/{folder}")
         ]
         sys.path_hooks.insert(0, self._finder_for)

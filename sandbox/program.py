@@ -26,20 +26,11 @@ class Program:
         self.main_module: str | None = fields["main_module"]
         self.other_sources = [locate(path) for path in fields["other_sources"]]
         self.roots = [locate(root) for root in dict.fromkeys(fields["roots"])]
-        self.sites = [locate(site) for site in dict.fromkeys(fields["sites"])]
-        self.sites += _distributions(venv + ".packages")
+        self.workspace = locate(fields["workspace"])
         self.own_packages: bool = fields["own_packages"]
         self.harness: bool = fields["harness"]
         self.overlays = [(locate(own), folder, locate(outdated)) for own, folder, outdated in fields["overlays"]]
         self.aliases: dict[str, str] = fields["aliases"]
-
-
-def _distributions(folder: str) -> list[str]:
-    """The folder has a link to each distribution that the program sees. It is absent if there are none."""
-    try:
-        return [f"{folder}/{name}/site-packages" for name in sorted(os.listdir(folder))]
-    except FileNotFoundError:
-        return []
 
 
 class _ScannerOptions:

@@ -48,7 +48,13 @@ def print_exception(error: BaseException) -> None:
 def _run(args: list[str]) -> None:
     program = imports.active_program()
     if program is None:
-        sys.exit(f"minibuild: {sys.prefix}.json is missing, so there is no program to run; build the target again")
+        sys.exit(
+            "minibuild: there is no program to run, since the file that names it is missing; build the target again"
+        )
+    # The environment's scripts can be found even if the program was given a PATH of its own.
+    scripts, path = f"{program.venv}/bin", os.environ.get("PATH", os.defpath)
+    if scripts not in path.split(os.pathsep) and any(not name.startswith("python") for name in os.listdir(scripts)):
+        os.environ["PATH"] = f"{path}{os.pathsep}{scripts}"
     namespace = _become_main(program, args)
 
     def run_main() -> None:

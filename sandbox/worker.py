@@ -56,10 +56,7 @@ def _set_up(job: dict[str, Any], here: str) -> None:
     if probe and subprocess.run(probe, shell=True, env={"PATH": _SYSTEM_PATH}, capture_output=True).returncode:
         raise SetupError(f"the worker has no {job['device']} device: `{probe}` fails there")
     for runtime in job["runtimes"]:
-        _complete(runtime, here)
-    for path, text in job["texts"].items():
-        with open(path, "wb") as file:
-            file.write(os.fsencode(_fill_in(text, {"work": here})))
+        _complete(runtime)
     for path, destination in job["links"].items():
         os.makedirs(os.path.dirname(f"root/{path}"), exist_ok=True)
         os.symlink(f"{here}/{destination}", f"root/{path}")
@@ -86,7 +83,7 @@ def _fill_in(text: str, folders: dict[str, str]) -> str:
     return "".join(folders[part] if index % 2 else part for index, part in enumerate(text.split("\0")))
 
 
-def _complete(runtime: dict[str, Any], here: str) -> None:
+def _complete(runtime: dict[str, Any]) -> None:
     """Makes a virtual environment of the runtime, on the worker's interpreter."""
     python, folder = runtime["python"], runtime["folder"]
     if python == sys.executable:
@@ -97,19 +94,13 @@ def _complete(runtime: dict[str, Any], here: str) -> None:
     if version != runtime["version"]:
         problem = f"the worker's {python} is Python {version or 'of no known version'}, not {runtime['version']}"
         raise SetupError(f"{problem}\n  name another with --remote_python, or use the same one here with --python")
-    if os.path.isdir(f"{folder}/bin"):
+    if os.path.exists(f"{folder}/pyvenv.cfg"):
         return
-    os.mkdir(f"{folder}/bin")
-    for name in ("python", "python3"):
+    os.makedirs(f"{folder}/bin", exist_ok=True)
+    for name in ("python", "python3", f"python{version}"):
         os.symlink(real, f"{folder}/bin/{name}")
-    sites = [f"{here}/{site}" for site in runtime["sites"]]
-    texts = {
-        "pyvenv.cfg": f"home = {os.path.dirname(real)}\ninclude-system-site-packages = false\n",
-        "packages.json": json.dumps({"sites": sites, "excluded": [], "excluded_hooks": []}),
-    }
-    for name, text in texts.items():
-        with open(f"{folder}/{name}", "w", encoding="utf-8") as file:
-            file.write(text)
+    with open(f"{folder}/pyvenv.cfg", "w", encoding="utf-8") as file:
+        file.write(f"home = {os.path.dirname(real)}\ninclude-system-site-packages = false\n")
 
 
 def _run(job: dict[str, Any], here: str, tmp: str) -> dict[str, Any]:

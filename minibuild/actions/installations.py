@@ -14,7 +14,7 @@ if TYPE_CHECKING:
 
 
 class WantedRuntime(NamedTuple):
-    """The virtual environment that a Python program starts from."""
+    """The interpreter that a Python program needs."""
 
     own_packages: bool
     """Whether the packages that are installed in the interpreter are part of it."""
@@ -71,7 +71,20 @@ class Member(NamedTuple):
     path: str
 
 
-Installation = WantedRuntime | Packages | Member
+class Venv(NamedTuple):
+    """The virtual environment that a Python program starts from."""
+
+    runtime: WantedRuntime
+    requirements: tuple[Requirement, ...] = ()
+    pytest: Requirement | None = None
+    """A lock's pytest, which takes the place of minibuild's for a test that has none among its deps."""
+
+    @property
+    def packages(self) -> Packages:
+        return Packages(self.requirements, self.runtime)
+
+
+Installation = Venv | Packages | Member
 
 
 class DistributionPart(NamedTuple):

@@ -8,7 +8,7 @@ from dataclasses import replace
 
 from minibuild.actions.artifacts import Executable, File, Placement, Runfiles, Text
 from minibuild.actions.depsets import union
-from minibuild.actions.installations import Packages, Requirement, WantedRuntime
+from minibuild.actions.installations import Requirement, Venv, WantedRuntime
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, PyInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
@@ -58,7 +58,7 @@ def _program(context: RuleContext) -> AnalysedTarget:
         main=main.runfiles_path if main else None,
         main_module=context.attr("main_module") or None,
         roots=_search_path(context, roots, result.runfiles),
-        sites=[],
+        workspace=context.environment.workspace_name,
         own_packages=runtime.own_packages,
         harness=harness,
         overlays=overlays.folders if overlays else (),
@@ -66,14 +66,13 @@ def _program(context: RuleContext) -> AnalysedTarget:
         other_sources=[f.runfiles_path for f in sources if harness and f is not main and f.extension == "py"],
     )
     name = context.label.name
+    hubs = hubs_of(context.environment.loader)
+    pytest = hubs.pinning("pytest", [each.hub for each in requirements]) if harness else None
     launch_files = [
-        Placement(venv, context.declare_file(f"{name}.venv", runtime)),
+        Placement(venv, context.declare_file(f"{name}.venv", Venv(runtime, requirements, pytest))),
         Placement(f"{venv}.json", context.declare_file(f"{name}.venv.json", Text(description))),
         *(overlays.files if overlays else ()),
     ]
-    if requirements:
-        packages = context.declare_file(f"{name}.venv.packages", Packages(requirements, runtime))
-        launch_files.append(Placement(f"{venv}.packages", packages))
     create_init = context.attr("legacy_create_init")
     result.runfiles = replace(
         result.runfiles,

@@ -23,7 +23,7 @@ KINDS = {
     "memos": ("memos/*/*",),
     "distributions": ("distributions/*",),
     "repositories": ("repositories/trees/*", "repositories/downloads/*", "repositories/scratch/*"),
-    "runtimes": ("runtimes/*",),
+    "runtimes": ("runtimes/*", "venvs/*"),
     "workspaces": ("workspaces/*",),
 }
 """The paths of each kind of entry. History and withdrawals cannot be made again, and so are never evicted."""
@@ -63,7 +63,8 @@ def survey(root: str) -> list[CacheEntry]:
                 status = os.lstat(f"{root}/{name}")
                 used = max(status.st_atime, status.st_mtime) if kind in _READ_WITHOUT_PIN else status.st_ctime
                 if not name.endswith((".lock", "/lock")):  # Two commands would otherwise lock different files.
-                    entries.append(CacheEntry(used, name, kind, files.size_of(f"{root}/{name}", status)))
+                    size = files.size_of(f"{root}/{name}", status, owns_links=kind == "distributions")
+                    entries.append(CacheEntry(used, name, kind, size))
     return entries
 
 
@@ -145,7 +146,7 @@ def _take_out(path: str, trash: str) -> None:
 
 def _covering(name: str) -> Iterator[str]:
     """Yields the pins that would protect an entry. One that is being built has its final name plus a suffix."""
-    yield os.path.splitext(name)[0] if name.startswith(("distributions/", "runtimes/")) else name
+    yield os.path.splitext(name)[0] if name.startswith(("distributions/", "runtimes/", "venvs/")) else name
     while name:
         yield name
         name = name.rpartition("/")[0]

@@ -112,8 +112,8 @@ def walk(root: str, with_folders: bool = False) -> Iterator[tuple[str, os.DirEnt
                 yield prefix + entry.name, entry
 
 
-def size_of(path: str, status: os.stat_result | None = None) -> int:
-    """Returns the disk space that a file or folder takes. Hard links inside a folder are counted elsewhere."""
+def size_of(path: str, status: os.stat_result | None = None, owns_links: bool = False) -> int:
+    """Returns the disk space that a file or folder takes. Hard links count only in the folder that owns them."""
     status = status or os.lstat(path)
     size = status.st_blocks * 512
     folders = [path] if stat.S_ISDIR(status.st_mode) else []
@@ -123,7 +123,7 @@ def size_of(path: str, status: os.stat_result | None = None) -> int:
                 status = entry.stat(follow_symlinks=False)
                 if is_folder := stat.S_ISDIR(status.st_mode):
                     folders.append(entry.path)
-                size += status.st_blocks * 512 if is_folder or status.st_nlink == 1 else 0
+                size += status.st_blocks * 512 if is_folder or owns_links or status.st_nlink == 1 else 0
     return size
 
 

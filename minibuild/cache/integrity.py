@@ -67,12 +67,17 @@ def verify(stored: bytes, root: str, entries: Entries, store: Callable[[bytes], 
     parts = stored.split(b" ")
     if len(parts) != 3 or parts[0] != _metadata(root, entries):
         return False
-    if (ctimes := _ctimes(entries)) != parts[1]:
+    if _ctimes(entries) != parts[1]:
         if _contents(root, entries) != parts[2]:
             return False
         with suppress(OSError):
-            store(b" ".join((parts[0], ctimes, parts[2])))
+            store(with_new_ctimes(stored, entries))
     return True
+
+
+def with_new_ctimes(stored: bytes, entries: Entries) -> bytes:
+    metadata, _, contents = stored.split(b" ")
+    return b" ".join((metadata, _ctimes(entries), contents))
 
 
 def _metadata(root: str, entries: Entries) -> bytes:

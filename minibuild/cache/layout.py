@@ -72,6 +72,7 @@ class Cache:
         """Records that only save time: compiled Starlark, file digests, the answers of probes."""
         self.history = Records(f"{self.root}/history")
         self.runtimes = f"{self.root}/runtimes"
+        self.venvs = f"{self.root}/venvs"
         self.bytecode = f"{self.root}/bytecode"
         self.repositories = f"{self.root}/repositories"
         self.output_base = f"{self.root}/workspaces/{hash_value(workspace)[:16]}"

@@ -54,12 +54,9 @@ class ExternalModules:
             return False
         python = self._machine.pythons.serving(runtime)
         if python not in self._installed:
-            entries = []
-            for folder in {*python.own_packages.sites, *python.own_packages.folders}:
-                # An editable install is either a folder of the search path, or a package or module itself.
-                entries.append(os.path.basename(folder))
-                if not os.path.exists(f"{folder}/__init__.py"):
-                    entries += names_in(folder)
+            own = python.own_packages
+            # The other folders are the entries of editable installs.
+            entries = [*(name for site in own.sites for name in names_in(site)), *map(os.path.basename, own.folders)]
             self._installed[python] = frozenset(stem_of(entry) or entry for entry in entries)
         return name in self._installed[python]
 

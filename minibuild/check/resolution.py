@@ -13,7 +13,7 @@ from functools import cached_property
 from typing import NamedTuple
 
 from minibuild.actions.artifacts import File
-from minibuild.actions.installations import Requirement, WantedRuntime
+from minibuild.actions.installations import Requirement, Venv, WantedRuntime
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.builtins.pip.hubs import hubs_of
@@ -175,8 +175,8 @@ class Resolver:
     def _runtime(self) -> WantedRuntime:
         """A library gets what a program would that had the same deps."""
         for file in self._context.declared.values():
-            if isinstance(file.origin, WantedRuntime):
-                return file.origin
+            if isinstance(file.origin, Venv):
+                return file.origin.runtime
         environment, requirements = self._context.environment, self._world.offers.requirements_beneath(self._target)
         locked = hubs_of(environment.loader).in_root or any(each.hub.resolved for each in requirements)
         return WantedRuntime(not locked, requested_version(environment))

@@ -17,6 +17,7 @@ from minibuild.actions.plan import Goal, Plan, Test
 from minibuild.analysis.selection import Selected
 from minibuild.builtins.pip.hubs import hubs_of
 from minibuild.cache import files
+from minibuild.cache.digest import Digest
 from minibuild.driver.environment import CommandEnvironment
 from minibuild.driver.revisions import Checkout
 from minibuild.driver.selection import tests_among
@@ -26,6 +27,7 @@ from minibuild.execution.inputs.action_keys import differences
 from minibuild.execution.inputs.contents import Contents
 from minibuild.execution.inputs.dry_run_keys import DryRunKeys
 from minibuild.loading.labels import Label
+from minibuild.python.declared import declared_packages, declaring_files
 from minibuild.report.summary import counted
 
 _Target = TypeVar("_Target", Test, Goal)
@@ -46,7 +48,7 @@ def keep_changed(
             return path if inside.split("/")[0] == ".." else os.path.normpath(f"{tree}/{inside}")
 
         # Such a file is no part of any revision, so both sides get the same.
-        for path in command.settings.files:
+        for path in (*command.settings.files, *declaring_files(command.settings.root, checkout.top)):
             if not os.path.lexists(move(path)) and not checkout.is_tracked(path):
                 os.makedirs(os.path.dirname(move(path)), exist_ok=True)
                 shutil.copyfile(path, move(path))
@@ -58,7 +60,11 @@ def keep_changed(
         except (BuildError, UsageError) as error:
             command.notices.warn(None, f"every test counts as changed, since {revision} cannot be loaded: {error}")
         else:
-            comparison = _Comparison(command, plan, before, earlier, revision)
+            declared = (
+                declared_packages(command.settings.root, checkout.top),
+                declared_packages(before.settings.root, tree),
+            )
+            comparison = _Comparison(command, plan, before, earlier, revision, declared)
             plan = plan._replace(
                 goals=list(comparison.changed(plan.goals, earlier.goals)),
                 tests=list(comparison.changed(plan.tests, earlier.tests)),
@@ -80,7 +86,13 @@ def _same_targets(selected: list[Selected], command: CommandEnvironment) -> Iter
 
 class _Comparison:
     def __init__(
-        self, now: CommandEnvironment, plan: Plan, before: CommandEnvironment, earlier: Plan, revision: str
+        self,
+        now: CommandEnvironment,
+        plan: Plan,
+        before: CommandEnvironment,
+        earlier: Plan,
+        revision: str,
+        declared: tuple[Digest, Digest],
     ) -> None:
         self._command = now
         self._revision = revision
@@ -92,8 +104,8 @@ class _Comparison:
                 return all(hubs) and _pinned(hubs[0]) == _pinned(hubs[1])
             return False
 
-        self._new = self._keys(now, plan, lambda hub: is_same(hub.name))
-        self._old = self._keys(before, earlier, lambda hub: is_same(hub.name))
+        self._new = self._keys(now, plan, lambda hub: is_same(hub.name), declared[0])
+        self._old = self._keys(before, earlier, lambda hub: is_same(hub.name), declared[1])
 
     def changed(self, targets: Sequence[_Target], earlier: Sequence[_Target]) -> Iterator[_Target]:
         by_label: dict[Label, _Target] = {target.label: target for target in earlier}
@@ -112,13 +124,15 @@ class _Comparison:
             return [f"it cannot be compared, since {error.message}"]
         return [] if old.key == new.key else differences(old, self._old.nodes, new, self._new.nodes)
 
-    def _keys(self, side: CommandEnvironment, plan: Plan, is_same_hub: Callable[[Hub], bool]) -> DryRunKeys:
+    def _keys(
+        self, side: CommandEnvironment, plan: Plan, is_same_hub: Callable[[Hub], bool], declared: Digest
+    ) -> DryRunKeys:
         machine, settings = self._command.machine, side.settings
         python = (settings.machine.python or "").removeprefix(settings.root).removeprefix(self._command.settings.root)
         choices = {"the choice of interpreter": python, "the sandbox": settings.machine.sandbox}
         contents = Contents(plan.workspace_name, side.cache.store, side.sources, machine)
         execution = settings.execution._replace(client_env=side.environ)
-        return DryRunKeys(plan, execution, contents, machine.devices, choices, is_same_hub)
+        return DryRunKeys(plan, execution, contents, machine, choices, is_same_hub, declared)
 
 
 def _pinned(hub: Hub | None) -> object:

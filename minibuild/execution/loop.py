@@ -127,4 +127,4 @@ def _capacity(settings: ExecutionSettings, warn: Callable[[str], None]) -> Mappi
 def _python_of(command: Command, pythons: Pythons) -> Python:
     """Returns the interpreter whose fork server runs a command. A program can be forked only from its own."""
     main = main_environment(command) if len(pythons) > 1 else None
-    return pythons.serving(main.runtime) if main else pythons.default
+    return pythons.serving(main.wanted.runtime) if main else pythons.default

@@ -12,7 +12,7 @@ from dataclasses import dataclass
 from functools import partial
 
 from minibuild.actions.artifacts import Inputs, Spawn
-from minibuild.actions.installations import Packages
+from minibuild.actions.installations import Packages, Venv
 from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import History
 from minibuild.cache.layout import Cache
@@ -110,7 +110,8 @@ class Work:
         return bool(self.volatile) and not self.volatile.isdisjoint(self.contents.prerequisites(inputs))
 
     def packages_in(self, inputs: Inputs) -> list[Packages]:
-        return [each for each in self.contents.installations(inputs) if isinstance(each, Packages)]
+        found = (each.packages if isinstance(each, Venv) else each for each in self.contents.installations(inputs))
+        return [each for each in found if isinstance(each, Packages) and each.requirements]
 
     def spawn_ended(self, spawn: Spawn, succeeded: bool) -> None:
         self._succeeded[spawn] = succeeded

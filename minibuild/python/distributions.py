@@ -78,6 +78,12 @@ def write_receipt(folder: str, interpreter: Interpreter, digest: Digest, require
     )
 
 
+def renew_receipt(folder: str, interpreter: Interpreter) -> None:
+    """Call it after hard-linking the files of an intact distribution, or their new ctimes will have them read again."""
+    _, fingerprint, text = files.read(f"{folder}/{_RECEIPT}").split(b"\n")
+    _write(folder, text, integrity.with_new_ctimes(fingerprint, _entries(folder, interpreter)))
+
+
 def _write(folder: str, text: bytes, fingerprint: bytes) -> None:
     checksum = hash_bytes(fingerprint + text).encode()
     files.write_atomically(f"{folder}/{_RECEIPT}", b"\n".join((checksum, fingerprint, text)))

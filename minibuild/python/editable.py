@@ -1,10 +1,10 @@
-"""Reads `.pth` and `.start` files, and the import hooks of editable installs, for code that comes from elsewhere."""
+"""Reads and rewrites the paths in `.pth` and `.start` files, and in the import hooks of editable installs."""
 
 from __future__ import annotations
 
 import os
 import re
-from contextlib import suppress
+from collections.abc import Mapping
 from typing import NamedTuple
 
 from minibuild.cache import files
@@ -12,8 +12,14 @@ from minibuild.python.folders import contains
 
 PATH_FILE_SUFFIXES = (".pth", ".start")
 
+# What a path may be rewritten to. `sandbox/sites.py` fills in the placeholders.
+WORKSPACE = "@MINIBUILD_WORKSPACE@"
+"""The main repository's folder in a program's runfiles."""
+SIBLINGS = "@MINIBUILD_SIBLINGS@"
+"""The folder that holds the virtual environment."""
+NOWHERE = "/nonexistent"
+
 _QUOTED_PATH = r"""(?<![\w'"])(?:'/(?:[^'\\\n]|\\.)+'|"/(?:[^"\\\n]|\\.)+")"""
-_MODULE_SUFFIXES = (".py", ".pyc", ".so")
 
 
 class Pointer(NamedTuple):
@@ -22,13 +28,11 @@ class Pointer(NamedTuple):
     path: str
     is_root: bool
     """Whether it goes on `sys.path`. Otherwise it is itself a package or a module."""
-    by_code: bool
-    """Whether code names it, rather than a plain line. Then it can be left out only by skipping the whole file."""
 
     def entries(self) -> tuple[str, list[str]]:
-        """Returns a folder, and the names in it that become importable."""
+        """Returns a folder, and the names in it that a test may see."""
         if self.is_root and os.path.isdir(self.path):
-            return self.path, _importable_entries(self.path)
+            return self.path, sorted(name for name in files.names_in(self.path) if _is_content(self.path, name))
         return os.path.dirname(self.path), [os.path.basename(self.path)]
 
 
@@ -53,7 +57,7 @@ def read_path_file(site: str, name: str) -> PathFile:
             # setuptools names a lone module without its suffix.
             found = next((each for each in (path, path + ".py") if os.path.exists(each)), None)
             if found:
-                pointers.append(Pointer(found, are_roots, by_code=True))
+                pointers.append(Pointer(found, are_roots))
             return "<found>" if found else "<missing>"
 
         return re.sub(_QUOTED_PATH, take, code) if "'/" in code or '"/' in code else code
@@ -77,36 +81,35 @@ def read_path_file(site: str, name: str) -> PathFile:
             if contains(site, path):
                 text.append(os.path.relpath(path, site))
             elif os.path.exists(path):
-                pointers.append(Pointer(path, is_root=True, by_code=False))
+                pointers.append(Pointer(path, is_root=True))
     return PathFile(f"{site}/{name}", "\n".join(text), pointers, hook_files)
 
 
-def _importable_entries(root: str) -> list[str]:
-    """Returns the names in a folder on `sys.path` that an import can reach, and the metadata that goes with them."""
-    with suppress(OSError), os.scandir(root) as entries:
-        return sorted(
-            entry.name
-            for entry in entries
-            if entry.name.endswith((".dist-info", ".egg-info", ".libs")) or _is_importable(entry)
-        )
-    return []
+def rewrite(file: PathFile, moves: Mapping[str, str]) -> dict[str, str]:
+    """Returns new texts for the file and its hooks, by name. `moves` has the new place of each of its pointers."""
+    site, name = os.path.split(file.path)
+
+    def move_literal(literal: re.Match[str]) -> str:
+        path = os.path.normpath(_unquote(literal[0]))
+        moved = moves.get(path) or moves.get(f"{path}.py", "").removesuffix(".py")
+        return repr(moved) if moved else literal[0]
+
+    def move_line(line: str) -> str:
+        if name.endswith(".start") or line.startswith(("import ", "import\t", "#")) or not line.strip():
+            return re.sub(_QUOTED_PATH, move_literal, line)
+        path = os.path.abspath(os.path.join(site, line.rstrip()))
+        return os.path.relpath(path, site) if contains(site, path) else moves.get(path, NOWHERE)
+
+    texts = {hook: re.sub(_QUOTED_PATH, move_literal, read_text(f"{site}/{hook}")) for hook in file.hook_files}
+    return texts | {name: "\n".join(map(move_line, read_text(file.path).splitlines()))}
 
 
-def holds_build_files(folder: str) -> bool:
-    for _, subfolders, names in os.walk(folder):
-        if "BUILD" in names or "BUILD.bazel" in names:
-            return True
-        subfolders[:] = [name for name in subfolders if not name.startswith(".") and name != "__pycache__"]
-    return False
-
-
-def _is_importable(entry: os.DirEntry[str]) -> bool:
-    if not entry.is_dir():
-        return entry.name.endswith(_MODULE_SUFFIXES)
-    if not entry.name.isidentifier() or entry.name == "__pycache__" or os.path.exists(f"{entry.path}/pyvenv.cfg"):
-        return False
-    # Any folder is a namespace package in name, but one without modules, such as docs/, is not one in use.
-    return any(name.endswith(_MODULE_SUFFIXES) for _, _, names in os.walk(entry.path) for name in names)
+def _is_content(root: str, name: str) -> bool:
+    """Leaves out what tools keep in a project's folder, which is large and changes by itself."""
+    is_of_a_tool = name.startswith(".") or name in ("__pycache__", "node_modules")
+    path = f"{root}/{name}"
+    is_output = name.startswith(("bazel-", "minibuild-")) and os.path.islink(path)
+    return not (is_of_a_tool or is_output or os.path.exists(f"{path}/pyvenv.cfg")) and os.path.exists(path)
 
 
 def _unquote(literal: str) -> str:

@@ -24,13 +24,13 @@ from minibuild.python.edits import Edits, WheelEditor, header_values, rewrite_re
 from minibuild.python.indexes import uv_settings
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.locks import Option, Pin
+from minibuild.python.scripts import python_body
 
 Item = TypeVar("Item")
 
 _AT_ONCE = 8
 _INSTALLER_NOTES = ("REQUESTED", "direct_url.json", "uv_build.json", "uv_cache.json")
 """These files record where and when it was installed, which must not affect a cache key."""
-_SHEBANG = re.compile(rb"\A#!(/bin/sh\n'''exec' .*\n' '''|.*python.*)\n")
 _MAX_LINES_SHOWN = 25
 
 
@@ -191,9 +191,9 @@ def _arrange(draft: str) -> None:
     if os.path.isdir(f"{draft}/data/bin"):
         os.rename(f"{draft}/data/bin", f"{draft}/bin")
         for _, entry in files.walk(f"{draft}/bin"):
-            content = _SHEBANG.sub(b"#!/usr/bin/env python3\n", files.read(entry.path))
-            with open(entry.path, "wb") as script:
-                script.write(content)
+            if (body := python_body(entry.path)) is not None:
+                with open(entry.path, "wb") as script:
+                    script.write(b"#!/usr/bin/env python3\n" + body)
 
 
 def _metadata_folder(folder: str) -> str | None:

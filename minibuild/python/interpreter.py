@@ -12,7 +12,7 @@ from minibuild.cache.digest import Digest
 from minibuild.cache.files import names_in
 from minibuild.cache.records import Records
 from minibuild.errors import UsageError
-from minibuild.python.folders import folder_of, is_too_wide, link_chain, outermost, private_folders
+from minibuild.python.folders import folder_of, is_too_wide, outermost, private_folders
 from minibuild.python.probe import Answer, Unusable, ask
 
 _ORDINARY_CPYTHON = r"(?:cpython-)?(\d+\.\d+\.\d+)(?:-.*)?"
@@ -29,7 +29,7 @@ class Interpreter(NamedTuple):
     identity: Digest
     """The build, by content. Virtual environments share the identity of the interpreter they were made from."""
     folders: tuple[str, ...]
-    """What a sandbox must mount for it to start. Names a single file where its folder is private."""
+    """What a sandbox must mount for its base executable to start. Names a single file where its folder is private."""
     site_dirs: tuple[str, ...]
     base_executable: str
     """The real file of the interpreter, outside any virtual environment."""
@@ -186,9 +186,9 @@ def _describe(
 
 def _needed_folders(answer: Answer, private: tuple[str, ...]) -> Iterator[str]:
     # A prefix that would expose a private folder, as after `configure --prefix=$HOME`, is replaced by its needed parts.
-    for folder in {answer.prefix, *answer.base_prefixes, *answer.standard_path}:
+    for folder in {*answer.base_prefixes, *answer.standard_path}:
         spellings = {os.path.normpath(folder), os.path.realpath(folder)}
         if not any(is_too_wide(spelling, private) for spelling in spellings):
             yield from spellings
-    for file in (*link_chain(answer.executable), answer.base_executable, *answer.libraries):
+    for file in (answer.base_executable, *answer.libraries):
         yield folder_of(file, private)

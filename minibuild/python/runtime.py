@@ -1,23 +1,18 @@
-"""Builds the runtime: one minimal virtual environment that every Python program of a build starts from.
+"""Builds the runtime: minibuild's own part of every virtual environment, and itself one that has no packages.
 
-    bin/python3, bin/python     links to the interpreter
-    pyvenv.cfg
-    start.py                    runs the program
-    packages.json               where the interpreter's own packages are
-    bytecode                    where the cache keeps this interpreter's bytecode
-    lib/pythonX.Y/site-packages/
-        _minibuild/             the `sandbox` folder, compiled
-        _minibuild.pth          gives each interpreter its program's imports
-    lent/                       the fallback pytest
-    seal                        the fingerprint of all of the above
-
-A program is a link to this folder with a file beside the link. Python does not resolve links to find `sys.prefix`, so
-the link that it was started through tells it which program it is, and a program costs no venv of its own.
+bin/python3, bin/python     links to the interpreter
+pyvenv.cfg
+start.py                    runs the program
+bytecode                    where the cache keeps this interpreter's bytecode
+lib/pythonX.Y/site-packages/
+    _minibuild/             the `sandbox` folder, compiled
+    0_minibuild.pth         gives each interpreter its program's imports
+lent/                       the fallback pytest
+seal                        the fingerprint of all of the above
 """
 
 from __future__ import annotations
 
-import json
 import os
 from contextlib import suppress
 from functools import partial
@@ -30,11 +25,13 @@ from minibuild.cache.records import Records
 from minibuild.errors import MachineError
 from minibuild.python import fallback_pytest
 from minibuild.python.folders import outermost
-from minibuild.python.installed import InstalledPackages
 from minibuild.python.interpreter import Interpreter
 
+PATH_FILE = "0_minibuild.pth"
+"""Python runs these files in the order of their names."""
+
 _START = "from _minibuild.start import main\n\nmain()\n"
-_PATH_FILE = "import _minibuild.imports; _minibuild.imports.activate()\n"
+_ACTIVATE = "import _minibuild.imports; _minibuild.imports.activate()\n"
 _FINGERPRINT = "seal"
 
 # The flag 1 marks bytecode that is never checked against its source, since the fingerprint covers both. `py_compile`
@@ -59,7 +56,7 @@ class Runtime(NamedTuple):
     path: str
     python: str
     folders: tuple[str, ...]
-    """All that a sandbox must mount, each at its own path, besides the installed packages."""
+    """All that a sandbox must mount, each at its own path."""
 
 
 class _RuntimeRecipe(NamedTuple):
@@ -77,7 +74,7 @@ class _RuntimeRecipe(NamedTuple):
     def digest(self) -> Digest:
         sources = [(name, hash_bytes(content)) for name, content in self.sources.items()]
         versions = [distribution.metadata for distribution in self.distributions]
-        return hash_value((self.interpreter.identity, _START, _PATH_FILE, sources, versions))
+        return hash_value((self.interpreter.identity, _START, _ACTIVATE, sources, versions))
 
 
 def runtime_digest(interpreter: Interpreter, records: Records) -> Digest:
@@ -85,12 +82,11 @@ def runtime_digest(interpreter: Interpreter, records: Records) -> Digest:
     return _RuntimeRecipe.read(interpreter, records).digest()
 
 
-def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folder: str, records: Records) -> Runtime:
+def ensure_runtime(interpreter: Interpreter, folder: str, records: Records) -> Runtime:
     """Returns a runtime under `folder`, building it if there is none or if it has been damaged."""
     recipe = _RuntimeRecipe.read(interpreter, records)
     linked = fallback_pytest.linked_packages(recipe.distributions, interpreter)
-    packages = {"sites": installed.sites, "excluded": installed.excluded, "excluded_hooks": installed.excluded_hooks}
-    name = hash_value((recipe.digest(), interpreter.base_executable, list(packages.values()), linked))
+    name = hash_value((recipe.digest(), interpreter.base_executable, linked))
     path = os.path.join(os.path.abspath(folder), name)
 
     if not _is_intact(path):
@@ -98,7 +94,7 @@ def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folde
             with files.locked(path + ".lock"):
                 if not _is_intact(path):  # Another command may have built it while this one waited.
                     with integrity.building(path) as draft:
-                        _build(draft, recipe, json.dumps(packages), linked)
+                        _build(draft, recipe, linked)
         except OSError as error:
             raise MachineError(
                 f"cannot set up Python in {folder}: {error.strerror or error}",
@@ -107,7 +103,7 @@ def ensure_runtime(interpreter: Interpreter, installed: InstalledPackages, folde
     return Runtime(path, f"{path}/bin/python3", outermost([path, *interpreter.folders, *linked]))
 
 
-def _build(root: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) -> None:
+def _build(root: str, recipe: _RuntimeRecipe, linked: list[str]) -> None:
     interpreter = recipe.interpreter
     site = f"lib/{interpreter.library_name}/site-packages"
     settings = (
@@ -119,9 +115,8 @@ def _build(root: str, recipe: _RuntimeRecipe, packages: str, linked: list[str]) 
     texts = {
         "pyvenv.cfg": settings,
         "start.py": _START,
-        "packages.json": packages,
         "bytecode": f"../../bytecode/{interpreter.identity}",
-        f"{site}/_minibuild.pth": _PATH_FILE,
+        f"{site}/{PATH_FILE}": _ACTIVATE,
     }
     for name, content in (sources | {name: os.fsencode(text) for name, text in texts.items()}).items():
         with open(files.create(f"{root}/{name}"), "wb") as file:

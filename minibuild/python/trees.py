@@ -9,15 +9,18 @@ import time
 from collections.abc import Iterable
 
 from minibuild.cache.digest import Digest, hash_bytes, hash_file, hash_value
+from minibuild.cache.files import names_in
 from minibuild.cache.records import Records
 from minibuild.cache.signatures import is_settled
-from minibuild.python.folders import folder_of, is_too_wide, link_chain
+from minibuild.python.folders import folder_of, is_too_wide, link_chain, outermost
 
 # What installers write about an installation. These hold paths and times, so no two environments agree on them.
 _BOOKKEEPING = frozenset(
     ["INSTALLER", "RECORD", "REQUESTED", "SOURCES.txt", "direct_url.json", "installed-files.txt", "uv_cache.json"]
 )
 _METADATA_FOLDERS = (".dist-info", ".egg-info")
+_MOST_FILE_MOUNTS = 100
+"""Each mount slows every test. An installer that links each file to its own cache would need thousands."""
 
 _File = tuple[str, int, int, int, int, int]
 """Path, mode, inode, size, mtime and ctime. A plain tuple, because there may be 100,000 of them."""
@@ -29,7 +32,19 @@ class TreeHasher:
     def __init__(self, records: Records, private: tuple[str, ...]) -> None:
         self._records = records
         self._private = private
-        self.linked_folders: set[str] = set()
+        self._linked_folders: set[str] = set()
+        self._linked_files: set[str] = set()
+
+    def link_targets(self) -> tuple[list[str], Digest | None]:
+        """Returns what to mount so that the links met so far work, and a digest of whatever else that shows."""
+        if len(self._linked_files) <= _MOST_FILE_MOUNTS:
+            return [*self._linked_folders, *self._linked_files], None
+        # Links in these folders are followed too, but what they lead to stays hidden.
+        shown = [
+            *self._linked_folders,
+            *(folders := outermost(folder_of(f, self._private) for f in self._linked_files)),
+        ]
+        return shown, hash_value(sorted(self.digest(each, names_in(each)) for each in folders))
 
     def digest(self, folder: str, names: Iterable[str], scope: str = "") -> Digest:
         """Digests the named entries of `folder`. The unit that is remembered, and read again, is one entry.
@@ -40,7 +55,7 @@ class TreeHasher:
         known: dict[str, list[str]] = self._records.read_json(key) or {}
         settled: dict[str, list[str]] = {}
         digests = []
-        for name in sorted(names):
+        for name in sorted(set(names) - {"__pycache__"}):
             started = time.time_ns()
             files: list[_File] = []
             self._visit(f"{folder}/{name}", name, files, frozenset())
@@ -70,7 +85,7 @@ class TreeHasher:
             if hops[-1] in followed or is_too_wide(hops[-1], self._private):
                 return
             followed |= {hops[-1]}
-            self.linked_folders.update(hop if is_folder else folder_of(hop, self._private) for hop in hops)
+            (self._linked_folders if is_folder else self._linked_files).update(hops)
         if is_folder:
             self._walk(path, name, files, followed)
         elif stat.S_ISREG(status.st_mode):

@@ -9,7 +9,7 @@ import sys
 import threading
 from contextlib import suppress
 
-from ..imports import add_site
+from ..imports import switch_to
 from . import linux, protocol
 from .isolation import Isolation
 from .preload_guard import PreloadGuard
@@ -41,9 +41,8 @@ def _import(request: Request) -> PreloadGuard:
     signal.signal(signal.SIGCHLD, signal.SIG_DFL)
     signal.signal(signal.SIGINT, signal.default_int_handler)
     descriptors = _descriptors()
-    known = {*sys.path, *request.excluded}
-    for folder in request.sites:  # By their real paths, since the links that lead to them are each program's own.
-        add_site(folder, known, request.excluded)
+    assert request.venv
+    switch_to(request.venv)
     path = list(sys.path)
     guard = PreloadGuard(request.argv)
     with guard.recording():

@@ -25,10 +25,10 @@ class Request:
     argv: list[str]
     env: dict[str, str]
     venv: str | None
-    """If set, the program is forked into this environment, and `argv` holds only its arguments."""
-    sites: list[str]
-    """For a request to preload the modules in `argv`: the folders of packages, and what they may not add."""
-    excluded: list[str]
+    """If set, the program is forked into this environment, and `argv` holds only its arguments.
+
+    In a request to preload, `argv` names the modules to import from it.
+    """
     cwd: str
     outputs: list[str]
     timeout: float | None

@@ -13,10 +13,9 @@ import pytest
 
 from minibuild.cache.records import Records
 from minibuild.execution.case_report import CaseReport, read_case_report
-from minibuild.python.installed import installed_packages
 from minibuild.python.interpreter import find_interpreter
-from minibuild.python.runtime import ensure_runtime
 from minibuild.python.stub import program_file
+from tests.runtimes import runtime_with_own_packages
 
 
 @dataclass(frozen=True)
@@ -61,7 +60,7 @@ class PyTest:
     def run(self, *source, args=(), module=None, report=True, **variables):
         if source:
             self.write("a/t.py", *source)
-        program = program_file("venv", None if module else "ws/a/t.py", module, ["ws"], [], True, True)
+        program = program_file("venv", None if module else "ws/a/t.py", module, ["ws"], "ws", True, True)
         (self.runfiles / "venv.json").write_text(program)
         folder = self._folder / f"run{next(self._runs)}"
         folder.mkdir()
@@ -108,7 +107,7 @@ def harness_runtime(tmp_path_factory):
     folder = tmp_path_factory.mktemp("runtime")
     records = Records(str(folder / "records"))
     interpreter = find_interpreter(os.environ.get("HARNESS_PYTHON", sys.executable), str(folder), os.environ, records)
-    return ensure_runtime(interpreter, installed_packages(interpreter, str(folder), records), str(folder), records)
+    return runtime_with_own_packages(interpreter, str(folder), str(folder), records)
 
 
 @pytest.fixture

@@ -17,9 +17,9 @@ import trio
 
 from minibuild.cache.records import Records
 from minibuild.execution.local.launcher import Exit, Launch, Level, Mount, Places, open_launcher
-from minibuild.python.installed import installed_packages
 from minibuild.python.interpreter import find_interpreter
-from minibuild.python.runtime import Runtime, ensure_runtime
+from minibuild.python.runtime import Runtime
+from tests.runtimes import runtime_with_own_packages
 
 
 @dataclass(frozen=True)
@@ -40,7 +40,7 @@ class Rig:
         self.tree = folder / "tree"
         self.tree.mkdir()
         (self.tree / "venv").symlink_to(runtime.path)
-        program = {"runfiles": ".", "main": "main.py", "main_module": None, "roots": [], "sites": []}
+        program = {"runfiles": ".", "main": "main.py", "main_module": None, "roots": [], "workspace": ""}
         program["other_sources"] = []
         (self.tree / "venv.json").write_text(
             json.dumps(
@@ -96,7 +96,7 @@ def make_runtime(tmp_path_factory):
     @functools.cache
     def make(python: str) -> Runtime:
         interpreter = find_interpreter(python, workspace, {}, records)
-        return ensure_runtime(interpreter, installed_packages(interpreter, workspace, records), cache, records)
+        return runtime_with_own_packages(interpreter, workspace, cache, records)
 
     return make
 

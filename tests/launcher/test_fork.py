@@ -4,6 +4,7 @@ import json
 import os
 import signal
 import sys
+import sysconfig
 from pathlib import Path
 
 import pytest
@@ -203,12 +204,15 @@ def test_signals_that_minibuild_ignores_reach_tests(make_rig):
 
 def test_idle_preloading_servers_are_ended(make_rig, tmp_path):
     rig = make_rig(Level.PROCESS)
-    (tmp_path / "heavy.py").write_text("import os; PID = os.getpid()")
+    (venv := tmp_path / "heavy venv").mkdir()
+    (site := venv / f"lib/python{sysconfig.get_python_version()}/site-packages").mkdir(parents=True)
+    (venv / "packages.json").write_text('{"sites": {}, "folders": []}')
+    (site / "heavy.py").write_text("import os; PID = os.getpid()")
     rig.stage("import heavy; print(heavy.PID)")
 
     async def main():
         async with open_launcher(rig.python, rig.env) as launcher:
-            preload = Preload(("heavy",), (str(tmp_path),))
+            preload = Preload(("heavy",), str(venv))
             servers = [int((await rig.launch(launcher, env={"N": n}, preload=preload)).log) for n in "12134"]
             assert servers[0] == servers[2]
             with pytest.raises(ProcessLookupError):

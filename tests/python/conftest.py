@@ -11,10 +11,11 @@ from pathlib import Path
 import pytest
 
 from minibuild.cache.records import Records
-from minibuild.python.installed import installed_packages
+from minibuild.python.installed import InstalledPackages, installed_packages
 from minibuild.python.interpreter import find_interpreter
 from minibuild.python.runtime import ensure_runtime
 from minibuild.python.stub import program_file, stub_script
+from minibuild.python.venvs import VenvRecipe, ensure_venv
 
 
 def write(root, files):
@@ -56,18 +57,22 @@ class Machine:
     def runtime(self):
         """Returns the runtime of the environment "env". Tests that made none share one, as building takes time."""
         root = self.root if (self.root / "env").exists() else self._common
-        interpreter = self.interpreter(str(root / "env"))
-        installed = installed_packages(interpreter, str(self.workspace), self.records)
-        return ensure_runtime(interpreter, installed, str(root / "runtimes"), self.records)
+        return ensure_runtime(self.interpreter(str(root / "env")), str(root / "runtimes"), self.records)
 
-    def program(self, files, *, module=None, roots=("", "ws"), sites=(), own_packages=True):
+    def program(self, files, *, module=None, roots=("", "ws"), own_packages=True):
         """Lays out a program whose main file is ws/a/t.py, and returns its runtime."""
         runtime = self.runtime()
+        interpreter = self.interpreter(str((self.root if (self.root / "env").exists() else self._common) / "env"))
+        own = installed_packages(interpreter, str(self.workspace), self.records)
+        recipe = VenvRecipe(
+            interpreter, runtime.path, [], own if own_packages else InstalledPackages(), f"{runtime.path}/lent"
+        )
+        ensure_venv(recipe, folder := f"{self.root}/venvs/{recipe.name()}")
         main = None if module else "ws/a/t.py"
-        description = program_file("_venvs/a/t", main, module, roots, sites, own_packages, harness=False)
+        description = program_file("_venvs/a/t", main, module, roots, "ws", own_packages, harness=False)
         write(self.runfiles, {**files, "_venvs/a/t.json": description})
         self.venv.unlink(missing_ok=True)
-        self.venv.symlink_to(runtime.path)
+        self.venv.symlink_to(folder)
         self.stub.write_text(stub_script("_venvs/a/t"))
         self.stub.chmod(0o755)
         return runtime

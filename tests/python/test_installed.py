@@ -37,8 +37,9 @@ def editable(kind, project, name="mine"):
     }
 
 
-def can_import(machine, name):
-    machine.program({"ws/a/t.py": f"import importlib.util; print(importlib.util.find_spec({name!r}) is not None)"})
+def can_import(machine, name, runfiles={}):  # noqa: B006
+    main = f"import importlib.util; print(importlib.util.find_spec({name!r}) is not None)"
+    machine.program({"ws/a/t.py": main, **runfiles}, roots=[])
     return machine.output() == "True"
 
 
@@ -99,33 +100,48 @@ def test_a_path_that_code_only_mentions_is_not_mounted(machine):
 
 
 @pytest.mark.parametrize("kind", KINDS)
-def test_an_editable_install_counts_by_what_is_importable(machine, kind):
+def test_all_that_an_editable_install_shows_is_in_the_key(machine, kind):
     for name in ("env", "other"):
-        machine.write(machine.root / f"{name} project", {"mine/__init__.py": "", "docs/x.md": name, ".git/x.py": name})
+        machine.write(machine.root / f"{name} project", {"mine/__init__.py": "", "docs/x.md": "", ".git/x.py": name})
         machine.environment(name, editable(kind, machine.root / f"{name} project"))
     before = machine.installed()
     assert before.digest == machine.installed("other").digest
     assert any(folder.startswith(str(machine.root / "env project")) for folder in before.folders)
     assert can_import(machine, "mine")
-    machine.write(machine.root, {"env project/mine/data.txt": ""})
-    assert machine.installed().digest != before.digest
+    for folder in before.folders:
+        assert not f"{machine.root}/env project/.git/".startswith(f"{folder}/")
+        machine.write(folder, {"data.txt": ""})
+        assert machine.installed().digest != before.digest
+        os.unlink(f"{folder}/data.txt")
 
 
 @pytest.mark.parametrize("kind", KINDS)
 @pytest.mark.parametrize("project", ["workspace", "workspace/src"])
-def test_the_workspaces_own_code_is_neither_importable_nor_in_the_key(machine, kind, project):
-    machine.write(machine.root / project, {"mine/__init__.py": "", "mine/sub/BUILD": ""})
+def test_an_editable_install_of_the_workspace_leads_to_the_runfiles(machine, kind, project):
+    machine.write(machine.root / project, {"mine/__init__.py": ""})
     site = machine.environment(files=editable(kind, machine.root / project))
     before = machine.installed()
-    assert before.excluded
     assert before.folders == (str(site),)
     assert not can_import(machine, "mine")
     machine.write(machine.root / project, {"mine/__init__.py": "edited = 1"})
     assert machine.installed().digest == before.digest
+    assert can_import(machine, "mine", {f"{project.replace('workspace', 'ws')}/mine/__init__.py": ""})
 
 
-def test_code_in_the_workspace_that_no_build_file_describes_is_a_package_like_any(machine):
-    machine.write(machine.workspace, {"vendor/mine/__init__.py": ""})
-    machine.environment(files=editable("line", machine.workspace / "vendor"))
-    assert machine.installed().excluded == ()
-    assert can_import(machine, "mine")
+def test_the_metadata_of_setup_py_develop_is_kept(machine):
+    machine.write(machine.workspace, {"src/mine.egg-info/PKG-INFO": "Name: mine\nVersion: 4\n"})
+    machine.environment(files={"mine.egg-link": f"{machine.workspace}/src\n../", "e.pth": f"{machine.workspace}/src"})
+    machine.program({"ws/a/t.py": "import importlib.metadata; print(importlib.metadata.version('mine'))"})
+    assert machine.output() == "4"
+
+
+@pytest.mark.parametrize("count", [1, 101])
+def test_the_neighbours_of_a_linked_file_are_hidden_or_in_the_key(machine, count):
+    site = machine.environment()
+    machine.write(machine.root / "store", {f"m{n}.py": "" for n in range(count)} | {"neighbour.txt": "1"})
+    for n in range(count):
+        (site / f"m{n}.py").symlink_to(machine.root / f"store/m{n}.py")
+    before = machine.installed()
+    machine.write(machine.root / "store", {"neighbour.txt": "2"})
+    is_shown = str(machine.root / "store") in before.folders
+    assert is_shown == (count > 100) == (machine.installed().digest != before.digest)

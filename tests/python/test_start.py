@@ -69,18 +69,26 @@ def test_the_program_is_main(machine, start):
     done = start({"ws/a/t.py": main}, "x y")
     path, venv = f"{machine.runfiles}/ws/a/t.py", str(machine.venv)
     assert (done.returncode, done.stderr) == (7, "")
-    assert done.stdout.splitlines() == ["__main__", path, path, "x y", f"{venv}/bin/python3", venv, path]
+    assert done.stdout.splitlines() == [
+        "__main__",
+        path,
+        path,
+        "x y",
+        f"{venv}/bin/python3",
+        os.path.realpath(venv),
+        path,
+    ]
 
 
 def test_the_order_of_the_path(machine, start):
     site = machine.environment()
-    files = {"ws/a/t.py": "import sys; print(*sys.path, sep='\\n')", "six/site/six.py": ""}
-    path = start(files, roots=["", "ws/src", "ws", "ws"], sites=["six/site"], env={"PYTHONPATH": "/extra"})
-    first, *standard, runtime, top, src, ws, six, own = path.stdout.splitlines()
+    files = {"ws/a/t.py": "import sys; print(*sys.path, sep='\\n')"}
+    path = start(files, roots=["", "ws/src", "ws", "ws"], env={"PYTHONPATH": "/extra"})
+    first, *standard, top, src, ws, declared, own = path.stdout.splitlines()
     assert first == "/extra"
     assert all(entry.startswith((sys.base_prefix, sys.base_exec_prefix)) for entry in standard)
-    assert runtime.startswith(f"{machine.venv}/lib/")
-    assert [top, src, ws, six] == [f"{machine.runfiles}{end}" for end in ("", "/ws/src", "/ws", "/six/site")]
+    assert declared.startswith(f"{machine.venv.resolve()}/lib/")
+    assert [top, src, ws] == [f"{machine.runfiles}{end}" for end in ("", "/ws/src", "/ws")]
     assert own == str(site)
 
 
@@ -109,20 +117,11 @@ def test_an_interrupt_ends_the_program_by_its_signal(machine):
     assert "_minibuild" not in done.stderr
 
 
-def test_sites_behave_as_site_packages(machine, start):
-    machine.environment(files={"own.py": ""})
-    files = {
-        "one/site/space/one.py": "",
-        "one/site/one-1.5.dist-info/METADATA": "Name: one\nVersion: 1.5\n",
-        "one/site/one.pth": "extra\nimport sys; print('hook')\n",
-        "one/site/extra/more.py": "",
-        "two/site/space/two.py": "",
-        "ws/a/t.py": """
-            import importlib.metadata, importlib.util, more, space.one, space.two
-            print(importlib.metadata.version("one"), importlib.util.find_spec("own"))
-        """,
-    }
-    assert start(files, sites=["one/site", "two/site"], own_packages=False).stdout == "hook\n1.5 None\n"
+def test_python_by_its_real_path_finds_the_program_on_path(machine):
+    machine.program({"ws/a/t.py": "", "ws/lib.py": ""})
+    python = machine.venv.resolve() / "bin/python3"
+    assert machine.run(python, "-c", "import lib", env={"PATH": f"/bin:{machine.venv}/bin"}).returncode == 0
+    assert machine.run(python, "-c", "import lib", env={"PATH": "/bin"}).returncode == 1
 
 
 def test_thousands_of_roots(machine):

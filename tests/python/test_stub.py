@@ -58,7 +58,7 @@ def test_by_variables_as_the_last_resort(machine, check):
 def test_any_character_may_stand_in_a_name(machine, check):
     venv = '_venvs/it\'s """ $(x) `y` \\N é\\'
     (machine.runfiles / venv).symlink_to(machine.venv)
-    (machine.runfiles / f"{venv}.json").write_text(program_file(venv, "ws/a/t.py", None, [], [], False, False))
+    (machine.runfiles / f"{venv}.json").write_text(program_file(venv, "ws/a/t.py", None, [], "ws", False, False))
     machine.stub.write_text(stub_script(venv))
     check(machine.stub)
     check(sys.executable, machine.stub)

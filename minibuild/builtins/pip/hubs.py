@@ -4,7 +4,8 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Iterator
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
 from fnmatch import fnmatchcase
 from functools import cached_property
 
@@ -53,10 +54,20 @@ class Hubs:
     @cached_property
     def protobuf(self) -> Requirement:
         """The workspace's own, if a hub of it has one."""
-        calls = (call for call in self._workspace.calls(*_LOCKED) if call.repository is self._workspace.main)
-        hubs = (hub for call in calls if (hub := self.find(_hub_name(call))))
-        locked = next((hub for hub in hubs if all("protobuf" in lock.pins for lock in hub.locks)), None)
-        return Requirement(locked or self._protoc_hub("grpcio-tools"), "protobuf")
+        return self.pinning("protobuf") or Requirement(self._protoc_hub("grpcio-tools"), "protobuf")
+
+    def pinning(self, name: str, preferred: Sequence[Hub] = ()) -> Requirement | None:
+        """Finds a distribution in one of these hubs, or else in one that the workspace declares."""
+        hubs = (hub for hub in (*preferred, *self._in_root) if hub.resolved)
+        return next((Requirement(hub, name) for hub in hubs if all(name in lock.pins for lock in hub.locks)), None)
+
+    @cached_property
+    def _in_root(self) -> list[Hub]:
+        hubs = []
+        for call in self._workspace.calls(*_LOCKED):
+            with suppress(BuildError):  # A broken lock stops only those who name its hub.
+                hubs.append(self.find(_hub_name(call)) if call.repository is self._workspace.main else None)
+        return list(filter(None, hubs))
 
     @cached_property
     def protoc(self) -> Requirement:

@@ -23,6 +23,7 @@ from minibuild.python.runtime import Runtime
 if TYPE_CHECKING:
     from minibuild.execution.devices.inventory import Inventory
     from minibuild.execution.host.package_installer import PackageInstaller, Question
+    from minibuild.execution.host.venvs import Venvs
     from minibuild.execution.requirements import ExecutionRequirements
     from minibuild.python.distributions import Distribution
 
@@ -114,15 +115,20 @@ class Machine:
             "the device": self.devices.identity(requirements.device),
         }
 
-    def identity(self, installation: Installation) -> Digest:
-        """Names an installation by its content."""
+    @cached_property
+    def venvs(self) -> Venvs:
+        from minibuild.execution.host.venvs import Venvs
+
+        return Venvs(self.pythons, self.installer, self._cache, self._emit)
+
+    def identity(self, installation: Installation) -> list[tuple[str, str]]:
+        """Names an installation by its content, in parts that `--explain` can tell apart."""
         if isinstance(installation, Member):
-            return hash_value((self._holder(installation).digest, installation.path))
+            return [("", hash_value((self._holder(installation).digest, installation.path)))]
         if isinstance(installation, Packages):
             found = self.installer.distributions(installation)
-            return hash_value(sorted((name, distribution.digest) for name, distribution in found.items()))
-        python = self.pythons.serving(installation)
-        return hash_value((python.digest, python.own_packages.digest if installation.own_packages else None))
+            return [("", hash_value(sorted((name, distribution.digest) for name, distribution in found.items())))]
+        return [("", self._identity_of(installation.runtime)), (".packages", self.venvs.packages_digest(installation))]
 
     def install(self, installation: Installation) -> Installed:
         if isinstance(installation, Member):
@@ -131,9 +137,8 @@ class Machine:
         if isinstance(installation, Packages):
             links = {f"/{name}": each.folder for name, each in self.installer.distributions(installation).items()}
             return Installed(links, tuple(links.values()))
-        python = self.pythons.serving(installation)
-        own = python.own_packages.folders if installation.own_packages else ()
-        return Installed({"": python.runtime.path}, (*python.runtime.folders, *own))
+        built = self.venvs.build(installation)
+        return Installed({"": built.path}, built.folders)
 
     def folders(self, installations: Iterable[Installation]) -> list[str]:
         needed = (folder for installation in installations for folder in self.install(installation).folders)
@@ -155,7 +160,7 @@ class Machine:
                 return self.level.value
             case ("runtime", bool(own_packages), str() | None as version):
                 wanted = WantedRuntime(own_packages, version)
-                return self.pythons.serving(wanted).interpreter.executable, self.identity(wanted)
+                return self.pythons.serving(wanted).interpreter.executable, self._identity_of(wanted)
             case ("devices", str(kind)):
                 return self.devices.description(kind)
         return self.installer.answer(question)
@@ -179,6 +184,10 @@ class Machine:
             known = [probe(self.runtime.python, level)]
             self._cache.memos.write_json(key, known)
         return known[0]
+
+    def _identity_of(self, wanted: WantedRuntime) -> Digest:
+        python = self.pythons.serving(wanted)
+        return hash_value((python.digest, python.own_packages.digest if wanted.own_packages else None))
 
     def _holder(self, member: Member) -> Distribution:
         return next(iter(self.installer.distributions(member.packages).values()))

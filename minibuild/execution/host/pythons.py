@@ -20,15 +20,16 @@ _NEARBY = (1, -1, 2, -2)
 class Python:
     """One interpreter. Each part is looked at when it is first needed."""
 
-    def __init__(self, interpreter: Interpreter, workspace: str, cache: Cache) -> None:
+    def __init__(self, interpreter: Interpreter, workspace: str, cache: Cache, emit: Emit) -> None:
         self.interpreter = interpreter
+        self._emit = emit
         self._workspace = workspace
         self._cache = cache
 
     @cached_property
     def runtime(self) -> runtime.Runtime:
         self._cache.pins.pin(self._cache.runtimes)  # Which of them is ours is not known yet.
-        found = runtime.ensure_runtime(self.interpreter, self.own_packages, self._cache.runtimes, self._cache.memos)
+        found = runtime.ensure_runtime(self.interpreter, self._cache.runtimes, self._cache.memos)
         self._cache.pins.pin(found.path)
         return found
 
@@ -38,13 +39,19 @@ class Python:
 
     @cached_property
     def own_packages(self) -> InstalledPackages:
-        return installed_packages(self.interpreter, self._workspace, self._cache.memos)
+        found = installed_packages(self.interpreter, self._workspace, self._cache.memos)
+        for name in found.copies:
+            problem = f"a copy of {name} is installed, and a test whose deps do not supply its modules tests that copy"
+            self._emit(Notice(Severity.WARNING, f"{problem}\n  uninstall it, or install it with `pip install -e`"))
+        return found
 
     @cached_property
     def markers(self) -> Markers:
         return Markers(self.interpreter, self._cache.memos)
 
     def own_packages_changed(self) -> bool:
+        if "own_packages" not in vars(self):
+            return False
         now = installed_packages(self.interpreter, self._workspace, self._cache.memos)
         return now.digest != self.own_packages.digest
 
@@ -53,7 +60,7 @@ class Pythons:
     def __init__(
         self, default: Interpreter, pinned: bool, workspace: str, cache: Cache, environ: Mapping[str, str], emit: Emit
     ) -> None:
-        self.default = Python(default, workspace, cache)
+        self.default = Python(default, workspace, cache, emit)
         self._pinned = pinned
         self._workspace = workspace
         self._cache = cache
@@ -76,7 +83,7 @@ class Pythons:
     def serving(self, wanted: WantedRuntime) -> Python:
         if wanted not in self._chosen:
             found = self._choose(wanted)
-            python = Python(found, self._workspace, self._cache)
+            python = Python(found, self._workspace, self._cache, self._emit)
             self._chosen[wanted] = self._by_executable.setdefault(found.executable, python)
         return self._chosen[wanted]
 

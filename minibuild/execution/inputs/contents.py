@@ -74,7 +74,7 @@ class Contents:
             return Identity([("", _spelled(content))])
         if isinstance(content, Folder):
             return Identity([("", "folder"), *((f"/{name}", _spelled(blob)) for name, blob in content.files)])
-        return Identity([("", self._machine.identity(content))])
+        return Identity(self._machine.identity(content))
 
     def layout(self, inputs: Inputs) -> Layout:
         layout: Layout = {}

@@ -5,11 +5,11 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from minibuild.actions.artifacts import Copy, File, Inputs, Spawn
-from minibuild.actions.installations import Hub, Packages, WantedRuntime
+from minibuild.actions.installations import Hub, Packages, Venv
 from minibuild.actions.plan import Goal, Plan, Test
-from minibuild.cache.digest import hash_value
+from minibuild.cache.digest import Digest, hash_value
 from minibuild.execution import building, test_command
-from minibuild.execution.devices.inventory import Inventory
+from minibuild.execution.host.machine import Machine
 from minibuild.execution.inputs.action_keys import ActionKey, Identity, KeyBuilder, KeyFields
 from minibuild.execution.inputs.contents import Contents
 from minibuild.execution.settings import ExecutionSettings
@@ -21,15 +21,20 @@ class DryRunKeys:
         plan: Plan,
         settings: ExecutionSettings,
         contents: Contents,
-        devices: Inventory,
+        machine: Machine,
         choices: KeyFields,
         is_same_hub: Callable[[Hub], bool],
+        declared_packages: Digest,
     ) -> None:
-        """`choices` are the settings that choose the surroundings. `is_same_hub` compares with the other revision."""
+        """`choices` are the settings that choose the surroundings. `is_same_hub` compares with the other revision.
+
+        `declared_packages` stands for the interpreter's own packages, of which only today's are installed.
+        """
         self._plan = plan
         self._settings = settings
         self._contents = contents
-        self._devices = devices
+        self._machine = machine
+        self._declared_packages = declared_packages
         self._is_same_hub = is_same_hub
         self._spawns: dict[Spawn, Identity] = {}
         self._describer = KeyBuilder(
@@ -43,7 +48,7 @@ class DryRunKeys:
             return self._describer.inputs(inputs)
         self._describe_makers(inputs := test_command.inputs_of(target, self._plan))
         part = test_command.Part(0, test_command.shard_count(target, self._settings.testing))
-        command = test_command.command_for(target, part, inputs, self._plan, self._settings, self._devices)
+        command = test_command.command_for(target, part, inputs, self._plan, self._settings, self._machine.devices)
         judged_by = {**test_command.judged_by(self._settings.testing), "the attribute flaky": target.flaky}
         return self._describer.command(command, judged_by)
 
@@ -60,6 +65,12 @@ class DryRunKeys:
                 description = self._describer.command(building.command_for(spawn, self._settings))
                 self._spawns[spawn] = Identity([("", description.key)], description.inputs)
 
+    def _pinned(self, packages: Packages) -> Digest:
+        """Only a lock that differs is worth installing, to learn which distributions the program gets from it."""
+        if all(self._is_same_hub(each.hub) for each in packages.requirements):
+            return hash_value(([(each.hub.name, each.name) for each in packages.requirements], packages.runtime))
+        return hash_value(self._machine.identity(packages))
+
     def _identify(self, file: File) -> Identity:
         copies = []
         while isinstance(origin := file.origin, Copy):
@@ -67,12 +78,13 @@ class DryRunKeys:
             file = origin.source
         if isinstance(origin, Spawn):
             identity = self._spawns[origin]
-        elif isinstance(origin, WantedRuntime):
-            identity = Identity([("", hash_value(origin))])
-        elif isinstance(origin, Packages) and all(self._is_same_hub(each.hub) for each in origin.requirements):
-            # Only a lock that differs is worth installing, to learn which distributions the program gets from it.
-            names = [(each.hub.name, each.name) for each in origin.requirements]
-            identity = Identity([("", hash_value((names, origin.runtime)))])
+        elif isinstance(origin, Venv):
+            own = self._declared_packages if origin.runtime.own_packages else None
+            pytest = origin.pytest and Packages((origin.pytest,), origin.runtime)
+            pinned = [self._pinned(each) for each in (origin.packages, pytest) if each]
+            identity = Identity([("", hash_value(origin.runtime)), (".packages", hash_value((own, pinned)))])
+        elif isinstance(origin, Packages):
+            identity = Identity([("", self._pinned(origin))])
         else:
             identity = self._contents.identity(file)
         if not copies:

@@ -21,6 +21,7 @@ from minibuild.execution.host.pythons import Python, Pythons
 from minibuild.execution.inputs.contents import Layout
 from minibuild.execution.local.compilers import Compilers, end
 from minibuild.execution.local.programs import ProgramEnvironment
+from minibuild.python.folders import contains
 
 UNCOMPILED_LIST = "minibuild.uncompiled"
 """The file under OUT in which a job's interpreters name the sources that they had to compile."""
@@ -38,7 +39,7 @@ class BytecodeCache:
 
     def folders(self, programs: Sequence[ProgramEnvironment]) -> list[str]:
         """Returns what a sandbox must show for these programs to find their bytecode."""
-        folders = sorted({self._folder(self._python_for(program.runtime)) for program in programs})
+        folders = sorted({self._folder(self._python_for(program.wanted.runtime)) for program in programs})
         for folder in folders:
             self._cache.pins.pin(folder)
             if not os.path.isdir(folder):
@@ -54,7 +55,7 @@ class BytecodeCache:
         for program in programs:
             # A Python test may never start the programs in its data.
             if command.venv in (None, f"{ROOT}/{program.venv}"):
-                python = self._python_for(program.runtime)
+                python = self._python_for(program.wanted.runtime)
                 mark = f"{self._folder(python)}/{hash_value(self._identity(program, layout))}.foreseen"
                 if not os.path.exists(mark) and await self._ask(python, [f"{tree}/{program.venv}"], []):
                     with suppress(OSError):
@@ -65,14 +66,22 @@ class BytecodeCache:
     ) -> None:
         """Compiles the sources that a job had to compile itself. `root` is where the job saw its tree.
 
-        The sources are read from the store, so nothing that the job wrote gets into the cache.
+        They are read from the store, or where they are installed, so nothing that the job wrote gets into the cache.
         """
         missed: dict[str, set[str]] = {}
+        pythons = {self._python_for(program.wanted.runtime): program.wanted.runtime for program in programs}
+        installed = [folder for python in pythons for folder in python.interpreter.folders]
+        installed += [
+            f for python, wanted in pythons.items() if wanted.own_packages for f in python.own_packages.folders
+        ]
         for entry in set(uncompiled.split(b"\0")):
             identity, _, path = os.fsdecode(entry).partition(":")
-            if isinstance(blob := layout.get(os.path.normpath(path).removeprefix(f"{root}/")), Blob):
+            path = os.path.normpath(path)
+            if isinstance(blob := layout.get(path.removeprefix(f"{root}/")), Blob):
                 missed.setdefault(identity, set()).add(self._cache.store.path(blob))
-        for python in (self._python_for(program.runtime) for program in programs):
+            elif any(contains(folder, path) for folder in installed) and os.path.isfile(path):
+                missed.setdefault(identity, set()).add(path)
+        for python in pythons:
             if paths := missed.pop(python.interpreter.identity, None):
                 await self._ask(python, [], sorted(paths))
 

@@ -102,9 +102,7 @@ class ForkServer:
         fields = {
             "argv": argv,
             "env": env,
-            "venv": venv,
-            "sites": list(launch.preload.sites) if launch.preload else [],
-            "excluded": list(launch.preload.excluded) if launch.preload else [],
+            "venv": launch.preload.venv if launch.preload else venv,
             "cwd": launch.cwd,
             "outputs": list(launch.outputs),
             "timeout": launch.timeout,

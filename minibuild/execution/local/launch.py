@@ -32,10 +32,8 @@ class Preload(NamedTuple):
     """Modules for a server to import before it forks."""
 
     modules: tuple[str, ...]
-    sites: tuple[str, ...] = ()
-    """The real folders of the program's packages, in the order of its `sys.path`."""
-    excluded: tuple[str, ...] = ()
-    """The `.pth` and `.start` files of those folders that are not run, and the paths that they may not add."""
+    venv: str = ""
+    """The real folder of the environment that has them."""
 
 
 class Limits(NamedTuple):

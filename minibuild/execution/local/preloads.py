@@ -46,13 +46,8 @@ class Preloads:
         program = main_environment(command)
         if program is None or "PYTHONPATH" in command.env:
             return None
-        links = self._machine.install(program.packages).links if program.packages else {}
-        sites = tuple(f"{folder}/site-packages" for _, folder in sorted(links.items()))
-        own_sites: tuple[str, ...] = ()
-        excluded: tuple[str, ...] = ()
-        if program.runtime.own_packages:
-            own = self._machine.pythons.serving(program.runtime).own_packages
-            own_sites, excluded = own.sites, (*own.excluded, *own.excluded_hooks)
+        built = self._machine.venvs.build(program.wanted)
+        sites, own_sites = built.sites[:1], built.sites[1:]
 
         def is_wanted(top: str) -> bool:
             if any(top in self._modules_in(site) for site in sites):
@@ -62,7 +57,7 @@ class Preloads:
             return is_installed and any(self._imports(file, top) for file in inputs)
 
         chosen = tuple(module for module in modules if is_wanted(module.partition(".")[0]))
-        return Preload(chosen, sites + own_sites, excluded) if chosen else None
+        return Preload(chosen, built.path) if chosen else None
 
 
 def _modules_in(site: str) -> set[str]:

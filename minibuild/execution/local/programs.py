@@ -4,15 +4,14 @@ from __future__ import annotations
 
 from typing import NamedTuple
 
-from minibuild.actions.installations import Packages, WantedRuntime
+from minibuild.actions.installations import Venv
 from minibuild.execution.commands import ROOT, Command
 
 
 class ProgramEnvironment(NamedTuple):
     venv: str
     """The path of its link in the command's tree."""
-    runtime: WantedRuntime
-    packages: Packages | None
+    wanted: Venv
 
 
 def environments_of(command: Command) -> list[ProgramEnvironment]:
@@ -21,12 +20,7 @@ def environments_of(command: Command) -> list[ProgramEnvironment]:
         for prefix, runfiles in command.inputs.runfiles
         for entry in runfiles.root_symlinks.to_list()
     }
-    packages = {path: origin for path, origin in links.items() if isinstance(origin, Packages)}
-    return [
-        ProgramEnvironment(path, origin, packages.get(f"{path}.packages"))
-        for path, origin in links.items()
-        if isinstance(origin, WantedRuntime)
-    ]
+    return [ProgramEnvironment(path, origin) for path, origin in links.items() if isinstance(origin, Venv)]
 
 
 def main_environment(command: Command) -> ProgramEnvironment | None:

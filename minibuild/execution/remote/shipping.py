@@ -2,7 +2,7 @@
 
     work/job.json       what to run, and the links to make first
     work/root/          the command's tree
-    work/parts/NAME/    a runtime, a distribution, a folder of the interpreter's own packages, or an editable install
+    work/parts/NAME/    a virtual environment, a distribution, the interpreter's own packages, or an editable install
 
 There is no link among the inputs, since servers differ on those.
 """
@@ -12,14 +12,17 @@ from __future__ import annotations
 import hashlib
 import json
 import os
+import re
 import stat
 from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from minibuild.actions.installations import WantedRuntime
+from minibuild.actions.installations import Venv
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
+from minibuild.cache.integrity import LONG_AGO_NS
+from minibuild.cache.signatures import signature
 from minibuild.cache.store import Store
 from minibuild.execution.commands import Command
 from minibuild.execution.devices.kinds import KINDS
@@ -27,16 +30,15 @@ from minibuild.execution.host.machine import Machine
 from minibuild.execution.host.pythons import Python
 from minibuild.execution.inputs.contents import Contents, Layout
 from minibuild.execution.inputs.trees import files_and_folders
-from minibuild.execution.remote import relocation
+from minibuild.python.editable import PATH_FILE_SUFFIXES, SIBLINGS, Pointer, read_path_file, rewrite
+from minibuild.python.folders import contains
 from minibuild.remote.content import Origin, Sha
 from minibuild.remote.merkle import Forest, Leaf, MerkleTree
 
 FOLDER = "work"
 OUTPUT = "out"
-_MADE_THERE = ("bin", "bytecode", "packages.json", "pyvenv.cfg", "seal")
-"""The parts of a runtime that name paths of this machine."""
-_THERE = "\0work\0"
-"""Stands for the worker's folder."""
+_MADE_THERE = ("bytecode", "packages.json", "pyvenv.cfg", "seal")
+"""The parts of a virtual environment that name paths of this machine, as its links to the interpreter do."""
 _PYC_HEADER_SIZE = 16
 
 
@@ -45,8 +47,8 @@ class WorkerRequest(NamedTuple):
 
     command: Command
     layout: Layout
-    pythons: dict[Python, bool]
-    """Maps each interpreter to whether its own packages are wanted. The default comes first."""
+    venvs: dict[str, tuple[Python, bool]]
+    """Each folder with its interpreter, and whether that one's own packages are wanted. The runtime comes first."""
     distributions: list[str]
 
 
@@ -59,10 +61,8 @@ class Shipment(NamedTuple):
 class _OwnPackages(NamedTuple):
     """An interpreter's own packages, by their paths on the worker."""
 
-    sites: list[str]
-    parts: dict[str, MerkleTree]
-    texts: dict[str, str]
-    """The files that the worker writes, because they name its folder."""
+    sites: dict[str, dict[str, str]]
+    parts: list[MerkleTree]
 
 
 class Shipper:
@@ -73,45 +73,42 @@ class Shipper:
         self._remote_python = remote_python
         self._forest = Forest()
         self._leaf: Callable[[Blob], tuple[Leaf, bool]] = cache(self._leaf_of)
-        self._part: Callable[[str, tuple[str, ...]], MerkleTree] = cache(self._tree_of)
+        self._leaves: dict[tuple[int, int], Leaf] = {}
+        self._part: Callable[..., MerkleTree] = cache(self._tree_of)
         self._own: Callable[[Python], _OwnPackages] = cache(self._own_packages_of)
 
     def order(self, command: Command) -> WorkerRequest:
-        pythons = {self._machine.pythons.default: False}
+        default = self._machine.pythons.default
+        venvs = {default.runtime.path: (default, False)}
         distributions: set[str] = set()
         for installation in self._contents.installations(command.inputs):
-            if isinstance(installation, WantedRuntime):
-                python = self._machine.pythons.serving(installation)
-                pythons[python] = pythons.get(python, False) or installation.own_packages
+            installed = self._machine.install(installation)
+            if isinstance(installation, Venv):
+                wanted = installation.runtime
+                venvs[installed.links[""]] = (self._machine.pythons.serving(wanted), wanted.own_packages)
             else:
-                distributions.update(self._machine.install(installation).folders)
-        for python in pythons:
-            python.runtime  # noqa: B018 - It is built now, and not in the thread.
-        return WorkerRequest(command, self._contents.layout(command.inputs), pythons, sorted(distributions))
+                distributions.update(installed.folders)
+        return WorkerRequest(command, self._contents.layout(command.inputs), venvs, sorted(distributions))
 
     def pack(self, order: WorkerRequest) -> Shipment:
-        command, default = order.command, next(iter(order.pythons))
+        command, default = order.command, self._machine.pythons.default
         entries: dict[str, Leaf | MerkleTree] = {}
         places: dict[str, str] = {}
-        texts: dict[str, str] = {}
 
-        def add(folder: str, left_out: tuple[str, ...]) -> str:
-            tree = self._part(folder, left_out)
-            entries[places.setdefault(folder, _place_of(tree))] = tree
+        def add(folder: str, tree: MerkleTree) -> str:
+            entries[places.setdefault(folder, f"parts/{_name_of(tree)}")] = tree
             return places[folder]
 
         runtimes = []
-        for python, with_own in order.pythons.items():
-            own = self._own(python) if with_own else _OwnPackages([], {}, {})
-            entries |= own.parts
-            texts |= own.texts
+        for path, (python, with_own) in order.venvs.items():
+            own = self._own(python) if with_own else _OwnPackages({}, [])
+            entries |= {f"parts/{_name_of(part)}": part for part in own.parts}
+            folder = add(path, self._part(path, _MADE_THERE, json.dumps({"sites": own.sites, "folders": []})))
             version = ".".join(map(str, python.interpreter.version[:2]))
-            folder = add(python.runtime.path, _MADE_THERE)
-            runtimes.append(
-                {"folder": folder, "python": self._executable(python), "version": version, "sites": own.sites}
-            )
+            runtimes.append({"folder": folder, "python": self._executable(python), "version": version})
+        runtimes[1:] = sorted(runtimes[1:], key=lambda each: each["folder"])
         for folder in order.distributions:
-            add(folder, ("receipt",))
+            add(folder, self._part(folder, ("receipt",)))
         links, inputs_unchanged, listing = {}, True, hashlib.sha256()
         for path, entry in sorted(files_and_folders(order.layout)[0].items()):
             if isinstance(entry, Blob):
@@ -123,7 +120,7 @@ class Shipper:
                 inside = next(folder for folder in places if f"{entry}/".startswith(f"{folder}/"))
                 links[path] = places[inside] + entry[len(inside) :]
         job = {name: getattr(command, name) for name in ("argv", "env", "cwd", "outputs", "folders", "timeout")}
-        job |= {"runtimes": runtimes, "links": links, "texts": texts, "inputs": listing.hexdigest()}
+        job |= {"runtimes": runtimes, "links": links, "inputs": listing.hexdigest()}
         job |= {"memory_limit": command.requirements.memory_limit, "limits": self._machine.isolation.limits._asdict()}
         job |= {
             "device": command.requirements.device.kind,
@@ -140,47 +137,65 @@ class Shipper:
         return self._remote_python or python.interpreter.base_executable
 
     def _own_packages_of(self, python: Python) -> _OwnPackages:
-        own = _OwnPackages([], {}, {})
+        """Ships the code that `.pth` files name too, and rewrites those paths."""
+        installed, own = python.own_packages, _OwnPackages({}, [])
 
-        def add(folder: str, left_out: Collection[str]) -> str:
-            tree = self._part(folder, tuple(sorted(left_out)))
-            own.parts[place := _place_of(tree)] = tree
-            return place
+        def send(folder: str, left_out: Collection[str]) -> str:
+            own.parts.append(tree := self._part(folder, tuple(sorted(left_out))))
+            return f"{SIBLINGS}/{_name_of(tree)}"
 
-        def send(folder: str, names: Collection[str]) -> str:
-            return f"{_THERE}/{add(folder, set(os.listdir(folder)).difference(names))}"
+        def move(pointer: Pointer) -> str:
+            folder, names = pointer.entries()
+            # No more is sent than a local sandbox would show.
+            shown = [name for name in names if any(contains(each, f"{folder}/{name}") for each in installed.folders)]
+            return send(folder, set(os.listdir(folder)).difference(shown)) + pointer.path[len(folder.rstrip("/")) :]
 
-        for site in python.own_packages.sites:
-            texts = relocation.rewritten_path_files(site, python.own_packages, send)
-            # Python would prefer old bytecode to a rewritten module.
-            own.sites.append(place := add(site, [*texts, "__pycache__"]))
-            own.texts.update((f"{place}/{name}", text) for name, text in texts.items())
+        for site in installed.sites:
+            texts: dict[str, str] = {}
+            for name in sorted(name for name in os.listdir(site) if name.endswith(PATH_FILE_SUFFIXES)):
+                file = read_path_file(site, name)
+                texts |= rewrite(file, {p.path: installed.redirected.get(p.path) or move(p) for p in file.pointers})
+            # The bytecode of a rewritten hook names paths of this machine.
+            own.sites[send(site, [*texts, "__pycache__"])] = texts
         return own
 
     def _leaf_of(self, wanted: Blob) -> tuple[Leaf, bool]:
         path = self._store.path(blob := self._contents.stored(wanted))
         return Leaf(Sha.of(path), blob.executable, path), blob == wanted
 
-    def _tree_of(self, folder: str, left_out: tuple[str, ...]) -> MerkleTree:
-        return self._forest.tree(dict(_walk(folder, "", left_out, (os.path.realpath(folder),))))
+    def _tree_of(self, folder: str, left_out: tuple[str, ...], packages: str | None = None) -> MerkleTree:
+        """`packages` is the text of a virtual environment's packages.json."""
+        origins = _walk(folder, "", left_out, (os.path.realpath(folder),))
+        leaves = {name: self._leaf_at(origin, status) for name, origin, status in origins}
+        if packages:
+            leaves["packages.json"] = Leaf(Sha.of(text := packages.encode()), False, text)
+        return self._forest.tree(leaves)
+
+    def _leaf_at(self, origin: Origin, status: os.stat_result) -> Leaf:
+        """Environments share their files by links, and each file is read once."""
+        if (key := (status.st_dev, signature(status))) not in self._leaves:
+            self._leaves[key] = Leaf(Sha.of(origin), bool(status.st_mode & stat.S_IXUSR), origin)
+        return self._leaves[key]
 
 
-def _place_of(part: MerkleTree) -> str:
-    return f"parts/{part.root.hash[:16]}"
+def _name_of(part: MerkleTree) -> str:
+    return part.root.hash[:16]
 
 
-def _walk(folder: str, prefix: str, left_out: tuple[str, ...], above: tuple[str, ...]) -> Iterator[tuple[str, Leaf]]:
+def _walk(
+    folder: str, prefix: str, left_out: tuple[str, ...], above: tuple[str, ...]
+) -> Iterator[tuple[str, Origin, os.stat_result]]:
     """Follows links, but not in circles."""
     for entry in list(os.scandir(folder)):
-        if entry.name in left_out:
+        if prefix + entry.name in left_out or (prefix == "bin/" and re.fullmatch(r"python[\d.]*", entry.name)):
             continue
         if entry.is_dir():
             if (real := os.path.realpath(entry.path)) not in above:
-                yield from _walk(entry.path, f"{prefix}{entry.name}/", (), (*above, real))
+                yield from _walk(entry.path, f"{prefix}{entry.name}/", left_out, (*above, real))
         elif entry.is_file():
             origin: Origin | None = _timeless(entry.path) if folder.endswith("/__pycache__") else entry.path
             if origin is not None:
-                yield prefix + entry.name, Leaf(Sha.of(origin), bool(entry.stat().st_mode & stat.S_IXUSR), origin)
+                yield prefix + entry.name, origin, entry.stat()
 
 
 def _timeless(path: str) -> bytes | None:
@@ -194,6 +209,8 @@ def _timeless(path: str) -> bytes | None:
     try:
         source = os.stat(f"{os.path.dirname(folder)}/{name.partition('.')[0]}.py")
     except OSError:
+        return None
+    if source.st_mtime_ns == LONG_AGO_NS != os.stat(path).st_mtime_ns:  # It was added to a finished folder.
         return None
     stamp = b"".join((number & 0xFFFFFFFF).to_bytes(4, "little") for number in (int(source.st_mtime), source.st_size))
     # The flag 1 marks it as never to be checked against its source. The digest of the tree covers both files.
