@@ -1,4 +1,4 @@
-"""A configuration: the flags that analysis depends on. The command line gives one, and transitions derive others."""
+"""The flags that analysis depends on: which targets a command asks for, and in which configuration."""
 
 from __future__ import annotations
 
@@ -23,6 +23,8 @@ _TRUTH_SPELLINGS = (("", "0", "false", "no"), ("1", "true", "yes"))
 
 
 class Configuration(NamedTuple):
+    """The command line gives one, and transitions derive others."""
+
     compilation_mode: str = "fastbuild"
     defines: Mapping[str, str] = {}
     build_settings: tuple[tuple[str, str | None], ...] = ()
@@ -63,3 +65,19 @@ class Configuration(NamedTuple):
             return known[name] == value
         spellings = next((words for words in _TRUTH_SPELLINGS if value.lower() in words), (value,))
         return any(given in spellings for given in self.foreign_flags.get(name, ("",)))
+
+
+class BuildRequest(NamedTuple):
+    """A command's patterns, and the flags that filter them."""
+
+    patterns: tuple[str, ...]
+    folder: str
+    """Where in the workspace the patterns were typed."""
+    run_tests: bool = False
+    tests_only: bool = False
+    build_tag_filters: tuple[str, ...] = ()
+    test_tag_filters: tuple[str, ...] = ()
+    test_size_filters: tuple[str, ...] = ()
+    test_timeout_filters: tuple[str, ...] = ()
+    wrapper: str | None = None
+    coverage: bool = False

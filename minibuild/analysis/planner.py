@@ -8,10 +8,10 @@ from minibuild.actions.artifacts import Invocation
 from minibuild.actions.depsets import EMPTY, union
 from minibuild.actions.plan import Goal, Plan, Skip, Test
 from minibuild.analysis.analyser import Analyser
+from minibuild.analysis.configuration import BuildRequest
 from minibuild.analysis.coverage import coverage_library
 from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
 from minibuild.analysis.pytest_files import PytestFiles
-from minibuild.analysis.request import BuildRequest
 from minibuild.analysis.selection import Selected
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from minibuild.analysis.request import BuildRequest
+from minibuild.analysis.configuration import BuildRequest
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.loader import Loader

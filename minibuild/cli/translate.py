@@ -7,8 +7,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 
-from minibuild.analysis.configuration import HOST_PLATFORM, Configuration
-from minibuild.analysis.request import BuildRequest
+from minibuild.analysis.configuration import HOST_PLATFORM, BuildRequest, Configuration
 from minibuild.cli.commands import find_command
 from minibuild.cli.options import profiles, values
 from minibuild.cli.options.config import Config, read_config

@@ -5,8 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import NamedTuple
 
-from minibuild.analysis.configuration import Configuration
-from minibuild.analysis.request import BuildRequest
+from minibuild.analysis.configuration import BuildRequest, Configuration
 from minibuild.execution.settings import ExecutionSettings, MachineSettings
 from minibuild.loading.overrides import LoadingSettings
 
