@@ -35,9 +35,7 @@ def drop_unusable(options: Options) -> list[str]:
     return warnings
 
 
-def caching(options: Options) -> RemoteCaching | None:
-    if not (options.remote_cache or options.remote_executor):
-        return None
+def caching(options: Options) -> RemoteCaching:
     return RemoteCaching(_cache_endpoint(options), options.remote_accept_cached, options.remote_upload_local_results)
 
 

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import errno
 import fcntl
 import glob
 import os
@@ -15,6 +14,7 @@ from typing import NamedTuple
 
 from minibuild import __version__
 from minibuild.cache import eviction, files, layout
+from minibuild.cache.disk_space import is_full
 from minibuild.errors import MinibuildError, UsageError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS
@@ -133,11 +133,11 @@ class Doctor:
             with tempfile.TemporaryDirectory(prefix=".tmp-", dir=root) as trial:
                 files.write_atomically(f"{trial}/file", b"trial")
                 attempt = "lock folders in"
-                _lock_folder(trial)
-                lacks_links = needs_links and not _can_link(f"{trial}/file")
+                with files.flocked(trial, fcntl.LOCK_EX | fcntl.LOCK_NB):
+                    lacks_links = needs_links and not _can_link(f"{trial}/file")
         except OSError as error:
-            is_full = error.errno in (errno.ENOSPC, errno.EDQUOT)
-            yield Diagnosis(unusable, f"cannot {attempt} {root}: {error.strerror}", make_room if is_full else move_it)
+            fix = make_room if is_full(error) else move_it
+            yield Diagnosis(unusable, f"cannot {attempt} {root}: {error.strerror}", fix)
             return
         # One command under sudo leaves folders that the cache's owner cannot write to.
         if closed := next((path for path in glob.iglob(f"{glob.escape(root)}/*/") if not os.access(path, os.W_OK)), ""):
@@ -185,14 +185,6 @@ class Doctor:
             else:
                 yield Diagnosis(Health.OK, text)
         inventory.check_selection()
-
-
-def _lock_folder(folder: str) -> None:
-    descriptor = os.open(folder, os.O_RDONLY)
-    try:
-        fcntl.flock(descriptor, fcntl.LOCK_EX | fcntl.LOCK_NB)
-    finally:
-        os.close(descriptor)
 
 
 def _can_link(path: str) -> bool:

@@ -8,7 +8,7 @@ from minibuild.driver.environment import CommandEnvironment
 from minibuild.query import walks
 from minibuild.query.evaluator import Evaluator
 from minibuild.query.graph import QueryGraph
-from minibuild.query.output import render
+from minibuild.query.output import FORMS
 from minibuild.query.syntax import Expression, FunctionCall, patterns_in
 
 
@@ -32,4 +32,4 @@ def answer(command: CommandEnvironment, expression: Expression, settings: QueryS
         ordered = walks.users_first(labels, lambda label: graph.edges(graph[label]))
     else:
         ordered = walks.in_order(labels)
-    return len(labels), list(render(settings.output, ordered, graph))
+    return len(labels), list(FORMS[settings.output](ordered, graph))

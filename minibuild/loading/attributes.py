@@ -35,7 +35,7 @@ class AttrType:
         self.empty = empty
         self.role = role
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         """This base type takes any value, for attributes that minibuild never reads."""
         return value
 

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from minibuild import starlark
@@ -229,8 +230,9 @@ class Loader:
             return PartialModule({}, f"@{label.repo_name} could not be fetched", str(label))
         if repository.constants is not None:
             return PartialModule(starlark.freeze(dict(repository.constants)), None, str(label))
+        run = partial(self._run, repository, label, Dialect.BZL, self._bzl_globals, None)
         if repository.provenance is Provenance.BUNDLED:
-            known = self._run_bzl_file(label, repository) if repository.is_file(label.path) else {}
+            known = run() if repository.is_file(label.path) else {}
             return PartialModule(known, None, str(label))
         if not repository.is_file(label.path):
             folder, _, name = label.path.rpartition("/")
@@ -240,14 +242,11 @@ class Loader:
             raise _no_package(label.package_id, repository)
         repository.check_border(label)
         try:
-            return self._run_bzl_file(label, repository)
+            return run()
         except Unsupported as unsupported:
             if repository.provenance is Provenance.LOCAL:
                 raise
             return PartialModule({}, unsupported.message, str(label))
-
-    def _run_bzl_file(self, label: Label, repository: Repository) -> Mapping[str, object]:
-        return self._run(repository, label, Dialect.BZL, self._bzl_globals, None)
 
     def _run(
         self, repository: Repository, file: Label, dialect: Dialect, predeclared: Mapping[str, object], context: object

@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 from collections.abc import Sequence
-from typing import Any
 
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading import attributes as types
@@ -56,17 +55,19 @@ def package_group(*, name: str, packages: Sequence[str | Opaque] | Opaque = (), 
     entries = [packages] if isinstance(packages, Opaque) else packages
     known = [str(entry) for entry in entries if opaque_in(entry) is None]
     specs = tuple(spec for text in known if (spec := _package_spec(text, builder)))
-    unknown = _visibility([entry for entry in entries if opaque_in(entry) is not None], builder)
+    unknown = types.VISIBILITY.convert([entry for entry in entries if opaque_in(entry) is not None], builder.resolve)
+    included = types.VISIBILITY.convert(includes, builder.resolve)
     location = current_thread().outermost_location()
-    builder.add(PackageGroup(label, builder.package, location, specs, _visibility(includes, builder) + unknown))
+    builder.add(PackageGroup(label, builder.package, location, specs, included + unknown))
 
 
 @builtin
 def exports_files(srcs: object, visibility: object = None, licenses: object = None) -> None:
     builder = current_builder("exports_files")
     location = current_thread().outermost_location()
-    for label in _labels(srcs, builder):
-        builder.export(label, None if visibility is None else _visibility(visibility, builder), location)
+    for label in types.REFERENCE_LIST.convert(srcs, builder.resolve):
+        visible_to = None if visibility is None else types.VISIBILITY.convert(visibility, builder.resolve)
+        builder.export(label, visible_to, location)
 
 
 @pure
@@ -171,16 +172,6 @@ PACKAGE_FUNCTIONS: dict[str, object] = {
 
 def _existing_repositories(declarations: Declarations) -> dict[str, dict[str, object]]:
     return {name: {**call.attrs, "kind": call.kind} for name, call in declarations.repositories.items()}
-
-
-def _labels(value: object, builder: PackageBuilder) -> tuple[Label, ...]:
-    labels: Any = types.REFERENCE_LIST.convert(value, builder.resolve)
-    return tuple(labels)
-
-
-def _visibility(value: object, builder: PackageBuilder) -> tuple[Label, ...]:
-    labels: Any = types.VISIBILITY.convert(value, builder.resolve)
-    return tuple(labels)
 
 
 def _search(

@@ -4,7 +4,6 @@ from __future__ import annotations
 
 import os
 import stat
-from collections.abc import Iterator
 from enum import Enum
 from functools import cached_property
 from typing import NamedTuple
@@ -167,16 +166,12 @@ def _scan(folder: str) -> tuple[int, str]:
         # What a link leads to can change without any change to its folder.
         if any(entry.is_symlink() for entry in entries):
             current = NO_SIGNATURE
-        return current, "/".join(_spelled(entries))
+        return current, "/".join(kind.value + entry.name for entry in entries if (kind := _kind(entry)))
     except (FileNotFoundError, NotADirectoryError, ValueError):  # The last is for a name that no folder can have.
         return NO_SIGNATURE, ""
     except OSError as error:
         hint = "list the folder in .bazelignore if it is no part of the build"
         raise BuildError(f"cannot list {folder}: {error.strerror}", hint=hint) from None
-
-
-def _spelled(entries: list[os.DirEntry[str]]) -> Iterator[str]:
-    return (kind.value + entry.name for entry in entries if (kind := _kind(entry)))
 
 
 def _kind(entry: os.DirEntry[str]) -> FileKind | None:

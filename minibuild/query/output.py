@@ -36,10 +36,6 @@ _PROTO_TYPES = {
 """The name of each type in Bazel's build.proto, and the field that holds its value."""
 
 
-def render(form: str, labels: Sequence[Label], graph: QueryGraph) -> Iterable[str]:
-    return _FORMS[form](labels, graph)
-
-
 def _location(label: Label, node: Node) -> str:
     if isinstance(node, UndeclaredNode):
         return f"{node.path or label.package_id}:1:1"
@@ -125,7 +121,7 @@ def _texts(labels: Iterable[Label]) -> list[str]:
     return [str(label) for label in in_order(set(labels))]
 
 
-_FORMS: dict[str, Callable[[Sequence[Label], QueryGraph], Iterable[str]]] = {
+FORMS: dict[str, Callable[[Sequence[Label], QueryGraph], Iterable[str]]] = {
     "label": lambda labels, graph: map(str, labels),
     "label_kind": lambda labels, graph: (f"{kind_of(graph[label])} {label}" for label in labels),
     "package": _packages,

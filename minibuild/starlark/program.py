@@ -85,10 +85,10 @@ def execute(
     predeclared: Mapping[str, object],
     thread: Thread,
     load: LoadFile,
-    on_assign: Callable[[str, object], None] | None = None,
+    on_assign: Callable[[str, object], None] = lambda name, value: None,
 ) -> dict[str, object]:
     """Runs a file and returns the globals that it defines, frozen if it is a .bzl file."""
-    scope: dict[str, Any] = {"__builtins__": RUNTIME, SITES: program.sites, ASSIGNED: on_assign or _ignore}
+    scope: dict[str, Any] = {"__builtins__": RUNTIME, SITES: program.sites, ASSIGNED: on_assign}
     for name in program.needed:
         try:
             value = predeclared[name]
@@ -102,10 +102,6 @@ def execute(
     if program.dialect is Dialect.BZL:
         freeze(tuple(defined.values()))
     return defined
-
-
-def _ignore(name: str, value: object) -> None:
-    pass
 
 
 def _undefined(program: CompiledFile, name: str, predeclared: Mapping[str, object]) -> EvalError:

@@ -9,7 +9,7 @@ from collections.abc import Callable, Iterable, Mapping
 from contextlib import suppress
 from typing import Any, ClassVar, TypeVar, overload
 
-from minibuild.errors import BuildError, Location
+from minibuild.errors import BuildError
 from minibuild.starlark.errors import STARLARK_NAMES, EvalError, class_name, type_name, unknown_result
 from minibuild.starlark.signature import AnyFunction, Signature, failed_to_bind
 from minibuild.starlark.thread import IDLE, Thread, function_name, running
@@ -170,11 +170,6 @@ class Function(Value):
     def required_parameters(self) -> list[str]:
         return self.parameters[: -len(self._compiled.__defaults__ or ()) or None]
 
-    @property
-    def location(self) -> Location:
-        code = self._compiled.__code__
-        return Location(code.co_filename, code.co_firstlineno)
-
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         thread = running.get()
         if thread is IDLE:
@@ -207,7 +202,7 @@ class Function(Value):
         return reachable
 
     def __repr__(self) -> str:
-        return f"<function {self.name} from {self.location.file}>"
+        return f"<function {self.name} from {self._compiled.__code__.co_filename}>"
 
 
 class Namespace(Value):

@@ -29,7 +29,7 @@ from minibuild.starlark import (
 def run(source: str | bytes, filename: str = "a.bzl", load=None, thread=None, on_assign=None, **predeclared):
     data = source if isinstance(source, bytes) else source.encode()
     program = compile_file(data, filename, Dialect.BZL if filename.endswith(".bzl") else Dialect[filename])
-    return execute(program, predeclared, thread or Thread(), load, on_assign)
+    return execute(program, predeclared, thread or Thread(), load, on_assign or (lambda *_: None))
 
 
 def failure(source: str | bytes, **options) -> str:

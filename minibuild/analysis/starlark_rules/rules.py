@@ -5,7 +5,6 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Mapping, Sequence
-from typing import Any
 
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget
@@ -90,7 +89,7 @@ class StarlarkRule(RuleClass):
         if self._outputs:
             outputs = self._outputs
             found = _call_with_attributes(outputs, rule) if isinstance(outputs, Function) else outputs
-            templates: Any = types.STRING_DICT.convert(found, resolve)
+            templates = types.STRING_DICT.convert(found, resolve)
             rule.values[IMPLICIT_OUTPUTS] = {
                 key: resolve(_PLACEHOLDER.sub(lambda match: _placeholder(rule, match[1]), template))
                 for key, template in templates.items()

@@ -77,11 +77,6 @@ class Options:
         self.typed: set[str] = set()
         """The flags whose values come from the command line itself."""
 
-    def without_secrets(self) -> dict[str, Any]:
-        """Of a server only its presence counts, and of headers nothing."""
-        servers = {name: bool(self.given.get(name)) for name in ("remote_cache", "remote_executor")}
-        return {name: value for name, value in self.given.items() if not name.endswith("_header")} | servers
-
     @property
     def cache_limit(self) -> int:
         return 10 * 2**30 if self.cache_size is None else self.cache_size
