@@ -121,7 +121,7 @@ def _tls(options: Options) -> Tls:
     def located(path: str | None) -> str | None:
         if not path:
             return None
-        return os.path.join(find_root(os.getcwd()), os.path.expanduser(path.removeprefix("%workspace%/")))
+        return os.path.join(find_root(), os.path.expanduser(path.removeprefix("%workspace%/")))
 
     if bool(options.tls_client_certificate) != bool(options.tls_client_key):
         raise UsageError("--tls_client_certificate and --tls_client_key go together")

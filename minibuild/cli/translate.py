@@ -35,7 +35,7 @@ _REMOTE_JOBS = 50
 
 def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings:
     """`move` maps each path of the checkout to that of another copy, whose files then count."""
-    options, checkout = arguments.options, find_root(os.getcwd())
+    options, checkout = arguments.options, find_root()
     root = move(checkout)
     config = read_config(root, options.profile, move)
     prebuilt = _prebuilt(options, config)

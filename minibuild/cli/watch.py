@@ -27,7 +27,7 @@ _REPORT_FLAGS = ("junit_xml", "json_report", "html_report", "trace", "coverage_o
 
 
 def watch(arguments: Arguments, console: Console, run: Round) -> int:
-    root, first = find_root(os.getcwd()), True
+    root, first = find_root(), True
     try:
         while True:
             settings_files, loading, state = Sources(), LoadingSettings(root), None

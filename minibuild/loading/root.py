@@ -17,16 +17,23 @@ LOGS_LINK = "minibuild-testlogs"
 OUTPUT_LINK_PREFIXES = ("bazel-", "minibuild-")
 
 
-def find_root(folder: str) -> str:
-    current = folder
-    while not _is_root(current):
-        if current == os.path.dirname(current):
-            raise UsageError(
-                f"{folder} is not in a workspace: no folder above it has MODULE.bazel, WORKSPACE or minibuild.toml",
-                hint="change to a workspace, or create an empty MODULE.bazel at the top of your project",
-            )
-        current = os.path.dirname(current)
-    return current
+def enclosing_root() -> str | None:
+    """Returns the root of the workspace that the working folder is in, if it is in one."""
+    folder = os.getcwd()
+    while not _is_root(folder):
+        if folder == os.path.dirname(folder):
+            return None
+        folder = os.path.dirname(folder)
+    return folder
+
+
+def find_root() -> str:
+    if root := enclosing_root():
+        return root
+    raise UsageError(
+        f"{os.getcwd()} is not in a workspace: no folder above it has MODULE.bazel, WORKSPACE or minibuild.toml",
+        hint="change to a workspace, or create an empty MODULE.bazel at the top of your project",
+    )
 
 
 def is_output_link(path: str) -> bool:

@@ -4,12 +4,11 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterator
-from contextlib import suppress
 
 from minibuild.cache import eviction, layout, temporaries
 from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode, UsageError
-from minibuild.loading.root import find_root
+from minibuild.loading.root import enclosing_root
 from minibuild.report.console import Console
 from minibuild.report.summary import counted, in_units
 
@@ -20,10 +19,7 @@ def main(arguments: Arguments, console: Console) -> int:
     options = arguments.options
     roots = [layout.versioned(layout.default_folder(os.environ))]
     if options.disk_cache:
-        workspace = os.getcwd()
-        with suppress(UsageError):
-            workspace = find_root(workspace)
-        roots.append(layout.disk_cache_root(options.disk_cache, workspace))
+        roots.append(layout.disk_cache_root(options.disk_cache, enclosing_root() or os.getcwd()))
     for root in roots:
         lines = _stats if arguments.words == ["stats"] else _collect
         console.result("\n".join(lines(root, options.cache_limit)))

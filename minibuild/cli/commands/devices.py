@@ -3,25 +3,22 @@
 from __future__ import annotations
 
 import os
-from contextlib import suppress
 
 from minibuild.cli import translate
 from minibuild.cli.options import values
 from minibuild.cli.options.config import Config, read_config
 from minibuild.cli.options.parser import Arguments
-from minibuild.errors import ExitCode, UsageError
+from minibuild.errors import ExitCode
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS
 from minibuild.execution.devices.listing import describe
 from minibuild.execution.devices.locks import LockFolder
-from minibuild.loading.root import find_root
+from minibuild.loading.root import enclosing_root
 from minibuild.report.console import Console
 
 
 def main(arguments: Arguments, console: Console) -> int:
-    root = None
-    with suppress(UsageError):  # The question makes sense outside a workspace too.
-        root = find_root(os.getcwd())
+    root = enclosing_root()  # The question makes sense outside a workspace too.
     config = read_config(root, arguments.options.profile) if root else Config()
     # The reason why a probe failed is part of the answer, and needs no warning besides.
     inventory = Inventory(translate.machine(arguments.options, config).devices, os.environ, lambda problem: None)

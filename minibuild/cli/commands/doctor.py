@@ -12,7 +12,7 @@ from minibuild.cli.options.config import Config, read_config
 from minibuild.cli.options.parser import Arguments
 from minibuild.driver.doctor import Diagnosis, Doctor, DoctorSettings, Health
 from minibuild.errors import ExitCode, UsageError
-from minibuild.loading.root import find_root
+from minibuild.loading.root import enclosing_root
 from minibuild.report.console import Console
 from minibuild.report.summary import counted
 
@@ -37,10 +37,9 @@ def main(arguments: Arguments, console: Console) -> int:
 
 
 def _settings(arguments: Arguments) -> DoctorSettings:
-    options, root, config = arguments.options, None, Config()
+    options, root, config = arguments.options, enclosing_root(), Config()
     with suppress(UsageError):
-        root = find_root(os.getcwd())
-        config = read_config(root, options.profile)
+        config = read_config(root, options.profile) if root else config
     try:
         files: list[str] | UsageError = arguments.again().settings_files
     except UsageError as error:

@@ -16,7 +16,7 @@ from minibuild.cli.options.rc_files import RcFiles
 from minibuild.cli.options.spellings import split_flags
 from minibuild.cli.options.startup import Startup, split_startup
 from minibuild.errors import UsageError
-from minibuild.loading.root import find_root
+from minibuild.loading.root import enclosing_root
 
 _PLACEHOLDER = "\0"
 """Stands for the word at the cursor while the parser decides whether that is the value of a flag."""
@@ -105,10 +105,7 @@ class _TypedCommand:
         return _choices(flag.argument)
 
     def _configs(self) -> Iterator[Candidate]:
-        root = None
-        with suppress(UsageError):
-            root = find_root(os.getcwd())
-        files = RcFiles(root)
+        files = RcFiles(enclosing_root())
         with suppress(UsageError):  # The lines before a mistake are still worth offering.
             files.read_all(self._startup, os.environ)
         sections = ("common", *self._command.rc_sections)

@@ -30,7 +30,7 @@ _FOLDERS_TO_SEARCH = 200
 class Labels:
     def __init__(self, command: str, typed: Sequence[str], startup: Startup) -> None:
         self._command_line = command, typed, startup
-        self._root = find_root(os.getcwd())
+        self._root = find_root()
         self._folder = os.getcwd()[len(self._root) :].lstrip("/")
 
     def candidates(self, word: str, command: str) -> Iterator[Candidate]:

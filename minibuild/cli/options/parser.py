@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -20,7 +19,7 @@ from minibuild.cli.options.rc_files import RcFiles, RcLine
 from minibuild.cli.options.spellings import LABEL_STARTS, Given, split_flags
 from minibuild.cli.options.startup import Startup
 from minibuild.errors import Location, UsageError, did_you_mean
-from minibuild.loading.root import find_root
+from minibuild.loading.root import enclosing_root
 
 _SHORT_LIVED = ("incompatible_", "experimental_")
 """Every release of Bazel adds and drops such flags, so no table can tell a misspelt one from a real one."""
@@ -53,7 +52,8 @@ def parse(
     """`move` maps each path of the checkout to that of another copy, whose files then count."""
     command = find_command(name)
     typed, words = split_flags(argv)
-    root = _workspace() if command.rc_sections else None
+    # A command that needs a workspace says so itself, after any mistake in its flags has been reported.
+    root = enclosing_root() if command.rc_sections else None
     root = root and move(root)
     files = RcFiles(root)
     if command.rc_sections:
@@ -82,13 +82,6 @@ def parse(
     if options.debug or options.debug_shell:
         options.given |= _FOR_DEBUGGING
     return arguments
-
-
-def _workspace() -> str | None:
-    """A command that needs one says so itself, after any mistake in its flags has been reported."""
-    with suppress(UsageError):
-        return find_root(os.getcwd())
-    return None
 
 
 def _announcement(line: RcLine) -> str:
