@@ -15,7 +15,7 @@ from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.settings import BuildSettings
 from minibuild.errors import BuildError
 from minibuild.loading.dependencies import EVERYTHING
-from minibuild.loading.labels import MAIN, Label, PackageId, parse_label
+from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
 from minibuild.loading.targets import Rule
 
@@ -90,4 +90,4 @@ class AnalysisEnvironment:
 
     def label(self, text: str) -> Label:
         """Reads a label of the command line or of minibuild.toml."""
-        return parse_label(text, PackageId(MAIN, ""), self.loader.workspace.main.mapping)
+        return self.loader.workspace.main.label(text)

@@ -11,7 +11,7 @@ from minibuild.actions.artifacts import File
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.errors import BuildError, did_you_mean
-from minibuild.loading.labels import Label, parse_label
+from minibuild.loading.labels import Label
 
 _REFERENCE = re.compile(r"\$(\([^)]*\)|\{[^}]*\}|\w+|.?)", re.DOTALL)
 _PATH_OF = {
@@ -81,8 +81,7 @@ class Expander:
         if path_of is None:
             hint = did_you_mean(function, self._path_of) or f"write $$({function} ...) for the shell"
             raise BuildError(f"$({function}) is not a function", hint=hint)
-        package = self._context.rule.package
-        label = parse_label(argument, package.id, package.repository.mapping)
+        label = self._context.rule.package.label(argument)
         files = self._files_of(label)
         if files is None:
             places = [name for name in ("data", "srcs", "tools") if name in self._context.rule.rule_class.attributes]

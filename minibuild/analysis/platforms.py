@@ -9,8 +9,6 @@ from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
 from minibuild.loading.targets import Rule
 
-_MAX_LINKS = 100
-
 
 def constraints_of(platform: Label, loader: Loader) -> dict[Label, Label]:
     """Maps each constraint_setting to the platform's value for it, or else its parents'."""
@@ -40,10 +38,7 @@ def _lineage(platform: Label, loader: Loader) -> Iterator[Rule]:
 
 
 def _follow(label: Label, kind: str, loader: Loader) -> Rule:
-    target = loader.target(label)
-    for _ in range(_MAX_LINKS):
-        if isinstance(target, Rule) and target.kind == "alias" and isinstance(target.get("actual"), Label):
-            target = loader.target(target.get("actual"))
+    target = loader.actual(label)
     if not isinstance(target, Rule) or target.kind != kind:
         raise BuildError(f"{label} is a {target.kind}, where a {kind} is expected", target.location)
     return target

@@ -7,8 +7,9 @@ from collections.abc import Iterable
 from minibuild.errors import BuildError, UsageError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import AttrType
-from minibuild.loading.labels import MAIN, Label, PackageId, parse_label
+from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
+from minibuild.loading.repository import Repository
 from minibuild.loading.rule_class import SETTING_DEFAULT
 from minibuild.loading.targets import Package, Rule
 from minibuild.loading.unsupported import Unsupported
@@ -17,12 +18,12 @@ _TRUTHS = {
     **dict.fromkeys(("1", "t", "true", "y", "yes"), True),
     **dict.fromkeys(("0", "f", "false", "n", "no"), False),
 }
-_MAX_ALIASES = 100
 
 
 class BuildSettings:
     def __init__(self, loader: Loader, flags: Iterable[tuple[str, str | None]]) -> None:
         self._loader = loader
+        self._main = loader.workspace.main
         self.given: dict[Label, object] = {}
         for name, text in flags:
             try:
@@ -34,10 +35,7 @@ class BuildSettings:
 
     def rule(self, label: Label) -> Rule:
         """Returns the setting that a label names, through any aliases."""
-        target = self._loader.target(label)
-        for _ in range(_MAX_ALIASES):
-            if isinstance(target, Rule) and target.kind == "alias" and isinstance(target.get("actual"), Label):
-                target = self._loader.target(target.get("actual"))
+        target = self._loader.actual(label)
         if isinstance(target, Rule) and target.unsupported:
             raise target.unsupported.copy()
         if not isinstance(target, Rule) or not target.rule_class.build_setting:
@@ -60,7 +58,7 @@ class BuildSettings:
         return text in value
 
     def _set(self, name: str, text: str | None) -> None:
-        rule = self.rule(self._label(name, None))
+        rule = self.rule(self._main.label(name))
         setting = rule.rule_class.build_setting
         assert setting
         if not setting.flag:
@@ -71,9 +69,9 @@ class BuildSettings:
             earlier = self.given.get(rule.label)
             self.given[rule.label] = (*earlier, text) if isinstance(earlier, tuple) else (text,)
         else:
-            self.given[rule.label] = True if text is None else self._parse(text, setting.type, None)
+            self.given[rule.label] = True if text is None else self._parse(text, setting.type, self._main)
 
-    def _parse(self, text: str, kind: AttrType, written_in: Package | None) -> object:
+    def _parse(self, text: str, kind: AttrType, written_in: Package | Repository) -> object:
         try:
             if kind is types.BOOL:
                 return _TRUTHS[text.lower()]
@@ -83,9 +81,4 @@ class BuildSettings:
             raise BuildError(f"expected {kind.name}, but got '{text}'") from None
         if kind is types.STRING_LIST:
             return tuple(text.split(",")) if text else ()
-        return self._label(text, written_in) if kind is types.LABEL else text
-
-    def _label(self, text: str, written_in: Package | None) -> Label:
-        if written_in:
-            return parse_label(text, written_in.id, written_in.repository.mapping)
-        return parse_label(text, PackageId(MAIN, ""), self._loader.workspace.main.mapping)
+        return written_in.label(text) if kind is types.LABEL else text

@@ -9,7 +9,7 @@ from typing import NamedTuple
 
 from minibuild.actions.installations import Requirement
 from minibuild.errors import BuildError, Location
-from minibuild.loading.labels import Label, parse_label
+from minibuild.loading.labels import Label
 from minibuild.loading.targets import Package, Rule
 from minibuild.python.imports import parse
 from minibuild.python.locks import normalise
@@ -77,5 +77,5 @@ def _names(value: object, dep: Label, package: Package) -> bool:
     if dep.name == "pkg" and normalise(value.partition("[")[0]) == dep.package:
         return True  # The argument of `requirement`.
     with suppress(BuildError):
-        return parse_label(value, package.id, package.repository.mapping) is dep
+        return package.label(value) is dep
     return False

@@ -4,10 +4,11 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.attributes import Role
-from minibuild.loading.labels import PUBLIC, Label, checked_name, parse_label
+from minibuild.loading.labels import PUBLIC, Label, checked_name
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.opaque_rules import opaque_rule_class
 from minibuild.loading.rule_class import RuleClass, outside_build_file
@@ -21,13 +22,7 @@ class PackageBuilder:
         self.package = package
         self.allow_empty_globs = allow_empty_globs
         self.called_package = False
-        self._labels: dict[str, Label] = {}
-
-    def resolve(self, text: str) -> Label:
-        label = self._labels.get(text)
-        if label is None:
-            label = self._labels[text] = parse_label(text, self.package.id, self.package.repository.mapping)
-        return label
+        self.resolve = cache(package.label)
 
     def add(self, target: Target) -> None:
         earlier = self.package.targets.setdefault(target.label.name, target)
@@ -123,7 +118,7 @@ class PackageBuilder:
             for label in rule.labels():
                 if label.package_id == package.id and label.name not in package.targets:
                     package.targets[label.name] = SourceFile(label, package, rule.location, visibility)
-        own = Label(package.id, package.build_file.rpartition("/")[2])
+        own = package.build_label
         package.targets.setdefault(own.name, SourceFile(own, package, Location(package.build_file, 1, 1), visibility))
         return package
 

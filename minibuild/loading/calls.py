@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from minibuild.errors import BuildError, Location
-from minibuild.loading.labels import Label, PackageId, parse_label
+from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.loading.repository import Repository
 from minibuild.starlark import builtin, current_thread, type_name
@@ -30,7 +30,7 @@ class Call(NamedTuple):
         if not isinstance(value, str):
             raise BuildError(f"{self.kind} expected a label, but got a value of type {type_name(value)}", self.location)
         try:
-            return parse_label(value, PackageId(self.repository.name, ""), self.repository.mapping)
+            return self.repository.label(value)
         except BuildError as error:
             error.location = self.location
             raise

@@ -32,6 +32,7 @@ BAZEL_VERSION = "7.7.1"
 
 _DEEPEST_LOADS = 80
 """Each level takes about nine of Python's thousand frames."""
+_MOST_ALIASES = 100
 _EXTERNAL = PackageId(MAIN, "external")
 
 Key = TypeVar("Key")
@@ -130,6 +131,14 @@ class Loader:
             self.dependencies.add(label.package_id)  # Any change to the package may change the reason.
             raise
 
+    def actual(self, label: Label) -> Target:
+        """Like `target`, but follows the aliases that have no select."""
+        target = self.target(label)
+        for _ in range(_MOST_ALIASES):
+            if isinstance(target, Rule) and target.kind == "alias" and isinstance(target.get("actual"), Label):
+                target = self.target(target.get("actual"))
+        return target
+
     def _target(self, label: Label) -> Target:
         if label.repo_name and (sole := self.workspace.repository(label.repo_name).sole_target):
             label = Label(PackageId(label.repo_name, ""), sole)
@@ -201,13 +210,10 @@ class Loader:
         path = repository.build_file(package_id.path)
         if path is None:
             raise _no_package(package_id, repository)
-        builder = PackageBuilder(
-            Package(package_id, repository, repository.shown(path)), self._settings.allow_empty_globs
-        )
+        package = Package(package_id, repository, repository.shown(path))
+        builder = PackageBuilder(package, self._settings.allow_empty_globs)
         try:
-            self._run(
-                repository, Label(package_id, path.rpartition("/")[2]), Dialect.BUILD, self._build_globals, builder
-            )
+            self._run(repository, package.build_label, Dialect.BUILD, self._build_globals, builder)
         except Unsupported as unsupported:
             # Nobody knows which tests the package has, so a wildcard cannot skip them visibly.
             error = BuildError(unsupported.message, unsupported.location, unsupported.hint)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Call, Declarations
-from minibuild.loading.labels import Label, PackageId, parse_label
+from minibuild.loading.labels import Label
 from minibuild.loading.repository import Repository
 from minibuild.starlark import Builtin, Value, builtin
 
@@ -80,9 +80,6 @@ class ModuleFile:
         self._included.add(path)
         self._run(self._repository, path, self._functions(), self.declarations)
 
-    def _label(self, text: str) -> Label:
-        return parse_label(text, PackageId(self._repository.name, ""), self._mapping)
-
     def _functions(self) -> dict[str, object]:
         is_root = not self._repository.name
 
@@ -104,7 +101,8 @@ class ModuleFile:
         ) -> _Extension:
             counts = is_root or not dev_dependency
             return _Extension(
-                Symbol(self._label(extension_bzl_file), extension_name), self.declarations if counts else None
+                Symbol(self._repository.label(extension_bzl_file), extension_name),
+                self.declarations if counts else None,
             )
 
         @builtin
@@ -115,7 +113,7 @@ class ModuleFile:
 
         @builtin
         def use_repo_rule(repo_rule_bzl_file: str, repo_rule_name: str) -> Builtin:
-            symbol = Symbol(self._label(repo_rule_bzl_file), repo_rule_name)
+            symbol = Symbol(self._repository.label(repo_rule_bzl_file), repo_rule_name)
 
             def rule(*, dev_dependency: bool = False, **attrs: object) -> None:
                 self.declarations.add_repository(repo_rule_name, attrs, symbol)
@@ -124,7 +122,7 @@ class ModuleFile:
 
         @builtin
         def include(label: str) -> None:
-            self._read(self._label(label).path)
+            self._read(self._repository.label(label).path)
 
         def override(function: str) -> Builtin:
             def record(*, module_name: str, **attrs: object) -> None:

@@ -10,7 +10,7 @@ from functools import cached_property
 
 from minibuild.errors import BuildError, Location
 from minibuild.loading.dependencies import ANY_NAME, EVERYTHING, SUBFOLDERS
-from minibuild.loading.labels import MAIN, Label, PackageId, join
+from minibuild.loading.labels import MAIN, Label, PackageId, join, parse_label
 from minibuild.loading.root import BUILD_FILES, ENVIRONMENT_MARKS, OUTPUT_LINK_PREFIXES
 from minibuild.loading.sources import FileKind, Sources
 
@@ -45,6 +45,10 @@ class Repository:
         self.sources = sources
         self.mapping = mapping
         """From the names that this repository's files give other repositories to their canonical names."""
+
+    def label(self, text: str) -> Label:
+        """Reads a label that is written at its root, as those of the command line are in the main repository."""
+        return parse_label(text, PackageId(self.name, ""), self.mapping)
 
     def absolute(self, path: str) -> str:
         return f"{self.root}/{path}" if path else self.root

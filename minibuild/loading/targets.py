@@ -8,7 +8,7 @@ from typing import Any, NamedTuple
 
 from minibuild.errors import Location
 from minibuild.loading.attributes import Role
-from minibuild.loading.labels import DEFAULT_CONDITION, PRIVATE, Label, PackageId
+from minibuild.loading.labels import DEFAULT_CONDITION, PRIVATE, Label, PackageId, parse_label
 from minibuild.loading.repository import Repository
 from minibuild.loading.rule_class import TIMEOUT_OF_SIZE, RuleClass
 from minibuild.loading.select import Select
@@ -26,6 +26,14 @@ class Package:
     """The values that `package()` gave the attributes of every rule."""
     opaque_names: dict[str, Unsupported] = field(default_factory=dict)
     """The names that were given to opaque functions, which may have declared more targets that start the same."""
+
+    def label(self, text: str) -> Label:
+        """Reads a label as its BUILD file means it."""
+        return parse_label(text, self.id, self.repository.mapping)
+
+    @property
+    def build_label(self) -> Label:
+        return Label(self.id, self.build_file.rpartition("/")[2])
 
     def why_unsupported(self, name: str) -> Unsupported | None:
         """Returns why there is no target or file of this name, if an opaque call may be the reason."""

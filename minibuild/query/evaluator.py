@@ -14,7 +14,7 @@ from minibuild.loading.patterns import match_patterns
 from minibuild.loading.targets import Package, Rule, Target
 from minibuild.query import walks
 from minibuild.query.attributes import as_text, possible_values, value_of
-from minibuild.query.graph import QueryGraph, UndeclaredNode, build_file_of, kind_of, names_a_target
+from minibuild.query.graph import QueryGraph, UndeclaredNode, kind_of, names_a_target
 from minibuild.query.syntax import Chain, Expression, FunctionCall, Let, Parameter, Patterns, Variable
 
 Labels = set[Label]
@@ -119,14 +119,14 @@ class Evaluator:
 
     def loadfiles(self, labels: Labels) -> Labels:
         loads = self._graph.loader.loads
-        build_files = set(map(build_file_of, self._packages(labels)))
+        build_files = {package.build_label for package in self._packages(labels)}
         files = walks.reach(build_files, lambda file: loads.get(file, ())) - build_files
         return set(map(self._graph.add_file, files))
 
     def buildfiles(self, labels: Labels) -> Iterator[Label]:
         loader = self._graph.loader
         for package in self._packages(labels):
-            yield self._graph.add(package.targets[build_file_of(package).name])
+            yield self._graph.add(package.targets[package.build_label.name])
         for file in self.loadfiles(labels):
             yield file
             # A .bzl file can be loaded only while its folder is a package, so that BUILD file is needed too.

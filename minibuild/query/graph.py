@@ -11,7 +11,7 @@ from minibuild.loading.attributes import Role
 from minibuild.loading.labels import PUBLIC, Label
 from minibuild.loading.loader import Loader
 from minibuild.loading.patterns import expand, parse_pattern
-from minibuild.loading.targets import OutputFile, Package, PackageGroup, Rule, SourceFile, Target
+from minibuild.loading.targets import OutputFile, PackageGroup, Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
 
 
@@ -28,10 +28,6 @@ Node = Target | UndeclaredNode
 
 def kind_of(node: Node) -> str:
     return f"{node.kind} rule" if isinstance(node, Rule) else node.kind
-
-
-def build_file_of(package: Package) -> Label:
-    return Label(package.id, package.build_file.rpartition("/")[2])
 
 
 def names_a_target(entry: Label) -> bool:

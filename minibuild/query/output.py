@@ -11,7 +11,7 @@ from minibuild.loading.attributes import Role
 from minibuild.loading.labels import Label
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, SourceFile
 from minibuild.query.attributes import as_json, possible_values, value_of
-from minibuild.query.graph import Node, QueryGraph, UndeclaredNode, build_file_of, kind_of
+from minibuild.query.graph import Node, QueryGraph, UndeclaredNode, kind_of
 from minibuild.query.walks import in_order
 
 _PROTO_TYPES = {
@@ -42,7 +42,7 @@ def _location(label: Label, node: Node) -> str:
     absolute = node.package.repository.absolute
     if isinstance(node, SourceFile):
         return f"{absolute(label.path)}:1:1"
-    return str(node.location._replace(file=absolute(build_file_of(node.package).path)))
+    return str(node.location._replace(file=absolute(node.package.build_label.path)))
 
 
 def _packages(labels: Sequence[Label], graph: QueryGraph) -> Iterable[str]:

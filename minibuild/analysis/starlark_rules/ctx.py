@@ -15,7 +15,7 @@ from minibuild.analysis.starlark_rules.actions import Actions
 from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views, thawed
 from minibuild.errors import BuildError, Frame
 from minibuild.loading.attributes import Role
-from minibuild.loading.labels import Label, parse_label
+from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset, Struct, Value, method
@@ -146,8 +146,7 @@ class Ctx(Value):
 
     @method
     def package_relative_label(self, input: str | Label) -> Label:
-        package = self.context.rule.package
-        return input if isinstance(input, Label) else parse_label(input, package.id, package.repository.mapping)
+        return input if isinstance(input, Label) else self.context.rule.package.label(input)
 
     @method
     def target_platform_has_constraint(self, constraint_value: Info) -> bool:
