@@ -11,7 +11,7 @@ from minibuild.errors import BuildError, Location
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.labels import PRIVATE, PUBLIC, Label, PackageId
 from minibuild.loading.loader import Loader
-from minibuild.loading.opaque import opaque_in
+from minibuild.loading.opaque import require_known
 from minibuild.loading.rule_class import MACRO_HOME
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, Target
 from minibuild.loading.unsupported import Unsupported
@@ -65,8 +65,7 @@ class Edges:
         """A bad entry is reported at `owner`, which lists it, and not at the target that happens to depend on it."""
         if entry is PRIVATE or entry in including:
             return False
-        if (unknown := opaque_in(entry.name)) is not None:
-            raise unknown.as_unsupported()
+        require_known(entry.name)
         if entry.name in ("__pkg__", "__subpackages__"):
             return PackageSpec(entry.package_id, recursive=entry.name == "__subpackages__").covers(user)
         group = self._group(owner, entry)

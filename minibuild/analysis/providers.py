@@ -10,7 +10,7 @@ from minibuild.actions.artifacts import NO_RUNFILES, Executable, File, Invocatio
 from minibuild.actions.depsets import EMPTY, union
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label
-from minibuild.loading.opaque import Opaque, opaque_in
+from minibuild.loading.opaque import Opaque, require_known
 from minibuild.loading.targets import Target
 from minibuild.starlark import Builtin, Depset, Struct, Value, type_name
 
@@ -86,8 +86,7 @@ class _OutputGroups(Info):
 def checked_depset(value: object, element: type[Element], what: str) -> Depset[Element]:
     """Takes a list or a depset from Starlark, where anything could be in it."""
     samples = ([value.sample] if value else []) if isinstance(value, Depset) else value
-    if (unknown := opaque_in(samples)) is not None:
-        raise unknown.as_unsupported()
+    require_known(samples)
     if not isinstance(samples, list | tuple) or not all(isinstance(sample, element) for sample in samples):
         raise BuildError(f"{what} must be a depset of {getattr(element, 'type_name', 'string')} values")
     return value if isinstance(value, Depset) else union(samples, ())
@@ -139,8 +138,7 @@ def PyInfo(*, transitive_sources: object = EMPTY, imports: object = EMPTY, **oth
 def RunEnvironmentInfo(
     environment: Mapping[str, str] = {}, inherited_environment: Sequence[str] = ()
 ) -> dict[str, object]:
-    if (unknown := opaque_in(environment)) is not None:
-        raise unknown.as_unsupported()
+    require_known(environment)
     return {"environment": dict(environment), "inherited_environment": list(inherited_environment)}
 
 

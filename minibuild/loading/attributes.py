@@ -9,7 +9,7 @@ from typing import Any
 
 from minibuild.errors import BuildError
 from minibuild.loading.labels import PUBLIC, Label
-from minibuild.loading.opaque import MARK, Opaque, opaque_in
+from minibuild.loading.opaque import MARK, Opaque, opaque_in, require_known
 from minibuild.loading.select import Choice, Select
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset, Value, to_repr, type_name
@@ -203,11 +203,31 @@ class Attribute(Value):
             return self.type.convert(part, resolve)
         branches: dict[str | Label, object] = {}
         for condition, value in part.branches.items():
-            if (unknown := opaque_in(condition)) is not None:
-                raise unknown.as_unsupported()
+            require_known(condition)
             label = resolve(condition) if isinstance(condition, str) else condition
             try:
                 branches[label] = None if value is None else self.type.convert(value, resolve)
             except Unsupported as unsupported:
                 branches[label] = unsupported  # It matters only if this branch is chosen.
         return Choice(branches, part.no_match_error)
+
+
+def thawed(
+    value: object,
+    replace: Callable[[Label], object] = lambda label: label,
+    sequence: Callable[[Iterable[object]], object] = list,
+) -> object:
+    """Turns a converted value back into Starlark's, with something else for each label if asked."""
+
+    def thaw(part: object) -> object:
+        if isinstance(part, Label):
+            return replace(part)
+        if isinstance(part, Choice):
+            return Choice({key: thaw(branch) for key, branch in part.branches.items()}, part.no_match_error)
+        if isinstance(part, Select):
+            return Select(tuple(map(thaw, part.parts)))
+        if isinstance(part, dict):
+            return {thaw(key): thaw(element) for key, element in part.items()}
+        return sequence(map(thaw, part)) if isinstance(part, tuple) else part
+
+    return thaw(value)

@@ -7,7 +7,7 @@ from typing import NamedTuple
 
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label
-from minibuild.loading.opaque import Opaque, opaque_in
+from minibuild.loading.opaque import Opaque, require_known
 from minibuild.loading.repository import Repository
 from minibuild.starlark import builtin, current_thread, type_name
 
@@ -25,8 +25,7 @@ class Call(NamedTuple):
     def label(self, value: object) -> Label:
         if isinstance(value, Label):
             return value
-        if (unknown := opaque_in(value)) is not None:
-            raise unknown.as_unsupported()
+        require_known(value)
         if not isinstance(value, str):
             raise BuildError(f"{self.kind} expected a label, but got a value of type {type_name(value)}", self.location)
         try:

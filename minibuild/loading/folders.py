@@ -9,7 +9,7 @@ from typing import NamedTuple
 from minibuild.errors import BuildError, Location
 from minibuild.loading.calls import Call, Host, Unreachable
 from minibuild.loading.labels import Label
-from minibuild.loading.opaque import Opaque, opaque_in
+from minibuild.loading.opaque import Opaque, require_known
 from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.sources import Sources
@@ -44,8 +44,7 @@ class Folders:
         """Returns None for a kind of repository that is not made of files from somewhere."""
         if isinstance(call.rule, Opaque) or (call.rule is None and call.kind not in LOCAL_KINDS + _FETCHED_KINDS):
             return None
-        if (unknown := opaque_in(call.attrs)) is not None:
-            raise unknown.as_unsupported()
+        require_known(call.attrs)
         if call.rule is None and call.kind in LOCAL_KINDS:
             return self._local(call)
         name = str(call.attrs["name"])

@@ -86,6 +86,11 @@ def opaque_in(value: object) -> Opaque | None:
     return value if isinstance(value, Opaque) else None
 
 
+def require_known(value: object) -> None:
+    if (unknown := opaque_in(value)) is not None:
+        raise unknown.as_unsupported()
+
+
 class PartialModule(Mapping[str, object]):
     """A .bzl file of which we have only some symbols, or none. Each of the others is opaque."""
 

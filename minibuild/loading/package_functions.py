@@ -12,7 +12,6 @@ from minibuild.loading.calls import Declarations
 from minibuild.loading.globs import Found
 from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
 from minibuild.loading.opaque import Opaque, opaque_in
-from minibuild.loading.select import Choice, Select
 from minibuild.loading.targets import PackageGroup, PackageSpec, Rule
 from minibuild.starlark import builtin, current_thread, pure
 
@@ -210,19 +209,9 @@ def _package_spec(text: str, builder: PackageBuilder) -> PackageSpec | None:
 def _describe(rule: Rule) -> dict[str, object]:
     """A rule as macros see it: labels are strings, in their short form within the package."""
 
-    def plain(value: object) -> object:
-        if isinstance(value, Label):
-            return ":" + value.name if value.package_id == rule.package.id else str(value)
-        if isinstance(value, Choice):
-            return Choice({c: plain(branch) for c, branch in value.branches.items()}, value.no_match_error)
-        if isinstance(value, Select):
-            return Select(tuple(map(plain, value.parts)))
-        if isinstance(value, tuple):
-            return tuple(map(plain, value))
-        if isinstance(value, dict):
-            return {plain(key): plain(element) for key, element in value.items()}
-        return value
+    def spelt(label: Label) -> str:
+        return ":" + label.name if label.package_id == rule.package.id else str(label)
 
     values = {name: rule.get(name) for name in rule.rule_class.attributes if name[0] != "_"}
-    described = {name: plain(value) for name, value in values.items() if value is not None}
+    described = {name: types.thawed(value, spelt, tuple) for name, value in values.items() if value is not None}
     return {"name": rule.label.name, "kind": rule.kind, "visibility": (), **described}

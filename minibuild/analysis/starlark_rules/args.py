@@ -8,7 +8,7 @@ from collections.abc import Callable, Sequence
 
 from minibuild.actions.artifacts import File
 from minibuild.errors import BuildError
-from minibuild.loading.opaque import MARK, opaque_in
+from minibuild.loading.opaque import require_known
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import MISSING, Depset, Function, Value, method, to_display, type_name
 
@@ -143,8 +143,7 @@ class TemplateDict(Value):
 
 def known_text(text: str) -> str:
     """Text that was formatted from an opaque value must never reach a file or a command."""
-    if MARK in text and (unknown := opaque_in(text)) is not None:
-        raise unknown.as_unsupported()
+    require_known(text)
     return text
 
 
@@ -176,8 +175,7 @@ def _words(values: object, map_each: MapEach, format: str | None, uniquify: bool
 
 def _mapped(result: object) -> Sequence[str]:
     words = () if result is None else result if isinstance(result, list | tuple) else (result,)
-    if (unknown := opaque_in(words)) is not None:
-        raise unknown.as_unsupported()
+    require_known(words)
     if not all(isinstance(word, str) for word in words):
         raise BuildError("map_each must return a string, a list of strings or None")
     return words

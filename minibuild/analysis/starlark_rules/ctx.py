@@ -12,9 +12,9 @@ from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander, split_words
 from minibuild.analysis.providers import AnalysedTarget, ConstraintValueInfo, Info, checked_depset
 from minibuild.analysis.starlark_rules.actions import Actions
-from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views, thawed
+from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views
 from minibuild.errors import BuildError, Frame
-from minibuild.loading.attributes import Role
+from minibuild.loading.attributes import Role, thawed
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.unsupported import Unsupported

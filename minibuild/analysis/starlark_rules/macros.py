@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Collection, Mapping
 from itertools import islice
 
-from minibuild.analysis.starlark_rules.views import thawed
 from minibuild.errors import BuildError, did_you_mean
-from minibuild.loading.attributes import Attribute
+from minibuild.loading.attributes import Attribute, thawed
 from minibuild.loading.builder import current_builder
 from minibuild.loading.labels import PRIVATE, Label, PackageId
 from minibuild.loading.rule_class import COMMON, MACRO_HOME, RuleClass

@@ -12,10 +12,10 @@ from minibuild.analysis.starlark_rules.aspects import seen_from
 from minibuild.analysis.starlark_rules.ctx import Ctx
 from minibuild.analysis.starlark_rules.results import analysed_target, returned_providers
 from minibuild.analysis.starlark_rules.transitions import check_changes_nothing
-from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Views, thawed
+from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Views
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
-from minibuild.loading.attributes import Attribute, Resolve, Role
+from minibuild.loading.attributes import Attribute, Resolve, Role, thawed
 from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.rule_class import BuildSetting, RuleClass

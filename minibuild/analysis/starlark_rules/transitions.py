@@ -6,8 +6,9 @@ from collections.abc import Callable, Mapping
 from dataclasses import dataclass
 
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.starlark_rules.views import Fields, thawed
+from minibuild.analysis.starlark_rules.views import Fields
 from minibuild.errors import BuildError
+from minibuild.loading.attributes import thawed
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.unsupported import Unsupported

@@ -10,11 +10,10 @@ from minibuild.analysis.context import allowed_files
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.loading import attributes as types
-from minibuild.loading.attributes import Attribute, Role
+from minibuild.loading.attributes import Attribute, Role, thawed
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.rule_class import MACRO_HOME
-from minibuild.loading.select import Choice, Select
 from minibuild.starlark import MISSING, Value, freeze
 
 IMPLICIT_OUTPUTS = "_implicit_outputs"
@@ -108,18 +107,3 @@ class Views(Value):
 
     def _executable(self, name: str) -> File | None:
         return next((target.program.executable for target in self.targets(name) if target.program), self._file(name))
-
-
-def thawed(value: object, replace: Callable[[Label], object] = lambda label: label) -> object:
-    """Turns the value of an attribute back into Starlark's, with something else for each label if asked."""
-    if isinstance(value, Label):
-        return replace(value)
-    if isinstance(value, Choice):
-        return Choice({key: thawed(branch, replace) for key, branch in value.branches.items()}, value.no_match_error)
-    if isinstance(value, Select):
-        return Select(tuple(thawed(part, replace) for part in value.parts))
-    if isinstance(value, tuple):
-        return [thawed(element, replace) for element in value]
-    if isinstance(value, dict):
-        return {thawed(key, replace): thawed(element, replace) for key, element in value.items()}
-    return value

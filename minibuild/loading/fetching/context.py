@@ -14,7 +14,7 @@ from minibuild.loading.fetching.recipes import Patch
 from minibuild.loading.fetching.tree import ConfinedFolder
 from minibuild.loading.fetching.urls import Credentials, checked_download, file_name
 from minibuild.loading.labels import Label
-from minibuild.loading.opaque import opaque_in
+from minibuild.loading.opaque import require_known
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import MISSING, Struct, Value, method, type_name
 
@@ -106,7 +106,7 @@ class RepositoryContext(Value):
 
     @method
     def path(self, path: object) -> Path:
-        _require_known(path)
+        require_known(path)
         if isinstance(path, Label):
             return Path(self._host.path_of(path))
         if not isinstance(path, (str, Path)):
@@ -119,7 +119,7 @@ class RepositoryContext(Value):
 
     @method
     def file(self, path: object, content: str = "", executable: bool = True, legacy_utf8: bool = False) -> None:
-        _require_known(content)
+        require_known(content)
         self._tree.write(self._own(path), content.encode(errors="surrogateescape"), executable)
 
     @method
@@ -254,7 +254,7 @@ class RepositoryContext(Value):
     ) -> tuple[str | None, Struct]:
         from minibuild.loading.fetching.downloads import checksum_of, obtain
 
-        _require_known([url, sha256, integrity])
+        require_known([url, sha256, integrity])
         download = checked_download(_listed(url), sha256, integrity)
         try:
             file, checksum = obtain(download, _credentials(auth or {}), self.name, self._host)
@@ -289,11 +289,6 @@ class _Finished(Value):
 
 def _listed(url: str | Sequence[str]) -> Sequence[str]:
     return [url] if isinstance(url, str) else url
-
-
-def _require_known(value: object) -> None:
-    if (unknown := opaque_in(value)) is not None:
-        raise unknown.as_unsupported()
 
 
 def _credentials(auth: dict[str, dict[str, str]]) -> Credentials:

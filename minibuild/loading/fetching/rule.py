@@ -10,7 +10,7 @@ from collections.abc import Iterable, Mapping
 
 from minibuild.cache.digest import hash_value
 from minibuild.errors import BuildError
-from minibuild.loading.attributes import Attribute
+from minibuild.loading.attributes import Attribute, thawed
 from minibuild.loading.calls import Call, Host, declare
 from minibuild.loading.fetching.recipes import COMMON_ATTRIBUTES, unknown_attribute
 from minibuild.loading.fetching.repository_cache import RepositoryCache
@@ -62,7 +62,7 @@ class RepositoryRule(Value):
         values = {"name": call.attrs["name"]}
         for name, attribute in self._attributes.items():
             try:
-                values[name] = _with_lists(_value(attribute, call.attrs.get(name), call))
+                values[name] = thawed(_value(attribute, call.attrs.get(name), call))
             except BuildError as error:
                 error.message = f"attribute '{name}' of {call.kind}: {error.message}"
                 raise
@@ -80,13 +80,6 @@ def _value(attribute: object, given: object, call: Call) -> object:
     if attribute.mandatory:
         raise BuildError("it is mandatory")
     return attribute.fallback
-
-
-def _with_lists(value: object) -> object:
-    """Converted attributes hold tuples, where Starlark code expects lists."""
-    if isinstance(value, dict):
-        return {key: _with_lists(element) for key, element in value.items()}
-    return list(value) if isinstance(value, tuple) else value
 
 
 @builtin
