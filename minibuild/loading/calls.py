@@ -9,7 +9,7 @@ from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, require_known
 from minibuild.loading.repository import Repository
-from minibuild.starlark import builtin, current_thread, type_name
+from minibuild.starlark import Builtin, current_thread, type_name
 
 
 class Call(NamedTuple):
@@ -89,7 +89,9 @@ def declare(kind: str, attrs: Mapping[str, object], rule: object | None = None) 
     context.add_repository(kind, attrs, rule)
 
 
-@builtin(name="declare")
-def declare_builtin(kind: str, /, **attrs: object) -> None:
+def _declare_bundled(kind: str, /, **attrs: object) -> None:
     """How the bundled .bzl files define the repository rules that minibuild carries out itself."""
     declare(kind, attrs)
+
+
+declare_builtin = Builtin("declare", _declare_bundled)

@@ -25,7 +25,7 @@ from minibuild.loading.targets import Package, Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
-from minibuild.starlark import CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
+from minibuild.starlark import Builtin, CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
 
 BAZEL_VERSION = "7.7.1"
 """The Bazel whose answers minibuild gives."""
@@ -92,13 +92,13 @@ class Loader:
         self._build_globals = {**everywhere, **native}
         self._bzl_globals = {
             **everywhere,
-            "Label": self._label_function(),
+            "Label": Builtin("Label", self._label, is_method=True),
             "module_extension": module_extension,
             "native": Namespace("native", {**native, **WORKSPACE_FUNCTIONS, "bazel_version": BAZEL_VERSION}),
             "repository_rule": _repository_rule,
             "struct": starlark.struct,
             "tag_class": tag_class,
-            "visibility": _load_visibility,
+            "visibility": _visibility,
             **builtins.bzl_globals(self),
         }
         self.workspace = Workspace(settings, sources, self)
@@ -277,14 +277,10 @@ class Loader:
         self.memos.write(key, compiled.to_bytes())
         return compiled
 
-    def _label_function(self) -> object:
-        @builtin(name="Label")
-        def label(input: str | Label | Opaque) -> Label | Opaque:
-            if (unknown := opaque_in(input)) is not None:
-                return unknown
-            return self.label_in_caller(input) if isinstance(input, str) else input
-
-        return label
+    def _label(self, input: str | Label | Opaque) -> Label | Opaque:
+        if (unknown := opaque_in(input)) is not None:
+            return unknown
+        return self.label_in_caller(input) if isinstance(input, str) else input
 
 
 def _export(name: str, value: object) -> None:
@@ -293,15 +289,15 @@ def _export(name: str, value: object) -> None:
         export(name)
 
 
-@builtin(name="repository_rule")
+@builtin
 def _repository_rule(*positional: object, **named: object) -> object:
     from minibuild.loading.fetching import repository_rule
 
     return repository_rule(*positional, **named)
 
 
-@builtin(name="visibility")
-def _load_visibility(value: object) -> None:
+@builtin
+def _visibility(value: object) -> None:
     """Which files may load a .bzl file is not checked."""
 
 

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading import attributes as types
@@ -13,7 +13,7 @@ from minibuild.loading.globs import Found
 from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
 from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.loading.targets import PackageGroup, PackageSpec, Rule
-from minibuild.starlark import builtin, current_thread, pure
+from minibuild.starlark import Builtin, builtin, current_thread, pure
 
 _PACKAGE_DEFAULTS = {
     "default_visibility": ("visibility", types.VISIBILITY),
@@ -31,7 +31,14 @@ _PACKAGE_ARGUMENTS_WITHOUT_EFFECT = (
 )
 
 
-@builtin
+PACKAGE_FUNCTIONS: dict[str, Builtin] = {}
+
+
+def _native(function: Callable[..., object]) -> Builtin:
+    return PACKAGE_FUNCTIONS.setdefault(function.__name__, builtin(function))
+
+
+@_native
 def package(**arguments: object) -> None:
     builder = current_builder("package")
     if builder.called_package:
@@ -47,7 +54,7 @@ def package(**arguments: object) -> None:
             raise BuildError(f"package() has no parameter '{name}'", hint=did_you_mean(name, known))
 
 
-@builtin
+@_native
 def package_group(*, name: str, packages: Sequence[str | Opaque] | Opaque = (), includes: object = ()) -> None:
     builder = current_builder("package_group")
     label = Label(builder.package.id, checked_name(name))
@@ -60,7 +67,7 @@ def package_group(*, name: str, packages: Sequence[str | Opaque] | Opaque = (), 
     builder.add(PackageGroup(label, builder.package, location, specs, included + unknown))
 
 
-@builtin
+@_native
 def exports_files(srcs: object, visibility: object = None, licenses: object = None) -> None:
     builder = current_builder("exports_files")
     location = current_thread().outermost_location()
@@ -70,13 +77,13 @@ def exports_files(srcs: object, visibility: object = None, licenses: object = No
 
 
 @pure
-@builtin
+@_native
 def licenses(license_strings: Sequence[str]) -> None:
     """Bazel too has stopped checking licences."""
 
 
 @pure
-@builtin
+@_native
 def glob(
     include: Sequence[str] = (),
     exclude: Sequence[str] = (),
@@ -93,49 +100,49 @@ def glob(
     return [":" + path if path.startswith("@") else path for path in kept]
 
 
-@builtin
+@_native
 def subpackages(*, include: Sequence[str], exclude: Sequence[str] = (), allow_empty: bool = False) -> list[str]:
     return _search("subpackages", include, exclude, {Found.SUBPACKAGE}, not allow_empty)
 
 
-@builtin
+@_native
 def package_name() -> str:
     return current_builder("package_name").package.id.path
 
 
-@builtin
+@_native
 def repository_name() -> str:
     return "@" + current_builder("repository_name").package.id.repository
 
 
-@builtin
+@_native
 def repo_name() -> str:
     return current_builder("repo_name").package.id.repository
 
 
-@builtin
+@_native
 def module_name() -> str | None:
     return current_builder("module_name").package.repository.module[0]
 
 
-@builtin
+@_native
 def module_version() -> str | None:
     return current_builder("module_version").package.repository.module[1]
 
 
-@builtin
+@_native
 def package_relative_label(input: str | Label | Opaque) -> Label | Opaque:
     if (unknown := opaque_in(input)) is not None:
         return unknown
     return current_builder("package_relative_label").resolve(input) if isinstance(input, str) else input
 
 
-@builtin
+@_native
 def package_default_visibility() -> list[Label]:
     return list(current_builder("package_default_visibility").package.default_visibility)
 
 
-@builtin
+@_native
 def existing_rule(name: str) -> dict[str, object] | None:
     if isinstance(context := current_thread().context, Declarations):
         return _existing_repositories(context).get(name)
@@ -143,30 +150,11 @@ def existing_rule(name: str) -> dict[str, object] | None:
     return _describe(target) if isinstance(target, Rule) else None
 
 
-@builtin
+@_native
 def existing_rules() -> dict[str, dict[str, object]]:
     if isinstance(context := current_thread().context, Declarations):
         return _existing_repositories(context)
     return {rule.label.name: _describe(rule) for rule in current_builder("existing_rules").package.rules}
-
-
-PACKAGE_FUNCTIONS: dict[str, object] = {
-    "existing_rule": existing_rule,
-    "existing_rules": existing_rules,
-    "exports_files": exports_files,
-    "glob": glob,
-    "licenses": licenses,
-    "module_name": module_name,
-    "module_version": module_version,
-    "package": package,
-    "package_default_visibility": package_default_visibility,
-    "package_group": package_group,
-    "package_name": package_name,
-    "package_relative_label": package_relative_label,
-    "repo_name": repo_name,
-    "repository_name": repository_name,
-    "subpackages": subpackages,
-}
 
 
 def _existing_repositories(declarations: Declarations) -> dict[str, dict[str, object]]:

@@ -19,7 +19,7 @@ from minibuild.starlark.printing import join, to_display, to_repr, to_str
 from minibuild.starlark.sets import Set
 from minibuild.starlark.signature import AnyFunction
 from minibuild.starlark.thread import current_thread, reserve, spend
-from minibuild.starlark.values import MISSING, Builtin, Value
+from minibuild.starlark.values import MISSING, Builtin, Value, builtin, pure
 
 UNIVERSE: dict[str, Builtin] = {}
 _PURE = ("abs", "dict", "enumerate", "float", "hash", "int", "list", "reversed", "set", "sorted", "tuple", "zip")
@@ -30,11 +30,9 @@ _MAX_DIGITS = MAX_INT_BITS // 3
 _FLOAT = r"[+-]?(?:(?:[0-9]+(?:\.[0-9]*)?|\.[0-9]+)(?:e[+-]?[0-9]+)?|(inf|infinity|nan))"
 
 
-def _universal(function: AnyFunction) -> AnyFunction:
-    name = function.__name__.lstrip("_")
-    UNIVERSE[name] = Builtin(name, function)
-    UNIVERSE[name].pure = name in _PURE
-    return function
+def _universal(function: AnyFunction) -> None:
+    made = builtin(function)
+    UNIVERSE[made.name] = pure(made) if made.name in _PURE else made
 
 
 @_universal

@@ -5,9 +5,9 @@ None, bool, int, float, str, tuple, list, dict and range stand for themselves.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping
 from contextlib import suppress
-from typing import Any, ClassVar, TypeVar, overload
+from typing import Any, ClassVar, TypeVar
 
 from minibuild.errors import BuildError
 from minibuild.starlark.errors import STARLARK_NAMES, EvalError, class_name, type_name, unknown_result
@@ -221,17 +221,14 @@ class Namespace(Value):
         return sorted(self.members)
 
 
-@overload
-def builtin(function: AnyFunction, /) -> Builtin: ...
-@overload
-def builtin(*, name: str) -> Callable[[AnyFunction], Builtin]: ...
-def builtin(function: AnyFunction | None = None, /, *, name: str | None = None) -> object:
+def _starlark_name(function: AnyFunction) -> str:
+    """A leading underscore lets it have a name that Python or its module has taken."""
+    return function.__name__.lstrip("_")
+
+
+def builtin(function: AnyFunction) -> Builtin:
     """Makes a Python function callable from Starlark."""
-
-    def wrap(function: AnyFunction) -> Builtin:
-        return Builtin(name or function.__name__, function)
-
-    return wrap if function is None else wrap(function)
+    return Builtin(_starlark_name(function), function)
 
 
 def pure(function: Builtin) -> Builtin:
@@ -240,18 +237,10 @@ def pure(function: Builtin) -> Builtin:
     return function
 
 
-@overload
-def method(function: _F, /) -> _F: ...
-@overload
-def method(*, name: str) -> Callable[[_F], _F]: ...
-def method(function: AnyFunction | None = None, /, *, name: str | None = None) -> object:
+def method(function: _F) -> _F:
     """Makes a method of a `Value` callable from Starlark. Calls from Python stay unchecked."""
-
-    def mark(function: Any) -> object:
-        function.starlark_name = name or function.__name__
-        return function
-
-    return mark if function is None else mark(function)
+    vars(function)["starlark_name"] = _starlark_name(function)
+    return function
 
 
 class MethodTable(dict[str, Builtin]):
@@ -262,7 +251,7 @@ class MethodTable(dict[str, Builtin]):
 
     def add(self, function: _F, name: str | None = None) -> _F:
         """Registers a function whose first parameter is the receiver."""
-        name = name or function.__name__.lstrip("_")
+        name = name or _starlark_name(function)
         self[name] = Builtin(name, function, is_method=True)
         self[name].pure = self._pure
         return function

@@ -140,13 +140,13 @@ def test_programs_over_the_whole_api_meet_only_starlark_values(ws, command, seed
     @given(st.randoms(use_true_random=True))
     def check(rng):
         def with_explorer(loader):
-            @builtin(name="explore")
-            def explorer(place, values, operations):
+            @builtin
+            def _explore(place, values, operations):
                 if place == where:
                     names = [value for name, value in (UNIVERSE | loader._bzl_globals).items() if name != "explore"]
                     kinds.update(explore(rng, values(), operations, names))
 
-            return {**rule_globals(loader), "explore": explorer}
+            return {**rule_globals(loader), "explore": _explore}
 
         monkeypatch.setattr(predeclared, "rule_globals", with_explorer)
         _, _, messages = command("build", "//p:x")

@@ -45,8 +45,8 @@ class Bag(Value):
     type_name = "bag"
     fields = ("items",)
 
-    @method(name="with")
-    def adding(self, item: str) -> Bag:
+    @method
+    def _with(self, item: str) -> Bag:
         return Bag((*self.items, item))
 
     def __radd__(self, other):
@@ -80,7 +80,7 @@ def test_misusing_a_host_value(source, message):
     assert failure(source, bag=Bag(())) == message
 
 
-@builtin(name="rule")
+@builtin
 def _rule(
     first: int = 0,
     /,

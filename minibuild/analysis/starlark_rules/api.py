@@ -6,7 +6,7 @@ from collections.abc import Mapping, Sequence
 
 from minibuild.analysis import providers
 from minibuild.analysis.providers import ConstraintSettingInfo, ConstraintValueInfo, Info, Provider
-from minibuild.analysis.starlark_rules.attrs import AttrModule
+from minibuild.analysis.starlark_rules.attrs import attr_module
 from minibuild.analysis.starlark_rules.definitions import Definitions
 from minibuild.analysis.starlark_rules.transitions import Unchanged
 from minibuild.loading import attributes as types
@@ -31,7 +31,7 @@ def rule_globals(loader: Loader) -> dict[str, object]:
         **{name: Opaque(name) for name in _LACKING.split()},
         **{known.name: known for known in _PROVIDERS},
         **{name: definitions.attribute(name) for name in definitions.attribute_names()},
-        "attr": AttrModule(loader),
+        "attr": attr_module(loader),
         "config": _ConfigModule(),
         "config_common": _namespace("config_common", "toolchain_type", FeatureFlagInfo=providers.FeatureFlagInfo),
         "platform_common": _namespace(
@@ -73,12 +73,12 @@ def provider(
 class _ConfigModule(Value):
     type_name = "config"
 
-    @method(name="bool")
-    def truth(self, *, flag: bool = False) -> BuildSetting:
+    @method
+    def _bool(self, *, flag: bool = False) -> BuildSetting:
         return BuildSetting(types.BOOL, flag)
 
-    @method(name="int")
-    def integer(self, *, flag: bool = False) -> BuildSetting:
+    @method
+    def _int(self, *, flag: bool = False) -> BuildSetting:
         return BuildSetting(types.INT, flag)
 
     @method
@@ -89,8 +89,8 @@ class _ConfigModule(Value):
     def string_list(self, *, flag: bool = False, repeatable: bool = False) -> BuildSetting:
         return BuildSetting(types.STRING_LIST, flag, repeatable)
 
-    @method(name="exec")
-    def for_tools(self, exec_group: str | None = None) -> Unchanged:
+    @method
+    def _exec(self, exec_group: str | None = None) -> Unchanged:
         return Unchanged()
 
     @method

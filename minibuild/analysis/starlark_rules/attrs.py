@@ -14,7 +14,7 @@ from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute, AttrType, Role
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque import Opaque, opaque_in
-from minibuild.starlark import MISSING, Function, Value, builtin, type_name
+from minibuild.starlark import Function, Namespace, Value, builtin, type_name
 
 _DEPENDENCY = ("allow_files", "allow_rules", "aspects", "cfg", "flags", "providers", "skip_validations")
 _KINDS: dict[str, tuple[AttrType, tuple[str, ...]]] = {
@@ -39,17 +39,8 @@ _EVERYWHERE = ("configurable", "default", "doc", "mandatory")
 _OBSOLETE = ("_allowlist_function_transition", "_whitelist_function_transition")
 
 
-class AttrModule(Value):
-    type_name = "attr"
-
-    def __init__(self, loader: Loader) -> None:
-        self._loader = loader
-
-    def attribute(self, name: str) -> object:
-        return _AttrFunction(name, self._loader) if name in _KINDS else MISSING
-
-    def attribute_names(self) -> list[str]:
-        return list(_KINDS)
+def attr_module(loader: Loader) -> Namespace:
+    return Namespace("attr", {name: _AttrFunction(name, loader) for name in _KINDS})
 
 
 class _AttrFunction(Value):
@@ -67,7 +58,7 @@ class _AttrFunction(Value):
             hint = did_you_mean(option, (*own, *_EVERYWHERE))
             raise BuildError(f"attr.{self._name}() has no parameter '{option}'", hint=hint)
         default = options.pop("default", None)
-        attribute: Attribute = _describe(attr_type, **options)
+        attribute: Attribute = _attr(attr_type, **options)
         if (unknown := opaque_in(default)) is not None:
             default = unknown
         elif default is not None and not isinstance(default, Function):
@@ -75,8 +66,8 @@ class _AttrFunction(Value):
         return replace(attribute, default=default)
 
 
-@builtin(name="attr")
-def _describe(
+@builtin
+def _attr(
     attr_type: object,
     /,
     *,
