@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 
 from minibuild.starlark.equality import from_key, keys_of, to_key
 from minibuild.starlark.errors import EvalError
@@ -17,6 +17,19 @@ def _keys(iterable: object) -> dict[object, None]:
     members = elements(iterable)
     spend(2 * len(members))
     return dict.fromkeys(map(to_key, members))
+
+
+def _operators(update: Callable[..., None]) -> tuple[Callable[..., Set], Callable[..., Set]]:
+    """Makes `a | b` and `a |= b`, or their like, of the method that changes `a`."""
+
+    def binary(left: Set, right: object) -> Set:
+        return in_place(Set(left), right) if isinstance(right, Set) else NotImplemented
+
+    def in_place(left: Set, right: object) -> Set:
+        update(left, right)
+        return left
+
+    return binary, in_place
 
 
 class Set(Value):
@@ -142,30 +155,7 @@ class Set(Value):
         result.symmetric_difference_update(other)
         return result
 
-    def __or__(self, other: object) -> Set:
-        return self.union(other) if isinstance(other, Set) else NotImplemented
-
-    def __and__(self, other: object) -> Set:
-        return self.intersection(other) if isinstance(other, Set) else NotImplemented
-
-    def __sub__(self, other: object) -> Set:
-        return self.difference(other) if isinstance(other, Set) else NotImplemented
-
-    def __xor__(self, other: object) -> Set:
-        return self.symmetric_difference(other) if isinstance(other, Set) else NotImplemented
-
-    def __ior__(self, other: object) -> Set:
-        self.update(other)
-        return self
-
-    def __iand__(self, other: object) -> Set:
-        self.intersection_update(other)
-        return self
-
-    def __isub__(self, other: object) -> Set:
-        self.difference_update(other)
-        return self
-
-    def __ixor__(self, other: object) -> Set:
-        self.symmetric_difference_update(other)
-        return self
+    __or__, __ior__ = _operators(update)
+    __and__, __iand__ = _operators(intersection_update)
+    __sub__, __isub__ = _operators(difference_update)
+    __xor__, __ixor__ = _operators(symmetric_difference_update)

@@ -5,7 +5,7 @@ None, bool, int, float, str, tuple, list, dict and range stand for themselves.
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
 from typing import Any, ClassVar, TypeVar
 
@@ -99,14 +99,16 @@ class Builtin(Value):
         try:
             signature.check_types(args, kwargs)
             return self.function(*args, **kwargs)
-        except BuildError as error:
-            if self.pure:
-                return unknown_result(error, args, kwargs)
-            raise
-        except TypeError as error:
-            if failed_to_bind(error):
-                raise signature.explain(args, kwargs) from None
-            raise
+        except (BuildError, TypeError) as error:
+            return self.recover(error, args, kwargs)
+
+    def recover(self, error: BuildError | TypeError, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
+        """Returns the result of a call that failed for an unknown argument. Raises any other error."""
+        if isinstance(error, BuildError) and self.pure:
+            return unknown_result(error, args, kwargs)
+        if isinstance(error, TypeError) and failed_to_bind(error):
+            raise self.read_signature().explain(args, kwargs) from None
+        raise error
 
     def __repr__(self) -> str:
         return f"<built-in function {self.name}>"
@@ -128,14 +130,8 @@ class BoundMethod(Value):
         try:
             signature.check_types(args, kwargs)
             return method.function(self._receiver, *args, **kwargs)
-        except BuildError as error:
-            if method.pure:
-                return unknown_result(error, args, kwargs)
-            raise
-        except TypeError as error:
-            if failed_to_bind(error):
-                raise signature.explain(args, kwargs) from None
-            raise
+        except (BuildError, TypeError) as error:
+            return method.recover(error, args, kwargs)
 
     def children(self) -> Iterable[object]:
         return (self._receiver,)
