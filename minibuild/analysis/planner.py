@@ -2,22 +2,24 @@
 
 from __future__ import annotations
 
+import os
 from collections.abc import Callable, Sequence
+from importlib.util import find_spec
 
-from minibuild.actions.artifacts import Invocation
+from minibuild.actions.artifacts import File, Invocation, Placement, Runfiles, Source
 from minibuild.actions.depsets import EMPTY, union
-from minibuild.actions.plan import Goal, Plan, Skip, Test
+from minibuild.actions.plan import COVERAGE_LIBRARY, Goal, Plan, Skip, Test
 from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.configuration import BuildRequest
-from minibuild.analysis.coverage import coverage_library
 from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
 from minibuild.analysis.pytest_files import PytestFiles
 from minibuild.analysis.selection import Selected
 from minibuild.errors import BuildError
-from minibuild.loading.labels import Label
+from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.patterns import parse_pattern
 from minibuild.loading.targets import Rule
 from minibuild.loading.unsupported import Unsupported
+from minibuild.starlark import Depset
 
 
 def make_plan(
@@ -49,7 +51,7 @@ def make_plan(
             needed = union((), [analysed.validations, python.get("transitive_sources") if python else EMPTY])
             goals.append(Goal(label, analysed.files, needed, analysed.invocation, test, named))
     wrapper = _wrapper(request.wrapper, request.folder, analyser) if request.wrapper else None
-    coverage = coverage_library() if request.coverage else None
+    coverage = _coverage_library() if request.coverage else None
     return Plan(analyser.default.workspace_name, goals, tests, skipped, broken, wrapper, coverage)
 
 
@@ -85,3 +87,15 @@ def _wrapper(text: str, folder: str, analyser: Analyser) -> Invocation:
     if invocation is None:
         raise BuildError(f"--run_under names {label}, which is not a program")
     return invocation
+
+
+def _coverage_library() -> Runfiles:
+    """minibuild's own coverage.py, as inputs like any others: they are in the key, and go wherever the test does."""
+    spec = find_spec("coverage")
+    if spec is None or not spec.submodule_search_locations:
+        raise BuildError("the package coverage is missing", hint="install minibuild again")
+    [folder] = spec.submodule_search_locations
+    owner = Label(PackageId(COVERAGE_LIBRARY, ""), "coverage")
+    names = sorted(name for name in os.listdir(folder) if name.endswith((".py", ".so")))
+    files = [File(owner, f"coverage/{name}", "", "", Source(f"{folder}/{name}")) for name in names]
+    return Runfiles(root_symlinks=Depset([Placement(file.runfiles_path, file) for file in files]))

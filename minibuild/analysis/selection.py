@@ -7,9 +7,9 @@ from typing import NamedTuple
 
 from minibuild.analysis.configuration import BuildRequest
 from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading.builder import opaque_rule_class
 from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.loader import Loader
-from minibuild.loading.opaque_rules import opaque_test
 from minibuild.loading.patterns import Match, match_patterns
 from minibuild.loading.targets import Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
@@ -103,7 +103,7 @@ def _members(suite: Target, loader: Loader) -> Iterator[Target]:
     """A suite's tags filter its own tests, and not those of the suites that it lists."""
     assert isinstance(suite, Rule)
     if suite.unsupported:
-        yield opaque_test(suite.label, suite, suite.unsupported)
+        yield _opaque_test(suite.label, suite, suite.unsupported)
         return
     try:
         members = [_member(label, suite, loader) for label in suite.get("tests")]
@@ -131,13 +131,13 @@ def _member(label: Label, suite: Rule, loader: Loader) -> Target:
     try:
         member = loader.target(label)
     except Unsupported as unsupported:
-        return opaque_test(label, suite, unsupported)
+        return _opaque_test(label, suite, unsupported)
     package, reason = member.package, None
     if isinstance(member, SourceFile) and not package.repository.is_file(member.label.path):
         reason = package.why_unsupported(member.label.name)
     elif isinstance(member, Rule) and package.is_opaque(member) and not is_test(member):
         reason = member.unsupported
-    return opaque_test(label, suite, reason) if reason else member
+    return _opaque_test(label, suite, reason) if reason else member
 
 
 def _tags(target: Target) -> Sequence[str]:
@@ -165,3 +165,8 @@ def _passes(words: Sequence[str], filters: Sequence[str]) -> bool:
     included = [word.removeprefix("+") for word in filters if not word.startswith("-")]
     excluded = [word[1:] for word in filters if word.startswith("-")]
     return not any(word in words for word in excluded) and (not included or any(word in words for word in included))
+
+
+def _opaque_test(label: Label, lister: Rule, unsupported: Unsupported) -> Rule:
+    """Stands for what a test suite lists and minibuild cannot see into. No package holds it."""
+    return Rule(label, lister.package, lister.location, opaque_rule_class("opaque_test"), {}, unsupported)

@@ -16,8 +16,7 @@ from typing import NoReturn, TextIO
 from minibuild.cache import disk_space
 from minibuild.cache.layout import default_folder
 from minibuild.cli.commands import find_command
-from minibuild.cli.options.lenient_parse import parse_what_works
-from minibuild.cli.options.parser import parse
+from minibuild.cli.options.parser import parse, parse_what_works
 from minibuild.cli.options.spellings import HelpWanted
 from minibuild.cli.options.startup import split_startup
 from minibuild.errors import ExitCode, MachineError, MinibuildError

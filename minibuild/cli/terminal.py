@@ -12,7 +12,7 @@ from minibuild.errors import ExitCode
 from minibuild.execution.events import Emit, Event, Notice, Severity
 from minibuild.execution.results import Summary
 from minibuild.report.console import Console
-from minibuild.report.terminal import Terminal
+from minibuild.report.terminal import ExplanationFile, Terminal
 
 
 class Listeners:
@@ -44,8 +44,6 @@ def open_command(arguments: Arguments, console: Console) -> tuple[CommandEnviron
     terminal.every_reason = options.verbose_explanations
     listeners = Listeners(terminal)
     if isinstance(path := options.explain, str):
-        from minibuild.report.explanations import ExplanationFile
-
         listeners.all.append(ExplanationFile(os.path.join(settings.root, path)))
         terminal.shows_reasons = False
     return CommandEnvironment(settings, os.environ, listeners), listeners

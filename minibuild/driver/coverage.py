@@ -6,8 +6,8 @@ import os
 from functools import partial
 from typing import NamedTuple
 
+from minibuild.actions.artifacts import Source
 from minibuild.actions.plan import Plan
-from minibuild.analysis.coverage import measured_sources
 from minibuild.driver.environment import CommandEnvironment
 from minibuild.execution.results import Summary
 from minibuild.execution.settings import matches
@@ -15,6 +15,7 @@ from minibuild.loading.root import LOGS_LINK
 from minibuild.report.console import Console
 from minibuild.report.coverage import SETTINGS_FILES, merge, write_reports
 from minibuild.report.terminal import shorten
+from minibuild.starlark import Depset
 
 
 class CoverageSettings(NamedTuple):
@@ -30,9 +31,7 @@ def report_coverage(
     command: CommandEnvironment, plan: Plan, summary: Summary, settings: CoverageSettings, console: Console
 ) -> None:
     root = command.settings.root
-    sources = measured_sources(
-        plan, lambda label: matches(label, settings.instrumentation_filter), settings.instrument_test_targets
-    )
+    sources = _measured_sources(plan, settings)
     for name in SETTINGS_FILES:  # So that --watch follows them.
         if command.sources.is_file(path := f"{root}/{name}"):
             command.sources.read(path, name)
@@ -48,3 +47,15 @@ def report_coverage(
         return
     console.result(f"\n{table}", end="")
     command.notices.inform(f"Wrote {shorten(lcov)} and {shorten(html)}/index.html")
+
+
+def _measured_sources(plan: Plan, settings: CoverageSettings) -> dict[str, str]:
+    """Maps the runfiles path of each Python source of the main repository that a test can import to its own path."""
+    own = set() if settings.instrument_test_targets else {file for test in plan.tests for file in test.files.to_list()}
+    reached = Depset((), [test.invocation.program.runfiles.files for test in plan.tests])
+    return {
+        file.runfiles_path: file.origin.absolute_path
+        for file in reached.to_list()
+        if isinstance(file.origin, Source) and file.extension == "py" and not file.owner.repo_name
+        if file not in own and matches(str(file.owner), settings.instrumentation_filter)
+    }

@@ -18,7 +18,7 @@ from minibuild.cache.disk_space import is_full
 from minibuild.errors import MinibuildError, UsageError
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS
-from minibuild.execution.devices.listing import describe
+from minibuild.execution.devices.leases import describe
 from minibuild.execution.devices.locks import LockFolder
 from minibuild.execution.host.levels import Level, how_to_strengthen
 from minibuild.execution.host.machine import Machine

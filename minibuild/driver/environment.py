@@ -2,16 +2,16 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import ItemsView, Iterator, Mapping
 from functools import cached_property, partial
 from typing import TYPE_CHECKING
 
 from minibuild.cache import temporaries
+from minibuild.cache.digest import hash_value
 from minibuild.cache.history import Failures
 from minibuild.cache.layout import Cache, usable_folder
 from minibuild.driver.notices import Notices
 from minibuild.driver.settings import Settings
-from minibuild.driver.variables import WatchedEnviron
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.machine import Machine
 from minibuild.loading.sources import Sources
@@ -64,3 +64,35 @@ class CommandEnvironment:
 
         temporaries.remove_abandoned()
         return Cache(usable_folder(environ, warn), self.settings.root, self.settings.disk_cache, warn)
+
+
+class WatchedEnviron(Mapping[str, str]):
+    """The caller's environment, with a note of which variables a command asked for."""
+
+    def __init__(self, environ: Mapping[str, str]) -> None:
+        self._environ = environ
+        self._asked: set[str] = set()
+
+    def __getitem__(self, name: str) -> str:
+        value = self._environ.get(name)  # First, so that a name of the wrong type, as `os` tries, is never noted.
+        self._asked.add(name)
+        if value is None:
+            raise KeyError(name)
+        return value
+
+    def __iter__(self) -> Iterator[str]:
+        return iter(self._environ)
+
+    def __len__(self) -> int:
+        return len(self._environ)
+
+    def items(self) -> ItemsView[str, str]:
+        """Handing all of it to a helper program is not asking. What comes of that is checked in other ways."""
+        return self._environ.items()
+
+    def answers(self) -> dict[str, str]:
+        """Values may be secrets, so these are their digests."""
+        return {name: hash_value(self._environ.get(name)) for name in self._asked}
+
+    def still_gives(self, answers: Mapping[str, str]) -> bool:
+        return all(hash_value(self.get(name)) == digest for name, digest in answers.items())

@@ -7,14 +7,20 @@ from contextlib import suppress
 from functools import cache
 
 from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.attributes import Role
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute, Role
 from minibuild.loading.labels import PUBLIC, Label, checked_name
 from minibuild.loading.opaque import Opaque
-from minibuild.loading.opaque_rules import opaque_rule_class
 from minibuild.loading.rule_class import RuleClass, outside_build_file
 from minibuild.loading.targets import OutputFile, Package, Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import current_thread
+
+_CUSTOMARY = {
+    **dict.fromkeys(("data", "deps", "hdrs", "srcs"), Attribute(types.LABEL_LIST, allow_files=True)),
+    "out": Attribute(types.OUTPUT),
+    "outs": Attribute(types.OUTPUT_LIST),
+}
 
 
 class PackageBuilder:
@@ -128,3 +134,9 @@ def current_builder(function: str) -> PackageBuilder:
     if not isinstance(builder, PackageBuilder):
         raise outside_build_file(function)
     return builder
+
+
+@cache
+def opaque_rule_class(kind: str) -> RuleClass:
+    """The kind of what an opaque function declares. Such a target can be named and queried, but not built."""
+    return RuleClass(kind, None, _CUSTOMARY, test=kind.endswith(("_test", "_tests")), open_ended=True)

@@ -101,7 +101,7 @@ class Loader:
             "visibility": _visibility,
             **builtins.bzl_globals(self),
         }
-        self.workspace = Workspace(settings, sources, self)
+        self.workspace = Workspace(settings, sources, self, messages.inform)
         self.workspace.open()
 
     @property
@@ -178,9 +178,6 @@ class Loader:
 
     def thread(self, context: object) -> Thread:
         return Thread(context, self.messages.print)
-
-    def inform(self, text: str) -> None:
-        self.messages.inform(text)
 
     def generate(self, name: str) -> Mapping[str, str] | None:
         return self._builtins.generate(self, name)

@@ -20,7 +20,6 @@ from minibuild.loading.extensions import ModuleExtension
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
 from minibuild.loading.labels import MAIN, Label
 from minibuild.loading.module_file import ModuleFile, Symbol
-from minibuild.loading.override_hubs import hub_calls, hub_name
 from minibuild.loading.overrides import LoadingSettings, RepositoryOverride
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
@@ -29,6 +28,7 @@ from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace_file import WorkspaceFile
 from minibuild.starlark import Thread
 
+_VERSION = "{python}"
 _IMPLICIT = re.compile(r"local_\w+|rules_\w+|remote\w+|(com_google_)?protobuf|bazel_\w+|host_platform")
 """Bazel declares such repositories by itself."""
 _OTHER_LANGUAGES = re.compile(
@@ -47,7 +47,6 @@ class FileEvaluator(Protocol):
     def module(self, label: Label) -> Mapping[str, object]: ...
     def generate(self, name: str) -> Mapping[str, str] | None: ...
     def thread(self, context: object) -> Thread: ...
-    def inform(self, text: str) -> None: ...
 
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -65,12 +64,14 @@ def _for_everything(method: _Method) -> _Method:
 
 
 class Workspace:
-    def __init__(self, settings: LoadingSettings, sources: Sources, evaluator: FileEvaluator) -> None:
+    def __init__(
+        self, settings: LoadingSettings, sources: Sources, evaluator: FileEvaluator, inform: Callable[[str], None]
+    ) -> None:
         self.sources = sources
         self.environ = settings.environ
         self._settings = settings
         self._evaluator = evaluator
-        self._folders = Folders(settings, sources, self.repository, evaluator.inform)
+        self._folders = Folders(settings, sources, self.repository, inform)
         self._main_mapping: dict[str, str] = {}
         self.main = Repository(MAIN, settings.root, sources, self._main_mapping)
         self.main.deleted_packages = frozenset(settings.deleted_packages)
@@ -108,7 +109,7 @@ class Workspace:
         declarations = [file.declarations for file in (*self._modules, self._legacy) if file]
         declared = (call for each in declarations for call in each.calls)
         # A hub of minibuild.toml replaces the workspace's own.
-        kept = (call for call in declared if call.kind in kinds and hub_name(call) not in self._hubs)
+        kept = (call for call in declared if call.kind in kinds and _hub_name(call) not in self._hubs)
         return [*(call for calls in self._hubs.values() for call in calls if call.kind in kinds), *kept]
 
     def pins(self, hub: str) -> Iterator[tuple[str, str, Location]]:
@@ -169,8 +170,31 @@ class Workspace:
     @cached_property
     def _hubs(self) -> dict[str, list[Call]]:
         """The overrides that are hubs, as if the workspace had declared them."""
-        hubs = {name: hub_calls(name, each, self.main, self.repository) for name, each in self._overrides.items()}
+        hubs = {name: self._hub_calls(name, each) for name, each in self._overrides.items()}
         return {name: calls for name, calls in hubs.items() if calls}
+
+    def _hub_calls(self, name: str, override: RepositoryOverride) -> list[Call]:
+        """Converts a hub of minibuild.toml to `pip_parse` calls, one for each version of Python that has a lock."""
+        if override.distribution:
+            return [
+                Call("distribution", {"name": name, "requirement": override.distribution}, self.main, override.location)
+            ]
+        if not (lock := override.lock):
+            return []
+        attrs: dict[str, object] = {"name": name, "requirements_lock": lock, "use_lock_index": override.use_lock_index}
+        call = Call("pip_parse", attrs, self.main, override.location)
+        if _VERSION not in lock:
+            return [call]
+        label = call.label(lock.replace(_VERSION, "3_0"))
+        pattern = re.escape(re.split("[:/]", lock)[-1]).replace(re.escape(_VERSION), r"(3[._]\d+)")
+        files = sorted(self.repository(label.repo_name).listing(label.path.rpartition("/")[0]))
+        versions = [match[1] for file in files if (match := re.fullmatch(pattern, file))]
+        if not versions:
+            raise BuildError(f"no file matches the lock {lock}", override.location)
+        each = (
+            {"requirements_lock": lock.replace(_VERSION, v), "python_version": v.replace("_", ".")} for v in versions
+        )
+        return [call._replace(attrs=attrs | own) for own in each]
 
     @cached_property
     def _bundled(self) -> list[str]:
@@ -292,3 +316,7 @@ class Workspace:
 
 def _lacking(name: str) -> Unsupported:
     return Unsupported(f"minibuild lacks the repository @{name}", hint="minibuild.toml can supply a repository")
+
+
+def _hub_name(call: Call) -> str:
+    return str(call.attrs.get("hub_name", call.attrs.get("name")))

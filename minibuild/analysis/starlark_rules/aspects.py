@@ -12,8 +12,7 @@ from typing import NamedTuple
 
 from minibuild.analysis.context import RuleContext, context_of
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, Provider
-from minibuild.analysis.starlark_rules.ctx import Ctx
-from minibuild.analysis.starlark_rules.results import returned_providers
+from minibuild.analysis.starlark_rules.ctx import Ctx, Groups
 from minibuild.analysis.starlark_rules.views import Views
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute
@@ -21,8 +20,6 @@ from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.targets import OutputFile, Rule
 from minibuild.starlark import Value
-
-Groups = tuple[tuple[object, ...], ...]
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -128,7 +125,7 @@ def _apply(use: _Use, target: AnalysedTarget, analysed_in: RuleContext) -> dict[
         Views.of_defaults(aspect.attributes, dict(use.parameters), context.environment),
         visited=Views(rule.rule_class.attributes, context.attr, dependency, rule.kind),
     )
-    providers = returned_providers(ctx.call(aspect.function, _with(use.earlier, target, context), ctx), aspect.provides)
+    providers = ctx.call(aspect.function, _with(use.earlier, target, context), ctx, promised=aspect.provides)
     context.check_for_cycles()
     context.finish()
     return providers

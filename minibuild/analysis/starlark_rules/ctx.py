@@ -1,4 +1,4 @@
-"""`ctx`: a rule's context, as an implementation in Starlark sees it."""
+"""`ctx`: a rule's context, as an implementation in Starlark sees it, and what comes of calling one."""
 
 from __future__ import annotations
 
@@ -10,7 +10,14 @@ from minibuild.actions.artifacts import Executable, File, Placement, Runfiles, m
 from minibuild.actions.depsets import EMPTY, union
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander, split_words
-from minibuild.analysis.providers import AnalysedTarget, ConstraintValueInfo, Info, checked_depset
+from minibuild.analysis.providers import (
+    AnalysedTarget,
+    ConstraintValueInfo,
+    DefaultInfo,
+    Info,
+    Provider,
+    checked_depset,
+)
 from minibuild.analysis.starlark_rules.actions import Actions
 from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views
 from minibuild.errors import BuildError, Frame
@@ -18,8 +25,10 @@ from minibuild.loading.attributes import Role, thawed
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.unsupported import Unsupported
-from minibuild.starlark import Depset, Struct, Value, method
+from minibuild.starlark import Depset, Struct, Value, freeze, method, type_name
 
+Groups = tuple[tuple[object, ...], ...]
+"""Lists of providers."""
 _LOCATION = re.compile(r"\$\(((?:location|execpath|rootpath|rlocationpath)s?) ([^)]*)\)")
 _RULE_FRAME = "<target>"
 _LACKING = "aspect_ids exec_groups fragments info_file resolve_command split_attr toolchains version_file"
@@ -42,16 +51,16 @@ class Ctx(Value):
         self.bin_dir = self.genfiles_dir = Struct({"path": context.configuration.bin_folder})
         self.build_file_path = context.rule.package.build_file
         self.workspace_name = context.environment.workspace_name
-        self.default_executable: File | None = None
+        self._default_executable: File | None = None
         """Declared only if the implementation reads `outputs.executable`."""
         self._views = views
         self._visited = visited
 
-    def call(self, function: Callable[..., object], *arguments: object) -> object:
+    def call(self, function: Callable[..., object], *arguments: object, promised: Groups) -> dict[Provider, Info]:
         """Runs an implementation. Its errors lie in a .bzl file, so they must say which target they are about."""
         rule = self.context.rule
         try:
-            return self.context.environment.loader.thread(self).call(function, *arguments)
+            returned = self.context.environment.loader.thread(self).call(function, *arguments)
         except BuildError as error:
             # An error that has been to this handler before has the rule's frame at the bottom of its stack.
             if not isinstance(error, Unsupported) and error.stack and error.stack[0].function != _RULE_FRAME:
@@ -61,6 +70,27 @@ class Ctx(Value):
             raise
         finally:
             self.actions.close()
+        return _providers(returned, promised)
+
+    def analysed_target(self, providers: dict[Provider, Info]) -> AnalysedTarget:
+        context = self.context
+        default = providers.pop(DefaultInfo, None) or DefaultInfo()
+        executable: File | None = default.get("executable") or self._default_executable
+        if executable is None and context.rule.rule_class.executable:
+            raise BuildError(
+                "the rule is executable, but names no program", hint="return DefaultInfo(executable = ...)"
+            )
+        if executable and (context.declared.get(executable.path) is not executable or executable.is_directory):
+            hint = "make one with ctx.actions.symlink"
+            raise BuildError(f"the executable {executable.short_path} is not a file that this rule makes", hint=hint)
+        files = default.get("files")
+        if files is None:
+            files = union([*context.outputs.values(), *([executable] if executable else [])], ())
+        given = (default.get(name) for name in ("runfiles", "default_runfiles", "data_runfiles"))
+        runfiles = merge_runfiles((), [found for found in given if found])
+        program = Executable(executable, runfiles) if executable else None
+        context.check_for_cycles()
+        return AnalysedTarget(context.rule, files, runfiles, program, providers)
 
     def attribute(self, name: str) -> object:
         if name in _LACKING_FIELDS:
@@ -97,8 +127,8 @@ class Ctx(Value):
         def output(name: str) -> object:
             if name in labels:
                 return thawed(labels[name], context.outputs.__getitem__)
-            self.default_executable = self.actions.declare_file(self.label.name)
-            return self.default_executable
+            self._default_executable = self.actions.declare_file(self.label.name)
+            return self._default_executable
 
         return Fields([] if self._visited else [*labels, *["executable"] * rule_class.executable], output)
 
@@ -169,3 +199,24 @@ def _placements(entries: Mapping[str, File] | Depset[object], parameter: str) ->
             if entry.path.startswith("../"):
                 raise BuildError(f"'{entry.path}' is not a path inside a runfiles tree")
     return placements
+
+
+def _providers(returned: object, promised: Groups) -> dict[Provider, Info]:
+    """Opaque providers are left out, since only opaque code could read them. If there are no others, all is unknown."""
+    values = () if returned is None else returned if isinstance(returned, list | tuple) else (returned,)
+    providers: dict[Provider, Info] = {}
+    for value in values:
+        if isinstance(value, Info):
+            if providers.setdefault(value.provider, freeze(value)) is not value:
+                raise BuildError(f"the implementation returned {value.provider.name} twice")
+        elif value is returned and isinstance(value, Struct):
+            raise Unsupported("minibuild lacks rules that return a struct", hint="return a list of providers")
+        elif not isinstance(value, Opaque):
+            hint = "return a list of providers, such as [DefaultInfo(files = ...)]"
+            raise BuildError(f"the implementation returned a value of type {type_name(value)}", hint=hint)
+    if values and not providers:
+        raise values[0].as_unsupported()
+    for provider in (provider for group in promised for provider in group):
+        if isinstance(provider, Provider) and provider is not DefaultInfo and provider not in providers:
+            raise BuildError(f"the implementation did not return {provider.name}, which `provides` promises")
+    return providers

@@ -4,13 +4,12 @@ from __future__ import annotations
 
 import posixpath
 import re
-from collections.abc import Callable, Mapping, Sequence
+from collections.abc import Callable, Mapping
 
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.starlark_rules.aspects import seen_from
-from minibuild.analysis.starlark_rules.ctx import Ctx
-from minibuild.analysis.starlark_rules.results import analysed_target, returned_providers
+from minibuild.analysis.starlark_rules.ctx import Ctx, Groups
 from minibuild.analysis.starlark_rules.transitions import check_changes_nothing
 from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Views
 from minibuild.errors import BuildError
@@ -37,7 +36,7 @@ class StarlarkRule(RuleClass):
         test: bool,
         build_setting: BuildSetting | None,
         outputs: Mapping[str, str] | Function | None,
-        provides: Sequence[Sequence[object]],
+        provides: Groups,
         transition: object,
         initializer: Function | None,
         unknown: Opaque | None,
@@ -118,7 +117,7 @@ class StarlarkRule(RuleClass):
             if attribute.aspects:
                 views.targets(name)  # An aspect may be there only to fail, so it runs even if nobody reads its result.
         ctx = Ctx(context, views)
-        return analysed_target(ctx, returned_providers(ctx.call(self._function, ctx), self._provides))
+        return ctx.analysed_target(ctx.call(self._function, ctx, promised=self._provides))
 
 
 class Subrule(Value):

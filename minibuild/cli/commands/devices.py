@@ -11,7 +11,7 @@ from minibuild.cli.options.parser import Arguments
 from minibuild.errors import ExitCode
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.devices.kinds import ACCELERATORS
-from minibuild.execution.devices.listing import describe
+from minibuild.execution.devices.leases import describe
 from minibuild.execution.devices.locks import LockFolder
 from minibuild.loading.root import enclosing_root
 from minibuild.report.console import Console

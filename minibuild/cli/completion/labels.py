@@ -11,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from minibuild.cli.completion.shells import Candidate
-from minibuild.cli.options.lenient_parse import parse_what_works
+from minibuild.cli.options.parser import parse_what_works
 from minibuild.cli.options.startup import Startup
 from minibuild.errors import BuildError
 from minibuild.loading.labels import MAIN, join

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import os
 import re
 import shlex
 from collections.abc import Callable, Mapping, Sequence
@@ -82,6 +83,22 @@ def parse(
     if options.debug or options.debug_shell:
         options.given |= _FOR_DEBUGGING
     return arguments
+
+
+def parse_what_works(name: str, argv: Sequence[str], startup: Startup, environ: Mapping[str, str]) -> Arguments:
+    """For the commands that must work while a .bazelrc or minibuild.toml is broken.
+
+    Goes without the first if it must, and then without both. The result's `again` raises what was wrong.
+    """
+    whole = partial(parse, name, argv, startup, environ)
+    try:
+        return whole()
+    except UsageError:
+        without_rc = partial(parse, name, argv, Startup(ignore_all_rc_files=True), environ)
+        for attempt in (without_rc, partial(without_rc, lambda path: os.devnull)):
+            with suppress(UsageError):
+                return attempt()._replace(again=whole)
+        raise
 
 
 def _announcement(line: RcLine) -> str:

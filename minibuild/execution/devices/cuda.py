@@ -7,8 +7,7 @@ import re
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 
-from minibuild.execution.devices.host import device_mounts
-from minibuild.execution.devices.kind import Device, DeviceKind, NoProbe, ProbeError
+from minibuild.execution.devices.kind import Device, DeviceKind, NoProbe, ProbeError, device_mounts
 from minibuild.execution.local.launch import Mount
 
 _QUERY = ("--query-gpu=index,uuid,name,driver_version,memory.total", "--format=csv,noheader,nounits")

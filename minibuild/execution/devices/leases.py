@@ -12,7 +12,7 @@ from one of its own tests to the next, and another command would only ever see i
 from __future__ import annotations
 
 import os
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Iterator
 from dataclasses import dataclass, field
 from typing import NamedTuple
 
@@ -44,11 +44,6 @@ class _Wait:
     since: float
     wanted: list[str] = field(default_factory=list)
     reservations: dict[str, int] = field(default_factory=dict)
-
-
-def holder_prefix(kind: str, device: str) -> str:
-    """What the names of the locks that say who uses a device start with."""
-    return _name(kind, device, "slot")
 
 
 class Leases:
@@ -121,6 +116,19 @@ class Leases:
 
     def _stop_waiting(self, kind: str) -> None:
         _unlock_all(self._waits.pop(kind).reservations.values())
+
+
+def describe(kind: str, inventory: Inventory, locks: LockFolder) -> Iterator[str]:
+    """Lists the devices of one kind, and who holds them, for people to read."""
+    devices, absence = inventory.stock(kind)
+    if not devices:
+        yield f"{kind}: {absence}"
+    for device in devices:
+        holders = locks.holders(_name(kind, device.id, "slot"))
+        memory = [f"{device.memory} MiB"] if device.memory else []
+        facts = [f"model {device.model}", f"driver {device.driver}", *memory]
+        yield f"{kind} {device.id}: {', '.join(facts)}{'' if holders else ', free'}"
+        yield from (f"  held by {holder}" for holder in holders)
 
 
 def _name(kind: str, device: str, lock: str) -> str:

@@ -6,8 +6,7 @@ import os
 from collections.abc import Mapping, Sequence
 
 from minibuild.cache.files import names_in, read_if_possible
-from minibuild.execution.devices.host import device_mounts, host_path
-from minibuild.execution.devices.kind import UNKNOWN, Device, DeviceKind
+from minibuild.execution.devices.kind import UNKNOWN, Device, DeviceKind, device_mounts, host_path
 from minibuild.execution.local.launch import Mount
 
 _GOOGLE = "0x1ae0"
