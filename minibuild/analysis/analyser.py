@@ -9,6 +9,7 @@ from __future__ import annotations
 
 from collections.abc import Callable, Generator, Iterable
 from dataclasses import replace
+from functools import cache
 from typing import NamedTuple
 
 from minibuild.actions.artifacts import Executable, File, Invocation, Placement, Runfiles, Source, merge_runfiles
@@ -55,10 +56,13 @@ class Analyser:
     ) -> None:
         self.loader = loader
         self._dependencies = loader.dependencies
-        self._configuration = configuration
-        self._installed = installed
-        self._make_stand_ins = make_stand_ins
-        self._environments: dict[ChangedSettings, AnalysisEnvironment] = {}
+
+        @cache
+        def environment(changed: ChangedSettings) -> AnalysisEnvironment:
+            derived = configuration._replace(changed_settings=changed)
+            return AnalysisEnvironment(loader, derived, installed, self.analyse, make_stand_ins)
+
+        self._environment = environment
         self._results: dict[tuple[Label, AnalysisEnvironment], AnalysedTarget | BuildError] = {}
         self._working: dict[Node, _Work] = {}
         """The stack of the walk, in order."""
@@ -102,14 +106,6 @@ class Analyser:
             raise answer
         assert answer is not None
         return answer
-
-    def _environment(self, changed: ChangedSettings) -> AnalysisEnvironment:
-        if changed not in self._environments:
-            configuration = self._configuration._replace(changed_settings=changed)
-            self._environments[changed] = AnalysisEnvironment(
-                self.loader, configuration, self._installed, self.analyse, self._make_stand_ins
-            )
-        return self._environments[changed]
 
     def _request(self, node: Node) -> AnalysedTarget | BuildError | None:
         """Returns what is known of a node, or None after putting its work on the stack."""
@@ -202,7 +198,7 @@ class Analyser:
 
     def _complete_program(self, context: RuleContext, result: AnalysedTarget, program: Executable) -> None:
         parts = [result.runfiles, context.environment.shared(RepoMappings).for_program(result.runfiles)]
-        if len(self._environments) > 1 and len(self._bin_folders(result.runfiles.files)) > 1:
+        if self._environment.cache_info().currsize > 1 and len(self._bin_folders(result.runfiles.files)) > 1:
             parts.append(_resolve_clashes(context, result.runfiles))
         result.runfiles = merge_runfiles((program.executable,), parts)
         result.program = replace(program, runfiles=result.runfiles)

@@ -5,6 +5,7 @@ from __future__ import annotations
 import ast
 import re
 from contextlib import suppress
+from functools import cache
 from typing import NamedTuple
 
 from minibuild.actions.installations import Requirement
@@ -30,7 +31,7 @@ class _BuildFileText(NamedTuple):
 
 class BuildFiles:
     def __init__(self) -> None:
-        self._texts: dict[Package, _BuildFileText] = {}
+        self._text = cache(_read)
 
     def mention(self, rule: Rule, dep: Label) -> Mention:
         """Finds where a rule names a dep. One that came from a macro or a variable is given the rule's own line."""
@@ -55,14 +56,13 @@ class BuildFiles:
             return f'requirement("{wanted.name}")'
         return f'"@{hub}_{wanted.name}//:pkg"' if f"@{hub}_".encode() in source else f'"@{hub}//{wanted.name}"'
 
-    def _text(self, package: Package) -> _BuildFileText:
-        if package not in self._texts:
-            path = package.repository.build_file(package.id.path)
-            source, statements = package.repository.read(path) if path else b"", []
-            with suppress(BuildError):  # Starlark takes a few things that Python does not, such as Latin-1.
-                statements = parse(source.decode("latin-1").encode(), package.build_file).body
-            self._texts[package] = _BuildFileText(source, source.splitlines(), statements)
-        return self._texts[package]
+
+def _read(package: Package) -> _BuildFileText:
+    path = package.repository.build_file(package.id.path)
+    source, statements = package.repository.read(path) if path else b"", []
+    with suppress(BuildError):  # Starlark takes a few things that Python does not, such as Latin-1.
+        statements = parse(source.decode("latin-1").encode(), package.build_file).body
+    return _BuildFileText(source, source.splitlines(), statements)
 
 
 def _known_as(repository: str, package: Package) -> str:

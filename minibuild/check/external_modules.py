@@ -5,6 +5,7 @@ from __future__ import annotations
 import os
 import subprocess
 from collections.abc import Sequence
+from functools import cache
 from typing import NamedTuple
 
 from minibuild.actions.installations import Packages, Requirement, WantedRuntime
@@ -31,37 +32,18 @@ class _Listing(NamedTuple):
 class ExternalModules:
     def __init__(self, machine: Machine) -> None:
         self._machine = machine
-        self._standard: dict[Python, frozenset[str]] = {}
-        self._installed: dict[Python, frozenset[str]] = {}
-        self._listings: dict[tuple[Requirement, WantedRuntime], _Listing] = {}
+        self._standard = cache(_standard_modules)
+        self._installed = cache(_installed_modules)
+        self._listing = cache(self._list)
 
     def is_standard(self, name: str, runtime: WantedRuntime) -> bool:
-        python = self._machine.pythons.serving(runtime)
-        if python not in self._standard:
-            command = [python.interpreter.executable, "-ISB", "-c", _LIST_STANDARD_MODULES]
-            try:
-                answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
-            except (OSError, subprocess.CalledProcessError):
-                raise MachineError(f"{command[0]} cannot list its standard library") from None
-            self._standard[python] = frozenset(answer.stdout.split())
-        return name in self._standard[python]
+        return name in self._standard(self._machine.pythons.serving(runtime))
 
     def is_installed(self, name: str, runtime: WantedRuntime) -> bool:
         """Whether a test can import a top-level name with no dep: from the interpreter, or from the fallback pytest."""
         if name in ("pytest", "_pytest"):
             return True
-        if not runtime.own_packages:
-            return False
-        python = self._machine.pythons.serving(runtime)
-        if python not in self._installed:
-            entries = []
-            for folder in {*python.own_packages.sites, *python.own_packages.folders}:
-                # An editable install is either a folder of the search path, or a package or module itself.
-                entries.append(os.path.basename(folder))
-                if not os.path.exists(f"{folder}/__init__.py"):
-                    entries += names_in(folder)
-            self._installed[python] = frozenset(stem_of(entry) or entry for entry in entries)
-        return name in self._installed[python]
+        return runtime.own_packages and name in self._installed(self._machine.pythons.serving(runtime))
 
     def closure(self, requirements: Sequence[Requirement], runtime: WantedRuntime) -> list[Requirement]:
         """Returns these distributions with all that they require, and installs those that the cache lacks."""
@@ -85,10 +67,26 @@ class ExternalModules:
                 return found
         return []
 
-    def _listing(self, requirement: Requirement, runtime: WantedRuntime) -> _Listing:
-        if (requirement, runtime) not in self._listings:
-            paths = self._machine.installer.unpack(requirement, runtime, "pkg")
-            stems = frozenset(filter(None, (stem_of(path.removeprefix(f"{SITE}/")) for path in paths)))
-            folders = frozenset(folder for stem in stems for folder in folders_above(stem))
-            self._listings[requirement, runtime] = _Listing(stems, folders)
-        return self._listings[requirement, runtime]
+    def _list(self, requirement: Requirement, runtime: WantedRuntime) -> _Listing:
+        paths = self._machine.installer.unpack(requirement, runtime, "pkg")
+        stems = frozenset(filter(None, (stem_of(path.removeprefix(f"{SITE}/")) for path in paths)))
+        return _Listing(stems, frozenset(folder for stem in stems for folder in folders_above(stem)))
+
+
+def _standard_modules(python: Python) -> frozenset[str]:
+    command = [python.interpreter.executable, "-ISB", "-c", _LIST_STANDARD_MODULES]
+    try:
+        answer = subprocess.run(command, stdin=subprocess.DEVNULL, capture_output=True, text=True, check=True)
+    except (OSError, subprocess.CalledProcessError):
+        raise MachineError(f"{command[0]} cannot list its standard library") from None
+    return frozenset(answer.stdout.split())
+
+
+def _installed_modules(python: Python) -> frozenset[str]:
+    entries = []
+    for folder in {*python.own_packages.sites, *python.own_packages.folders}:
+        # An editable install is either a folder of the search path, or a package or module itself.
+        entries.append(os.path.basename(folder))
+        if not os.path.exists(f"{folder}/__init__.py"):
+            entries += names_in(folder)
+    return frozenset(stem_of(entry) or entry for entry in entries)

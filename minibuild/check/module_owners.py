@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterable
 from contextlib import suppress
-from functools import cached_property
+from functools import cache, cached_property
 from typing import NamedTuple
 
 from minibuild.analysis.edges import Edges
@@ -30,7 +30,7 @@ class ModuleOwners:
         self._loader = loader
         self._repository = loader.workspace.main
         self._edges = Edges(loader, True, lambda location, text: None)
-        self._homes: dict[tuple[str, str], OwnedModule | None] = {}
+        self.at = cache(self._at)
 
     def find(self, module: str) -> OwnedModule | None:
         """Looks from every folder. A file that no target lists counts only as seen from the workspace's root."""
@@ -43,12 +43,10 @@ class ModuleOwners:
                 unlisted = home
         return unlisted
 
-    def at(self, stem: str, root: str = "") -> OwnedModule | None:
+    def _at(self, stem: str, root: str = "") -> OwnedModule | None:
         """`stem` is the module's path without an ending. Its owners must have `root` among their `imports`."""
-        if (stem, root) not in self._homes:
-            homes = (self._home(path, root) for path in (join(stem, "__init__.py"), f"{stem}.py"))
-            self._homes[stem, root] = next(filter(None, homes), None)
-        return self._homes[stem, root]
+        homes = (self._home(path, root) for path in (join(stem, "__init__.py"), f"{stem}.py"))
+        return next(filter(None, homes), None)
 
     def is_visible(self, target: Target, user: PackageId) -> bool:
         with suppress(BuildError):

@@ -8,6 +8,7 @@ from __future__ import annotations
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from functools import cache
 
 from minibuild.actions.artifacts import File
 from minibuild.actions.depsets import Fold, gather
@@ -53,8 +54,8 @@ class ProvidedByTargets:
         self._analysed = analyser.analysed
         self._hubs = hubs_of(analyser.loader)
         self._imports: Fold[str, frozenset[str]] = gather(lambda root: [root])
-        self._own: dict[AnalysedTarget, tuple[ProvidedModules, list[AnalysedTarget]]] = {}
-        self._whole: dict[AnalysedTarget, ProvidedModules] = {}
+        self._parts = cache(self._take_apart)
+        self.whole = cache(self._whole)
         self._owners: dict[str, list[AnalysedTarget]] = {}
         self._roots_with: dict[str, dict[str, None]] = {}
         self._standard_roots = {"", analyser.default.workspace_name}
@@ -94,25 +95,15 @@ class ProvidedByTargets:
     def own(self, target: AnalysedTarget) -> ProvidedModules:
         return self._parts(target)[0]
 
-    def whole(self, target: AnalysedTarget) -> ProvidedModules:
+    def _whole(self, target: AnalysedTarget) -> ProvidedModules:
         """A target without sources stands for its deps."""
-        offer, forwarded = self._parts(target)
-        if not forwarded:
-            return offer
-        if target not in self._whole:
-            whole = self._whole[target] = ProvidedModules()
-            pending, seen = [target], {target}
-            while pending:
-                offer, forwarded = self._parts(pending.pop())
-                whole.add(offer)
-                pending += (each for each in forwarded if each not in seen)
-                seen.update(forwarded)
-        return self._whole[target]
-
-    def _parts(self, target: AnalysedTarget) -> tuple[ProvidedModules, list[AnalysedTarget]]:
-        if target not in self._own:
-            self._own[target] = self._take_apart(target)
-        return self._own[target]
+        whole, pending, seen = ProvidedModules(), [target], {target}
+        while pending:
+            offer, forwarded = self._parts(pending.pop())
+            whole.add(offer)
+            pending += (each for each in forwarded if each not in seen)
+            seen.update(forwarded)
+        return whole
 
     def _take_apart(self, target: AnalysedTarget) -> tuple[ProvidedModules, list[AnalysedTarget]]:
         context, info = target.context, target.providers.get(PyInfo)

@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import sys
 from collections.abc import Mapping
+from functools import cache
 from typing import Any
 
 from minibuild.actions.artifacts import File, Source
@@ -16,23 +17,21 @@ from minibuild.python.imports import Import, Necessity, Scan, scan
 
 
 class Scans:
-    def __init__(self, cache: Cache, main: Repository, built: Mapping[File, str]) -> None:
+    def __init__(self, storage: Cache, main: Repository, built: Mapping[File, str]) -> None:
         """`built` maps each generated source to its path on disk."""
-        self._records = cache.memos
+        self._records = storage.memos
         self._main = main
         self._built = built
-        self._key = cache.workspace_key("imports", sys.version, hash_file(imports.__file__), hash_file(__file__))
+        self._key = storage.workspace_key("imports", sys.version, hash_file(imports.__file__), hash_file(__file__))
         self._stored: dict[str, Any] = self._records.read_json(self._key) or {}
         self._changed = False
-        self._known: dict[File, Scan | BuildError] = {}
+        self.of = cache(self._scan)
 
-    def of(self, file: File) -> Scan | BuildError:
-        if file not in self._known:
-            try:
-                self._known[file] = self._read(file)
-            except BuildError as error:
-                self._known[file] = error.with_traceback(None)
-        return self._known[file]
+    def _scan(self, file: File) -> Scan | BuildError:
+        try:
+            return self._read(file)
+        except BuildError as error:
+            return error.with_traceback(None)
 
     def names_in(self, file: File) -> frozenset[str]:
         found = self.of(file)

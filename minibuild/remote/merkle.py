@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import os
 from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
 from typing import NamedTuple
 
 from minibuild.remote import messages
@@ -31,7 +32,7 @@ class Forest:
     """Makes trees. A folder that several of them share is encoded and hashed once."""
 
     def __init__(self) -> None:
-        self._known: dict[_Listing, tuple[Sha, bytes]] = {}
+        self._encode = cache(_encode)
 
     def tree(self, entries: Mapping[str, Leaf | MerkleTree], empty_folders: Iterable[str] = ()) -> MerkleTree:
         folders: dict[str, dict[str, tuple[Sha, bool | None]]] = {"": {}}
@@ -56,15 +57,12 @@ class Forest:
             folders[parent][name] = (sha, None)
         return MerkleTree(sha, blobs)
 
-    def _encode(self, listing: _Listing) -> tuple[Sha, bytes]:
-        if listing not in self._known:
-            nodes = [{"name": name, "digest": sha._asdict(), "is_executable": mode} for name, sha, mode in listing]
-            files = [node for node in nodes if node["is_executable"] is not None]
-            data = messages.encode(
-                "Directory", files=files, directories=[n for n in nodes if n["is_executable"] is None]
-            )
-            self._known[listing] = (Sha.of(data), data)
-        return self._known[listing]
+
+def _encode(listing: _Listing) -> tuple[Sha, bytes]:
+    nodes = [{"name": name, "digest": sha._asdict(), "is_executable": mode} for name, sha, mode in listing]
+    files = [node for node in nodes if node["is_executable"] is not None]
+    data = messages.encode("Directory", files=files, directories=[n for n in nodes if n["is_executable"] is None])
+    return Sha.of(data), data
 
 
 def files_of(encoded: bytes) -> Iterator[tuple[str, Sha]]:

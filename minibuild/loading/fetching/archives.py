@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import importlib
 import lzma
 import os
 import shutil
@@ -14,6 +13,7 @@ from collections.abc import Callable, Iterator, Mapping
 from contextlib import ExitStack, contextmanager
 from enum import Enum
 from functools import partial
+from importlib.util import find_spec
 from tempfile import TemporaryDirectory
 from typing import IO, NamedTuple, cast
 
@@ -145,7 +145,7 @@ def _tar_entries(file: str, environ: Mapping[str, str]) -> Iterator[Iterator[_Ar
     with ExitStack() as stack:
         with open(file, "rb") as start:
             is_zstd = start.read(len(_ZSTD_MAGIC)) == _ZSTD_MAGIC
-        if is_zstd and not _python_has_zstd():
+        if is_zstd and not find_spec("_zstd"):  # Python 3.14 has it, unless it was built without.
             folder = stack.enter_context(TemporaryDirectory(prefix="minibuild-"))
             outcome = programs.run(["zstd", "-dqf", "-o", "plain.tar", "--", file], folder, environ)
             if not outcome.succeeded:
@@ -153,11 +153,3 @@ def _tar_entries(file: str, environ: Mapping[str, str]) -> Iterator[Iterator[_Ar
             file = f"{folder}/plain.tar"
         archive = stack.enter_context(tarfile.open(file))
         yield map(entry, archive)
-
-
-def _python_has_zstd() -> bool:
-    try:
-        importlib.import_module("compression.zstd")
-    except ImportError:
-        return False
-    return True
