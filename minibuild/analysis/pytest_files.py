@@ -7,7 +7,6 @@ from __future__ import annotations
 
 import re
 from contextlib import suppress
-from typing import NamedTuple
 
 from minibuild.actions.artifacts import File
 from minibuild.actions.depsets import Fold, gather
@@ -26,11 +25,6 @@ _CONFIG_FILES = {
 }
 
 
-class Undeclared(NamedTuple):
-    path: str
-    fix: str
-
-
 class PytestFiles:
     def __init__(self, main: Repository) -> None:
         self._main = main
@@ -39,11 +33,12 @@ class PytestFiles:
             lambda file: [file.short_path] if file.basename == _CONFTEST or file.basename in _CONFIG_FILES else []
         )
 
-    def undeclared(self, test: AnalysedTarget) -> tuple[Undeclared, ...]:
+    def undeclared(self, test: AnalysedTarget) -> tuple[tuple[str, str], ...]:
+        """Returns the path of each file that the test lacks, with the fix."""
         folders = dict.fromkeys(file.short_path.rpartition("/")[0] for file in own_sources(test))
         applying = dict.fromkeys(path for folder in folders for path in self._applying_in(folder))
         missing = [path for path in applying if path not in self._declared(test.runfiles.files)]
-        return tuple(Undeclared(path, self._fix(path, test.label.package)) for path in missing)
+        return tuple((path, self._fix(path, test.label.package)) for path in missing)
 
     def _applying_in(self, folder: str) -> tuple[str, ...]:
         """pytest takes the nearest configuration, and every conftest.py up to its folder."""

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
 from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
@@ -260,7 +261,7 @@ class Loader:
         def load(text: str, location: Location) -> Mapping[str, object]:
             loads.append(parse_label(text, file.package_id, repository.mapping))
             module = self.module(loads[-1])
-            return module.loaded_at(location) if isinstance(module, PartialModule) else module
+            return replace(module, loaded_at=location) if isinstance(module, PartialModule) else module
 
         self.digests[file] = hash_bytes(source := repository.read(file.path))
         program = self._compiled(source, repository.shown(file.path), dialect)

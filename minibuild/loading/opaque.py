@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import re
 from collections.abc import Iterator, Mapping
+from dataclasses import dataclass
 from typing import ClassVar, NoReturn, Protocol, runtime_checkable
 
 from minibuild.errors import Location
@@ -91,28 +92,23 @@ def require_known(value: object) -> None:
         raise unknown.as_unsupported()
 
 
+@dataclass(frozen=True, eq=False)
 class PartialModule(Mapping[str, object]):
     """A .bzl file of which we have only some symbols, or none. Each of the others is opaque."""
 
-    def __init__(
-        self, known: Mapping[str, object], reason: str | None, file: str, location: Location | None = None
-    ) -> None:
-        self._known = known
-        self._reason = reason
-        self._file = file
-        self._location = location
-
-    def loaded_at(self, location: Location) -> PartialModule:
-        return PartialModule(self._known, self._reason, self._file, location)
+    known: Mapping[str, object]
+    reason: str | None
+    file: str
+    loaded_at: Location | None = None
 
     def __getitem__(self, name: str) -> object:
-        if name in self._known:
-            return self._known[name]
-        reason = self._reason or f"minibuild's {self._file.partition('//')[0]} has no {name}"
-        return Opaque(name, self._location, reason)
+        if name in self.known:
+            return self.known[name]
+        reason = self.reason or f"minibuild's {self.file.partition('//')[0]} has no {name}"
+        return Opaque(name, self.loaded_at, reason)
 
     def __iter__(self) -> Iterator[str]:
-        return iter(self._known)
+        return iter(self.known)
 
     def __len__(self) -> int:
-        return len(self._known)
+        return len(self.known)

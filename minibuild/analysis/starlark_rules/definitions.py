@@ -13,7 +13,7 @@ from minibuild.errors import BuildError
 from minibuild.loading.labels import PackageId
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque import Opaque, opaque_in
-from minibuild.loading.rule_class import BuildSetting, RuleClass
+from minibuild.loading.rule_class import COMMON, BuildSetting, RuleClass
 from minibuild.starlark import Function, Value, current_thread, method
 
 Attrs = Mapping[str, object] | Opaque | None
@@ -66,7 +66,7 @@ class Definitions(Value):
             build_setting=build_setting,
             outputs=outputs,
             provides=provider_groups(provides),
-            transition=checked_transition(cfg),
+            cfg=checked_transition(cfg),
             initializer=initializer if isinstance(initializer, Function) else None,
             unknown=unknown,
         )
@@ -124,7 +124,9 @@ class Definitions(Value):
         attributes = {name: a for name, a in inherited_attributes(inherit_attrs).items() if name not in own}
         attributes |= checked_attributes({name: a for name, a in own.items() if a is not None})
         is_open = isinstance(inherit_attrs, Opaque) or getattr(inherit_attrs, "open_ended", False)
-        return Macro(implementation, attributes, attributes.keys() - own.keys(), self._home("macro"), is_open)
+        inherited = attributes.keys() - own.keys()
+        attributes |= {name: COMMON[name] for name in ("name", "visibility")}
+        return Macro(implementation, attributes, inherited, self._home("macro"), is_open)
 
     @method
     def subrule(

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Collection, Mapping
+from dataclasses import dataclass
 from itertools import islice
 
 from minibuild.errors import BuildError, did_you_mean
@@ -15,23 +16,16 @@ from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Function, Value, freeze, to_repr
 
 
+@dataclass(eq=False, repr=False)
 class Macro(Value):
     type_name = "macro"
 
-    def __init__(
-        self,
-        function: Function,
-        attributes: Mapping[str, Attribute],
-        inherited: Collection[str],
-        home: PackageId,
-        open_ended: bool,
-    ) -> None:
-        self.name = ""
-        self.attributes = {**attributes, "name": COMMON["name"], "visibility": COMMON["visibility"]}
-        self.open_ended = open_ended
-        self._function = function
-        self._inherited = inherited
-        self._home = home
+    function: Function
+    attributes: Mapping[str, Attribute]
+    inherited: Collection[str]
+    home: PackageId
+    open_ended: bool
+    name: str = ""
 
     def export(self, name: str) -> None:
         self.name = self.name or name
@@ -41,7 +35,7 @@ class Macro(Value):
         if positional:
             raise BuildError(f"{self.name}() takes only named arguments", hint='write name = "..."')
         # An inherited attribute that is unset reads None, which the rule that gets it takes to mean the same.
-        values = {name: None if name in self._inherited else a.fallback for name, a in self.attributes.items()}
+        values = {name: None if name in self.inherited else a.fallback for name, a in self.attributes.items()}
         values["visibility"] = builder.package.default_visibility
         for name, value in given.items():
             attribute = None if name[0] == "_" else self.attributes.get(name)
@@ -64,12 +58,12 @@ class Macro(Value):
 
         targets = builder.package.targets
         before = len(targets)
-        if (result := self._function(**freeze({name: thawed(value) for name, value in values.items()}))) is not None:
+        if (result := self.function(**freeze({name: thawed(value) for name, value in values.items()}))) is not None:
             raise BuildError(f"the macro {self.name} returned {to_repr(result)[:80]}, and must return None")
         for target in islice(reversed(targets.values()), len(targets) - before):
             if isinstance(target, Rule):
-                target.values.setdefault(MACRO_HOME, self._home)
-                target.values.setdefault("visibility", (Label(self._home, "__pkg__"),))
+                target.values.setdefault(MACRO_HOME, self.home)
+                target.values.setdefault("visibility", (Label(self.home, "__pkg__"),))
 
 
 def inherited_attributes(source: object) -> dict[str, Attribute]:

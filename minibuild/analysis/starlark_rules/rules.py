@@ -5,6 +5,7 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Mapping
+from dataclasses import dataclass
 
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget
@@ -25,68 +26,60 @@ from minibuild.starlark import Function, Value, current_thread, type_name
 _PLACEHOLDER = re.compile(r"%\{(\w+)\}")
 
 
+@dataclass(eq=False, repr=False)
 class StarlarkRule(RuleClass):
-    def __init__(
-        self,
-        function: Callable[..., object],
-        attributes: Mapping[str, Attribute],
-        *,
-        home: PackageId,
-        executable: bool,
-        test: bool,
-        build_setting: BuildSetting | None,
-        outputs: Mapping[str, str] | Function | None,
-        provides: Groups,
-        transition: object,
-        initializer: Function | None,
-        unknown: Opaque | None,
-    ) -> None:
-        for name, built_in in RuleClass("", None, {}, executable=executable, test=test).attributes.items():
-            if name in attributes and built_in.type is not types.ANY:
+    function: Callable[..., object]
+    own: Mapping[str, Attribute]
+    """The attributes that its definition names."""
+    executable: bool
+    test: bool
+    build_setting: BuildSetting | None
+    outputs: Mapping[str, str] | Function | None
+    provides: Groups
+    cfg: object
+    initializer: Function | None
+    unknown: Opaque | None
+    home: PackageId | None
+
+    def __post_init__(self) -> None:
+        for name, built_in in RuleClass("", None, {}, executable=self.executable, test=self.test).attributes.items():
+            if name in self.own and built_in.type is not types.ANY:
                 raise BuildError(f"the attribute '{name}' is built in, and cannot be defined again")
         super().__init__(
             "",
             self._implement,
-            {**attributes, IMPLICIT_OUTPUTS: Attribute(types.OUTPUT_DICT)} if outputs else attributes,
-            executable=executable,
-            test=test,
-            open_ended=unknown is not None,
-            build_setting=build_setting,
+            {**self.own, IMPLICIT_OUTPUTS: Attribute(types.OUTPUT_DICT)} if self.outputs else self.own,
+            executable=self.executable,
+            test=self.test,
+            open_ended=self.unknown is not None,
+            build_setting=self.build_setting,
         )
-        self.home = home
-        self._function = function
-        self._own = attributes
-        self._outputs = outputs
-        self._provides = provides
-        self._transition = transition
-        self._initializer = initializer
-        self._unknown = unknown
 
     def export(self, name: str) -> None:
-        if not self.name and self.test != name.endswith("_test") and self._unknown is None:
+        if not self.name and self.test != name.endswith("_test") and self.unknown is None:
             raise BuildError(f"'{name}' cannot name this rule: the names of test rules, and no others, end in _test")
         self.name = self.name or name
 
     def __call__(self, /, *positional: object, **given: object) -> None:
         if not self.name:
             raise BuildError("this rule has no name", hint="assign it to a global of the .bzl file that defines it")
-        if self._initializer and not positional:
-            given |= self._initialized(self._initializer, given)
+        if self.initializer and not positional:
+            given |= self._initialized(self.initializer, given)
         super().__call__(*positional, **given)
 
     def complete(self, rule: Rule, resolve: Resolve) -> None:
         """Writes down the defaults that name targets or are computed, and the implicit outputs."""
-        if self._unknown is not None:
-            raise self._unknown.as_unsupported()
-        unset = {name: attribute for name, attribute in self._own.items() if name not in rule.values}
+        if self.unknown is not None:
+            raise self.unknown.as_unsupported()
+        unset = {name: attribute for name, attribute in self.own.items() if name not in rule.values}
         for name, attribute in unset.items():
             if isinstance(attribute.default, Function):
                 value = _call_with_attributes(attribute.default, rule)
                 rule.values[name] = attribute.type.empty if value is None else attribute.convert(value, resolve)
             elif attribute.type.role is Role.DEPENDENCY and not isinstance(attribute.default, Opaque | None):
                 rule.values[name] = attribute.default
-        if self._outputs:
-            outputs = self._outputs
+        if self.outputs:
+            outputs = self.outputs
             found = _call_with_attributes(outputs, rule) if isinstance(outputs, Function) else outputs
             templates = types.STRING_DICT.convert(found, resolve)
             rule.values[IMPLICIT_OUTPUTS] = {
@@ -95,49 +88,46 @@ class StarlarkRule(RuleClass):
             }
 
     def _initialized(self, initializer: Function, given: Mapping[str, object]) -> dict[str, object]:
-        arguments = {k: v for k, v in given.items() if k == "name" or (k in self._own and v is not None)}
+        arguments = {k: v for k, v in given.items() if k == "name" or (k in self.own and v is not None)}
         changes = initializer(**arguments)
         if not isinstance(changes, dict | None):
             raise BuildError(f"the initializer of {self.name} returned a {type_name(changes)}, not a dictionary")
         for name, value in (changes or {}).items():
-            if name not in self._own and (name, value) != ("name", given.get("name")):
+            if name not in self.own and (name, value) != ("name", given.get("name")):
                 raise BuildError(f"the initializer of {self.name} cannot set '{name}'")
         return changes or {}
 
     def _implement(self, context: RuleContext) -> AnalysedTarget:
         views = Views(self.attributes, context.attr, lambda name, label: seen_from(context, name, label))
-        used = (
-            attribute
-            for name, attribute in self._own.items()
-            if attribute.transition is not None and context.attr(name)
-        )
-        for transition in (self._transition, *(attribute.transition for attribute in used)):
-            check_changes_nothing(transition, context)
-        for name, attribute in self._own.items():
+        check_changes_nothing(self.cfg, context)
+        for name, attribute in self.own.items():
+            if attribute.transition is not None and context.attr(name):
+                check_changes_nothing(attribute.transition, context)
+        for name, attribute in self.own.items():
             if attribute.aspects:
                 views.targets(name)  # An aspect may be there only to fail, so it runs even if nobody reads its result.
         ctx = Ctx(context, views)
-        return ctx.analysed_target(ctx.call(self._function, ctx, promised=self._provides))
+        return ctx.analysed_target(ctx.call(self.function, ctx, promised=self.provides))
 
 
+@dataclass(frozen=True, eq=False, repr=False)
 class Subrule(Value):
     """A function that a rule's implementation calls, and that has private dependencies of its own."""
 
     type_name = "Subrule"
 
-    def __init__(self, function: Callable[..., object], attributes: Mapping[str, Attribute]) -> None:
-        self._function = function
-        self._attributes = attributes
+    function: Callable[..., object]
+    attributes: Mapping[str, Attribute]
 
     def __call__(self, /, *positional: object, **named: object) -> object:
         ctx = current_thread().context
         if not isinstance(ctx, Ctx):
             raise BuildError("a subrule can only be called from the implementation of a rule or an aspect")
-        views = Views.of_defaults(self._attributes, {}, ctx.context.environment)
-        for name, attribute in self._attributes.items():
+        views = Views.of_defaults(self.attributes, {}, ctx.context.environment)
+        for name, attribute in self.attributes.items():
             value = (views.file if attribute.single_file else views.attr).attribute(name)
             named[name] = value.files_to_run if attribute.executable and isinstance(value, AnalysedTarget) else value
-        return self._function(ctx, *positional, **named)
+        return self.function(ctx, *positional, **named)
 
 
 def _call_with_attributes(function: Function, rule: Rule) -> object:
