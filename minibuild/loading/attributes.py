@@ -49,7 +49,7 @@ class AttrType:
 
 
 class _Scalar(AttrType):
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if type(value) is type(self.empty) and not (isinstance(value, str) and MARK in value):
             return value
         if self is BOOL and type(value) is int and value in (0, 1):
@@ -62,7 +62,7 @@ class _Scalar(AttrType):
 
 
 class _LabelType(AttrType):
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if isinstance(value, str) and MARK not in value:
             return resolve(value)
         if isinstance(value, Label):
@@ -78,7 +78,7 @@ class _List(AttrType):
         super().__init__(name, (), element.role)
         self._element = element
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if isinstance(value, Depset):
             value = value.to_list()
         if not isinstance(value, (list, tuple)):
@@ -96,7 +96,7 @@ class _List(AttrType):
 class _Visibility(_List):
     """An opaque entry becomes a label that is named by its text, since it matters only to a user that it may admit."""
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         entries = [value] if isinstance(value, Opaque) else value
         if isinstance(entries, (list, tuple)):
             entries = [e if (found := opaque_in(e)) is None else Label(PUBLIC.package_id, repr(found)) for e in entries]
@@ -109,7 +109,7 @@ class _Dict(AttrType):
         self._key = key
         self._element = element
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if not isinstance(value, dict):
             raise self._mismatch(value)
         return {self._key.convert(k, resolve): self._element.convert(v, resolve) for k, v in value.items()}
