@@ -51,9 +51,6 @@ class Label(Value):
             label.name = name
         return label
 
-    def __reduce__(self) -> tuple[type[Label], tuple[PackageId, str]]:
-        return Label, (self.package_id, self.name)
-
     def __str__(self) -> str:
         return f"{self.package_id}:{self.name}"
 

@@ -56,7 +56,7 @@ class _Extension(Value):
 class ModuleFile:
     """There is no registry: a dependency is there if it is bundled or overridden, and else it is lacking."""
 
-    def __init__(self, repository: Repository, mapping: dict[str, str], run: RunFile) -> None:
+    def __init__(self, repository: Repository, run: RunFile) -> None:
         self.name = ""
         self.version = ""
         self.declarations = Declarations(repository)
@@ -64,7 +64,7 @@ class ModuleFile:
         self.overrides: dict[str, Call] = {}
         self.extension_of: dict[str, Symbol] = {}
         self._repository = repository
-        self._mapping = mapping
+        self._mapping = repository.mapping
         self._run = run
         self._included: set[str] = set()
         self._read("MODULE.bazel")

@@ -27,7 +27,7 @@ class Repository:
         name: str,
         root: str,
         sources: Sources,
-        mapping: Mapping[str, str],
+        mapping: dict[str, str],
         provenance: Provenance = Provenance.LOCAL,
     ) -> None:
         self.provenance = provenance

@@ -72,8 +72,7 @@ class Workspace:
         self._settings = settings
         self._evaluator = evaluator
         self._folders = Folders(settings, sources, self.repository, inform)
-        self._main_mapping: dict[str, str] = {}
-        self.main = Repository(MAIN, settings.root, sources, self._main_mapping)
+        self.main = Repository(MAIN, settings.root, sources, {})
         self.main.deleted_packages = frozenset(settings.deleted_packages)
         self._repositories = {MAIN: self.main}
         self._modules: list[ModuleFile] = []
@@ -85,7 +84,7 @@ class Workspace:
     def open(self) -> None:
         """Reads the root's own file. Bazel 7 leaves an empty MODULE.bazel beside a WORKSPACE that is still in use."""
         if self._settings.use_modules and self.main.is_file("MODULE.bazel"):
-            root = ModuleFile(self.main, self._main_mapping, self._evaluator.run_workspace_file)
+            root = ModuleFile(self.main, self._evaluator.run_workspace_file)
             if not root.is_empty or not self._legacy_file:
                 self._modules.append(root)
         if not self._modules:
@@ -165,7 +164,7 @@ class Workspace:
         overrides = {
             wheel.name: RepositoryOverride(wheel.location, distribution=wheel.distribution) for wheel in wheels
         }
-        return overrides | {self._main_mapping.get(name, name): each for name, each in self._settings.overrides.items()}
+        return overrides | {self.main.mapping.get(name, name): each for name, each in self._settings.overrides.items()}
 
     @cached_property
     def _hubs(self) -> dict[str, list[Call]]:
@@ -207,7 +206,7 @@ class Workspace:
 
     def _read_legacy(self) -> None:
         if self._legacy_file:
-            self._legacy = legacy = WorkspaceFile(self.main, self._main_mapping)
+            self._legacy = legacy = WorkspaceFile(self.main)
             self._reading_legacy = True
             try:
                 legacy.read(self._legacy_file, self._evaluator.run_workspace_file)
@@ -244,7 +243,7 @@ class Workspace:
             return self._find(name)
         if _IMPLICIT.fullmatch(name) or (self._legacy and not self._legacy.declarations.complete):
             raise _lacking(name)
-        known = [*self._bundled, *self._main_mapping, *(self._legacy.declarations.repositories if self._legacy else ())]
+        known = [*self._bundled, *self.main.mapping, *(self._legacy.declarations.repositories if self._legacy else ())]
         hint = did_you_mean(name, known) or f"declare it in {'MODULE.bazel' if self._modules else 'WORKSPACE'}"
         raise BuildError(f"there is no repository @{name}", hint=hint)
 
@@ -300,12 +299,12 @@ class Workspace:
 
     def _at(self, name: str, root: str, provenance: Provenance, call: Call | None = None) -> Repository:
         renamed = call.attrs.get("repo_mapping") if call else None
-        mapping = dict(self._main_mapping)
+        mapping = dict(self.main.mapping)
         if isinstance(renamed, dict):
             mapping |= {str(old).lstrip("@"): str(new).lstrip("@") for old, new in renamed.items()}
         repository = Repository(name, root, self.sources, mapping, provenance)
         if any(name in module.dependencies for module in self._modules) and repository.is_file("MODULE.bazel"):
-            self._modules.append(ModuleFile(repository, mapping, self._evaluator.run_workspace_file))
+            self._modules.append(ModuleFile(repository, self._evaluator.run_workspace_file))
         return repository
 
     def _generated(self, name: str, files: Mapping[str, str]) -> Repository:

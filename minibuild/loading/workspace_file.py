@@ -35,17 +35,18 @@ WORKSPACE_FUNCTIONS: dict[str, object] = {
 
 
 class WorkspaceFile:
-    def __init__(self, main: Repository, mapping: dict[str, str]) -> None:
+    def __init__(self, main: Repository) -> None:
         self.name = "__main__"
         self.declarations = Declarations(main)
         self.put_off_loads = False
         """Whether it loaded from a repository that was not fetched for the purpose, and so may declare more."""
-        self._mapping = mapping
 
     def read(self, path: str, run: RunFile) -> None:
+        main = self.declarations.repository
+
         @builtin
         def workspace(name: str, managed_directories: object = None) -> None:
             self.name = name
-            self._mapping.setdefault(name, MAIN)
+            main.mapping.setdefault(name, MAIN)
 
-        run(self.declarations.repository, path, {**WORKSPACE_FUNCTIONS, "workspace": workspace}, self.declarations)
+        run(main, path, {**WORKSPACE_FUNCTIONS, "workspace": workspace}, self.declarations)

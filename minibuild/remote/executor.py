@@ -174,9 +174,8 @@ class Executor:
         for status in (operation.error, response.status):
             if status.code:
                 error = error_for(status.code, f"{status.message} {response.message}")
-                raise (
-                    TransientError(str(error)) if isinstance(error, TransientError) else error
-                )  # The server itself was reached.
+                # The server itself was reached.
+                raise TransientError(str(error)) if isinstance(error, TransientError) else error
         result, errors = response.result, response.result.stderr_raw
         if not errors and 0 < result.stderr_digest.size_bytes < 1 << 20:
             with suppress(RemoteError):

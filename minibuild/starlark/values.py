@@ -17,14 +17,7 @@ from minibuild.starlark.thread import IDLE, Thread, function_name, running
 _F = TypeVar("_F", bound=AnyFunction)
 
 
-class _Missing:
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return "MISSING"
-
-
-MISSING: Any = _Missing()
+MISSING: Any = object()
 """No value at all, where None would be a value. It is typed to serve as any parameter's default."""
 
 

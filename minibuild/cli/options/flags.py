@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable
-from typing import Any, Generic, TypeVar, overload
+from typing import Any, Generic, TypeVar, cast
 
 from minibuild.cli.options import values
 from minibuild.cli.options.values import boolean, choice, tristate, words
@@ -30,12 +30,8 @@ class Flag(Generic[T]):
     def __set_name__(self, owner: type, name: str) -> None:
         self.name = name
 
-    @overload
-    def __get__(self, options: None, owner: type) -> Flag[T]: ...
-    @overload
-    def __get__(self, options: Options, owner: type) -> T: ...
-    def __get__(self, options: Options | None, owner: type) -> Any:
-        return self if options is None else options.given.get(self.name, self.default)
+    def __get__(self, options: Options, owner: type) -> T:
+        return cast(T, options.given.get(self.name, self.default))
 
 
 class _Group:

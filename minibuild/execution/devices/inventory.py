@@ -111,10 +111,8 @@ class Inventory:
                 )
         allowed = self._environ.get(kind.visibility_variable)
         if allowed is not None and (found or count):
-            found, absence = (
-                _visible(found, allowed, trust=count is not None),
-                f"{kind.visibility_variable} allows none",
-            )
+            found = _visible(found, allowed, trust=count is not None)
+            absence = f"{kind.visibility_variable} allows none"
         elif count:
             found += [Device(str(index)) for index in range(len(found), count)]
         return Stock(tuple(found[:count]), absence)
