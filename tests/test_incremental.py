@@ -87,18 +87,9 @@ FILES = {
     ".bazelrc": "test --test_env=RC=ok_000",
 }
 
-# Waiting for files to settle after every edit would take minutes, so most commands find the clock put forward.
-LATE_CLOCK = """
-import os, time
-
-def put_forward(now=time.time_ns, lead=int(os.environ.get("CLOCK_LEAD_NS", "0"))):
-    return now() + lead
-
-time.time_ns = put_forward
-"""
 # A command counts the times that it opens or lists something in the workspace, and can stop itself before one of them.
 PAUSE = """
-import atexit, signal, sys
+import atexit, os, signal, sys
 
 def count(event, args, ours=os.getpid(), root=os.getcwd() + "/", stop=int(os.environ.pop("PAUSE_AT", "0"))):
     if event in ("open", "os.scandir") and f"{args[0]}/".startswith(root) and os.getpid() == ours:
@@ -230,18 +221,23 @@ def observe(ws, flags):
     return seen, [label for label, verdict in result.verdicts.items() if not verdict.startswith("cached")]
 
 
-def with_hooks(ws, tmp_path):
-    ws.write({"../hooks/sitecustomize.py": LATE_CLOCK + PAUSE})
-    ws.env["PYTHONPATH"] += f"{os.pathsep}{tmp_path / 'hooks'}"
+def pausing(ws, read):
+    """Returns the variables that make a command count its reads, and stop before the nth."""
+    ws.write({"../hooks/sitecustomize.py": PAUSE})
+    return {"PYTHONPATH": f"{ws.env['PYTHONPATH']}{os.pathsep}{ws.root.parent / 'hooks'}", "PAUSE_AT": str(read)}
+
+
+def settle():
+    time.sleep(SETTLING_TIME_NS / 1e9)
 
 
 def count_reads(ws):
-    return int(re.search(r"^READS (\d+)", ws.run("test", "//...", code=None).err, re.M)[1])
+    return int(re.search(r"^READS (\d+)", ws.run("test", "//...", code=None, env=pausing(ws, 0)).err, re.M)[1])
 
 
 def edit_during_a_run(ws, read, edit):
     """Makes the edit just before the command's nth read, or after the command if that has fewer."""
-    with ws.start("test", "//...", env={"PAUSE_AT": str(read)}) as process:
+    with ws.start("test", "//...", env=pausing(ws, read)) as process:
         os.waitid(os.P_PID, process.pid, os.WSTOPPED | os.WEXITED | os.WNOWAIT)
         edit()
         process.send_signal(signal.SIGCONT)
@@ -262,7 +258,7 @@ def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed,
     venv.create(tmp_path / "environment", symlinks=True)
     [site] = (tmp_path / "environment").glob("lib/*/site-packages")
     (site / "installed.py").write_text("WORD = 'ok_000'")
-    with_hooks(ws.write(FILES), tmp_path)
+    ws.write(FILES)
     ws.env["VIRTUAL_ENV"] = str(tmp_path / "environment")
     edits, steps = Edits(ws, site, rng), []
     kinds = [*(name for name in vars(Edits) if not name.startswith("_")), "flag"]
@@ -275,6 +271,8 @@ def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed,
     def check(step, expected=None, flags=()):
         """Runs the command, and again unchanged if it passed, so that the next edit meets all that gets recorded."""
         steps.append(step)
+        if rng.random() < 0.75:  # Otherwise the command may meet files that have not settled.
+            settle()
         with ThreadPoolExecutor(1) as pool:
             fresh = None if expected else pool.submit(from_empty_cache, ws, flags, tmp_path / f"fresh{len(steps)}")
             seen, _ = observe(ws, flags)
@@ -286,13 +284,10 @@ def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed,
 
     current = check("start")
     assert (current["exit code"], current["//app:files"], current["//app:built"]) == (0, "PASSED", "PASSED")
-    time.sleep(SETTLING_TIME_NS / 1e9)
+    settle()
     check("settled", current)
 
     for number, kind in enumerate(deck, 1):
-        # By the real clock, the first edit meets settled files, and the next ones meet some that are not.
-        if number > len(deck) // 4:
-            ws.env["CLOCK_LEAD_NS"] = str(2 * SETTLING_TIME_NS)
         good, bad = f"ok_{number:03}", f"bad{number:03}"
         if kind == "flag":
             word = rng.choice([good, bad])
@@ -324,12 +319,11 @@ def test_incremental_results_equal_those_from_an_empty_cache(ws, tmp_path, seed,
 def test_a_build_file_that_is_mended_at_any_moment_of_a_run_and_put_back_still_fails(ws, tmp_path):
     build = 'py_test(name = "t", srcs = ["t.py"], args = ["{}"])'
     source = "import sys; sys.exit(int(sys.argv[1]))"
-    with_hooks(
-        ws.write({"a/BUILD": build.format(1), "b/BUILD": build.format(1), "a/t.py": source, "b/t.py": source}), tmp_path
-    )
-    ws.env["CLOCK_LEAD_NS"] = str(2 * SETTLING_TIME_NS)
+    ws.write({"a/BUILD": build.format(1), "b/BUILD": build.format(1), "a/t.py": source, "b/t.py": source})
+    settle()
     ws.run("test", "//...", code=3)
     for read in range(1, count_reads(ws) + 3):
         edit_during_a_run(ws, read, lambda: ws.write({"b/BUILD": build.format(0)}))
         ws.write({"b/BUILD": build.format(1)})
+        settle()
         assert ws.run("test", "//...", code=3).verdicts == {"//a:t": "FAILED", "//b:t": "FAILED"}, read
