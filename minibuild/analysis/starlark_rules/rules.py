@@ -117,14 +117,14 @@ class Subrule(Value):
     type_name = "Subrule"
 
     function: Callable[..., object]
-    attributes: Mapping[str, Attribute]
+    own: Mapping[str, Attribute]
 
     def __call__(self, /, *positional: object, **named: object) -> object:
         ctx = current_thread().context
         if not isinstance(ctx, Ctx):
             raise BuildError("a subrule can only be called from the implementation of a rule or an aspect")
-        views = Views.of_defaults(self.attributes, {}, ctx.context.environment)
-        for name, attribute in self.attributes.items():
+        views = Views.of_defaults(self.own, {}, ctx.context.environment)
+        for name, attribute in self.own.items():
             value = (views.file if attribute.single_file else views.attr).attribute(name)
             named[name] = value.files_to_run if attribute.executable and isinstance(value, AnalysedTarget) else value
         return self.function(ctx, *positional, **named)
