@@ -141,12 +141,12 @@ def test_programs_over_the_whole_api_meet_only_starlark_values(ws, command, seed
     def check(rng):
         def with_explorer(loader):
             @builtin
-            def _explore(place, values, operations):
+            def explorer(place, values, operations):
                 if place == where:
                     names = [value for name, value in (UNIVERSE | loader._bzl_globals).items() if name != "explore"]
                     kinds.update(explore(rng, values(), operations, names))
 
-            return {**rule_globals(loader), "explore": _explore}
+            return {**rule_globals(loader), "explore": explorer}
 
         monkeypatch.setattr(predeclared, "rule_globals", with_explorer)
         _, _, messages = command("build", "//p:x")
