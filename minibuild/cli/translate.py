@@ -7,8 +7,7 @@ import os
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 
-from minibuild.analysis.configuration import HOST_PLATFORM, Configuration
-from minibuild.analysis.request import BuildRequest
+from minibuild.analysis.configuration import HOST_PLATFORM, BuildRequest, Configuration
 from minibuild.cli.commands import find_command
 from minibuild.cli.options import profiles, values
 from minibuild.cli.options.config import Config, read_config
@@ -36,7 +35,7 @@ _REMOTE_JOBS = 50
 
 def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings:
     """`move` maps each path of the checkout to that of another copy, whose files then count."""
-    options, checkout = arguments.options, find_root(os.getcwd())
+    options, checkout = arguments.options, find_root()
     root = move(checkout)
     config = read_config(root, options.profile, move)
     prebuilt = _prebuilt(options, config)

@@ -9,7 +9,7 @@ from typing import Any
 
 from minibuild.errors import BuildError
 from minibuild.loading.labels import PUBLIC, Label
-from minibuild.loading.opaque import MARK, Opaque, opaque_in
+from minibuild.loading.opaque import MARK, Opaque, opaque_in, require_known
 from minibuild.loading.select import Choice, Select
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset, Value, to_repr, type_name
@@ -35,7 +35,7 @@ class AttrType:
         self.empty = empty
         self.role = role
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         """This base type takes any value, for attributes that minibuild never reads."""
         return value
 
@@ -49,7 +49,7 @@ class AttrType:
 
 
 class _Scalar(AttrType):
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if type(value) is type(self.empty) and not (isinstance(value, str) and MARK in value):
             return value
         if self is BOOL and type(value) is int and value in (0, 1):
@@ -62,7 +62,7 @@ class _Scalar(AttrType):
 
 
 class _LabelType(AttrType):
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if isinstance(value, str) and MARK not in value:
             return resolve(value)
         if isinstance(value, Label):
@@ -78,7 +78,7 @@ class _List(AttrType):
         super().__init__(name, (), element.role)
         self._element = element
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if isinstance(value, Depset):
             value = value.to_list()
         if not isinstance(value, (list, tuple)):
@@ -96,7 +96,7 @@ class _List(AttrType):
 class _Visibility(_List):
     """An opaque entry becomes a label that is named by its text, since it matters only to a user that it may admit."""
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         entries = [value] if isinstance(value, Opaque) else value
         if isinstance(entries, (list, tuple)):
             entries = [e if (found := opaque_in(e)) is None else Label(PUBLIC.package_id, repr(found)) for e in entries]
@@ -109,7 +109,7 @@ class _Dict(AttrType):
         self._key = key
         self._element = element
 
-    def convert(self, value: object, resolve: Resolve) -> object:
+    def convert(self, value: object, resolve: Resolve) -> Any:
         if not isinstance(value, dict):
             raise self._mismatch(value)
         return {self._key.convert(k, resolve): self._element.convert(v, resolve) for k, v in value.items()}
@@ -203,11 +203,31 @@ class Attribute(Value):
             return self.type.convert(part, resolve)
         branches: dict[str | Label, object] = {}
         for condition, value in part.branches.items():
-            if (unknown := opaque_in(condition)) is not None:
-                raise unknown.as_unsupported()
+            require_known(condition)
             label = resolve(condition) if isinstance(condition, str) else condition
             try:
                 branches[label] = None if value is None else self.type.convert(value, resolve)
             except Unsupported as unsupported:
                 branches[label] = unsupported  # It matters only if this branch is chosen.
         return Choice(branches, part.no_match_error)
+
+
+def thawed(
+    value: object,
+    replace: Callable[[Label], object] = lambda label: label,
+    sequence: Callable[[Iterable[object]], object] = list,
+) -> object:
+    """Turns a converted value back into Starlark's, with something else for each label if asked."""
+
+    def thaw(part: object) -> object:
+        if isinstance(part, Label):
+            return replace(part)
+        if isinstance(part, Choice):
+            return Choice({key: thaw(branch) for key, branch in part.branches.items()}, part.no_match_error)
+        if isinstance(part, Select):
+            return Select(tuple(map(thaw, part.parts)))
+        if isinstance(part, dict):
+            return {thaw(key): thaw(element) for key, element in part.items()}
+        return sequence(map(thaw, part)) if isinstance(part, tuple) else part
+
+    return thaw(value)

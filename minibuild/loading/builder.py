@@ -4,16 +4,23 @@ from __future__ import annotations
 
 from collections.abc import Mapping
 from contextlib import suppress
+from functools import cache
 
 from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.attributes import Role
-from minibuild.loading.labels import PUBLIC, Label, checked_name, parse_label
+from minibuild.loading import attributes as types
+from minibuild.loading.attributes import Attribute, Role
+from minibuild.loading.labels import PUBLIC, Label, checked_name
 from minibuild.loading.opaque import Opaque
-from minibuild.loading.opaque_rules import opaque_rule_class
 from minibuild.loading.rule_class import RuleClass, outside_build_file
 from minibuild.loading.targets import OutputFile, Package, Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import current_thread
+
+_CUSTOMARY = {
+    **dict.fromkeys(("data", "deps", "hdrs", "srcs"), Attribute(types.LABEL_LIST, allow_files=True)),
+    "out": Attribute(types.OUTPUT),
+    "outs": Attribute(types.OUTPUT_LIST),
+}
 
 
 class PackageBuilder:
@@ -21,13 +28,7 @@ class PackageBuilder:
         self.package = package
         self.allow_empty_globs = allow_empty_globs
         self.called_package = False
-        self._labels: dict[str, Label] = {}
-
-    def resolve(self, text: str) -> Label:
-        label = self._labels.get(text)
-        if label is None:
-            label = self._labels[text] = parse_label(text, self.package.id, self.package.repository.mapping)
-        return label
+        self.resolve = cache(package.label)
 
     def add(self, target: Target) -> None:
         earlier = self.package.targets.setdefault(target.label.name, target)
@@ -123,7 +124,7 @@ class PackageBuilder:
             for label in rule.labels():
                 if label.package_id == package.id and label.name not in package.targets:
                     package.targets[label.name] = SourceFile(label, package, rule.location, visibility)
-        own = Label(package.id, package.build_file.rpartition("/")[2])
+        own = package.build_label
         package.targets.setdefault(own.name, SourceFile(own, package, Location(package.build_file, 1, 1), visibility))
         return package
 
@@ -133,3 +134,9 @@ def current_builder(function: str) -> PackageBuilder:
     if not isinstance(builder, PackageBuilder):
         raise outside_build_file(function)
     return builder
+
+
+@cache
+def opaque_rule_class(kind: str) -> RuleClass:
+    """The kind of what an opaque function declares. Such a target can be named and queried, but not built."""
+    return RuleClass(kind, None, _CUSTOMARY, test=kind.endswith(("_test", "_tests")), open_ended=True)

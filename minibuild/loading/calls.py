@@ -6,10 +6,10 @@ from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from minibuild.errors import BuildError, Location
-from minibuild.loading.labels import Label, PackageId, parse_label
-from minibuild.loading.opaque import Opaque, opaque_in
+from minibuild.loading.labels import Label
+from minibuild.loading.opaque import Opaque, require_known
 from minibuild.loading.repository import Repository
-from minibuild.starlark import builtin, current_thread, type_name
+from minibuild.starlark import Builtin, current_thread, type_name
 
 
 class Call(NamedTuple):
@@ -25,12 +25,11 @@ class Call(NamedTuple):
     def label(self, value: object) -> Label:
         if isinstance(value, Label):
             return value
-        if (unknown := opaque_in(value)) is not None:
-            raise unknown.as_unsupported()
+        require_known(value)
         if not isinstance(value, str):
             raise BuildError(f"{self.kind} expected a label, but got a value of type {type_name(value)}", self.location)
         try:
-            return parse_label(value, PackageId(self.repository.name, ""), self.repository.mapping)
+            return self.repository.label(value)
         except BuildError as error:
             error.location = self.location
             raise
@@ -90,7 +89,9 @@ def declare(kind: str, attrs: Mapping[str, object], rule: object | None = None) 
     context.add_repository(kind, attrs, rule)
 
 
-@builtin(name="declare")
-def declare_builtin(kind: str, /, **attrs: object) -> None:
+def _declare_bundled(kind: str, /, **attrs: object) -> None:
     """How the bundled .bzl files define the repository rules that minibuild carries out itself."""
     declare(kind, attrs)
+
+
+declare_builtin = Builtin("declare", _declare_bundled)

@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Mapping
+from dataclasses import replace
+from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from minibuild import starlark
@@ -24,13 +26,14 @@ from minibuild.loading.targets import Package, Rule, SourceFile, Target
 from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
-from minibuild.starlark import CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
+from minibuild.starlark import Builtin, CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
 
 BAZEL_VERSION = "7.7.1"
 """The Bazel whose answers minibuild gives."""
 
 _DEEPEST_LOADS = 80
 """Each level takes about nine of Python's thousand frames."""
+_MOST_ALIASES = 100
 _EXTERNAL = PackageId(MAIN, "external")
 
 Key = TypeVar("Key")
@@ -90,16 +93,16 @@ class Loader:
         self._build_globals = {**everywhere, **native}
         self._bzl_globals = {
             **everywhere,
-            "Label": self._label_function(),
+            "Label": Builtin("Label", self._label, is_method=True),
             "module_extension": module_extension,
             "native": Namespace("native", {**native, **WORKSPACE_FUNCTIONS, "bazel_version": BAZEL_VERSION}),
             "repository_rule": _repository_rule,
             "struct": starlark.struct,
             "tag_class": tag_class,
-            "visibility": _load_visibility,
+            "visibility": _visibility,
             **builtins.bzl_globals(self),
         }
-        self.workspace = Workspace(settings, sources, self)
+        self.workspace = Workspace(settings, sources, self, messages.inform)
         self.workspace.open()
 
     @property
@@ -128,6 +131,14 @@ class Loader:
         except BuildError:
             self.dependencies.add(label.package_id)  # Any change to the package may change the reason.
             raise
+
+    def actual(self, label: Label) -> Target:
+        """Like `target`, but follows the aliases that have no select."""
+        target = self.target(label)
+        for _ in range(_MOST_ALIASES):
+            if isinstance(target, Rule) and target.kind == "alias" and isinstance(target.get("actual"), Label):
+                target = self.target(target.get("actual"))
+        return target
 
     def _target(self, label: Label) -> Target:
         if label.repo_name and (sole := self.workspace.repository(label.repo_name).sole_target):
@@ -169,9 +180,6 @@ class Loader:
     def thread(self, context: object) -> Thread:
         return Thread(context, self.messages.print)
 
-    def inform(self, text: str) -> None:
-        self.messages.inform(text)
-
     def generate(self, name: str) -> Mapping[str, str] | None:
         return self._builtins.generate(self, name)
 
@@ -200,13 +208,10 @@ class Loader:
         path = repository.build_file(package_id.path)
         if path is None:
             raise _no_package(package_id, repository)
-        builder = PackageBuilder(
-            Package(package_id, repository, repository.shown(path)), self._settings.allow_empty_globs
-        )
+        package = Package(package_id, repository, repository.shown(path))
+        builder = PackageBuilder(package, self._settings.allow_empty_globs)
         try:
-            self._run(
-                repository, Label(package_id, path.rpartition("/")[2]), Dialect.BUILD, self._build_globals, builder
-            )
+            self._run(repository, package.build_label, Dialect.BUILD, self._build_globals, builder)
         except Unsupported as unsupported:
             # Nobody knows which tests the package has, so a wildcard cannot skip them visibly.
             error = BuildError(unsupported.message, unsupported.location, unsupported.hint)
@@ -229,8 +234,9 @@ class Loader:
             return PartialModule({}, f"@{label.repo_name} could not be fetched", str(label))
         if repository.constants is not None:
             return PartialModule(starlark.freeze(dict(repository.constants)), None, str(label))
+        run = partial(self._run, repository, label, Dialect.BZL, self._bzl_globals, None)
         if repository.provenance is Provenance.BUNDLED:
-            known = self._run_bzl_file(label, repository) if repository.is_file(label.path) else {}
+            known = run() if repository.is_file(label.path) else {}
             return PartialModule(known, None, str(label))
         if not repository.is_file(label.path):
             folder, _, name = label.path.rpartition("/")
@@ -240,14 +246,11 @@ class Loader:
             raise _no_package(label.package_id, repository)
         repository.check_border(label)
         try:
-            return self._run_bzl_file(label, repository)
+            return run()
         except Unsupported as unsupported:
             if repository.provenance is Provenance.LOCAL:
                 raise
             return PartialModule({}, unsupported.message, str(label))
-
-    def _run_bzl_file(self, label: Label, repository: Repository) -> Mapping[str, object]:
-        return self._run(repository, label, Dialect.BZL, self._bzl_globals, None)
 
     def _run(
         self, repository: Repository, file: Label, dialect: Dialect, predeclared: Mapping[str, object], context: object
@@ -258,7 +261,7 @@ class Loader:
         def load(text: str, location: Location) -> Mapping[str, object]:
             loads.append(parse_label(text, file.package_id, repository.mapping))
             module = self.module(loads[-1])
-            return module.loaded_at(location) if isinstance(module, PartialModule) else module
+            return replace(module, loaded_at=location) if isinstance(module, PartialModule) else module
 
         self.digests[file] = hash_bytes(source := repository.read(file.path))
         program = self._compiled(source, repository.shown(file.path), dialect)
@@ -272,14 +275,10 @@ class Loader:
         self.memos.write(key, compiled.to_bytes())
         return compiled
 
-    def _label_function(self) -> object:
-        @builtin(name="Label")
-        def label(input: str | Label | Opaque) -> Label | Opaque:
-            if (unknown := opaque_in(input)) is not None:
-                return unknown
-            return self.label_in_caller(input) if isinstance(input, str) else input
-
-        return label
+    def _label(self, input: str | Label | Opaque) -> Label | Opaque:
+        if (unknown := opaque_in(input)) is not None:
+            return unknown
+        return self.label_in_caller(input) if isinstance(input, str) else input
 
 
 def _export(name: str, value: object) -> None:
@@ -288,15 +287,15 @@ def _export(name: str, value: object) -> None:
         export(name)
 
 
-@builtin(name="repository_rule")
+@builtin
 def _repository_rule(*positional: object, **named: object) -> object:
     from minibuild.loading.fetching import repository_rule
 
     return repository_rule(*positional, **named)
 
 
-@builtin(name="visibility")
-def _load_visibility(value: object) -> None:
+@builtin
+def _visibility(value: object) -> None:
     """Which files may load a .bzl file is not checked."""
 
 

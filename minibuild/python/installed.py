@@ -144,7 +144,7 @@ class _Survey:
             entries = ("etc", "include", "share") if is_too_wide(prefix, self._private) else names_in(prefix)
             names = [name for name in entries if name not in _NOT_DATA and not name.startswith(".")]
             names += [f"lib/{name}" for name in names_in(f"{prefix}/lib") if not name.startswith("python")]
-            self._links |= {name: f"{prefix}/{name}" for name in names if os.path.exists(f"{prefix}/{name}")}
+            self._links |= {name: f"{prefix}/{name}" for name in names if _has_files(f"{prefix}/{name}")}
 
     def _read_metadata(self, site: str, digest: Digest) -> None:
         project = read_text(f"{self._workspace}/pyproject.toml")
@@ -179,3 +179,7 @@ class _Survey:
                 if is_ours and not origin.get("dir_info", {}).get("editable"):
                     copies.append(name)
         return copies
+
+
+def _has_files(path: str) -> bool:
+    return os.path.isfile(path) or any(names for _, _, names in os.walk(path))

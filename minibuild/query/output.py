@@ -11,7 +11,7 @@ from minibuild.loading.attributes import Role
 from minibuild.loading.labels import Label
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, SourceFile
 from minibuild.query.attributes import as_json, possible_values, value_of
-from minibuild.query.graph import Node, QueryGraph, UndeclaredNode, build_file_of, kind_of
+from minibuild.query.graph import Node, QueryGraph, UndeclaredNode, kind_of
 from minibuild.query.walks import in_order
 
 _PROTO_TYPES = {
@@ -36,17 +36,13 @@ _PROTO_TYPES = {
 """The name of each type in Bazel's build.proto, and the field that holds its value."""
 
 
-def render(form: str, labels: Sequence[Label], graph: QueryGraph) -> Iterable[str]:
-    return _FORMS[form](labels, graph)
-
-
 def _location(label: Label, node: Node) -> str:
     if isinstance(node, UndeclaredNode):
         return f"{node.path or label.package_id}:1:1"
     absolute = node.package.repository.absolute
     if isinstance(node, SourceFile):
         return f"{absolute(label.path)}:1:1"
-    return str(node.location._replace(file=absolute(build_file_of(node.package).path)))
+    return str(node.location._replace(file=absolute(node.package.build_label.path)))
 
 
 def _packages(labels: Sequence[Label], graph: QueryGraph) -> Iterable[str]:
@@ -125,7 +121,7 @@ def _texts(labels: Iterable[Label]) -> list[str]:
     return [str(label) for label in in_order(set(labels))]
 
 
-_FORMS: dict[str, Callable[[Sequence[Label], QueryGraph], Iterable[str]]] = {
+FORMS: dict[str, Callable[[Sequence[Label], QueryGraph], Iterable[str]]] = {
     "label": lambda labels, graph: map(str, labels),
     "label_kind": lambda labels, graph: (f"{kind_of(graph[label])} {label}" for label in labels),
     "package": _packages,

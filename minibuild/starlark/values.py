@@ -5,11 +5,11 @@ None, bool, int, float, str, tuple, list, dict and range stand for themselves.
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterable, Mapping
+from collections.abc import Iterable, Mapping, Sequence
 from contextlib import suppress
-from typing import Any, ClassVar, TypeVar, overload
+from typing import Any, ClassVar, TypeVar
 
-from minibuild.errors import BuildError, Location
+from minibuild.errors import BuildError
 from minibuild.starlark.errors import STARLARK_NAMES, EvalError, class_name, type_name, unknown_result
 from minibuild.starlark.signature import AnyFunction, Signature, failed_to_bind
 from minibuild.starlark.thread import IDLE, Thread, function_name, running
@@ -17,14 +17,7 @@ from minibuild.starlark.thread import IDLE, Thread, function_name, running
 _F = TypeVar("_F", bound=AnyFunction)
 
 
-class _Missing:
-    __slots__ = ()
-
-    def __repr__(self) -> str:
-        return "MISSING"
-
-
-MISSING: Any = _Missing()
+MISSING: Any = object()
 """No value at all, where None would be a value. It is typed to serve as any parameter's default."""
 
 
@@ -99,14 +92,16 @@ class Builtin(Value):
         try:
             signature.check_types(args, kwargs)
             return self.function(*args, **kwargs)
-        except BuildError as error:
-            if self.pure:
-                return unknown_result(error, args, kwargs)
-            raise
-        except TypeError as error:
-            if failed_to_bind(error):
-                raise signature.explain(args, kwargs) from None
-            raise
+        except (BuildError, TypeError) as error:
+            return self.recover(error, args, kwargs)
+
+    def recover(self, error: BuildError | TypeError, args: Sequence[object], kwargs: Mapping[str, object]) -> object:
+        """Returns the result of a call that failed for an unknown argument. Raises any other error."""
+        if isinstance(error, BuildError) and self.pure:
+            return unknown_result(error, args, kwargs)
+        if isinstance(error, TypeError) and failed_to_bind(error):
+            raise self.read_signature().explain(args, kwargs) from None
+        raise error
 
     def __repr__(self) -> str:
         return f"<built-in function {self.name}>"
@@ -128,14 +123,8 @@ class BoundMethod(Value):
         try:
             signature.check_types(args, kwargs)
             return method.function(self._receiver, *args, **kwargs)
-        except BuildError as error:
-            if method.pure:
-                return unknown_result(error, args, kwargs)
-            raise
-        except TypeError as error:
-            if failed_to_bind(error):
-                raise signature.explain(args, kwargs) from None
-            raise
+        except (BuildError, TypeError) as error:
+            return method.recover(error, args, kwargs)
 
     def children(self) -> Iterable[object]:
         return (self._receiver,)
@@ -170,11 +159,6 @@ class Function(Value):
     def required_parameters(self) -> list[str]:
         return self.parameters[: -len(self._compiled.__defaults__ or ()) or None]
 
-    @property
-    def location(self) -> Location:
-        code = self._compiled.__code__
-        return Location(code.co_filename, code.co_firstlineno)
-
     def __call__(self, /, *args: object, **kwargs: object) -> Any:
         thread = running.get()
         if thread is IDLE:
@@ -207,7 +191,7 @@ class Function(Value):
         return reachable
 
     def __repr__(self) -> str:
-        return f"<function {self.name} from {self.location.file}>"
+        return f"<function {self.name} from {self._compiled.__code__.co_filename}>"
 
 
 class Namespace(Value):
@@ -226,17 +210,14 @@ class Namespace(Value):
         return sorted(self.members)
 
 
-@overload
-def builtin(function: AnyFunction, /) -> Builtin: ...
-@overload
-def builtin(*, name: str) -> Callable[[AnyFunction], Builtin]: ...
-def builtin(function: AnyFunction | None = None, /, *, name: str | None = None) -> object:
+def _starlark_name(function: AnyFunction) -> str:
+    """A leading underscore lets it have a name that Python or its module has taken."""
+    return function.__name__.lstrip("_")
+
+
+def builtin(function: AnyFunction) -> Builtin:
     """Makes a Python function callable from Starlark."""
-
-    def wrap(function: AnyFunction) -> Builtin:
-        return Builtin(name or function.__name__, function)
-
-    return wrap if function is None else wrap(function)
+    return Builtin(_starlark_name(function), function)
 
 
 def pure(function: Builtin) -> Builtin:
@@ -245,18 +226,10 @@ def pure(function: Builtin) -> Builtin:
     return function
 
 
-@overload
-def method(function: _F, /) -> _F: ...
-@overload
-def method(*, name: str) -> Callable[[_F], _F]: ...
-def method(function: AnyFunction | None = None, /, *, name: str | None = None) -> object:
+def method(function: _F) -> _F:
     """Makes a method of a `Value` callable from Starlark. Calls from Python stay unchecked."""
-
-    def mark(function: Any) -> object:
-        function.starlark_name = name or function.__name__
-        return function
-
-    return mark if function is None else mark(function)
+    vars(function)["starlark_name"] = _starlark_name(function)
+    return function
 
 
 class MethodTable(dict[str, Builtin]):
@@ -267,7 +240,7 @@ class MethodTable(dict[str, Builtin]):
 
     def add(self, function: _F, name: str | None = None) -> _F:
         """Registers a function whose first parameter is the receiver."""
-        name = name or function.__name__.lstrip("_")
+        name = name or _starlark_name(function)
         self[name] = Builtin(name, function, is_method=True)
         self[name].pure = self._pure
         return function

@@ -140,7 +140,7 @@ def test_programs_over_the_whole_api_meet_only_starlark_values(ws, command, seed
     @given(st.randoms(use_true_random=True))
     def check(rng):
         def with_explorer(loader):
-            @builtin(name="explore")
+            @builtin
             def explorer(place, values, operations):
                 if place == where:
                     names = [value for name, value in (UNIVERSE | loader._bzl_globals).items() if name != "explore"]

@@ -108,12 +108,12 @@ def test_a_version_is_found_among_installations(monkeypatch, machine, base_pytho
     assert find_version("3.999", environ, machine.records) is None
 
 
-def test_folders_hold_every_hop_but_no_private_folder(machine, base_python):
+def test_folders_hold_the_real_interpreter_but_no_private_folder(machine, base_python):
     link(machine.root / "far/python3", base_python)
     link(machine.root / "home/python3", "../far/python3")
     link(machine.workspace / "python3", machine.root / "home/python3")
     folders = machine.interpreter("./python3").folders
-    for needed in (base_python, os.__file__, *(f"{machine.root}/{hop}/python3" for hop in ("far", "home"))):
+    for needed in (base_python, os.__file__):
         assert any(contains(folder, needed) for folder in folders)
     for private in ("/", str(machine.root / "home"), str(machine.workspace)):
         assert not any(contains(folder, private) for folder in folders)

@@ -29,7 +29,7 @@ from minibuild.starlark import (
 def run(source: str | bytes, filename: str = "a.bzl", load=None, thread=None, on_assign=None, **predeclared):
     data = source if isinstance(source, bytes) else source.encode()
     program = compile_file(data, filename, Dialect.BZL if filename.endswith(".bzl") else Dialect[filename])
-    return execute(program, predeclared, thread or Thread(), load, on_assign)
+    return execute(program, predeclared, thread or Thread(), load, on_assign or (lambda *_: None))
 
 
 def failure(source: str | bytes, **options) -> str:
@@ -45,8 +45,8 @@ class Bag(Value):
     type_name = "bag"
     fields = ("items",)
 
-    @method(name="with")
-    def adding(self, item: str) -> Bag:
+    @method
+    def _with(self, item: str) -> Bag:
         return Bag((*self.items, item))
 
     def __radd__(self, other):
@@ -80,7 +80,7 @@ def test_misusing_a_host_value(source, message):
     assert failure(source, bag=Bag(())) == message
 
 
-@builtin(name="rule")
+@builtin
 def _rule(
     first: int = 0,
     /,

@@ -11,7 +11,7 @@ from itertools import islice
 from typing import TYPE_CHECKING
 
 from minibuild.cli.completion.shells import Candidate
-from minibuild.cli.options.lenient_parse import parse_what_works
+from minibuild.cli.options.parser import parse_what_works
 from minibuild.cli.options.startup import Startup
 from minibuild.errors import BuildError
 from minibuild.loading.labels import MAIN, join
@@ -30,7 +30,7 @@ _FOLDERS_TO_SEARCH = 200
 class Labels:
     def __init__(self, command: str, typed: Sequence[str], startup: Startup) -> None:
         self._command_line = command, typed, startup
-        self._root = find_root(os.getcwd())
+        self._root = find_root()
         self._folder = os.getcwd()[len(self._root) :].lstrip("/")
 
     def candidates(self, word: str, command: str) -> Iterator[Candidate]:

@@ -20,7 +20,7 @@ from minibuild.cli.options.rc_files import RcFiles, RcLine
 from minibuild.cli.options.spellings import LABEL_STARTS, Given, split_flags
 from minibuild.cli.options.startup import Startup
 from minibuild.errors import Location, UsageError, did_you_mean
-from minibuild.loading.root import find_root
+from minibuild.loading.root import enclosing_root
 
 _SHORT_LIVED = ("incompatible_", "experimental_")
 """Every release of Bazel adds and drops such flags, so no table can tell a misspelt one from a real one."""
@@ -53,7 +53,8 @@ def parse(
     """`move` maps each path of the checkout to that of another copy, whose files then count."""
     command = find_command(name)
     typed, words = split_flags(argv)
-    root = _workspace() if command.rc_sections else None
+    # A command that needs a workspace says so itself, after any mistake in its flags has been reported.
+    root = enclosing_root() if command.rc_sections else None
     root = root and move(root)
     files = RcFiles(root)
     if command.rc_sections:
@@ -84,11 +85,20 @@ def parse(
     return arguments
 
 
-def _workspace() -> str | None:
-    """A command that needs one says so itself, after any mistake in its flags has been reported."""
-    with suppress(UsageError):
-        return find_root(os.getcwd())
-    return None
+def parse_what_works(name: str, argv: Sequence[str], startup: Startup, environ: Mapping[str, str]) -> Arguments:
+    """For the commands that must work while a .bazelrc or minibuild.toml is broken.
+
+    Goes without the first if it must, and then without both. The result's `again` raises what was wrong.
+    """
+    whole = partial(parse, name, argv, startup, environ)
+    try:
+        return whole()
+    except UsageError:
+        without_rc = partial(parse, name, argv, Startup(ignore_all_rc_files=True), environ)
+        for attempt in (without_rc, partial(without_rc, lambda path: os.devnull)):
+            with suppress(UsageError):
+                return attempt()._replace(again=whole)
+        raise
 
 
 def _announcement(line: RcLine) -> str:
