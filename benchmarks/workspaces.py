@@ -37,6 +37,28 @@ if __name__ == "__main__":
     unittest.main()
 """
 
+PYTEST_TEST = """\
+import numpy
+
+from {package} import {library}
+
+
+def test_it(one):
+    assert {library}.f1(one) == 1
+
+
+def test_array(one):
+    assert numpy.arange(3).sum() == 3 * one
+"""
+PYTEST_MAIN = """
+
+if __name__ == "__main__":
+    import pytest
+
+    raise SystemExit(pytest.main([__file__]))
+"""
+CONFTEST = "import pytest\n\n\n@pytest.fixture\ndef one():\n    return 1\n"
+
 
 @dataclass(frozen=True)
 class Shape:
@@ -44,6 +66,7 @@ class Shape:
     packages: int
     libraries: int
     tests: int
+    uses_pytest: bool = False
 
 
 SHAPES = {
@@ -51,6 +74,7 @@ SHAPES = {
     for shape in (
         Shape("tiny", 4, 8, 4),
         Shape("small", 40, 400, 200),
+        Shape("pytest", 40, 400, 200, uses_pytest=True),
         Shape("large", 500, 10_000, 1_000),
         Shape("huge", 5_000, 100_000, 10_000),
     )
@@ -63,6 +87,9 @@ def generate(root: Path, shape: Shape, layers: int, seed: int) -> list[Path]:
     _write(root / "WORKSPACE", 'workspace(name = "bench")\n')
     _write(root / "tools/BUILD", "")
     _write(root / "tools/defs.bzl", MACROS)
+    if shape.uses_pytest:
+        _write(root / "conftest.py", CONFTEST)
+        _write(root / "BUILD", 'load("//tools:defs.bzl", "library")\n\nlibrary(name = "conftest")\n')
     per_package = shape.libraries // shape.packages
     per_layer = max(shape.packages // layers, 1)
     tests = []
@@ -77,9 +104,11 @@ def generate(root: Path, shape: Shape, layers: int, seed: int) -> list[Path]:
             _write(root / package / f"lib{index}.py", _library(f"{package}.lib{index}", used))
         for index in range(shape.tests // shape.packages):
             name, library = f"{package}_{index}_test", f"lib{chance.randrange(per_package)}"
-            rules.append(f'unit_test(name = "{name}", deps = [":{library}"])')
+            deps = [f":{library}", *["//:conftest"] * shape.uses_pytest]
+            rules.append(f'unit_test(name = "{name}", deps = {deps})')
             tests.append(root / package / f"{name}.py")
-            _write(tests[-1], TEST.format(package=package, library=library))
+            text = PYTEST_TEST + PYTEST_MAIN * (len(tests) % 2) if shape.uses_pytest else TEST
+            _write(tests[-1], text.format(package=package, library=library))
         rules.append('filegroup(name = "notes", srcs = glob(["*.txt"], allow_empty = True))')
         _write(root / package / "BUILD", "\n\n".join(rules) + "\n")
     return tests

@@ -28,6 +28,9 @@ else:
     from _frozen_importlib_external import SourceFileLoader, cache_from_source
     from _imp import _fix_co_filename
 
+REWRITTEN = "pytest"
+"""In a report of a miss, it stands in place of the interpreter's name for a source whose asserts are rewritten."""
+
 _NAME_KEY, _CHECKSUM_KEY = 1, 2
 _CHECKSUM_SIZE = 8
 
@@ -64,8 +67,7 @@ def checksum(source: bytes, body: bytes) -> bytes:
 def read_entry(source: bytes) -> bytes | None:
     """Returns the marshalled code, which may be empty, or None for a miss."""
     try:
-        with FileIO(entry_path(source)) as file:
-            data = file.readall()
+        data = read_file(entry_path(source))
     except OSError:
         return None
     body = data[_CHECKSUM_SIZE:]
@@ -90,9 +92,17 @@ def install(program: Program | None, installed: list[str]) -> None:
     SourceFileLoader.get_code = _get_code  # type: ignore[method-assign, assignment]
 
 
-def code_of_main(path: str) -> CodeType:
+def is_active() -> bool:
+    return bool(_installed)
+
+
+def read_file(path: str) -> bytes:
     with FileIO(path) as file:
-        source = file.readall()
+        return file.readall()
+
+
+def code_of_main(path: str) -> CodeType:
+    source = read_file(path)
     return _code_of(source, path, _compile_main) if _runfiles else _compile_main(source, path)
 
 
@@ -130,7 +140,7 @@ def _is_served(path: str) -> bool:
 def _code_of(source: bytes, path: str, to_code: Callable[[bytes, str], CodeType]) -> CodeType:
     body = read_entry(source)
     if body is None:
-        _report_uncompiled(path)
+        report_uncompiled(path, FOLDER.rpartition("/")[2])
     if not body:
         compiled = to_code(source, path)
         try:
@@ -138,16 +148,20 @@ def _code_of(source: bytes, path: str, to_code: Callable[[bytes, str], CodeType]
             body = marshal.dumps(compiled)
         except ValueError:
             return compiled
+    return load(body, path)
+
+
+def load(body: bytes, path: str) -> CodeType:
     code: CodeType = marshal.loads(body)
     _fix_co_filename(code, path)
     return code
 
 
-def _report_uncompiled(path: str) -> None:
+def report_uncompiled(path: str, compiler: str) -> None:
     """Lists a source for minibuild to compile afterwards. It takes only the name from here, and reads its own copy."""
     if _uncompiled_list:
         try:
             with FileIO(_uncompiled_list, "a") as file:
-                file.write(os.fsencode(f"{FOLDER.rpartition('/')[2]}:{path}\0"))
+                file.write(os.fsencode(f"{compiler}:{path}\0"))
         except (OSError, ValueError):
             pass

@@ -135,6 +135,13 @@ def find_standard_module(name: str) -> ModuleSpec | None:
     return None if name == "test" else PathFinder.find_spec(name, _STANDARD_PATH)
 
 
+def is_standard(name: str) -> bool:
+    top = name.partition(".")[0]
+    if sys.version_info >= (3, 10):
+        return top in sys.stdlib_module_names or top.startswith("_sysconfigdata")
+    return top in sys.builtin_module_names or find_standard_module(top) is not None
+
+
 def _refresh_copies_of_prefix() -> None:
     """Updates the standard modules that, once imported, remember where the interpreter lies."""
     if "sysconfig" in sys.modules:

@@ -170,7 +170,8 @@ def _execution(
         keep_going=options.test_keep_going,
         run_under=_run_under(options)[1],
         fork=options.fork_tests,
-        preload=preload,
+        preload=preload if options.preload_modules else (),
+        may_preload=options.preload_modules and options.fork_tests,
         debug=options.debug,
         shell=options.debug_shell,
     )

@@ -43,7 +43,7 @@ class Command:
     venv: str | None = None
     """If set, argv starts the Python program of this virtual environment, and a warm interpreter may stand in."""
     preload: Preload | None = None
-    """What that interpreter may have imported. `Preloads` narrows it to what the program declares."""
+    """What that interpreter may have imported. Until `Preloads` has chosen, it is what the user named."""
     on_terminal: bool = False
 
 

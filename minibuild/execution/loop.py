@@ -54,7 +54,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
     def warn(text: str) -> None:
         work.emit(Notice(Severity.WARNING, text))
 
-    preloads = Preloads(machine, work.cache.store, warn)
+    preloads = Preloads(machine, work, warn)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
         async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
             remotes = None
@@ -68,7 +68,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
             async def runner_for(command: Command) -> LocalRunner:
                 python = _python_of(command, machine.pythons)
                 if python not in runners:  # Opening a launcher never yields, so no two tasks open the same one.
-                    opening = open_launcher(python.runtime.python, server_variables(work.settings), warn)
+                    opening = open_launcher(python.runtime.python, server_variables(work.settings), work.cache.slots)
                     launcher = await servers.enter_async_context(opening)
                     runners[python] = LocalRunner(launcher, slots, compilers, machine, work.contents, work.cache)
                 return runners[python]
@@ -83,7 +83,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
                         return outcome
                     runner = await runner_for(job.command)
                     stream_to = work.emit if job.is_test and work.settings.stream_output else None
-                    return await preloads.run(job.command, lambda command: runner.run(command, lease, stream_to))
+                    return await preloads.run(job, lambda command: runner.run(command, lease, stream_to))
                 except BuildError as error:  # An input has gone since it was hashed.
                     work.fail(error)
                     job.give_up()
@@ -102,9 +102,9 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
 
             nursery.start_soon(stop_on_signal)
             leases = Leases(machine.devices, LockFolder(work.settings.client_env), inform)
-            await Scheduler(
-                _capacity(work.settings, warn), work, run, leases, remotes.look_up if remotes else None
-            ).run(jobs)
+            look_up = remotes.look_up if remotes else None
+            await Scheduler(_capacity(work.settings, warn), work, run, leases, look_up, preloads.batch).run(jobs)
+            preloads.save()
             if remotes:
                 await remotes.share()
             nursery.cancel_scope.cancel()
@@ -114,7 +114,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
 def _capacity(settings: ExecutionSettings, warn: Callable[[str], None]) -> Mapping[str, float]:
     """Fits the jobs to the limit on open files. Raising that limit instead would raise it for the tests too."""
     resources, limit = settings.resources, resource.getrlimit(resource.RLIMIT_NOFILE)[0]
-    each = _FILES_OF_A_JOB + _FILES_OF_A_PRELOADING_SERVER * bool(settings.testing.preload)
+    each = _FILES_OF_A_JOB + _FILES_OF_A_PRELOADING_SERVER * settings.testing.may_preload
     taken = len(os.listdir("/dev/fd")) + _SPARE_FILES
     if limit == resource.RLIM_INFINITY or (most := max((limit - taken) // each, 1)) >= resources["jobs"]:
         return resources

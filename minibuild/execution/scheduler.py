@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import bisect
 from collections.abc import Awaitable, Callable, Mapping
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 import trio
 
@@ -17,6 +17,13 @@ LOCAL_JOBS = "local jobs"
 
 _EVERY_JOB_NEEDS = ("jobs", "cpu", LOCAL_JOBS)
 _ROUNDING = 1e-9
+
+
+class Batch(NamedTuple):
+    """Jobs that run one after another, because they share a server. They take the place of the longest."""
+
+    longest_seconds: float
+    number: int
 
 
 class JobSource(Protocol):
@@ -35,8 +42,11 @@ class Scheduler:
         run: Callable[[Job, Lease | None], Awaitable[Outcome | None]],
         leases: Leases,
         look_up: Callable[[Lookup], Awaitable[None]] | None = None,
+        batch: Callable[[list[Job]], Mapping[Job, Batch]] = lambda jobs: {},
     ) -> None:
-        """`run` returns None for a job that it has dealt with in another way."""
+        """`run` returns None for a job that it has dealt with in another way. `batch` sees each job as it arrives."""
+        self._batch = batch
+        self._batches: dict[Job, Batch] = {}
         self._look_up = look_up
         self._capacity = capacity
         self._free = dict(capacity)
@@ -59,13 +69,14 @@ class Scheduler:
         if self._source.stopped:
             nursery.cancel_scope.cancel()
             return
+        self._batches.update(self._batch([job for job in jobs if isinstance(job, Job)]))
         for job in jobs:
             if isinstance(job, Lookup):
                 nursery.start_soon(self._run_lookup, job, nursery)
             elif job.command.requirements.platform is not None:
-                bisect.insort(self._remote_queue, (job, self._demand(job)), key=_rank)
+                bisect.insort(self._remote_queue, (job, self._demand(job)), key=self._rank)
             else:
-                bisect.insort(self._queue, (job, self._demand(job)), key=_rank)
+                bisect.insort(self._queue, (job, self._demand(job)), key=self._rank)
         reserved: set[str] = set()
         awaited = set()
         index = 0
@@ -133,8 +144,8 @@ class Scheduler:
             self._free.setdefault(name, 1)
         return {name: min(amount, self._capacity.get(name, 1)) for name, amount in asked.items()}
 
-
-def _rank(entry: tuple[Job, object]) -> tuple[bool, float]:
-    """Exclusive jobs go last, when waiting for an empty machine costs nothing."""
-    job = entry[0]
-    return job.command.requirements.exclusive and job.is_test, -job.expected_seconds
+    def _rank(self, entry: tuple[Job, object]) -> tuple[bool, float, int, float]:
+        """Exclusive jobs go last, when waiting for an empty machine costs nothing."""
+        job = entry[0]
+        longest, number = self._batches.get(job) or (job.expected_seconds, 0)
+        return job.command.requirements.exclusive and job.is_test, -longest, number, -job.expected_seconds

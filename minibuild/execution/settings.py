@@ -76,6 +76,8 @@ class TestSettings(NamedTuple):
     """The words before the test's own. If the plan has a wrapper, they are that program's arguments."""
     fork: bool = True
     preload: tuple[str, ...] = ()
+    """The modules that the user has named."""
+    may_preload: bool = True
     """The modules that forked tests may find imported."""
     debug: bool = False
     """Whether the one test has the terminal, and all the time that it wants."""

@@ -22,6 +22,11 @@ def install(session: Session, config_module: Any) -> None:
 
     @functools.wraps(original)
     def prepare(args: Any = None, plugins: Any = None, *more: Any, **options: Any) -> Any:
+        from _pytest.assertion import rewrite
+
+        from . import rewriting
+
+        rewriting.install(rewrite)
         if not session.is_outermost():
             return original(args, plugins, *more, **options)
         from . import pytest_names

@@ -11,13 +11,22 @@ if TYPE_CHECKING:
     from types import ModuleType
     from typing import Any
 
+_CALLBACKS: dict[str, list[Callable[[ModuleType], None]]] = {}
+
 
 def after_import(name: str, callback: Callable[[ModuleType], None]) -> None:
     """Calls back now if the module is there, else as soon as its last line has run."""
     if name in sys.modules:
         callback(sys.modules[name])
     else:
+        _CALLBACKS.setdefault(name, []).append(callback)
         sys.meta_path.insert(0, _Watcher(name, callback))
+
+
+def report_import(name: str) -> None:
+    """Calls back for a module that came into `sys.modules` without a loader."""
+    for callback in _CALLBACKS.get(name, ()):
+        callback(sys.modules[name])
 
 
 class _Watcher:

@@ -16,9 +16,9 @@ from .server import serve  # noqa: E402
 
 preload = None
 if "preload" in sys.argv:
-    from . import preloading
+    from ..preloading import server as preloading_server
 
-    preload = preloading.preload
+    preload = preloading_server.preload
 
 spare_loaded_modules()
 # A test that imports one of the launcher's modules must get what a fresh interpreter would find under that name.

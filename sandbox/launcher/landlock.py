@@ -5,7 +5,8 @@ from __future__ import annotations
 import os
 import stat
 import struct
-from contextlib import suppress
+from collections.abc import Iterator
+from contextlib import contextmanager, suppress
 
 from . import linux, system
 from .isolation import Isolation
@@ -51,7 +52,20 @@ class Landlock(Isolation):
             if source != target and source != os.path.realpath(target):
                 raise SetupError(f"cannot show {source} at {target}: only namespaces can move a path")
 
+    @contextmanager
+    def visit(self, connection: int) -> Iterator[Request]:
+        """There is no leaving Landlock, so the request's mounts must hold the folders of all later programs."""
+        with super().visit(connection) as request:
+            self._restrict(request, may_list=True)
+            self.close()  # Forks inherit these rules.
+            self._ports = None
+            yield request
+
     def confine(self, request: Request) -> None:
+        self._restrict(request, may_list=False)
+
+    def _restrict(self, request: Request, may_list: bool) -> None:
+        """`may_list` lets forks list the folders that hold hidden ones, as they must to make their own rules."""
         scopes = _SCOPE_SIGNALS | (0 if self.network else _SCOPE_ABSTRACT_SOCKETS)
         rules = _create_ruleset(self._all_rights, scopes=scopes if self._version >= _HAS_SCOPES else 0)
         # The log is here because writing to /dev/stdout opens it anew.
@@ -62,6 +76,9 @@ class Landlock(Isolation):
             _allow_around(rules, path, self._all_rights, request.hidden)
         for source, _, writable in request.mounts:
             _allow_around(rules, source, self._all_rights if writable else _READ, request.hidden)
+        for path in (*self._readable, *self._writable, *(mount[0] for mount in request.mounts)) if may_list else ():
+            if any(system.is_inside(folder, path) for folder in request.hidden):
+                _allow(rules, path, _READ_DIR)
         super().confine(request)
         linux.prctl(linux.PR_SET_NO_NEW_PRIVS, 1)
         # Each layer copies those before it, so the long one goes last.

@@ -19,24 +19,22 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from collections.abc import Callable, Iterable
 
-    from .preload_guard import PreloadGuard
-
 # An order is one byte, sent with the connection: the level's initial, in capitals if the network stays open.
 _LEVELS = {b"n": Namespaces, b"l": Landlock, b"p": Isolation}
 _DESCRIPTOR_SIZE = 4
 
 
-def serve(descriptor: int, preload: Callable[[int, Isolation], PreloadGuard] | None) -> tuple[str, list[str]]:
+def serve(descriptor: int, preload: Callable[[int, Isolation], Callable[[str], None]] | None) -> tuple[str, list[str]]:
     """Serves until minibuild hangs up. Returns only in a forked program, with its environment and arguments."""
     _reset_process_state()
     os.set_inheritable(descriptor, False)
     control = _socket.socket(fileno=descriptor)
     isolations: dict[bytes, Isolation] = {}
-    guard = None
+    take_up = None
     if preload:
         order, connection = _next_order(control)
         isolations[order] = _LEVELS[order.lower()](network=order.isupper())
-        guard = preload(connection, isolations[order])
+        take_up = preload(connection, isolations[order])
         _take_signals()
     # The collector writes to every object that it visits, which would copy the server's pages into each fork.
     gc.freeze()
@@ -45,8 +43,8 @@ def serve(descriptor: int, preload: Callable[[int, Isolation], PreloadGuard] | N
     request = supervise(connection, isolation)
     for used in isolations.values():
         used.close()
-    if guard:
-        guard.take_up(request)
+    if take_up:
+        take_up(request.out)
     assert request.venv is not None
     return request.venv, request.argv
 

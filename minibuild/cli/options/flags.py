@@ -175,6 +175,7 @@ class Options:
     test_sharding_strategy = _test.one("explicit|disabled|forced=N", values.sharding, None, "Override shard_count.")
     incompatible_check_sharding_support = _test.switch(True, "Fail a sharded test that ignores its shard.")
     fork_tests = _test.switch(True, "Fork Python tests from a warm interpreter, unless they are tagged no-fork.")
+    preload_modules = _test.switch(True, "Import pytest and large packages once for all the tests that use them.")
     local_test_jobs = _test.one("N", values.amount, 0, "How many tests run at once. The default is --jobs.")
     test_keep_going = _test.switch(True, "Go on after a test has failed.")
     fail_on_skipped = _test.switch(False, "Exit with 3 if a test, or every case of one, was skipped.")

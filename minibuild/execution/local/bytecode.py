@@ -17,9 +17,10 @@ from minibuild.cache import files
 from minibuild.cache.digest import Blob, hash_value
 from minibuild.cache.layout import Cache
 from minibuild.execution.commands import ROOT, Command
-from minibuild.execution.host.pythons import Python, Pythons
+from minibuild.execution.host.machine import Machine
+from minibuild.execution.host.pythons import Python
 from minibuild.execution.inputs.contents import Layout
-from minibuild.execution.local.compilers import Compilers, end
+from minibuild.execution.local.compilers import Compilers, Sites, end
 from minibuild.execution.local.programs import ProgramEnvironment
 from minibuild.python.folders import contains
 
@@ -27,15 +28,18 @@ UNCOMPILED_LIST = "minibuild.uncompiled"
 """The file under OUT in which a job's interpreters name the sources that they had to compile."""
 UNCOMPILED_LIST_VARIABLE = "MINIBUILD_UNCOMPILED"
 
+_REWRITTEN = "pytest"
 _UNCOMPILED_LIST_LIMIT = 1 << 24
 _MARSHAL_VERSION = 2
 
 
 class BytecodeCache:
-    def __init__(self, cache: Cache, compilers: Compilers, pythons: Pythons) -> None:
-        self._python_for = pythons.serving
+    def __init__(self, cache: Cache, compilers: Compilers, machine: Machine) -> None:
+        self._python_for = machine.pythons.serving
+        self._machine = machine
         self._cache = cache
         self._compilers = compilers
+        self._rewritten: set[tuple[str, frozenset[str]]] = set()
 
     def folders(self, programs: Sequence[ProgramEnvironment]) -> list[str]:
         """Returns what a sandbox must show for these programs to find their bytecode."""
@@ -74,6 +78,8 @@ class BytecodeCache:
         installed += [
             f for python, wanted in pythons.items() if wanted.own_packages for f in python.own_packages.folders
         ]
+        venvs = [self._machine.venvs.build(program.wanted) for program in programs]
+        installed += [venv.path for venv in venvs]
         for entry in set(uncompiled.split(b"\0")):
             identity, _, path = os.fsdecode(entry).partition(":")
             path = os.path.normpath(path)
@@ -84,6 +90,14 @@ class BytecodeCache:
         for python in pythons:
             if paths := missed.pop(python.interpreter.identity, None):
                 await self._ask(python, [], sorted(paths))
+        if paths := missed.get(_REWRITTEN):
+            # Which of several programs asked is not known. An entry serves only the pytest that made it.
+            for program, venv in zip(programs, venvs, strict=True):
+                sites = (*venv.sites, *filter(None, [venv.fallback_pytest]))
+                holder = next((site for site in sites if os.path.isdir(f"{site}/_pytest")), None)
+                if holder and (holder, frozenset(paths)) not in self._rewritten:
+                    self._rewritten.add((holder, frozenset(paths)))
+                    await self._ask(self._python_for(program.wanted.runtime), [], sorted(paths), sites)
 
     def _folder(self, python: Python) -> str:
         return f"{self._cache.bytecode}/{python.interpreter.identity}"
@@ -99,11 +113,11 @@ class BytecodeCache:
                 return description, layout.get(os.path.normpath(main))
         return description
 
-    async def _ask(self, python: Python, venvs: list[str], paths: list[str]) -> bool:
+    async def _ask(self, python: Python, venvs: list[str], paths: list[str], sites: Sites = ()) -> bool:
         """Returns whether the compiler finished. It is killed if it did not, or if the job was cancelled."""
         request = marshal.dumps([[*map(os.fsencode, names)] for names in (venvs, paths)], _MARSHAL_VERSION)
         try:
-            process = self._compilers.take(python)
+            process = self._compilers.take(python, sites)
         except OSError:
             return False
         assert process.stdin and process.stdout
@@ -118,7 +132,7 @@ class BytecodeCache:
                 answered = bool(process.stdout.read(1))
         finally:
             if answered:
-                self._compilers.give_back(python, process)
+                self._compilers.give_back(python, sites, process)
             else:
                 end(process)
         return answered

@@ -11,13 +11,15 @@ from minibuild.execution.host.pythons import Python
 _SERVE = "from _minibuild.compiler import serve; serve()"
 
 Compiler = subprocess.Popen[bytes]
+Sites = tuple[str, ...]
+"""The folders of packages whose pytest a compiler rewrites asserts with. A plain compiler has none."""
 
 
 class Compilers:
     """A pool of compiler processes for each interpreter, which grows on demand. Leaving the block kills them all."""
 
     def __init__(self) -> None:
-        self._idle: dict[Python, list[Compiler]] = {}
+        self._idle: dict[tuple[Python, Sites], list[Compiler]] = {}
 
     def __enter__(self) -> Compilers:
         return self
@@ -29,14 +31,14 @@ class Compilers:
 
     def start_early(self, python: Python) -> None:
         with suppress(OSError):
-            self.give_back(python, self.take(python))
+            self.give_back(python, (), self.take(python, ()))
 
-    def take(self, python: Python) -> Compiler:
-        idle = self._idle.get(python)
-        return idle.pop() if idle else _start(python.runtime.python)
+    def take(self, python: Python, sites: Sites) -> Compiler:
+        idle = self._idle.get((python, sites))
+        return idle.pop() if idle else _start(python.runtime.python, sites)
 
-    def give_back(self, python: Python, process: Compiler) -> None:
-        self._idle.setdefault(python, []).append(process)
+    def give_back(self, python: Python, sites: Sites, process: Compiler) -> None:
+        self._idle.setdefault((python, sites), []).append(process)
 
 
 def end(process: Compiler) -> None:
@@ -44,9 +46,9 @@ def end(process: Compiler) -> None:
         process.kill()
 
 
-def _start(executable: str) -> Compiler:
+def _start(executable: str, sites: Sites) -> Compiler:
     process = subprocess.Popen(
-        [executable, "-B", "-c", _SERVE],
+        [executable, "-B", "-c", _SERVE, *sites],
         bufsize=0,
         env={"LC_CTYPE": "C.UTF-8", "PYTHONHASHSEED": "0"},
         # The working folder leads sys.path, and this one holds no modules.

@@ -158,8 +158,11 @@ def end_unused() -> None:
 
 
 @contextmanager
-def make_places(level: Level, tree: str, scratch: str) -> Iterator[Places]:
-    """Makes the folders of one run, and afterwards removes all that it left. Both paths must be free of links."""
+def make_places(level: Level, tree: str, scratch: str, tmp: str | None = None) -> Iterator[Places]:
+    """Makes the folders of one run, and afterwards removes all that it left. The paths must be free of links.
+
+    `tmp` is where to make the temporary folder, at the levels that show the host's paths.
+    """
     home, out = f"{scratch}/home", f"{scratch}/out"
     with ExitStack() as cleanup:
         cleanup.callback(_empty, scratch)
@@ -169,6 +172,10 @@ def make_places(level: Level, tree: str, scratch: str) -> Iterator[Places]:
             if level is Level.NAMESPACES:
                 os.mkdir(f"{scratch}/tmp")
                 places = Places(_ROOT, f"{_SCRATCH}/tmp", f"{_SCRATCH}/home", f"{_SCRATCH}/out", out)
+            elif tmp:
+                os.mkdir(tmp, 0o700)
+                cleanup.callback(files.remove, tmp)
+                places = Places(tree, tmp, home, out, out)
             else:
                 place = None if os.access(temporaries.parent(), os.W_OK) else scratch
                 places = Places(tree, cleanup.enter_context(temporaries.temporary_folder(place)), home, out, out)

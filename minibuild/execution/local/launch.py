@@ -29,11 +29,19 @@ class Places(NamedTuple):
 
 
 class Preload(NamedTuple):
-    """Modules for a server to import before it forks."""
+    """What a server imports before it forks."""
 
-    modules: tuple[str, ...]
+    units: tuple[str, ...]
+    """Each is a module's name, or pytest, or its plugins."""
     venv: str = ""
     """The real folder of the environment that has them."""
+
+
+class CannotPreload(Exception):
+    def __init__(self, units: Sequence[str], reason: str) -> None:
+        self.units = units
+        """Those that are to blame."""
+        self.reason = reason
 
 
 class Limits(NamedTuple):

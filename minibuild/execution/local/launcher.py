@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import AsyncIterator, Callable, Iterator, Mapping
+from collections.abc import AsyncIterator, Iterator, Mapping
 from contextlib import asynccontextmanager, contextmanager
 from typing import NamedTuple
 
@@ -17,11 +17,12 @@ __all__ = ["Box", "Exit", "Launch", "Launcher", "Level", "Mount", "Places", "ope
 
 
 @asynccontextmanager
-async def open_launcher(
-    python: str, env: Mapping[str, str], warn: Callable[[str], None] = lambda text: None
-) -> AsyncIterator[Launcher]:
-    """Starts a server in the runtime whose interpreter is `python`. No process of it outlives the block."""
-    plain, warm = Channel(adopt_or_start(python, env)), WarmServers(python, warn)
+async def open_launcher(python: str, env: Mapping[str, str], slots: str) -> AsyncIterator[Launcher]:
+    """Starts a server in the runtime whose interpreter is `python`. No process of it outlives the block.
+
+    `slots` holds the trees, scratch folders and logs of all launches.
+    """
+    plain, warm = Channel(adopt_or_start(python, env)), WarmServers(python, slots)
     try:
         yield Launcher(plain, warm)
     finally:
@@ -36,13 +37,14 @@ class Launcher(NamedTuple):
     warm: WarmServers
 
     @contextmanager
-    def prepare(self, level: Level, tree: str, scratch: str) -> Iterator[Box]:
+    def prepare(self, level: Level, tree: str, scratch: str, preloads: bool = False) -> Iterator[Box]:
         """Makes the folders for one run in `scratch`, an empty folder, and leaves it empty again.
 
         Namespaces never change `tree`. The weaker levels work in it, so it must share no files with the store.
         """
         tree, scratch = real_path(tree), real_path(scratch)
-        with make_places(level, tree, scratch) as places:
+        may_preload = preloads and level is Level.LANDLOCK
+        with make_places(level, tree, scratch, self.warm.new_tmp() if may_preload else None) as places:
             yield Box(self, level, tree, scratch, places)
 
 
@@ -56,7 +58,10 @@ class Box(NamedTuple):
     places: Places
 
     async def run(self, launch: Launch) -> Exit:
-        """However this ends, by cancellation too, the process and its descendants are dead by then."""
+        """However this ends, by cancellation too, the process and its descendants are dead by then.
+
+        Raises CannotPreload, and runs nothing, if there can be no server with the launch's modules.
+        """
         async with self.launcher.warm.server_for(self.level, self.places, launch) as warm:
             channel, launch = warm or self.launcher.plain, launch._replace(preload=None)
             request = channel.server.encode(self.level, self.tree, self.scratch, self.places, launch)

@@ -1,78 +1,209 @@
-"""Decides which modules are preloaded for a test, and runs it again without them if they would change its result."""
+"""Decides what is preloaded for each test, and runs a test again without it if that could have changed its result.
+
+What is chosen, and what is remembered, is in no key: `sandbox/preloading` sees to it that a test cannot tell.
+"""
 
 from __future__ import annotations
 
-from collections.abc import Awaitable, Callable, Sequence
+import re
+from collections import Counter
+from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Mapping
 from dataclasses import replace
 from functools import cache
+from typing import NamedTuple
 
 from minibuild.actions.artifacts import File, Source
 from minibuild.cache import files
-from minibuild.cache.store import Store
-from minibuild.errors import BuildError
-from minibuild.execution.commands import Command, Outcome
+from minibuild.cache.digest import Digest, hash_value
+from minibuild.execution.commands import Command, Job, Outcome
+from minibuild.execution.devices.kinds import CPU
+from minibuild.execution.events import Explained
 from minibuild.execution.host.machine import Machine
-from minibuild.execution.local.launch import Preload
+from minibuild.execution.local.import_guesses import PLUGINS, PYTEST, ImportGuesses
+from minibuild.execution.local.launch import CannotPreload, Preload
 from minibuild.execution.local.programs import main_environment
-from minibuild.python.imports import scan
+from minibuild.execution.local.warm import PER_TEST
+from minibuild.execution.scheduler import Batch
+from minibuild.execution.work import Work
 
-# A fork leaves this under OUT, with the reason, instead of a result. See sandbox/launcher/preload_guard.py.
+# A fork leaves one of these under OUT if its result does not count. See sandbox/preloading/declining.py.
 _DECLINED = "preload.declined"
+_AWAITED = "preload.awaited"
+
+_EVERY_TEST = "*"
+_FEWEST_TESTS = 3
+_DECLINES_TO_GIVE_UP = 2
+
+Units = frozenset[str]
+
+
+class _Candidate(NamedTuple):
+    """A test that may be forked from a preloading server."""
+
+    label: str
+    venv: str
+    sharing: Digest
+    """Tests can share a server only if this is equal."""
+    named: Units
+    guessed: Units
 
 
 class Preloads:
-    def __init__(self, machine: Machine, store: Store, warn: Callable[[str], None]) -> None:
+    def __init__(self, machine: Machine, work: Work, warn: Callable[[str], None]) -> None:
         self._machine = machine
-        self._store = store
+        self._work = work
         self._warn = warn
-        self._modules_in = cache(_modules_in)
-        self._imports = cache(_imports)
+        self._guesses = ImportGuesses()
+        self._mentions = cache(_mentions)
+        # With no more tests than run at once, each would only wait for the server.
+        at_once = min(work.settings.resources["jobs"], work.settings.resources["cpu"])
+        self._fewest = max(_FEWEST_TESTS, int(at_once) + 1)
+        self._unseen: list[Job] = []
+        self._candidates: dict[Job, _Candidate] = {}
+        self._choices: dict[Job, Units] = {}
+        self._unfit: dict[str, dict[str, list[str]]] = {}
+        """For each environment and test, the units that it has declined."""
+        self._learnt: set[str] = set()
+        self._served: Counter[tuple[str, str]] = Counter()
+        self._declined: Counter[tuple[str, str]] = Counter()
 
-    async def run(self, command: Command, run: Callable[[Command], Awaitable[Outcome]]) -> Outcome:
-        if command.preload and (preload := self._for(command, command.preload.modules)):
-            outcome = await run(replace(command, preload=preload))
-            if _DECLINED not in outcome.files:
+    def batch(self, jobs: list[Job]) -> Mapping[Job, Batch]:
+        """Chooses for jobs that have just been queued, and returns those that share a server."""
+        if not self._work.settings.testing.may_preload:
+            return {}
+        self._unseen += [
+            job for job in jobs if job.is_test and job.command.venv and "PYTHONPATH" not in job.command.env
+        ]
+        is_worth_a_look = len(self._unseen) + len(self._candidates) >= self._fewest
+        if not self._unseen or not (is_worth_a_look or self._work.settings.testing.preload):
+            return {}
+        jobs, self._unseen = self._unseen, []
+        self._candidates.update((job, found) for job in jobs if (found := self._candidate(job.command)))
+        self._choose()
+        batches: dict[Hashable, list[Job]] = {}
+        for job in jobs:
+            if units := self._choices.get(job):
+                batches.setdefault((self._candidates[job].sharing, units), []).append(job)
+        return {
+            job: batch
+            for number, members in enumerate(batches.values(), 1)
+            for batch in [Batch(max(each.expected_seconds for each in members), number)]
+            for job in members
+        }
+
+    async def run(self, job: Job, run: Callable[[Command], Awaitable[Outcome]]) -> Outcome:
+        while units := self._choices.get(job):
+            test = self._candidates[job]
+            try:
+                outcome = await run(replace(job.command, preload=Preload(_in_order(units), test.venv)))
+            except CannotPreload as error:
+                self._report(test, error.units, "", error.reason)
+                self._remember(test, _EVERY_TEST, error.units)
+                self._choose()
+                continue
+            if _DECLINED not in outcome.files and _AWAITED not in outcome.files:
+                self._served.update((test.venv, unit) for unit in units)
                 return outcome
-            with open(self._store.path(outcome.files[_DECLINED]), errors="replace") as file:
-                self._warn(f"not preloading {file.read()}")
-        return await run(replace(command, preload=None) if command.preload else command)
+            self._note_decline(test, units, outcome)
+            break
+        return await run(replace(job.command, preload=None) if job.command.preload else job.command)
 
-    def _for(self, command: Command, modules: Sequence[str]) -> Preload | None:
-        """Chooses the modules that the test's deps provide.
+    def save(self) -> None:
+        for venv in self._learnt:
+            self._work.cache.memos.write_json(self._key(venv), self._unfit[venv])
 
-        Every test can import the interpreter's own packages without a dep, so one of those is chosen only if a source
-        of the test imports it.
-        """
-        program = main_environment(command)
-        if program is None or "PYTHONPATH" in command.env:
+    def _candidate(self, command: Command) -> _Candidate | None:
+        if (program := main_environment(command)) is None:
             return None
-        built = self._machine.venvs.build(program.wanted)
-        sites, own_sites = built.sites[:1], built.sites[1:]
+        built, requirements = self._machine.venvs.build(program.wanted), command.requirements
+        named = frozenset(self._named(command, built.sites))
+        # A declining test has run in part, which must leave no trace. Devices may not survive a fork.
+        may_guess = requirements.sandboxed and not self._machine.network_for(requirements)
+        may_guess &= requirements.device.kind == CPU.name and not self._work.settings.stream_output
+        guessed = self._guesses.guess(command, program, built.sites) if may_guess else ()
+        if not named and not guessed:
+            return None
+        if built.path not in self._unfit:
+            self._unfit[built.path] = self._work.cache.memos.read_json(self._key(built.path)) or {}
+        env = sorted(item for item in command.env.items() if item[0] != "PATH" and not item[0].startswith(PER_TEST))
+        sharing = hash_value((built.path, requirements.sandboxed, self._machine.network_for(requirements), env))
+        return _Candidate(command.env["TEST_TARGET"], built.path, sharing, named, frozenset(guessed))
 
-        def is_wanted(top: str) -> bool:
-            if any(top in self._modules_in(site) for site in sites):
-                return True
+    def _named(self, command: Command, sites: tuple[str, ...]) -> Iterable[str]:
+        """Yields the modules that the user named, if the test's deps provide them or a source of it mentions them."""
+        for module in command.preload.units if command.preload else ():
+            top = module.partition(".")[0]
+            declared, *own = ({name.partition(".")[0] for name in files.names_in(site)} for site in sites)
             inputs = (file for _, runfiles in command.inputs.runfiles for file in runfiles.files.to_list())
-            is_installed = any(top in self._modules_in(site) for site in own_sites)
-            return is_installed and any(self._imports(file, top) for file in inputs)
+            if top in declared or (any(top in each for each in own) and any(self._mentions(f, top) for f in inputs)):
+                yield module
 
-        chosen = tuple(module for module in modules if is_wanted(module.partition(".")[0]))
-        return Preload(chosen, built.path) if chosen else None
+    def _choose(self) -> None:
+        """A test whose set of units is too rare gives up its rarest unit, until enough others have the same set."""
+        self._choices = {
+            job: (test.named | test.guessed) - self._unfit_for(test) for job, test in self._candidates.items()
+        }
+        popularity = Counter(
+            (self._candidates[job].sharing, unit) for job, units in self._choices.items() for unit in units
+        )
+        for size in range(max(map(len, self._choices.values()), default=0), 0, -1):
+            counts = Counter((self._candidates[job].sharing, units) for job, units in self._choices.items())
+            for job, units in self._choices.items():
+                test = self._candidates[job]
+                if len(units) == size and counts[test.sharing, units] < self._fewest and units - test.named:
+                    # Plugins go before pytest, and a module before its package.
+                    rarest = min(
+                        units - test.named, key=lambda unit: (popularity[test.sharing, unit], -len(unit), unit)
+                    )
+                    self._choices[job] = units - {rarest}
+
+    def _unfit_for(self, test: _Candidate) -> set[str]:
+        """What the user has named is tried again by each command, so that its warning is given again."""
+        unfit = self._unfit[test.venv]
+        units = {*unfit.get(_EVERY_TEST, ()), *unfit.get(test.label, ())}
+        units = {unit for unit in units if unit not in test.named or self._declined[test.venv, unit]}
+        return units | {PLUGINS} if PYTEST in units else units
+
+    def _note_decline(self, test: _Candidate, units: Units, outcome: Outcome) -> None:
+        blob = outcome.files.get(_DECLINED) or outcome.files[_AWAITED]
+        names, _, reason = files.read(self._work.cache.store.path(blob)).decode(errors="replace").partition("\n")
+        blamed = units.intersection(names.split(",")) or units
+        # A test that fails early never comes to its imports, which says nothing of its next run.
+        if _DECLINED in outcome.files or outcome.exit.status == 0:
+            self._report(test, blamed, " for some tests", reason)
+            self._remember(test, test.label, blamed)
+            hopeless = [
+                unit
+                for unit in blamed - test.named
+                if self._declined[test.venv, unit] >= self._served[test.venv, unit] + _DECLINES_TO_GIVE_UP
+            ]
+            for other in self._candidates.values() if hopeless else ():
+                if other.sharing == test.sharing and other.guessed >= blamed:
+                    self._remember(other, other.label, hopeless)
+            self._choose()
+
+    def _report(self, test: _Candidate, units: Collection[str], scope: str, reason: str) -> None:
+        self._declined.update((test.venv, unit) for unit in units)
+        if named := sorted(test.named.intersection(units)):
+            self._warn(f"not preloading {', '.join(named)}{scope}: {reason}")
+        self._work.emit(Explained(f"{test.label} runs without preloading {', '.join(sorted(units))}", [reason]))
+
+    def _remember(self, test: _Candidate, label: str, units: Iterable[str]) -> None:
+        unfit = self._unfit[test.venv]
+        unfit[label] = sorted({*unfit.get(label, ()), *units})
+        self._learnt.add(test.venv)
+
+    def _key(self, venv: str) -> Digest:
+        return self._work.cache.workspace_key("unfit for preloading", venv)
 
 
-def _modules_in(site: str) -> set[str]:
-    return {name.partition(".")[0] for name in files.names_in(site)}
+def _in_order(units: Units) -> tuple[str, ...]:
+    """pytest comes first, as in a test, so that it can rewrite the asserts of its plugins."""
+    return tuple(sorted(units, key=lambda unit: (unit != PYTEST, unit != PLUGINS, unit)))
 
 
-def _imports(file: File, top: str) -> bool:
-    """Whether a source file imports a top-level package, or a part of it."""
+def _mentions(file: File, top: str) -> bool:
     if not isinstance(file.origin, Source) or not file.path.endswith(".py"):
         return False
-    source = files.read_if_possible(file.origin.absolute_path)
-    if top.encode() not in source:  # Parsing is slow, and most files can be ruled out without it.
-        return False
-    try:
-        found = scan(source, file.path, with_names=False).imports
-    except BuildError:  # It may be written for a newer Python than ours, and it does mention the package.
-        return True
-    return any(not each.level and each.module.partition(".")[0] == top for each in found)
+    line = rf"^[ \t]*(from +{top}\b|import +([\w. ]+, *)*{top}\b)".encode()
+    return bool(re.search(line, files.read_if_possible(file.origin.absolute_path), re.M))

@@ -37,7 +37,7 @@ class LocalRunner:
     def __init__(
         self, launcher: Launcher, slots: Slots, compilers: Compilers, machine: Machine, contents: Contents, cache: Cache
     ) -> None:
-        self._bytecode = bytecode.BytecodeCache(cache, compilers, machine.pythons)
+        self._bytecode = bytecode.BytecodeCache(cache, compilers, machine)
         self._launcher = launcher
         self._slots = slots
         self._machine = machine
@@ -54,13 +54,13 @@ class LocalRunner:
             programs = environments_of(command)
             compiled = self._bytecode.folders(programs)
             await self._bytecode.precompile(command, programs, tree.root, layout)
-            with self._launcher.prepare(level, tree.root, slot.scratch) as box:
+            with self._launcher.prepare(level, tree.root, slot.scratch, bool(command.preload)) as box:
                 for folder in command.folders:
                     os.mkdir(f"{box.places.host_out}/{folder}")
                 launch = self._launch(command, lease, box.places, slot.log, compiled)
                 async with _showing(command, launch, stream_to) as terminal:
                     exit = await _run_and_check_disk(box, launch._replace(terminal=terminal))
-                uncompiled = bytecode.take_uncompiled_list(box.places.host_out)
+                uncompiled = bytecode.take_uncompiled_list(box.places.host_out) + self._launcher.warm.take_uncompiled()
                 left = dict(self._collect(box.places.host_out, ""))
                 log = self._cache.store.add_file(slot.log)
                 slot.clear()
