@@ -17,6 +17,7 @@ PROJECT = Path(__file__).resolve().parent.parent
 CORES = 2
 # Some machines set variables that keep Python from caching bytecode, which would make every start look slow.
 ENVIRON = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
+ENVIRON["UV_PYTHON_DOWNLOADS"] = "never"
 
 
 class Measurement(NamedTuple):

@@ -11,6 +11,8 @@ from pathlib import Path
 
 import pytest
 
+os.environ["UV_PYTHON_DOWNLOADS"] = "never"  # For the tests that hand on their own environment.
+
 PROJECT = Path(__file__).resolve().parent.parent
 VERDICT = re.compile(
     r"^(@?\S*//\S+) +(\(cached\) )?(?:\(\d+/\d+ cached\) )?"
@@ -112,6 +114,7 @@ def ws(tmp_path, empty_environment, bytecode, pytestconfig):
         "PATH": os.environ["PATH"],
         "PYTHONPATH": str(PROJECT),
         "PYTHONPYCACHEPREFIX": str(bytecode),
+        "UV_PYTHON_DOWNLOADS": "never",
         "VIRTUAL_ENV": str(empty_environment),
         "XDG_CACHE_HOME": str(tmp_path / "cache"),
     }
