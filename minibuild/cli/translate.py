@@ -70,6 +70,7 @@ def machine(options: Options, config: Config) -> MachineSettings:
         python or config.python,
         SandboxSettings(level, options.sandbox_default_allow_network, tuple(mounts), limits),
         DeviceSettings(declared, options.device, options.tests_per_device, elsewhere),
+        not options.repository_disable_download,
     )
 
 

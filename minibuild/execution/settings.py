@@ -36,6 +36,8 @@ class MachineSettings(NamedTuple):
     """The interpreter that the user has chosen, for all programs."""
     sandbox: SandboxSettings = SandboxSettings()
     devices: DeviceSettings = DeviceSettings()
+    downloads: bool = True
+    """Whether a missing version of Python may be downloaded."""
 
 
 class PerTarget(NamedTuple):

@@ -12,6 +12,7 @@ from minibuild.cache.digest import Digest
 from minibuild.cache.files import names_in
 from minibuild.cache.records import Records
 from minibuild.errors import UsageError
+from minibuild.python.downloads import PythonDownloads
 from minibuild.python.folders import folder_of, is_too_wide, link_chain, outermost, private_folders
 from minibuild.python.probe import Answer, Unusable, ask
 
@@ -41,14 +42,18 @@ class Interpreter(NamedTuple):
 
 
 def find_interpreter(
-    requested: str | None, workspace: str, environ: Mapping[str, str], records: Records
+    requested: str | None,
+    workspace: str,
+    environ: Mapping[str, str],
+    records: Records,
+    downloads: PythonDownloads | None = None,
 ) -> Interpreter:
     """Returns the interpreter asked for, else the active or the workspace's environment, else python3 on PATH.
 
     A relative path is taken from the workspace's root.
     """
     if requested and _is_version(requested):
-        return _of_version(requested, workspace, environ, records)
+        return _of_version(requested, workspace, environ, records, downloads)
     command, origin = _requested(requested, workspace, environ) if requested else _default(workspace, environ)
     try:
         return _describe(command, origin, workspace, environ, records)
@@ -68,7 +73,9 @@ def find_version(version: str, environ: Mapping[str, str], records: Records) -> 
     return None
 
 
-def _of_version(version: str, workspace: str, environ: Mapping[str, str], records: Records) -> Interpreter:
+def _of_version(
+    version: str, workspace: str, environ: Mapping[str, str], records: Records, downloads: PythonDownloads | None
+) -> Interpreter:
     # The default comes first where it fits, because it has the user's packages.
     with suppress(UsageError):
         default = find_interpreter(None, workspace, environ, records)
@@ -76,9 +83,13 @@ def _of_version(version: str, workspace: str, environ: Mapping[str, str], record
             return default
     if found := find_version(version, environ, records):
         return found
+    problem = downloads.fetch(version) if downloads else ""
+    if found := find_version(version, environ, records):
+        return found
     raise UsageError(
         f"found no usable Python {version} on PATH, or installed by pyenv or uv",
-        hint=f"install it, for example with `uv python install {version}`,\nor {_HOW_TO_CHOOSE}",
+        hint=(problem and f"{problem}\n")
+        + f"install it, for example with `uv python install {version}`,\nor {_HOW_TO_CHOOSE}",
     )
 
 

@@ -97,7 +97,7 @@ class Options:
     prebuilt = _general.many("NAME=REQUIREMENT", values.assignment, "Choose another wheel for an entry of [prebuilt].")
     override_repository = _general.many("NAME=PATH", values.assignment, "Take a repository from a folder.")
     override_module = _general.many("NAME=PATH", values.assignment, "Take a module from a folder.")
-    repository_disable_download = _general.switch(False, "Download no archive and clone nothing.")
+    repository_disable_download = _general.switch(False, "Download no archive and no Python, and clone nothing.")
     deleted_packages = _general.many("PACKAGES", words, "Treat these folders as if they had no BUILD file.")
     keep_going = _general.switch(False, "After an error, go on with every target that does not depend on it.", "k")
     incompatible_disallow_empty_glob = _general.switch(False, "Make a glob that matches nothing an error.")

@@ -16,6 +16,7 @@ from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.levels import Level, how_to_strengthen
 from minibuild.execution.host.pythons import Pythons
 from minibuild.execution.settings import MachineSettings
+from minibuild.python.downloads import PythonDownloads
 from minibuild.python.interpreter import find_interpreter
 from minibuild.python.runtime import Runtime
 
@@ -52,13 +53,16 @@ class Machine:
         emit: Emit,
         warn_of_devices: Callable[[str], None],
     ) -> None:
-        self.interpreter = find_interpreter(settings.python, workspace, environ, cache.memos)
+        downloads = PythonDownloads(
+            settings.downloads, workspace, environ, cache.memos, lambda text: emit(Notice(Severity.INFO, text))
+        )
+        self.interpreter = find_interpreter(settings.python, workspace, environ, cache.memos, downloads)
         for mount in settings.sandbox.mounts:
             if not os.path.exists(mount.source):
                 raise UsageError(f"cannot show {mount.source} in the sandbox: it does not exist")
         self.isolation = settings.sandbox
         self.workspace = workspace
-        self.pythons = Pythons(self.interpreter, bool(settings.python), workspace, cache, environ, emit)
+        self.pythons = Pythons(self.interpreter, bool(settings.python), workspace, cache, environ, emit, downloads)
         self._device_settings = settings.devices
         self._warn_of_devices = warn_of_devices
         self._environ = environ

@@ -7,14 +7,17 @@ from functools import cached_property
 
 from minibuild.actions.installations import WantedRuntime
 from minibuild.cache.digest import Digest
+from minibuild.cache.files import names_in
 from minibuild.cache.layout import Cache
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.python import runtime
+from minibuild.python.downloads import PythonDownloads
 from minibuild.python.installed import InstalledPackages, installed_packages
 from minibuild.python.interpreter import Interpreter, find_version
 from minibuild.python.markers import Markers
 
 _NEARBY = (1, -1, 2, -2)
+_SEEDS = ("pip-", "setuptools-", "wheel-")
 
 
 class Python:
@@ -51,7 +54,14 @@ class Python:
 
 class Pythons:
     def __init__(
-        self, default: Interpreter, pinned: bool, workspace: str, cache: Cache, environ: Mapping[str, str], emit: Emit
+        self,
+        default: Interpreter,
+        pinned: bool,
+        workspace: str,
+        cache: Cache,
+        environ: Mapping[str, str],
+        emit: Emit,
+        downloads: PythonDownloads,
     ) -> None:
         self.default = Python(default, workspace, cache)
         self._pinned = pinned
@@ -59,6 +69,7 @@ class Pythons:
         self._cache = cache
         self._environ = environ
         self._emit = emit
+        self._downloads = downloads
         self._by_executable = {default.executable: self.default}
         self._chosen: dict[WantedRuntime, Python] = {}
         self._said: set[str] = set()
@@ -86,12 +97,17 @@ class Pythons:
             return default
         major, minor = map(int, wanted.python.split(".")[:2])
         versions = [wanted.python, f"{major}.{minor}"]
+        problem = ""
+        # A new interpreter would lack the packages that a program without a hub takes from the default one.
+        if not (self._pinned or self._first_of(versions) or (wanted.own_packages and _has_packages(default))):
+            problem = self._downloads.fetch(wanted.python)
         if not wanted.own_packages:  # Then the default has nothing that a closer version lacks.
             versions += [f"{major}.{minor + step}" for step in _NEARBY]
         found = (None if self._pinned else self._first_of(versions)) or default
         if found.version[:2] != (major, minor):
             why = "" if self._pinned else ", which this machine lacks"
             text = f"Using Python {_version_of(found)} ({found.executable}) instead of {major}.{minor}{why}."
+            text += problem and f"\n  {problem}"
             if text not in self._said:
                 self._said.add(text)
                 self._emit(Notice(Severity.INFO if self._pinned else Severity.WARNING, text))
@@ -105,6 +121,11 @@ class Pythons:
             if found := find_version(version, self._environ, self._cache.memos):
                 return found
         return None
+
+
+def _has_packages(interpreter: Interpreter) -> bool:
+    names = (name for folder in interpreter.site_dirs for name in names_in(folder))
+    return any(name.endswith(".dist-info") and not name.startswith(_SEEDS) for name in names)
 
 
 def _version_of(interpreter: Interpreter) -> str:
