@@ -54,7 +54,7 @@ class Distribution(NamedTuple):
 
 def folder_for(pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, root: str) -> str:
     # Without hashes, only its index tells one project's "tools==1.0" from another's.
-    source = pin.hashes or (list(options), stamp(pin.requirement.partition("file://")[2]))
+    source = pin.hashes or (list(pin.files or options), stamp(pin.path))
     key = (_FORMAT, pin.requirement, source, interpreter.identity)
     return f"{root}/{pin.name}-{hash_value((*key, edits.digest()) if any(edits) else key)[:20]}"
 

@@ -7,17 +7,21 @@ import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-from urllib.parse import unquote, urlsplit
 
 from platformdirs.unix import Unix
 
 from minibuild.errors import BuildError
-from minibuild.python.locks import Option
+from minibuild.python.locks import ONLY_INDEX, Option, local_path
 
 # A workspace that spells out the default index does not mean to keep its users from their mirror.
 _DEFAULT_INDEX = re.compile(r"https://pypi\.(python\.)?org/simple/?")
 _VARIABLES = {"cert": "SSL_CERT_FILE", "client-cert": "SSL_CLIENT_CERT", "proxy": "ALL_PROXY"}
+_PLACES = ("UV_DEFAULT_INDEX", "UV_EXTRA_INDEX_URL", "UV_FIND_LINKS", "UV_INDEX", "UV_INDEX_URL")
 _LISTS = ("extra-index-url", "find-links", "trusted-host")
+
+
+def is_default_index(url: str) -> bool:
+    return _DEFAULT_INDEX.fullmatch(url) is not None
 
 
 def uv_settings(options: Sequence[Option], environ: Mapping[str, str]) -> tuple[list[str], dict[str, str]]:
@@ -31,29 +35,44 @@ def uv_settings(options: Sequence[Option], environ: Mapping[str, str]) -> tuple[
     inherited = [(name, value) for name in _LISTS for value in pip.get(name, "").split()]
     if pip.get("no-index", "").lower() in ("1", "on", "true", "yes"):
         inherited.append(("no-index", ""))
-    arguments = []
+    arguments: list[str] = []
+    only = None
     for name, written in (*options, *inherited):
         value = re.sub(r"\$\{(\w+)\}", lambda match: environ.get(match[1], match[0]), written)
-        if name == "index-url":
-            if not _DEFAULT_INDEX.fullmatch(value):
+        if name == ONLY_INDEX:
+            only = value
+        elif name == "index-url":
+            if not is_default_index(value):
                 env.pop("UV_DEFAULT_INDEX", None)
                 env["UV_INDEX_URL"] = value
         elif name == "extra-index-url":
-            if _is_there(value) and not _DEFAULT_INDEX.fullmatch(value):
+            if _is_there(value) and not is_default_index(value):
                 env["UV_EXTRA_INDEX_URL"] = f"{env.get('UV_EXTRA_INDEX_URL', '')} {value}".strip()
         elif name == "find-links":
             if _is_there(value):
                 arguments.append(f"--find-links={value if ':' in value else os.path.abspath(value)}")
         else:
             arguments.append(f"--{name}={value}" if value else f"--{name}")
+    if only:
+        arguments = [each for each in arguments if not each.startswith(("--find-links", "--no-index"))]
+        env = {name: value for name, value in env.items() if name not in _PLACES}
+        env |= {"UV_INDEX": only, "UV_DEFAULT_INDEX": only, "UV_INDEX_STRATEGY": "first-index"}
     return list(dict.fromkeys(arguments)), env
+
+
+def local_places(options: Sequence[Option], environ: Mapping[str, str]) -> tuple[list[str], list[str]]:
+    """Returns those of uv's folders of wheels, and those of its indexes, that are on this machine."""
+    arguments, env = uv_settings(options, environ)
+    flat = [each.partition("=")[2] for each in arguments if each.startswith("--find-links=")]
+    flat += env.get("UV_FIND_LINKS", "").split(",")
+    indexes = [url for name in _PLACES if name != "UV_FIND_LINKS" for url in env.get(name, "").split()]
+    return list(filter(None, map(local_path, flat))), list(filter(None, map(local_path, indexes)))
 
 
 def _is_there(place: str) -> bool:
     """pip passes over a local folder that is missing, and uv would stop at it."""
-    if place.startswith("file:"):
-        return os.path.exists(unquote(urlsplit(place).path))
-    return "://" in place or os.path.exists(place)
+    path = local_path(place)
+    return path is None or os.path.exists(path)
 
 
 def _pip_settings(environ: Mapping[str, str]) -> dict[str, str]:

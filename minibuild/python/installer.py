@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import glob
+import json
 import os
 import re
 import shutil
@@ -12,6 +13,7 @@ import zipfile
 from collections.abc import Callable, Iterable, Mapping, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from typing import TypeVar
+from urllib.parse import urlsplit
 
 from uv import find_uv_bin
 
@@ -23,7 +25,7 @@ from minibuild.python.distributions import SITE, Dependency, Distribution, find_
 from minibuild.python.edits import Edits, WheelEditor, header_values, rewrite_record
 from minibuild.python.indexes import uv_settings
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.locks import Option, Pin
+from minibuild.python.locks import ONLY_INDEX, Option, Pin, local_path
 
 Item = TypeVar("Item")
 
@@ -59,15 +61,18 @@ class Installer:
                 raise
 
     def install(
-        self, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, folder: str
+        self, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, folder: str, is_local: bool
     ) -> Distribution:
-        """Installs atomically. If another command is installing the same distribution, waits for it."""
+        """Installs atomically. If another command is installing the same distribution, waits for it.
+
+        `is_local` says that it may come from a file on this machine, of which uv could have cached an older build.
+        """
         try:
             with files.locked(folder + ".lock"):
                 if found := find_intact(folder, interpreter):
                     return found
                 with integrity.building(folder) as draft:
-                    made = self._fill(draft, pin, options, edits, interpreter)
+                    made = self._fill(draft, pin, options, edits, interpreter, is_local)
                 return made._replace(folder=folder)
         except OSError as error:
             if is_full(error):  # That is no fault of the distribution, and its tests have not failed to build.
@@ -84,12 +89,19 @@ class Installer:
         return self._uv(command, "\n".join(lines), pins[0], options, interpreter)
 
     def _fill(
-        self, draft: str, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter
+        self, draft: str, pin: Pin, options: Sequence[Option], edits: Edits, interpreter: Interpreter, is_local: bool
     ) -> Distribution:
         # Links to uv's own cache would let damage to one copy spread to the others.
-        command = ["install", "-r", "-", "--no-deps", "--link-mode=copy", f"--prefix={draft}/data"]
-        line = " ".join([pin.requirement, *(f"--hash={value}" for value in pin.hashes)])
-        self._uv([*command, "--require-hashes"] if pin.hashes else command, line, pin, options, interpreter)
+        command = ["install", "--no-deps", "--link-mode=copy", f"--prefix={draft}/data"]
+        command += ["--no-cache"] if is_local else []
+        if pin.files:
+            files.write_atomically(listing := f"{draft}/pylock.toml", _pylock(pin).encode())
+            self._uv([*command, "-r", listing], "", pin, options, interpreter)
+            os.unlink(listing)
+        else:
+            command += ["--require-hashes"] if pin.hashes else []
+            line = " ".join([pin.requirement, *(f"--hash={value}" for value in pin.hashes)])
+            self._uv([*command, "-r", "-"], line, pin, options, interpreter)
         _arrange(draft)
         metadata = _metadata_folder(draft)
         if metadata is None:
@@ -133,6 +145,8 @@ class Installer:
         arguments, env = uv_settings(options, self._environ)
         for name in ("UV_OVERRIDE", "UV_CONSTRAINT", "UV_EXCLUDE", "UV_COMPILE_BYTECODE"):
             env.pop(name, None)  # The lock alone says what is installed.
+        if ONLY_INDEX in dict(options) and not pin.hashes:  # An index in uv.toml could supply a stranger's package.
+            env["UV_CONFIG_FILE"] = os.devnull
         common = ["--quiet", "--color=never", "--no-python-downloads", f"--python={interpreter.base_executable}"]
         status, out, err = self._run([self._program, "pip", *command, *common, *arguments], line + "\n", env)
         if status:
@@ -171,6 +185,25 @@ def repack(distribution: Distribution) -> str:
                 wheel.write(entry.path, name)
     os.replace(temporary, path)
     return path
+
+
+def _pylock(pin: Pin) -> str:
+    """Returns a lock of one package, from which uv chooses the file that fits the interpreter."""
+    name, _, version = pin.requirement.partition("==")
+    lines = [
+        'lock-version = "1.0"',
+        'created-by = "minibuild"',
+        "[[packages]]",
+        f'name = "{name}"',
+        f'version = "{version}"',
+    ]
+    for url, digest in pin.files:
+        kind, _, value = digest.partition(":")
+        lines.append("[[packages.wheels]]" if urlsplit(url).path.endswith(".whl") else "[packages.sdist]")
+        path = local_path(url)
+        lines.append(f"path = {json.dumps(path, ensure_ascii=False)}" if path else f"url = {json.dumps(url)}")
+        lines.append(f"hashes = {{ {json.dumps(kind)} = {json.dumps(value)} }}" if digest else "hashes = {}")
+    return "\n".join(lines)
 
 
 def _failure(verb: str, pin: Pin, interpreter: Interpreter, detail: str) -> BuildError:

@@ -6,7 +6,9 @@ import os
 import re
 import shlex
 from collections.abc import Callable, Iterable, Iterator
+from contextlib import suppress
 from typing import NamedTuple
+from urllib.parse import quote, unquote, urlsplit
 
 from minibuild.cache.digest import hash_value
 from minibuild.cache.records import Records
@@ -24,9 +26,15 @@ _PLAIN_PIN = re.compile(r"([a-z\d]+(?:[._-][a-z\d]+)*) ?== ?(\d[\w.+!]*) ?", re.
 _TYPOGRAPHIC = re.compile("[\u2013\u2014\u2018\u2019\u201c\u201d]")
 _HASH = re.compile(r"\w+:[0-9a-fA-F]+")
 _SHORT_OPTIONS = {"-c": "constraint", "-e": "editable", "-f": "find-links", "-i": "index-url", "-r": "requirement"}
+_OTHER_NAMES = {"extra-index": "extra-index-url", **dict.fromkeys(("default-index", "index", "pypi-url"), "index-url")}
+ARCHIVE = re.compile(r"([\w.-]+?)-(\d[\w.+!]*)(?:-[^-]+-[^-]+-[^/]+\.whl|\.tar\.gz|\.zip)")
+"""The file name of a wheel or a source distribution, with the name and the version as its groups."""
+_PLACE = re.compile(r"(-e ?|--editable[ =])?(?:([\w.-]+)(\[[^]]*])? ?@ ?)?([^\s\[;]+)(\[[^]]*])?(.*)")
 _SWITCHES = ("no-index", "pre", "prefer-binary", "require-hashes")
 INDEX_OPTIONS = ("extra-index-url", "find-links", "index-url", "no-binary", "no-index", "only-binary", "trusted-host")
-_OPTIONS_WITHOUT_EFFECT = ("constraint", "pre", "prefer-binary", "require-hashes", "use-feature")
+ONLY_INDEX = "only-index"
+"""An option of our own, which sets aside every other place to look."""
+_OPTIONS_WITHOUT_EFFECT = ("pre", "prefer-binary", "require-hashes", "use-feature")
 
 
 class Pin(NamedTuple):
@@ -39,7 +47,14 @@ class Pin(NamedTuple):
     extras: tuple[str, ...]
     marker: str
     hashes: tuple[str, ...]
+    files: tuple[tuple[str, str], ...]
+    """If the lock says where its files lie, the URL of each, and its hash or nothing. Then no index is asked."""
     location: Location
+
+    @property
+    def path(self) -> str:
+        """The file on this machine that the requirement names, or nothing."""
+        return unquote(self.requirement.partition("file://")[2].partition("#")[0])
 
 
 class LockFile(NamedTuple):
@@ -58,8 +73,16 @@ class Lock:
         """A name has several where markers choose among them."""
         self.edits: dict[str, Edits] = {}
         """What the workspace changes about some of them."""
+        self.indexes: dict[str, str] = {}
+        """For some of them, the one index that they may come from."""
+        self.first_wins = True
+        """If false, it is an error that the markers of two pins of one name hold."""
         self._includes = 0
         self._memos = memos
+
+    def options_for(self, pin: Pin) -> list[Option]:
+        own = self.indexes.get(pin.name)
+        return [*self.options, (ONLY_INDEX, own)] if own else self.options
 
     def add(self, file: LockFile, include: Callable[[str], LockFile], within: tuple[LockFile, ...] = ()) -> None:
         """`include` is given the absolute path of each file that a `-r` names."""
@@ -69,6 +92,8 @@ class Lock:
                 if typographic := _TYPOGRAPHIC.search(line):
                     hint = "use straight quotes and plain hyphens"
                     raise BuildError(f"'{typographic[0]}' is a typographic character", hint=hint)
+                if not (line := _without_path(line, file.folder)):
+                    continue
                 if not line.startswith("-"):
                     pin = parse_pin(line, location, self._memos)
                     self.pins.setdefault(pin.name, []).append(pin)
@@ -82,6 +107,8 @@ class Lock:
                         if included in (*within, file):
                             raise BuildError(f"{included.shown} includes itself")
                         self.add(included, include, (*within, file))
+                    elif name == "constraint":
+                        self.options += _index_options(os.path.normpath(os.path.join(file.folder, value)), include)
                     elif name in INDEX_OPTIONS:
                         self.options.append((name, value))
                     elif name not in _OPTIONS_WITHOUT_EFFECT:
@@ -94,6 +121,42 @@ class Lock:
 def normalise(name: str) -> str:
     """Spells the name of a distribution or an extra as rules_python's labels do."""
     return re.sub(r"[-_.]+", "_", name.strip()).lower()
+
+
+def as_url(place: str, folder: str) -> str:
+    """A path is taken from `folder`."""
+    if "://" in place:
+        return place
+    return "file://" + quote(os.path.normpath(os.path.join(folder, place.removeprefix("file:"))), safe="/+")
+
+
+def local_path(place: str) -> str | None:
+    """Returns the path that a file URL or a path names, and None for a place on the network."""
+    if place.startswith("file:"):
+        return unquote(urlsplit(place).path)
+    return None if "://" in place else place
+
+
+def _without_path(line: str, folder: str) -> str:
+    """Spells an archive's place as `name @ URL`. Returns nothing for a project's folder, whose code `deps` supply."""
+    if not (parts := _PLACE.fullmatch(line)):
+        return line
+    editable, name, extras, place, late_extras, rest = parts.groups("")
+    if name and "://" in place and not editable:
+        return line
+    if archive := ARCHIVE.fullmatch(unquote(place.partition("#")[0].rpartition("/")[2])):
+        return f"{name or archive[1]}{extras or late_extras} @ {as_url(place, folder)} {rest}"
+    is_folder = local_path(place) is not None if editable else place.startswith((".", "/", "file:"))
+    return "" if is_folder and not place.endswith((".whl", ".tar.gz", ".zip")) else line
+
+
+def _index_options(path: str, include: Callable[[str], LockFile]) -> Iterator[Option]:
+    """Of a file of constraints only these count, since the lock has settled the versions."""
+    with suppress(BuildError):
+        file = include(path)
+        for _, line in _logical_lines(file.text):
+            if line.startswith("-"):
+                yield from (each for each in parse_options(_split(line), file.folder) if each[0] in INDEX_OPTIONS)
 
 
 def parse_pin(line: str, location: Location, memos: Records | None = None) -> Pin:
@@ -114,7 +177,7 @@ def parse_pin(line: str, location: Location, memos: Records | None = None) -> Pi
     for value in hashes:
         if not _HASH.fullmatch(value):
             raise BuildError(f"'{value}' is not a hash", location, "write it like --hash=sha256:HEX")
-    return Pin(normalise(name), name + source, tuple(extras), "".join(marker).strip(), tuple(hashes), location)
+    return Pin(normalise(name), name + source, tuple(extras), "".join(marker).strip(), tuple(hashes), (), location)
 
 
 def _parse_requirement(text: str) -> tuple[str, str, list[str]]:
@@ -137,6 +200,7 @@ def parse_options(words: list[str], folder: str) -> Iterator[Option]:
             name, value = _SHORT_OPTIONS[word[:2]], word[2:].removeprefix("=")
         else:
             name, _, value = word.lstrip("-").partition("=")
+            name = _OTHER_NAMES.get(name, name)
         if not value and name not in _SWITCHES and pending and not pending[-1].startswith("-"):
             value = pending.pop()
         yield (

@@ -42,9 +42,9 @@ def test_every_form_of_line():
     ("line", "problem"),
     [
         ("six=1", "'six=1' is not a requirement"),
-        ("./folder", "'./folder' is not a requirement"),
+        ("./unnamed.whl", "'./unnamed.whl' is not a requirement"),
         ("six==1 --hash=abc", "'abc' is not a hash"),
-        ("-e .", "a lock cannot have the option --editable"),
+        ("-e git+https://host.invalid/r", "a lock cannot have the option --editable"),
         ("-r lock", "lock includes itself"),
         ("-f 'open", "cannot read these options: no closing quotation"),
     ],
@@ -53,6 +53,19 @@ def test_a_bad_line_is_located(line, problem):
     with pytest.raises(BuildError) as raised:
         read(f"a==1\n{line}")
     assert (str(raised.value.location), raised.value.message) == ("lock:2:1", problem)
+
+
+def test_paths():
+    lock = read(
+        "-e .\n-e ./libs/a ; os_name == 'nt'\n--editable=file:///x\n../b[c]\n-c limits\n"
+        "./v/one-1-py3-none-any.whl ; os_name == 'posix' --hash=sha256:aa\ntwo[x] @ v/two-2.tar.gz",
+        limits="-i https://index.invalid\nthree<3",
+    )
+    assert [pin[1:5] for [pin] in lock.pins.values()] == [
+        ("one @ file:///w/v/one-1-py3-none-any.whl", (), "os_name == 'posix'", ("sha256:aa",)),
+        ("two @ file:///w/v/two-2.tar.gz", ("x",), "", ()),
+    ]
+    assert lock.options == [("index-url", "https://index.invalid")]
 
 
 def test_the_workspace_outranks_uv_which_outranks_pip(tmp_path):

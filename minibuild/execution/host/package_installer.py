@@ -23,7 +23,8 @@ from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.pythons import Python, Pythons
 from minibuild.python.distributions import Distribution, find_intact, folder_for
 from minibuild.python.edits import Edits, WheelEditor, WheelPatch
-from minibuild.python.locks import Lock, Pin, parse_pin
+from minibuild.python.local_wheels import archives_in, folder_by_content
+from minibuild.python.locks import Lock, Option, Pin, local_path, parse_pin
 
 if TYPE_CHECKING:
     from minibuild.python.installer import Installer
@@ -48,6 +49,7 @@ class _Install(NamedTuple):
     lock: Lock
     edits: Edits
     python: Python
+    is_local: bool
 
 
 class PackageInstaller:
@@ -61,6 +63,8 @@ class PackageInstaller:
         self._found: dict[str, Distribution | BuildError | None] = {}
         """By folder. None stands for one that is yet to be installed."""
         self._closures: dict[Packages, dict[str, Distribution] | BuildError] = {}
+        self._places: dict[tuple[Option, ...], tuple[list[str], list[str]]] = {}
+        self._searched: dict[Question, object] = {}
 
     def provide(self, wanted: Iterable[Packages]) -> None:
         """Installs all that these need. A failure is kept for those who ask about the packages that it spoils."""
@@ -110,11 +114,11 @@ class PackageInstaller:
 
     def facts(self) -> dict[Question, object]:
         """Returns what vouches for each distribution in use: its own files, and the local wheel that it came from."""
-        facts: dict[Question, object] = {}
+        facts = dict(self._searched)
         for order in filter(None, self._orders.values()):
             if isinstance(found := self._found.get(order.folder), Distribution):
                 facts["distribution", order.folder, order.python.interpreter.executable] = found.digest
-            if wheel := order.pin.requirement.partition("file://")[2]:
+            if wheel := order.pin.path:
                 facts["wheel", wheel] = stamp(wheel)
         return facts
 
@@ -122,6 +126,8 @@ class PackageInstaller:
         match question:
             case ("wheel", str(path)):
                 return stamp(path)
+            case ("archives", str(folder), str(requirement)):
+                return hash_value([(path, stamp(path)) for path in archives_in(folder, requirement)])
             case ("distribution", str(folder), executable):
                 self._cache.pins.pin(folder)
                 pythons = [python for python in self._pythons if python.interpreter.executable == executable]
@@ -175,13 +181,38 @@ class PackageInstaller:
             lock, order = self._lock(requirement.hub, python), None
             edits = lock.edits.get(requirement.name, Edits())
             edits = Edits(edits.patches) if whole else edits
-            for pin in lock.pins.get(requirement.name, ()):
-                if order is None and python.markers.hold(pin.marker, "", pin.location):
-                    root = f"{self._cache.root}/distributions"
-                    folder = folder_for(pin, lock.options, edits, python.interpreter, root)
-                    order = _Install(folder, pin, lock, edits, python)
+            pins = (
+                pin for pin in lock.pins.get(requirement.name, ()) if python.markers.hold(pin.marker, "", pin.location)
+            )
+            if pin := next(pins, None):
+                if not lock.first_wins and (other := next(pins, None)):
+                    hint = "export the extras and groups that you want with `uv export`, and use that as the lock"
+                    raise BuildError(
+                        f"the lock has both {pin.requirement} and {other.requirement}", other.location, hint
+                    )
+                options, archives = lock.options_for(pin), []
+                folder = folder_for(pin, options, edits, python.interpreter, f"{self._cache.root}/distributions")
+                if not pin.hashes and "@" not in pin.requirement:
+                    archives = self._archives(pin, tuple(options))
+                    folder = folder_by_content(folder, archives, self._cache.memos)
+                order = _Install(folder, pin, lock, edits, python, bool(archives))
             self._orders[key] = order
         return self._orders[key]
+
+    def _archives(self, pin: Pin, options: tuple[Option, ...]) -> list[str]:
+        """Returns the files on this machine that a pin may be installed from."""
+        if pin.files:
+            folders = [os.path.dirname(path) for url, _ in pin.files if (path := local_path(url))]
+        else:
+            if options not in self._places:
+                from minibuild.python.indexes import local_places
+
+                self._places[options] = local_places(options, dict(self._environ.items()))
+            flat, indexes = self._places[options]
+            folders = flat + [f"{index}/{pin.name.replace('_', '-')}" for index in indexes]
+        for question in {("archives", folder, pin.requirement) for folder in folders} - self._searched.keys():
+            self._searched[question] = self.answer(question)
+        return [path for folder in dict.fromkeys(folders) for path in archives_in(folder, pin.requirement)]
 
     def _lock(self, hub: Hub, python: Python) -> Lock:
         if (hub, python) not in self._locks:
@@ -219,9 +250,11 @@ class PackageInstaller:
 
     def _install(self, orders: list[_Install]) -> None:
         def install(order: _Install) -> None:
-            folder, pin, lock, edits, python = order
+            folder, pin, lock, edits, python, is_local = order
             try:
-                self._found[folder] = installer.install(pin, lock.options, edits, python.interpreter, folder)
+                self._found[folder] = installer.install(
+                    pin, lock.options_for(pin), edits, python.interpreter, folder, is_local
+                )
             except BuildError as error:
                 self._found[folder] = error
 
