@@ -1,4 +1,4 @@
-"""What aspect_rules_py's rules start from: the built-in Python rules, with any kind of file allowed in srcs."""
+"""What aspect_rules_py's rules start from: the built-in Python rules, with `dep_group` and any kind of srcs."""
 
 from __future__ import annotations
 
@@ -6,13 +6,14 @@ import copy
 
 from minibuild.builtins import python
 from minibuild.builtins.general import DATA
+from minibuild.loading.attributes import STRING, Attribute
 from minibuild.loading.rule_class import RuleClass
 from minibuild.starlark import Namespace
 
 
 def _with_any_sources(rule: RuleClass) -> RuleClass:
     lenient = copy.copy(rule)
-    lenient.attributes = {**rule.attributes, "srcs": DATA}
+    lenient.attributes = {**rule.attributes, "srcs": DATA, "dep_group": Attribute(STRING)}
     lenient.variant = "any sources"
     return lenient
 

@@ -23,14 +23,12 @@ _CC_OPTIONS = dict.fromkeys(
     ("additional_linker_inputs", "copts", "defines", "includes", "linkopts", "local_defines"),
     Attribute(ANY, default=()),
 )
+_OWN = {
+    **dict.fromkeys(("cc_binary", "cc_library", "cc_test"), _CC_OPTIONS),
+    "toolchain": {"toolchain_type": Attribute(ANY)},
+}
 
 RULES = tuple(
-    RuleClass(
-        kind,
-        None,
-        _EDGES | _CC_OPTIONS if kind in ("cc_binary", "cc_library", "cc_test") else _EDGES,
-        test=kind.endswith("_test"),
-        open_ended=True,
-    )
+    RuleClass(kind, None, _EDGES | _OWN.get(kind, {}), test=kind.endswith("_test"), open_ended=True)
     for kind in _KINDS.split()
 )

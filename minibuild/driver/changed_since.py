@@ -125,6 +125,12 @@ def _pinned(hub: Hub | None) -> object:
     """All of a hub but the places in its locks."""
     assert hub
     return [
-        (lock.python, lock.options, lock.edits, {name: [pin[:-1] for pin in pins] for name, pins in lock.pins.items()})
+        (
+            lock.python,
+            lock.options,
+            lock.indexes,
+            lock.edits,
+            {name: [pin[:-1] for pin in pins] for name, pins in lock.pins.items()},
+        )
         for lock in hub.locks
     ]

@@ -9,7 +9,7 @@ from minibuild.errors import BuildError
 from minibuild.loading.calls import Call, Declarations
 from minibuild.loading.labels import Label, PackageId, parse_label
 from minibuild.loading.repository import Repository
-from minibuild.starlark import Builtin, Value, builtin
+from minibuild.starlark import Builtin, Value, builtin, current_thread
 
 RunFile = Callable[[Repository, str, Mapping[str, object], object], None]
 """Runs one of a repository's workspace files, with these globals and this context."""
@@ -25,7 +25,6 @@ _WITHOUT_EFFECT = (
     "multiple_version_override",
     "override_repo",
     "register_execution_platforms",
-    "register_toolchains",
     "single_version_override",
 )
 
@@ -139,11 +138,26 @@ class ModuleFile:
         return {
             **{
                 function.name: function
-                for function in (module, bazel_dep, use_extension, use_repo, use_repo_rule, include)
+                for function in (
+                    module,
+                    bazel_dep,
+                    use_extension,
+                    use_repo,
+                    use_repo_rule,
+                    include,
+                    register_toolchains,
+                )
             },
             **{name: override(name) for name in _OVERRIDES},
             **{name: Builtin(name, ignore) for name in _WITHOUT_EFFECT},
         }
+
+
+@builtin
+def register_toolchains(*patterns: object, **others: object) -> None:
+    if isinstance(declarations := current_thread().context, Declarations):
+        for pattern in patterns:
+            declarations.add("register_toolchains", {"pattern": pattern})
 
 
 def ignore(*positional: object, **named: object) -> None:

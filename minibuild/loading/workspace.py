@@ -111,6 +111,10 @@ class Workspace:
         kept = (call for call in declared if call.kind in kinds and hub_name(call) not in self._hubs)
         return [*(call for calls in self._hubs.values() for call in calls if call.kind in kinds), *kept]
 
+    def extension_of(self, name: str) -> Symbol | None:
+        """Returns the extension that some module's `use_repo` takes a repository from."""
+        return next((module.extension_of[name] for module in self._modules if name in module.extension_of), None)
+
     def pins(self, hub: str) -> Iterator[tuple[str, str, Location]]:
         """Yields the name and the requirement of each distribution that the user has pinned in a hub."""
         if override := self._overrides.get(hub):
@@ -240,10 +244,8 @@ class Workspace:
         return next((table[name] for table in tables if name in table), None)
 
     def _declaration_by_extension(self, name: str) -> Call | None:
-        module = next((module for module in self._modules if name in module.extension_of), None)
-        if module is None:
+        if (symbol := self.extension_of(name)) is None:
             return None
-        symbol = module.extension_of[name]
         if symbol not in self._extensions:
             extension = self._load(symbol)
             if not isinstance(extension, ModuleExtension):

@@ -2,23 +2,24 @@
 
 from __future__ import annotations
 
-import os
 import re
-from collections.abc import Iterator
-from fnmatch import fnmatchcase
+from collections.abc import Mapping
 from functools import cached_property
+from typing import NamedTuple
 
 from minibuild.actions.installations import Additions, Hub, Requirement
-from minibuild.analysis.configuration import HOST_CPU, HOST_OS
 from minibuild.builtins.pip.annotations import additions_of, annotations_in, edits_of, patched_names
 from minibuild.builtins.pip.attributes import attribute
-from minibuild.builtins.pip.versions import default_version, version_in
-from minibuild.errors import BuildError, Location
+from minibuild.builtins.pip.lock_reader import LockReader
+from minibuild.builtins.pip.versions import default_version
+from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.calls import Call
-from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.loader import Loader
-from minibuild.python.locks import INDEX_OPTIONS, Lock, LockFile, Option, Pin, normalise, parse_options, parse_pin
+from minibuild.python.locks import Lock, Pin, normalise, parse_pin
 
+DEP_GROUP_FLAG = "@aspect_rules_py//uv/private/constraints/dep_group:dep_group"
+VENV_FLAG = "@rules_python//python/config_settings:venv"
+_UNIFIED = "pypi"
 _LOCKED = ("pip.parse", "pip_parse")
 _PROTOC = "minibuild_protoc"
 _OLDEST_RUNTIME = (3, 20)
@@ -31,7 +32,17 @@ _COMPILER_BELOW = {
     (6, 31): "1.73",
 }
 """For runtimes below each version, the first grpcio-tools whose code is too new. Their metadata admits them anyway."""
-_BY_SYSTEM = {"linux": "requirements_linux", "osx": "requirements_darwin"}
+
+
+class Switch(NamedTuple):
+    """A repository that stands for one of several hubs, as a flag chooses."""
+
+    name: str
+    flag: str
+    hubs: Mapping[str, Hub]
+    """By the flag's value."""
+    default: str | None
+    """The value that stands for all others. Without one, a distribution that the chosen hub lacks is incompatible."""
 
 
 class Hubs:
@@ -39,12 +50,14 @@ class Hubs:
         self._workspace = loader.workspace
         self._environ = loader.workspace.environ
         self._memos = loader.memos
+        self._warn = loader.messages.warn
+        self._reader = LockReader(loader.workspace, loader.memos)
         self._known: dict[str, Hub] = {}
 
     @cached_property
     def in_root(self) -> bool:
         """Whether the workspace itself declares a hub."""
-        return any(call.repository is self._workspace.main for call in self._workspace.calls(*_LOCKED))
+        return any(call.repository is self._workspace.main for call in self._workspace.calls("uv.project", *_LOCKED))
 
     @cached_property
     def default_version(self) -> str | None:
@@ -80,10 +93,31 @@ class Hubs:
     def find(self, name: str) -> Hub | None:
         if name not in self._known:
             calls = [call for call in self._workspace.calls("distribution", *_LOCKED) if _hub_name(call) == name]
-            if not calls:
+            if not (calls := calls or self._group_calls(name)):
                 return None
             self._known[name] = self._read(name, calls)
         return self._known[name]
+
+    def find_switch(self, name: str) -> Switch | None:
+        if projects := self._projects(name):
+            for call in self._workspace.calls("uv.override_package"):
+                self._warn(
+                    call.location,
+                    f"uv.override_package is not applied: {call.attrs.get('name')} is installed as locked",
+                )
+            groups = (group for call in projects for group in self._reader.groups(call))
+            return Switch(
+                name, DEP_GROUP_FLAG, {group: hub for group in groups if (hub := self.find(f"{name}.{group}"))}, None
+            )
+        calls = self._workspace.calls("pip.parse") if name == _UNIFIED else []
+        if not any(call.rule == self._workspace.extension_of(name) for call in calls):
+            return None
+        hubs = {each: hub for each in sorted(map(_hub_name, calls)) if (hub := self.find(each))}
+        default = min(hubs)
+        for call in self._reader.defaults("default_hub"):
+            if (default := attribute(call, "default_hub", "")) not in hubs:
+                raise BuildError(f"there is no hub '{default}'", call.location, did_you_mean(default, hubs))
+        return Switch(name, VENV_FLAG, hubs, default)
 
     def find_spoke(self, repository: str) -> Requirement | None:
         """Finds what a name like `pypi_six` stands for."""
@@ -102,6 +136,18 @@ class Hubs:
         repository, _, name = root.removesuffix("/site-packages").partition("/")
         return Requirement(self._known[repository], name) if repository in self._known else None
 
+    def _projects(self, hub: str) -> list[Call]:
+        return [call for call in self._workspace.calls("uv.project") if _hub_name(call) == hub]
+
+    def _group_calls(self, name: str) -> list[Call]:
+        """Each dependency group of a `uv.project` is a hub of its own, named like `pypi.dev`."""
+        return [
+            call._replace(attrs=call.attrs | {"dep_group": group})
+            for call in self._workspace.calls("uv.project")
+            if name.startswith(prefix := f"{_hub_name(call)}.")
+            if (group := name.removeprefix(prefix)) in self._reader.groups(call)
+        ][:1]
+
     def _read(self, name: str, calls: list[Call]) -> Hub:
         first = calls[0]
         if first.kind == "distribution":
@@ -109,7 +155,7 @@ class Hubs:
             lock.pins[pin.name] = [pin]
             return Hub(name, (lock,), resolved=False)
         calls = [call for call in calls if call.repository is first.repository]
-        locks = tuple(map(self._lock, calls))
+        locks = tuple(map(self._reader.read, calls))
         additions: dict[str, Additions] = {}
         for call, lock in zip(calls, locks, strict=True):
             lock.pins |= {
@@ -129,43 +175,6 @@ class Hubs:
         }
         return Hub(name, locks, additions=additions, aliases=tuple(sorted(aliases)))
 
-    def _lock(self, call: Call) -> Lock:
-        lock = Lock(version_in(call, self._workspace, self._environ), self._options(call), self._memos)
-        for written in _files_for_this_machine(call):
-            label = call.label(written)
-            root = self._workspace.repository(label.repo_name).root
-
-            def read(path: str, repository: str = label.repo_name, root: str = root) -> LockFile:
-                inside = os.path.relpath(path, root)
-                if inside.startswith("../"):
-                    raise BuildError(f"{path} is outside the repository")
-                text, shown = self._workspace.read_text(Label(PackageId(repository, ""), inside))
-                return LockFile(text, shown, os.path.dirname(path))
-
-            try:
-                lock.add(read(f"{root}/{label.path}"), read)
-            except BuildError as error:
-                error.location = error.location or call.location
-                raise
-        if call.attrs.get("use_lock_index") is False:
-            lock.options.clear()
-        return lock
-
-    def _options(self, call: Call) -> Iterator[Option]:
-        words = [f"--index-url={url}"] if (url := attribute(call, "experimental_index_url", "")) else []
-        words += [f"--extra-index-url={url}" for url in attribute(call, "experimental_extra_index_urls", [])]
-        words += map(str, attribute(call, "extra_pip_args", []))
-        allowed = attribute(call, "envsubst", [])
-
-        def substitute(match: re.Match[str]) -> str:
-            name = match[1] or match[3]
-            return self._environ.get(name) or match[2] or "" if name in allowed else match[0]
-
-        words = [re.sub(r"\$\{(\w+)(?::-([^}]*))?\}|\$(\w+)", substitute, word) for word in words]
-        for name, value in parse_options(words, call.repository.root):
-            if name in INDEX_OPTIONS and (value or name == "no-index"):
-                yield name, value
-
 
 def hubs_of(loader: Loader) -> Hubs:
     return loader.shared(Hubs)
@@ -183,18 +192,4 @@ def _release(pin: Pin) -> tuple[int, ...]:
 
 
 def _hub_name(call: Call) -> str:
-    return attribute(call, "hub_name" if call.kind == "pip.parse" else "name", "")
-
-
-def _files_for_this_machine(call: Call) -> list[object]:
-    by_platform = attribute(call, "requirements_by_platform", {})
-    for file, platforms in by_platform.items():
-        patterns = (re.sub(r"^cp[0-9.]+_", "", each.strip()) for each in str(platforms).split(","))
-        if any(fnmatchcase(f"{HOST_OS}_{HOST_CPU}", pattern) for pattern in patterns):
-            return [file]
-    for name in (_BY_SYSTEM.get(HOST_OS, ""), "requirements_lock", "requirements"):
-        if call.attrs.get(name) is not None:
-            return [call.attrs[name]]
-    if not any(name.startswith("requirements_") for name in call.attrs):
-        raise BuildError(f"{call.kind} needs the attribute 'requirements_lock'", call.location)
-    return []
+    return attribute(call, "hub_name" if call.kind in ("pip.parse", "uv.project") else "name", "")

@@ -5,6 +5,7 @@ from __future__ import annotations
 import re
 
 from minibuild.actions.installations import Hub, Requirement
+from minibuild.builtins.pip.hubs import Switch
 from minibuild.builtins.pip.versions import ASSUMED_VERSION, MINOR_VERSIONS, TOOLCHAINS, default_version, version_in
 from minibuild.loading.workspace import Workspace
 
@@ -46,6 +47,27 @@ all_whl_requirements_by_package = {{name: whl_requirement(name) for name in _NAM
 all_whl_requirements = all_whl_requirements_by_package.values()
 """
 
+_SWITCH = 'load("@rules_python//python/private:switch.bzl", "{function}")\n\n{function}{arguments!r}\n'
+
+_GROUPS = """\
+load("@rules_python//python/private:switch.bzl", _compatible_with = "compatible_with")
+
+_MEMBERS = {members}
+VIRTUALENVS = list(_MEMBERS)
+
+def _condition(group):
+    return "@{hub}//dep_group:" + group
+
+def compatible_with(venvs, extra_constraints = []):
+    return _compatible_with([_condition(group) for group in venvs], extra_constraints)
+
+def group_deps_for(group):
+    return [Label("@{hub}//" + name) for name in _MEMBERS[group]]
+
+def group_deps():
+    return select({{_condition(group): group_deps_for(group) for group in _MEMBERS}})
+"""
+
 _VERSIONED_RULES = """\
 load("@rules_python//python:defs.bzl", _py_binary = "py_binary", _py_test = "py_test")
 load("@rules_python//python/entry_points:py_console_script_binary.bzl", _script = "py_console_script_binary")
@@ -78,6 +100,26 @@ def hub_files(hub: Hub) -> dict[str, str]:
         "requirements.bzl": _REQUIREMENTS.format(hub=hub.name, names=sorted(set.intersection(*names))),
         **{f"{name}/BUILD": _package(hub, name) for name in set.union(*names)},
     }
+
+
+def switch_files(switch: Switch) -> dict[str, str]:
+    members = {value: sorted({name for lock in hub.locks for name in lock.pins}) for value, hub in switch.hubs.items()}
+    names = sorted({name for each in members.values() for name in each})
+    files = {
+        "BUILD": 'exports_files(["defs.bzl", "requirements.bzl"])',
+        "defs.bzl": _GROUPS.format(hub=switch.name, members=members),
+        "requirements.bzl": _REQUIREMENTS.format(hub=switch.name, names=names),
+        "dep_group/BUILD": _SWITCH.format(function="conditions", arguments=(switch.flag, list(members))),
+    }
+    for name in names:
+        serving = {value: hub for value, hub in switch.hubs.items() if switch.default or name in members[value]}
+        hubs = {f"//dep_group:{value}": hub.name for value, hub in serving.items()}
+        if switch.default:
+            hubs["//conditions:default"] = serving[switch.default].name
+        added = (target for hub in serving.values() for distribution, target in hub.aliases if distribution == name)
+        targets = sorted({name, *_TARGETS, *added})
+        files[f"{name}/BUILD"] = _SWITCH.format(function="switched_targets", arguments=(hubs, targets))
+    return files
 
 
 def spoke_files(requirement: Requirement) -> dict[str, str]:

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+from collections.abc import Mapping
 from importlib.util import find_spec
 
 from minibuild.actions.artifacts import File, Source, Text
@@ -11,7 +12,8 @@ from minibuild.analysis.context import RuleContext
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, PyInfo
 from minibuild.builtins.pip.attributes import checked_version
-from minibuild.builtins.pip.hubs import hubs_of, import_root
+from minibuild.builtins.pip.hubs import DEP_GROUP_FLAG, VENV_FLAG, hubs_of, import_root
+from minibuild.builtins.pip.toolchains import warn_of_own_toolchains
 from minibuild.builtins.pip.versions import ASSUMED_VERSION
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
@@ -31,14 +33,18 @@ def requested_version(environment: AnalysisEnvironment) -> str | None:
 
 
 def version_transition(rule: Rule, environment: AnalysisEnvironment) -> ChangedSettings:
-    """A program that names its own Python is analysed, with all beneath it, as if the command had asked for that."""
-    written = rule.values.get("python_version")
-    if not isinstance(written, str) or not written[:1].isdigit():
-        return environment.configuration.changed_settings
-    version = checked_version(written, rule.location)
-    if version == _command_version(environment):
-        return ()
-    return (VERSION_FLAG, version), (f"{VERSION_FLAG}_major_minor", ".".join(version.split(".")[:2]))
+    """A program that names its Python or its hub is analysed, with all beneath it, as if the command had named it."""
+    warn_of_own_toolchains(environment)
+    changed = dict(environment.configuration.changed_settings)
+    if isinstance(group := rule.values.get("dep_group"), str) and group:
+        changed[DEP_GROUP_FLAG] = group
+    if isinstance(settings := rule.values.get("config_settings"), Mapping):
+        changed |= {VENV_FLAG: str(hub) for flag, hub in settings.items() if str(flag).replace("@@", "@") == VENV_FLAG}
+    if isinstance(written := rule.values.get("python_version"), str) and written[:1].isdigit():
+        changed = {flag: value for flag, value in changed.items() if not flag.startswith(VERSION_FLAG)}
+        if (version := checked_version(written, rule.location)) != _command_version(environment):
+            changed |= {VERSION_FLAG: version, f"{VERSION_FLAG}_major_minor": ".".join(version.split(".")[:2])}
+    return tuple(sorted(changed.items()))
 
 
 def _command_version(environment: AnalysisEnvironment) -> str | None:

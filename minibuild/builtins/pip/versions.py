@@ -9,7 +9,7 @@ from minibuild.loading.calls import Call
 from minibuild.loading.opaque import opaque_in
 from minibuild.loading.workspace import Workspace
 
-TOOLCHAINS = ("python.toolchain", "python_register_toolchains")
+TOOLCHAINS = ("python.toolchain", "python_interpreters.toolchain", "python_register_toolchains")
 MINOR_VERSIONS = tuple(f"3.{minor}" for minor in range(7, 17))
 ASSUMED_VERSION = "3.11"
 """What conditions go by in a workspace that asks for none, as in rules_python."""

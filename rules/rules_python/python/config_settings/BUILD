@@ -23,6 +23,11 @@ string_flag(
 ]
 
 string_flag(
+    name = "venv",
+    build_setting_default = "auto",
+)
+
+string_flag(
     name = "py_freethreaded",
     build_setting_default = "no",
     values = ["no", "yes"],
