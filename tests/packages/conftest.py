@@ -2,8 +2,11 @@
 
 import hashlib
 import os
+import threading
 import zipfile
 from dataclasses import dataclass
+from functools import partial
+from http.server import SimpleHTTPRequestHandler, ThreadingHTTPServer
 from pathlib import Path
 
 import pytest
@@ -49,3 +52,43 @@ def wheels(ws, tmp_path):
     ws.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_FIND_LINKS": str(folder), "PIP_NO_INDEX": "1", "UV_NO_CONFIG": "1"}
     ws.write({"MODULE.bazel": MODULE, "t.py": PROBE, "BUILD": ""})
     return Wheels(folder)
+
+
+class _Quiet(SimpleHTTPRequestHandler):
+    def log_message(self, *arguments):
+        self.server.asked.append(self.path)
+
+
+@pytest.fixture
+def server(tmp_path):
+    """Serves its `folder` at its `url`, and lists the paths that it was `asked` for."""
+    (folder := tmp_path / "served").mkdir()
+    with ThreadingHTTPServer(("127.0.0.1", 0), partial(_Quiet, directory=folder)) as httpd:
+        httpd.folder, httpd.url, httpd.asked = folder, f"http://127.0.0.1:{httpd.server_port}", []
+        threading.Thread(target=httpd.serve_forever, args=(0.01,), daemon=True).start()
+        yield httpd
+        httpd.shutdown()
+
+
+@pytest.fixture
+def publish(ws, wheels, server):
+    """Adds a wheel to an index of the server. Its module names that index, and the user's own is "public"."""
+    del ws.env["PIP_NO_INDEX"]
+    ws.env["UV_DEFAULT_INDEX"] = f"{server.url}/public"
+
+    def add(index, name, version="1", requires=()):
+        (folder := server.folder / index / name).mkdir(parents=True, exist_ok=True)
+        return Wheels(folder).add(name, version, requires, {f"{name}.py": f"print('SEEN', '{name} from {index}')"})
+
+    return add
+
+
+@pytest.fixture
+def declare(ws):
+    """Writes a test of `t.py` for each name, with those deps."""
+
+    def write(**deps):
+        rule = 'py_test(name = "{}", srcs = ["t.py"], main = "t.py", deps = {})\n'
+        return ws.write({"BUILD": "".join(rule.format(*each) for each in deps.items())})
+
+    return write
