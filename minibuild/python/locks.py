@@ -142,7 +142,7 @@ def _without_path(line: str, folder: str) -> str:
     if not (parts := _PLACE.fullmatch(line)):
         return line
     editable, name, extras, place, late_extras, rest = parts.groups("")
-    if name and "://" in place and not editable:
+    if place.startswith("-") or (name and "://" in place and not editable):
         return line
     if archive := ARCHIVE.fullmatch(unquote(place.partition("#")[0].rpartition("/")[2])):
         return f"{name or archive[1]}{extras or late_extras} @ {as_url(place, folder)} {rest}"

@@ -13,7 +13,7 @@ from minibuild.cache.records import Records
 from minibuild.errors import BuildError, Location
 from minibuild.python.indexes import is_default_index
 from minibuild.python.locks import LockFile, Pin, as_url, normalise, parse_pin
-from minibuild.python.uv_graph import Edge, Node, Project, reach
+from minibuild.python.uv_graph import Edge, LockedPackage, Project, reach
 
 Value = TypeVar("Value", str, list[Any], dict[str, Any])
 Table = dict[str, Any]
@@ -25,7 +25,7 @@ _CHOICE = re.compile(r"""["'][^"']*["']\s+(not\s+)?in\s+(extras|dependency_group
 """A hub has all the extras and groups of a pylock.toml, so such a test always holds."""
 
 
-class _Entry(NamedTuple):
+class _PackageTable(NamedTuple):
     table: Table
     location: Location
 
@@ -42,8 +42,10 @@ def read_pins(file: LockFile, group: str | None, memos: Records) -> list[Pin]:
         document = _parse(file)
         with _at(Location(file.shown, 1, 1)):
             is_pylock = "lock-version" in document
-            if (version := str(document.get("lock-version", document.get("version")))).partition(".")[0] != "1":
-                raise BuildError(f"the lock's version is {version.lower()}, and minibuild reads version 1")
+            if (version := str(document.get("lock-version", document.get("version", "missing")))).partition(".")[
+                0
+            ] != "1":
+                raise BuildError(f"the lock's version is {version}, and minibuild reads version 1")
             entries = _entries(document, "packages" if is_pylock else "package", file)
             return list(_pylock(entries, file.folder) if is_pylock else _uv_lock(document, entries, file.folder, group))
 
@@ -66,7 +68,7 @@ def dependency_groups(pyproject: LockFile, memos: Records) -> list[str]:
     return list(filter(None, memos.remember(hash_value(("dependency groups", pyproject.text)), read)))
 
 
-def _pylock(entries: list[_Entry], folder: str) -> Iterator[Pin]:
+def _pylock(entries: list[_PackageTable], folder: str) -> Iterator[Pin]:
     for table, location in entries:
         with _at(location):
             if "directory" in table:
@@ -80,7 +82,7 @@ def _pylock(entries: list[_Entry], folder: str) -> Iterator[Pin]:
             yield pin._replace(marker=_CHOICE.sub("python_version != '0'", _get(table, "marker", "")))
 
 
-def _uv_lock(document: Table, entries: list[_Entry], folder: str, group: str | None) -> Iterator[Pin]:
+def _uv_lock(document: Table, entries: list[_PackageTable], folder: str, group: str | None) -> Iterator[Pin]:
     nodes = []
     for table, location in entries:
         with _at(location):
@@ -94,9 +96,9 @@ def _uv_lock(document: Table, entries: list[_Entry], folder: str, group: str | N
                 yield _uv_pin(table, folder, location)._replace(marker=marker, extras=extras)
 
 
-def _node(table: Table) -> Node:
+def _node(table: Table) -> LockedPackage:
     source = _get(table, "source", {})
-    return Node(
+    return LockedPackage(
         _required(table, "name"),
         _get(table, "version", ""),
         source,
@@ -183,10 +185,10 @@ def _parse(file: LockFile) -> Table:
         raise BuildError("a value is too large, or nested too deeply", Location(file.shown)) from None
 
 
-def _entries(document: Table, key: str, file: LockFile) -> list[_Entry]:
+def _entries(document: Table, key: str, file: LockFile) -> list[_PackageTable]:
     """tomli keeps no places, so each table is matched with a header by their order."""
     lines = (number for number, line in enumerate(file.text.split("\n"), 1) if line.strip().startswith(f"[[{key}]]"))
-    return [_Entry(table, Location(file.shown, next(lines, 1), 1)) for table in _list(document, key, dict)]
+    return [_PackageTable(table, Location(file.shown, next(lines, 1), 1)) for table in _list(document, key, dict)]
 
 
 def _get(table: Table, key: str, default: Value) -> Value:

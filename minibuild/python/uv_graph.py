@@ -32,7 +32,7 @@ class Edge(NamedTuple):
     marker: str = ""
 
 
-class Node(NamedTuple):
+class LockedPackage(NamedTuple):
     name: str
     version: str
     source: Mapping[str, object]
@@ -46,7 +46,7 @@ class Node(NamedTuple):
 
 
 class Project(NamedTuple):
-    nodes: Sequence[Node]
+    nodes: Sequence[LockedPackage]
     groups: Mapping[str, Sequence[Edge]]
     """Those of a workspace whose root is no package."""
     members: Sequence[str]
@@ -76,7 +76,7 @@ def reach(project: Project, group: str | None) -> dict[int, tuple[str, tuple[str
     return reached
 
 
-def _starts(project: Project, root: Node | None, group: str | None) -> Iterator[Edge]:
+def _starts(project: Project, root: LockedPackage | None, group: str | None) -> Iterator[Edge]:
     if group is None:
         lists = [*project.groups.values(), *(edges for node in project.nodes for edges in node.groups.values())]
         yield from (edge for edges in lists for edge in edges)
@@ -90,7 +90,7 @@ def _starts(project: Project, root: Node | None, group: str | None) -> Iterator[
         yield from (Edge(name, "", {}) for name in project.members or [root.name])
 
 
-def _ends(edge: Edge, nodes: Sequence[Node], named: list[int]) -> list[int]:
+def _ends(edge: Edge, nodes: Sequence[LockedPackage], named: list[int]) -> list[int]:
     ends = [i for i in named if edge.version in ("", nodes[i].version) and edge.source in ({}, nodes[i].source)]
     if not ends:
         wanted = f"{edge.name} {edge.version}".strip()

@@ -111,5 +111,5 @@ def test_a_toolchain_of_the_workspace_gets_a_warning(ws, files, flags):
     ws.write({"BUILD": 'py_test(name = "t", srcs = ["t.py"])', "t.py": "", "tools/BUILD": toolchains, **files})
     for _ in range(2):
         err = ws.run("test", "//:t", *flags).err
-        assert "WARNING: tools/BUILD:2:1: the Python toolchain //tools:own is not used." in err
+        assert "WARNING: tools/BUILD:2:10: the Python toolchain //tools:own is not used." in err
         assert "//tools:cc" not in err

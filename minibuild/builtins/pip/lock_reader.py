@@ -42,7 +42,7 @@ class LockReader:
             lock.indexes[normalise(str(name))] = self._substitute(str(url), call)
         if (written := self._file_for_this_machine(call)) is not None:
             try:
-                self._fill(lock, call.label(written), attribute(call, "dep_group", "") or None)
+                self._fill(lock, call, call.label(written))
             except BuildError as error:
                 error.location = error.location or call.location
                 raise
@@ -51,7 +51,7 @@ class LockReader:
             lock.pins = {name: [pin._replace(files=()) for pin in pins] for name, pins in lock.pins.items()}
         return lock
 
-    def _fill(self, lock: Lock, label: Label, group: str | None) -> None:
+    def _fill(self, lock: Lock, call: Call, label: Label) -> None:
         def include(path: str) -> LockFile:
             inside = os.path.relpath(path, self._workspace.repository(label.repo_name).root)
             if inside.startswith("../"):
@@ -59,11 +59,11 @@ class LockReader:
             return self._file(Label(PackageId(label.repo_name, ""), inside))
 
         file = self._file(label)
-        if not toml_locks.is_toml(file):
+        if not (label.name.endswith(("uv.lock", ".toml")) or toml_locks.is_toml(file)):
             lock.add(file, include)
             return
         lock.first_wins = False
-        for pin in toml_locks.read_pins(file, group, self._memos):
+        for pin in toml_locks.read_pins(file, attribute(call, "dep_group", "") or None, self._memos):
             lock.pins.setdefault(pin.name, []).append(pin._replace(files=()) if pin.name in lock.indexes else pin)
 
     def _file(self, label: Label) -> LockFile:

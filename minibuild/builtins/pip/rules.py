@@ -39,7 +39,8 @@ def version_transition(rule: Rule, environment: AnalysisEnvironment) -> ChangedS
     if isinstance(group := rule.values.get("dep_group"), str) and group:
         changed[DEP_GROUP_FLAG] = group
     if isinstance(settings := rule.values.get("config_settings"), Mapping):
-        changed |= {VENV_FLAG: str(hub) for flag, hub in settings.items() if str(flag).replace("@@", "@") == VENV_FLAG}
+        given = {str(flag).replace("@@", "@"): str(value) for flag, value in settings.items()}
+        changed |= {flag: given[flag] for flag in given.keys() & {VENV_FLAG}}
     if isinstance(written := rule.values.get("python_version"), str) and written[:1].isdigit():
         changed = {flag: value for flag, value in changed.items() if not flag.startswith(VERSION_FLAG)}
         if (version := checked_version(written, rule.location)) != _command_version(environment):
