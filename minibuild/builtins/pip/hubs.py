@@ -76,10 +76,12 @@ class Hubs:
 
     @cached_property
     def _in_root(self) -> list[Hub]:
-        hubs = []
-        for call in self._workspace.calls(*_LOCKED):
-            with suppress(BuildError):  # A broken lock stops only those who name its hub.
-                hubs.append(self.find(_hub_name(call)) if call.repository is self._workspace.main else None)
+        hubs: list[Hub | None] = []
+        for call in self._workspace.calls("uv.project", *_LOCKED):
+            if call.repository is self._workspace.main:
+                with suppress(BuildError):  # A broken lock stops only those who name its hub.
+                    switch = self.find_switch(_hub_name(call)) if call.kind == "uv.project" else None
+                    hubs += switch.hubs.values() if switch else [self.find(_hub_name(call))]
         return list(filter(None, hubs))
 
     @cached_property
