@@ -17,6 +17,8 @@ import pytest
 
 from tests.forks import TIMEOUT, Forks
 
+os.environ["UV_PYTHON_DOWNLOADS"] = "never"  # For the tests that hand on their own environment.
+
 PROJECT = Path(__file__).resolve().parent.parent
 VERDICT = re.compile(
     r"^(@?\S*//\S+) +(\(cached\) )?(?:\(\d+/\d+ cached\) )?"
@@ -137,6 +139,7 @@ def common_env(tmp_path_factory, empty_environment):
         "MINIBUILD_TRACEBACK": "1",
         "PATH": os.environ["PATH"],
         "PYTHONPATH": str(PROJECT),
+        "UV_PYTHON_DOWNLOADS": "never",
         "VIRTUAL_ENV": str(empty_environment),
     }
     if not os.access(PROJECT, os.W_OK):  # Only then, since it has the standard library compiled again too.
