@@ -93,7 +93,9 @@ def run_bare(python: Path, workspace: Path, tests: Sequence[Path]) -> float:
     env = {**ENVIRON, "PYTHONPATH": str(workspace)}
 
     def run(test: Path) -> None:
-        subprocess.run([python, test], cwd=workspace, env=env, check=True, stderr=subprocess.DEVNULL)
+        runner = () if "__main__" in test.read_text() else ("-m", "pytest")
+        quiet = {"stdout": subprocess.DEVNULL, "stderr": subprocess.DEVNULL}
+        subprocess.run([python, *runner, test], cwd=workspace, env=env, check=True, **quiet)
 
     started = time.perf_counter()
     with ThreadPoolExecutor(CORES) as pool:

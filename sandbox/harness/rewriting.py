@@ -12,9 +12,6 @@ TYPE_CHECKING = False
 if TYPE_CHECKING:
     from typing import Any
 
-_WORTH_CACHING = 1000
-"""A source of fewer bytes is rewritten in a millisecond or two."""
-
 
 def salt_of(rewrite: Any) -> bytes:
     """Tells the entries of one version of pytest's rewriter from another's, and from those of plain sources."""
@@ -37,7 +34,7 @@ def install(rewrite: Any) -> None:
             source = bytecode.read_file(str(path))
             if body := bytecode.read_entry(salt + source):
                 return bytecode.load(body, str(path))
-            if body is None and len(source) >= _WORTH_CACHING:
+            if body is None:
                 bytecode.report_uncompiled(str(path), bytecode.REWRITTEN)
         return read_pyc(path, *args, **kwargs)
 

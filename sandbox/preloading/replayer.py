@@ -27,6 +27,7 @@ if TYPE_CHECKING:
 _ALWAYS_CHECKED = ("builtins", "io", "os", "posixpath", "sys", "time")
 _NEVER_CHECKED = ("_minibuild", "unittest", "doctest", "importlib._bootstrap", "_frozen_importlib", "__main__")
 _TRUSTED_FINDERS = ("_frozen_importlib", "importlib", "_pytest", "_minibuild.imports", "_minibuild.harness")
+_GIVEN_THE_FOLDER_ANEW = ("multiprocessing.process", f"{__package__}.spare_config")
 _PER_TEST = (b"PYTEST_", b"TEST_", b"GTEST_", b"MINIBUILD_")
 
 
@@ -184,7 +185,7 @@ class Replayer:
             self._decline("the import reads the id of its process")
 
     def _folder(self, folder: str) -> None:
-        if getcwd() != folder and self._running != "multiprocessing.process":
+        if getcwd() != folder and self._running not in _GIVEN_THE_FOLDER_ANEW:
             self._decline("the import reads the working folder, and theirs is another")
 
     def _file(self, path: str, lists: bool, found: object) -> None:

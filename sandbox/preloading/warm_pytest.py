@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import gc
 import os
 import shutil
 import sys
@@ -9,6 +10,7 @@ from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
+    from collections.abc import Callable
     from typing import Any
 
 _HARNESS = ("outline", "pytest_hooks", "pytest_start", "rewriting")
@@ -34,11 +36,12 @@ def warm_up(folder: str) -> Any:
 
     for name in _HARNESS:
         import_module(f"..harness.{name}", __package__)
-    configs = []
+    sessions, searched = [], set()
 
     class Plugin:
-        def pytest_configure(self, config: object) -> None:
-            configs.append(config)
+        def pytest_sessionfinish(self, session: Any) -> None:
+            sessions.append(session)
+            searched.update(map(_own_name, session.config.pluginmanager.get_plugins()))
 
     os.mkdir(project := f"{folder}/minibuild_warm_up")
     for name, text in {"pytest.ini": "", "conftest.py": "", "test_sample.py": _SAMPLE}.items():
@@ -54,7 +57,56 @@ def warm_up(folder: str) -> Any:
     sys.path[:] = path
     for name in ("conftest", "test_sample"):
         sys.modules.pop(name, None)
-    return configs[0]
+    fixtures = {each.func.__name__ for each in gc.get_objects() if type(each).__name__ == "FixtureDef"}
+    if "tmp_path" in fixtures:  # Else this version of pytest keeps them in another way.
+        _narrow_search("_pytest.fixtures", searched, fixtures.__contains__)
+    _narrow_search("pluggy._manager", searched, lambda name: name.startswith("pytest_"))
+    _offer_spare_config(sys.modules["_pytest.config"])
+    return sessions[0].config
+
+
+def _offer_spare_config(module: Any) -> None:
+    """Registering the built-in plugins is a quarter of a short session."""
+    import_module(".spare_config", __package__)
+    get_config, is_free = module.get_config, [True]
+    builtin = {name: sys.modules.get(f"_pytest.{name}") for name in module.default_plugins}
+    hooks = {name: _hooks_of(plugin) for name, plugin in builtin.items()}
+
+    def get_spare(args: Any = None, plugins: Any = None, **options: Any) -> Any:
+        is_usual = not any(str(word).startswith("-p") for word in args or ()) and options.keys() <= {"prog"}
+        if not (is_usual and is_free and is_free.pop()) or hooks != {
+            name: _hooks_of(builtin.get(name)) for name in module.default_plugins
+        }:
+            return get_config(args, plugins, **options)
+        config = import_module(".spare_config", __package__).CONFIG
+        folder = config.invocation_params.dir.cwd()
+        config.invocation_params = config.InvocationParams(args=args or (), plugins=plugins, dir=folder)
+        return config
+
+    module.get_config = get_spare
+
+
+def _hooks_of(plugin: object) -> list[object]:
+    namespace = getattr(plugin, "__dict__", {})
+    return [namespace[name] for name in namespace if name.startswith("pytest_")]
+
+
+def _narrow_search(module: str, plugins: set[str | None], is_wanted: Callable[[str], bool]) -> None:
+    """Spares each session the search of all the attributes of pytest's built-in plugins, which is a third of its time."""
+
+    def narrow_dir(plugin: object) -> list[str]:
+        name = _own_name(plugin)
+        return list(filter(is_wanted, dir(plugin))) if name and name in plugins else dir(plugin)
+
+    if module in sys.modules:
+        vars(sys.modules[module])["dir"] = narrow_dir
+
+
+def _own_name(plugin: Any) -> str | None:
+    """Names a plugin that is a module, a class or an object of pytest's own."""
+    kind = plugin if isinstance(plugin, type) else type(plugin)
+    name = plugin.__name__ if kind is type(sys) else f"{kind.__module__}.{kind.__name__}"
+    return name if name.startswith("_pytest.") else None
 
 
 def import_plugins(config: Any) -> list[str]:

@@ -66,7 +66,7 @@ class BytecodeCache:
                         os.close(files.create(mark))
 
     async def compile_missed(
-        self, uncompiled: bytes, programs: Sequence[ProgramEnvironment], root: str, layout: Layout
+        self, command: Command, uncompiled: bytes, programs: Sequence[ProgramEnvironment], root: str, layout: Layout
     ) -> None:
         """Compiles the sources that a job had to compile itself. `root` is where the job saw its tree.
 
@@ -90,7 +90,8 @@ class BytecodeCache:
         for python in pythons:
             if paths := missed.pop(python.interpreter.identity, None):
                 await self._ask(python, [], sorted(paths))
-        if paths := missed.get(_REWRITTEN):
+        # The compiler must import pytest first, which is worth it only in a run of many tests.
+        if command.preload and (paths := missed.get(_REWRITTEN)):
             # Which of several programs asked is not known. An entry serves only the pytest that made it.
             for program, venv in zip(programs, venvs, strict=True):
                 sites = (*venv.sites, *filter(None, [venv.fallback_pytest]))

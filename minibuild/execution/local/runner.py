@@ -65,7 +65,7 @@ class LocalRunner:
                 log = self._cache.store.add_file(slot.log)
                 slot.clear()
             if uncompiled:
-                await self._bytecode.compile_missed(uncompiled, programs, box.places.root, layout)
+                await self._bytecode.compile_missed(command, uncompiled, programs, box.places.root, layout)
             return Outcome(exit, log, left, inputs_unchanged)
 
     def _launch(self, command: Command, lease: Lease | None, places: Places, log: str, compiled: list[str]) -> Launch:
