@@ -118,7 +118,7 @@ class Replayer:
         report_import(name)
 
     def _decline(self, reason: str) -> NoReturn:
-        self._declining.decline(self._usage.units_with(self._running), reason)
+        self._declining.decline(self._usage.units_with(self._running), f"{reason} (in {self._running})")
 
     # The entries of a journal.
 
@@ -181,7 +181,7 @@ class Replayer:
             self._decline("the import reads sys.argv")
 
     def _process_id(self, caller: str) -> None:
-        if not is_standard(caller):
+        if not is_standard(caller) and caller != "execnet.gateway_base":  # That one only labels its debug output.
             self._decline("the import reads the id of its process")
 
     def _folder(self, folder: str) -> None:

@@ -29,6 +29,7 @@ class Usage:
             - framework
             - _WITHOUT_SETTINGS
             for name, closure in self._closures.items()
+            if required[name] == name  # Between one plugin and the next, pytest only asks them for their options.
         }
         self._watched: set[str] = set()
 

@@ -23,8 +23,10 @@ PLUGINS = "pytest's plugins"
 _IMPORT = re.compile(rb"^(?:from +([\w.]+) +)?import +(?:\(([^)]*)\)|([\w., ]+))", re.M)
 _PYTEST_STYLE = re.compile(rb"^(?:async +)?def test|^class Test\w*(?:\(\))?:", re.M)
 _CONFIGURATIONS = ("conftest.py", "pytest.ini", "pytest.toml", "tox.ini", "pyproject.toml")
-# A package with fewer modules than this, and no native code, is imported in a few milliseconds.
-_MANY_MODULES = 15
+
+# Rough costs of imports, in milliseconds. They only decide whether a server is worth starting.
+_COST_OF_A_MODULE, _COST_OF_A_LIBRARY, _COST_OF_PYTEST = 1, 30, 200
+_LEAST_COST, _MOST_COST = 15, 500
 
 
 class ImportGuesses:
@@ -56,7 +58,7 @@ class ImportGuesses:
         found = {module for name in names if (module := self._installed(name, sites))}
         if runs_pytest or any(name.partition(".")[0] == PYTEST for name in names):
             found = {module for module in found if module.partition(".")[0] not in (PYTEST, "_pytest")} | {PYTEST}
-        return found | {PLUGINS} if runs_pytest else found
+        return found | {module.partition(".")[0] for module in found} | ({PLUGINS} if runs_pytest else set())
 
     def _index(self, direct: Sequence[File], below: list[frozenset[str]]) -> frozenset[str]:
         """Notes the sources of a depset, and returns the paths of its files that configure pytest."""
@@ -109,7 +111,7 @@ def _installed_module(name: str, sites: tuple[str, ...]) -> str | None:
     """Returns as much of a dotted name as is a module, if it belongs to a large package."""
     top, *rest = name.split(".")
     folder = next((f"{site}/{top}" for site in sites if os.path.isdir(f"{site}/{top}")), None)
-    if folder is None or not _is_large(folder):
+    if folder is None or _cost_of_folder(folder) < _LEAST_COST:
         return None
     for part in rest:
         if not os.path.isfile(f"{folder}/{part}/__init__.py") and not os.path.isfile(f"{folder}/{part}.py"):
@@ -118,11 +120,17 @@ def _installed_module(name: str, sites: tuple[str, ...]) -> str | None:
     return top
 
 
+def cost_of(unit: str, sites: tuple[str, ...]) -> int:
+    if unit in (PYTEST, PLUGINS):
+        return _COST_OF_PYTEST
+    return max(_cost_of_folder(f"{site}/{unit.replace('.', '/')}") for site in sites) or _COST_OF_A_MODULE
+
+
 @cache
-def _is_large(folder: str) -> bool:
-    count = 0
-    for name, _ in files.walk(folder):
-        count += _MANY_MODULES if name.endswith(".so") else name.endswith(".py")
-        if count >= _MANY_MODULES:
-            return True
-    return False
+def _cost_of_folder(folder: str) -> int:
+    cost = 0
+    for name, _ in files.walk(folder) if os.path.isdir(folder) else ():
+        cost += _COST_OF_A_LIBRARY * name.endswith(".so") + _COST_OF_A_MODULE * name.endswith(".py")
+        if cost >= _MOST_COST:
+            break
+    return cost

@@ -19,7 +19,7 @@ from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.devices.kinds import CPU
 from minibuild.execution.events import Explained
 from minibuild.execution.host.machine import Machine
-from minibuild.execution.local.import_guesses import PLUGINS, PYTEST, ImportGuesses
+from minibuild.execution.local.import_guesses import PLUGINS, PYTEST, ImportGuesses, cost_of
 from minibuild.execution.local.launch import CannotPreload, Preload
 from minibuild.execution.local.programs import main_environment
 from minibuild.execution.local.warm import PER_TEST
@@ -32,6 +32,8 @@ _AWAITED = "preload.awaited"
 
 _EVERY_TEST = "*"
 _FEWEST_TESTS = 3
+_COST_OF_A_SERVER = 150
+"""In milliseconds, besides its imports."""
 _DECLINES_TO_GIVE_UP = 2
 
 Units = frozenset[str]
@@ -42,6 +44,7 @@ class _Candidate(NamedTuple):
 
     label: str
     venv: str
+    sites: tuple[str, ...]
     sharing: Digest
     """Tests can share a server only if this is equal."""
     named: Units
@@ -62,7 +65,7 @@ class Preloads:
         self._candidates: dict[Job, _Candidate] = {}
         self._choices: dict[Job, Units] = {}
         self._unfit: dict[str, dict[str, list[str]]] = {}
-        """For each environment and test, the units that it has declined."""
+        """For each environment and test, the families of the units that it has declined."""
         self._learnt: set[str] = set()
         self._served: Counter[tuple[str, str]] = Counter()
         self._declined: Counter[tuple[str, str]] = Counter()
@@ -102,7 +105,7 @@ class Preloads:
                 self._choose()
                 continue
             if _DECLINED not in outcome.files and _AWAITED not in outcome.files:
-                self._served.update((test.venv, unit) for unit in units)
+                self._served.update({(test.venv, _family(unit)) for unit in units})
                 return outcome
             self._note_decline(test, units, outcome)
             break
@@ -127,7 +130,7 @@ class Preloads:
             self._unfit[built.path] = self._work.cache.memos.read_json(self._key(built.path)) or {}
         env = sorted(item for item in command.env.items() if item[0] != "PATH" and not item[0].startswith(PER_TEST))
         sharing = hash_value((built.path, requirements.sandboxed, self._machine.network_for(requirements), env))
-        return _Candidate(command.env["TEST_TARGET"], built.path, sharing, named, frozenset(guessed))
+        return _Candidate(command.env["TEST_TARGET"], built.path, built.sites, sharing, named, frozenset(guessed))
 
     def _named(self, command: Command, sites: tuple[str, ...]) -> Iterable[str]:
         """Yields the modules that the user named, if the test's deps provide them or a source of it mentions them."""
@@ -139,30 +142,37 @@ class Preloads:
                 yield module
 
     def _choose(self) -> None:
-        """A test whose set of units is too rare gives up its rarest unit, until enough others have the same set."""
-        self._choices = {
-            job: (test.named | test.guessed) - self._unfit_for(test) for job, test in self._candidates.items()
-        }
-        popularity = Counter(
-            (self._candidates[job].sharing, unit) for job, units in self._choices.items() for unit in units
-        )
-        for size in range(max(map(len, self._choices.values()), default=0), 0, -1):
-            counts = Counter((self._candidates[job].sharing, units) for job, units in self._choices.items())
-            for job, units in self._choices.items():
-                test = self._candidates[job]
-                if len(units) == size and counts[test.sharing, units] < self._fewest and units - test.named:
-                    # Plugins go before pytest, and a module before its package.
-                    rarest = min(
-                        units - test.named, key=lambda unit: (popularity[test.sharing, unit], -len(unit), unit)
-                    )
-                    self._choices[job] = units - {rarest}
+        groups: dict[Digest, dict[Job, Units]] = {}
+        for job, test in self._candidates.items():
+            unfit = {*self._unfit[test.venv].get(_EVERY_TEST, ()), *self._unfit[test.venv].get(test.label, ())}
+            unfit |= {PLUGINS} if PYTEST in unfit else set()
+            # What the user has named is tried again by each command, which then gives its warning again.
+            named = {
+                unit
+                for unit in test.named
+                if _family(unit) not in unfit or not self._declined[test.venv, _family(unit)]
+            }
+            guessed = {unit for unit in test.guessed if unfit.isdisjoint((_family(unit), unit.partition(".")[0]))}
+            groups.setdefault(test.sharing, {})[job] = frozenset(named | guessed)
+        for choices in groups.values():
+            self._choices |= self._merged(choices)
 
-    def _unfit_for(self, test: _Candidate) -> set[str]:
-        """What the user has named is tried again by each command, so that its warning is given again."""
-        unfit = self._unfit[test.venv]
-        units = {*unfit.get(_EVERY_TEST, ()), *unfit.get(test.label, ())}
-        units = {unit for unit in units if unit not in test.named or self._declined[test.venv, unit]}
-        return units | {PLUGINS} if PYTEST in units else units
+    def _merged(self, choices: dict[Job, Units]) -> dict[Job, Units]:
+        """Each distinct set takes a server. So a set gives up its rarest unit until the rest are worth one."""
+        popularity = Counter(unit for units in choices.values() for unit in units)
+        for size in range(max(map(len, choices.values())), 0, -1):
+            counts = Counter(choices.values())
+            for job, units in choices.items():
+                test = self._candidates[job]
+                if len(units) == size and (optional := units - test.named):
+                    # Plugins go before pytest, and a module before its package.
+                    rarest = min(optional, key=lambda unit: (popularity[unit], -len(unit), unit))
+                    server = _COST_OF_A_SERVER + sum(cost_of(unit, test.sites) for unit in units)
+                    is_free = size > 1 and popularity[rarest] == len(choices)  # The server is needed anyway.
+                    pays = is_free or counts[units] * cost_of(rarest, test.sites) >= server
+                    if counts[units] < self._fewest or not pays:
+                        choices[job] = units - {rarest}
+        return choices
 
     def _note_decline(self, test: _Candidate, units: Units, outcome: Outcome) -> None:
         blob = outcome.files.get(_DECLINED) or outcome.files[_AWAITED]
@@ -172,29 +182,34 @@ class Preloads:
         if _DECLINED in outcome.files or outcome.exit.status == 0:
             self._report(test, blamed, " for some tests", reason)
             self._remember(test, test.label, blamed)
+            excess = self._declined - self._served
             hopeless = [
-                unit
-                for unit in blamed - test.named
-                if self._declined[test.venv, unit] >= self._served[test.venv, unit] + _DECLINES_TO_GIVE_UP
+                unit for unit in blamed - test.named if excess[test.venv, _family(unit)] >= _DECLINES_TO_GIVE_UP
             ]
             for other in self._candidates.values() if hopeless else ():
-                if other.sharing == test.sharing and other.guessed >= blamed:
+                if other.sharing == test.sharing:
                     self._remember(other, other.label, hopeless)
             self._choose()
 
     def _report(self, test: _Candidate, units: Collection[str], scope: str, reason: str) -> None:
-        self._declined.update((test.venv, unit) for unit in units)
+        self._declined.update({(test.venv, _family(unit)) for unit in units})
         if named := sorted(test.named.intersection(units)):
             self._warn(f"not preloading {', '.join(named)}{scope}: {reason}")
         self._work.emit(Explained(f"{test.label} runs without preloading {', '.join(sorted(units))}", [reason]))
 
     def _remember(self, test: _Candidate, label: str, units: Iterable[str]) -> None:
         unfit = self._unfit[test.venv]
-        unfit[label] = sorted({*unfit.get(label, ()), *units})
+        unfit[label] = sorted({*unfit.get(label, ()), *map(_family, units)})
         self._learnt.add(test.venv)
 
     def _key(self, venv: str) -> Digest:
         return self._work.cache.workspace_key("unfit for preloading", venv)
+
+
+def _family(unit: str) -> str:
+    """The modules inside one package tend to be unfit for the same reason, so they are remembered as one."""
+    top, dot, _ = unit.partition(".")
+    return f"{top}.*" if dot else top
 
 
 def _in_order(units: Units) -> tuple[str, ...]:
