@@ -53,7 +53,7 @@ def as_import_machinery(function: Any) -> Any:
     return function
 
 
-class Recorder:
+class ImportRecorder:
     def __init__(self, private: Sequence[str], shared: Sequence[str], outputs: Sequence[int]) -> None:
         """Tests differ in the `private` folders, except in the `shared` ones. `outputs` hold what is printed."""
         self.modules: dict[str, Recorded] = {}

@@ -16,7 +16,7 @@ from ..launcher.fast_exit import spare
 from ..launcher.isolation import Isolation
 from ..launcher.protocol import Request, SetupError
 from . import warm_pytest
-from .recorder import Recorder
+from .recorder import ImportRecorder
 from .replayer import Replayer
 
 TYPE_CHECKING = False
@@ -66,7 +66,9 @@ def _import(request: Request) -> Replayer:
         os.unlink(name)
     descriptors = _descriptors()
     private = (request.root, request.tmp, request.home, request.out, "/tmp", "/var/tmp")
-    recorder = Recorder(private, [*path, *(target for _, target, writable in request.mounts if not writable)], (1, 2))
+    recorder = ImportRecorder(
+        private, [*path, *(target for _, target, writable in request.mounts if not writable)], (1, 2)
+    )
     required: dict[str, str] = {}
     framework, config = {"_minibuild"}, None
     with recorder.recording():
@@ -98,7 +100,7 @@ def _import(request: Request) -> Replayer:
     return Replayer(recorder.modules, snapshots, required, framework, path)
 
 
-def _why_unforkable(recorder: Recorder, descriptors: set[int]) -> str | None:
+def _why_unforkable(recorder: ImportRecorder, descriptors: set[int]) -> str | None:
     if _threads_that_outlast_a_fork():
         return "starts a thread, which a fork would lack"
     if _has_children():

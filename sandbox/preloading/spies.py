@@ -97,7 +97,7 @@ def spying(
             super().__delitem__(name)
             note("set_variable", os.fsencode(name), None)
 
-    class Arguments(list):  # type: ignore[type-arg]
+    class WatchedArguments(list):  # type: ignore[type-arg]
         def __getitem__(self, index: Any) -> Any:
             if index != 0:  # The first only names the program in messages.
                 note("arguments")
@@ -129,7 +129,7 @@ def spying(
     stand_ins[os, "getcwd"] = Spy(getcwd, lambda: note("folder", getcwd()))
     stand_ins[os, "getpid"] = Spy(os.getpid, note_pid)
     stand_ins[sys, "modules"] = _Modules(note_lookup)
-    sys.argv = Arguments(sys.argv[:1])
+    sys.argv = WatchedArguments(sys.argv[:1])
     os.environ.__class__ = os.environb.__class__ = Environ
     for (module, name), stand_in in stand_ins.items():
         setattr(module, name, stand_in)

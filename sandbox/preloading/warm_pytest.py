@@ -36,9 +36,10 @@ def warm_up(folder: str) -> Any:
 
     for name in _HARNESS:
         import_module(f"..harness.{name}", __package__)
-    sessions, searched = [], set()
+    sessions: list[Any] = []
+    searched: set[str | None] = set()
 
-    class Plugin:
+    class Observer:
         def pytest_sessionfinish(self, session: Any) -> None:
             sessions.append(session)
             searched.update(map(_own_name, session.config.pluginmanager.get_plugins()))
@@ -50,7 +51,7 @@ def warm_up(folder: str) -> Any:
     variables, path = dict(os.environ), list(sys.path)
     os.environ.pop("PYTEST_PLUGINS", None)
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")
-    pytest.main([project], plugins=[Plugin()])
+    pytest.main([project], plugins=[Observer()])
     shutil.rmtree(project)
     os.environ.clear()
     os.environ.update(variables)
@@ -92,7 +93,7 @@ def _hooks_of(plugin: object) -> list[object]:
 
 
 def _narrow_search(module: str, plugins: set[str | None], is_wanted: Callable[[str], bool]) -> None:
-    """Spares each session the search of all the attributes of pytest's built-in plugins, which is a third of its time."""
+    """Spares each session a search of all attributes of pytest's built-in plugins, which is a third of its time."""
 
     def narrow_dir(plugin: object) -> list[str]:
         name = _own_name(plugin)

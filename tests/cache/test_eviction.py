@@ -55,7 +55,8 @@ def test_a_fully_cached_command_counts_as_use(ws):
         ws.run("test", f":{name}")
     size = sum(entry.size for entry in survey(f"{ws.env['XDG_CACHE_HOME']}/minibuild/v1"))
     ws.run("test", ":c", f"--cache_size={size + 3 * MEGABYTE}")
-    assert "Genrule //:b_data runs" in ws.run("test", ":b", "--explain", "--test_summary=terse").err
+    blobs = Path(ws.env["XDG_CACHE_HOME"]).glob("minibuild/v1/blobs/*/*")
+    assert sorted(blob.read_text()[-1] for blob in blobs if blob.stat().st_size > MEGABYTE) == ["a", "c"]
     assert ws.run("test", ":a", "--test_summary=detailed").verdicts == {"//:a": "cached PASSED"}
 
 

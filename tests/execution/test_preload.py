@@ -1,19 +1,24 @@
-"""Which tests get preloaded modules, what the import can see, and when a test runs without them after all."""
+"""Which tests get preloaded modules, and that none of them can tell."""
 
 import os
+import random
 import re
 import textwrap
 import venv
+from collections import Counter
 
 import pytest
 
-HEAVY = "import os\n"
+EFFORT = int(os.environ.get("MINIBUILD_TEST_EFFORT", "1"))
+
+# Tests that print the same token were served by one import.
+HEAVY = "import os\nTOKEN = os.urandom(8).hex()\n"
 PROBE = """
 import os, sys
 {before}
-early = "heavy" in sys.modules
+assert "heavy" not in sys.modules
 import heavy
-print("SEEN", os.environ["TEST_TARGET"], early, {shown})
+print("SEEN", os.environ["TEST_TARGET"], heavy.TOKEN, {shown})
 """
 
 
@@ -26,9 +31,12 @@ def target(name, source="t.py", more=""):
 
 
 def run(ws, *flags, **options):
-    """Returns what the tests printed, and the warnings about preloading."""
-    result = ws.run("test", "//...", "--test_output=all", "--notest_harness", *flags, **options)
-    return [line.strip() for line in result.seen], re.findall(r"WARNING: not preloading (.*)", result.err)
+    """Returns what the tests printed, with "shared" or "own" for each token, and the reasons for not preloading."""
+    flags = ("--test_output=all", "--nocache_test_results", "--jobs=2", "--explain", *flags)
+    result = ws.run("test", "//...", *flags, **options)
+    tokens = Counter(re.findall(r"\b[0-9a-f]{16}\b", "\n".join(result.seen)))
+    seen = [re.sub(r"\b[0-9a-f]{16}\b", lambda m: "shared" if tokens[m[0]] > 1 else "own", s) for s in result.seen]
+    return [line.strip() for line in seen], re.findall(r"(?:WARNING: not|runs without) preloading (.*)", result.err)
 
 
 @pytest.fixture
@@ -41,15 +49,18 @@ def install(ws, tmp_path):
 
     def install(source="", name="heavy.py"):
         (site / name).parent.mkdir(exist_ok=True)
-        (site / name).write_text(HEAVY + textwrap.dedent(source))
+        (site / name).write_text(HEAVY * name.endswith(".py") + textwrap.dedent(source))
 
     return install
 
 
 @pytest.fixture
-def namespaces(ws):
-    if os.system("unshare --map-root-user --net --pid --fork --mount-proc true 2>/dev/null"):
-        pytest.skip("this kernel refuses namespaces")
+def large(ws, install):
+    """Installs `heavy` as a package that looks costly, and leaves the choice to minibuild."""
+    install("", "heavy/__init__.py")
+    for number in range(5):
+        install("", f"heavy/library{number}.so")
+    ws.write({"minibuild.toml": "", "BUILD": "".join(map(target, "abcd"))})
 
 
 def test_the_tag_and_the_flag_give_a_fresh_interpreter(ws):
@@ -59,92 +70,190 @@ def test_the_tag_and_the_flag_give_a_fresh_interpreter(ws):
     assert run(ws, "--nofork_tests")[0] == ["//:a False", "//:b False"]
 
 
-@pytest.mark.only_at("namespaces", "process")
-def test_who_gets_the_modules(ws, install, namespaces):
-    install("MODE = os.environ.get('MODE')\nos.environ['SET'] = 'set'\nos.get_exec_path()")
-    build = [
-        target("a"),
-        target("configured", more='env = {"MODE": "x"}'),
-        target("fresh", more='tags = ["no-fork"]'),
-        target("late", "late.py"),
-        target("shadowed", "shadowed.py", 'data = ["own/heavy.py"], imports = ["own"]'),
-        target("without", "without.py"),
-    ]
-    ws.write(
-        {
-            "BUILD": "".join(build),
-            "t.py": probe("heavy.MODE, os.environ['SET']"),
-            "late.py": probe("heavy.MODE", before="os.environ['MODE'] = 'late'"),
-            "shadowed.py": probe("heavy.MODE"),
-            "own/heavy.py": "MODE = 'own'",
-            "without.py": "import sys; print('SEEN //:without', 'heavy' in sys.modules)",
-        }
+@pytest.mark.parametrize("level", ["namespaces", "landlock", "process"])
+def test_a_package_that_many_tests_import_is_preloaded_unasked(ws, large, level):
+    if ws.run("test", ":a", f"--sandbox_level={level}", code=None).code:
+        pytest.skip(f"this machine lacks the level {level}")
+    assert run(ws, f"--sandbox_level={level}") == ([f"//:{name} shared" for name in "abcd"], [])
+
+
+def test_no_server_is_started_for_few_tests_or_against_the_flag(ws, large):
+    assert run(ws, "--nopreload_modules")[0] == [f"//:{name} own" for name in "abcd"]
+    assert set(ws.run("test", "//...").verdicts.values()) == {"cached PASSED"}
+    assert run(ws.write({"BUILD": target("a") + target("b")}))[0] == ["//:a own", "//:b own"]
+
+
+def test_a_test_that_declines_is_remembered_and_the_others_are_still_served(ws, large):
+    ws.write({"BUILD": "".join(map(target, "abcd")) + target("never", "never.py")})
+    ws.write({"never.py": 'print("SEEN //:never")\n"""\nimport heavy\n"""'})
+    seen = [*(f"//:{name} shared" for name in "abcd"), "//:never"]
+    assert run(ws) == (seen, ["heavy: they do not import it"])
+    assert run(ws) == (seen, [])
+
+
+def test_pytest_and_its_plugins_are_loaded_once_with_asserts_rewritten(ws, large, install):
+    install(
+        "import pytest\n@pytest.fixture\ndef check():\n    def check(x):\n        assert x == 2\n    return check",
+        "p.py",
     )
-    seen, warnings = run(ws)
-    assert seen == [
-        "//:a True None set",
-        "//:configured True x set",
-        "//:fresh False None set",
-        "//:late False late",
-        "//:shadowed False own",
-        "//:without False",
-    ]
-    assert sorted(warnings) == [
-        "heavy for some tests: their runfiles have a module 'heavy' of their own",
-        "heavy for some tests: they change MODE, which the import has already read",
-    ]
-    ws.write({"minibuild.toml": ""})
-    assert ws.run("test", "//:a", "//:fresh", "--notest_harness").verdicts == {
-        "//:a": "PASSED",
-        "//:fresh": "cached PASSED",
-    }
+    install("Name: p\nVersion: 1", "p-1.dist-info/METADATA")
+    install("[pytest11]\np = p", "p-1.dist-info/entry_points.txt")
+    install("p.py,,", "p-1.dist-info/RECORD")
+    source = """
+        import os, p, pytest
+        def test_it(check, tmp_path, capfd):
+            with pytest.raises(AssertionError) as caught:
+                check(1)
+            with capfd.disabled():
+                print("\\nSEEN", os.environ["TEST_TARGET"], p.TOKEN, caught.value)
+    """
+    assert run(ws.write({"t.py": source})) == ([f"//:{name} shared assert 1 == 2" for name in "abcd"], [])
 
 
-@pytest.mark.only_at("namespaces")
-def test_the_import_is_sandboxed_and_so_are_its_forks(ws, install, namespaces):
-    sight = f"[os.path.exists({str(ws.root)!r}), os.path.exists({ws.env['HOME']!r}), 'SECRET' in os.environ]"
-    install(f"SAW = {sight}, os.listdir()\nprint('SEEN at import')\nopen('/tmp/left', 'w').close()")
-    ws.write({"t.py": probe(f"heavy.SAW, {sight}, os.path.exists('/tmp/left'), os.getuid()")})
-    nothing = [False] * 3
-    expected = [f"//:{name} True ({nothing}, []) {nothing} False 1000" for name in "ab"]
-    assert run(ws, env={"SECRET": "1"}) == (expected, [])
+def test_rewritten_test_modules_are_cached_by_content(ws, large):
+    conftest = """
+        import sys
+        sys.addaudithook(lambda event, args: event == "compile" and str(args[1]).endswith("/t.py") and seen.append(1))
+        seen = []
+        def pytest_terminal_summary(terminalreporter):
+            terminalreporter.write_line(f"SEEN {bool(seen)}")
+    """
+    build = "".join(target(name, more='data = ["conftest.py"]') for name in "abcd")
+    ws.write({"conftest.py": conftest, "t.py": "def test_it():\n    assert 1 + 1 == 2", "BUILD": build})
+    assert "True" in run(ws)[0]
+    assert run(ws)[0] == ["False"] * 4
+    ws.write({"t.py": "def test_it():\n    assert 1 + 1 == 3"})
+    for _ in range(2):
+        assert ws.run("test", "//...", "--test_output=errors", code=3).text.count("E       assert (1 + 1) == 3") >= 4
 
 
-@pytest.mark.parametrize("level", ["namespaces", "process"])
-def test_one_import_serves_all_with_their_own_random_numbers(ws, install, level, request):
-    if level == "namespaces":
-        request.getfixturevalue(level)
+def test_tests_share_a_server_only_with_the_same_variables(ws, install):
+    install("MODE = os.environ.get('MODE')\nos.environ['SET'] = 'set'\nos.get_exec_path()")
+    build = [target("a"), target("b"), target("configured", more='env = {"MODE": "x"}'), target("late", "late.py")]
+    files = {"t.py": probe("heavy.MODE, os.environ['SET']"), "late.py": probe("heavy.MODE", "os.environ['MODE'] = 'y'")}
+    seen, reasons = run(ws.write({"BUILD": "".join(build), **files}))
+    assert seen == ["//:a shared None set", "//:b shared None set", "//:configured own x set", "//:late own y"]
+    assert "heavy for some tests: the import reads MODE, for which they have another value (in heavy)" in reasons
+
+
+@pytest.mark.only_at("namespaces", "landlock")
+def test_the_import_is_sandboxed_and_so_are_its_forks(ws, install):
+    def can_read(path):
+        return f"not os.system('cat {path} >/dev/null 2>&1')"
+
+    (ws.root.parent / "home/secret").touch()
+    sight = f"[{can_read(ws.root / 'BUILD')}, {can_read(ws.root.parent / 'home/secret')}, 'SECRET' in os.environ]"
+    install(f"SAW = {sight}")
+    ws.write({"t.py": probe(f"heavy.SAW, {sight}")})
+    assert run(ws, env={"SECRET": "1"}) == ([f"//:{name} shared {[False] * 3} {[False] * 3}" for name in "ab"], [])
+
+
+def test_each_fork_has_its_own_random_numbers(ws, install):
     install("", "numpy/__init__.py")
     install("def seed():\n global state; state = os.urandom(8).hex()\nseed()", "numpy/random.py")
-    install("import random, numpy.random\nTOKEN = random.random()")
-    ws.write({"t.py": probe("heavy.TOKEN, heavy.random.random(), heavy.numpy.random.state")})
-    first, second = map(str.split, run(ws, f"--sandbox_level={level}")[0])
-    assert [one == other for one, other in zip(first[2:], second[2:], strict=True)] == [True, False, False]
+    install("import random, numpy.random")
+    ws.write({"t.py": probe("f'{heavy.random.getrandbits(64):016x}', heavy.numpy.random.state")})
+    assert run(ws)[0] == ["//:a shared own own", "//:b shared own own"]
 
 
 @pytest.mark.parametrize(
-    ("source", "warning"),
+    ("source", "reason"),
     [
-        ("assert os.listdir(), 'no files'", "heavy: importing heavy raised AssertionError: no files"),
-        ("os.listdir() or os._exit(0)", "heavy: the launcher died"),
+        ("assert os.listdir(), 'no files'", "the import raised AssertionError: no files"),
+        ("os.listdir() or os._exit(0)", "the launcher died"),
         (
             "import threading, time; threading.Thread(target=time.sleep, args=[99], daemon=True).start()",
-            "heavy: the import starts a thread, which a fork would lack",
+            "the import starts a thread, which a fork would lack",
         ),
-        ("LOG = open('log', 'w')", "heavy: the import leaves a file open, which all tests would share"),
-        (
-            "os.getenv('TEST_TARGET')",
-            "heavy for some tests: the import reads TEST_TARGET, which differs from test to test",
-        ),
+        ("LOG = open('log', 'w')", "the import leaves a file open, which all tests would share"),
+        ("open('log', 'w').close()", "the import writes files, which tests would lack"),
     ],
-    ids=["raises", "dies", "thread", "file", "variable"],
+    ids=["raises", "dies", "thread", "open file", "written file"],
 )
-@pytest.mark.only_at("namespaces", "process")
-def test_an_unfit_import_falls_back_with_one_warning(ws, install, namespaces, source, warning):
+def test_an_unfit_import_falls_back_with_a_reason(ws, install, source, reason):
     install(source)
-    assert run(ws) == (["//:a False", "//:b False"], [warning])
+    seen, reasons = run(ws)
+    assert (seen, set(reasons)) == (["//:a own", "//:b own"], {f"heavy: {reason}"})
 
 
 def test_preload_takes_module_names(ws):
     ws.write({"minibuild.toml": 'preload = ["absl-py"]', "BUILD": ""})
     assert ws.error("test", "//...", code=2).startswith("minibuild.toml:1:1: 'preload' must be a list of module names")
+
+
+# What an import may do. Each leaves in SAW what it found.
+IMPORTS = {
+    "variable": "SAW.append(os.environ.get('MODE'))",
+    "bytes": "SAW.append(os.environb.get(b'MODE'))",
+    "all_variables": "SAW.append([name for name in os.environ if name.startswith('MO')])",
+    "file": "SAW.append(os.path.exists('settings.ini'))",
+    "listing": "import glob; SAW.append(glob.glob('d/*.py'))",
+    "optional": "try:\n    import optional\n    SAW.append(optional.NAME)\nexcept ImportError:\n    SAW.append(None)",
+    "standard": "import platform; SAW.append(platform.system())",
+    "method": "import pathlib; SAW.append(pathlib.Path('/').is_dir())",
+    "platform": "SAW.append(sys.platform)",
+    "arguments": "SAW.append('--fast' in sys.argv)",
+    "loaded": "SAW.append('marker' in sys.modules)",
+    "setting": "import base; SAW.append((base.LEVEL, dict(base.SETTINGS), base.get()))",
+    "warns": "import warnings; warnings.warn('old', DeprecationWarning, stacklevel=2)",
+    "prints": "print('SEEN importing', flush=True)",
+    "filters": "import warnings; warnings.filterwarnings('error', 'later')",
+    "sets": "os.environ['SET'] = 'set'",
+    "patches": "import shlex; shlex.quote = str.upper",
+    "handles": "import signal; signal.signal(signal.SIGUSR1, signal.SIG_IGN)",
+}
+# What a test may do before the import.
+PRELUDES = {
+    "nothing": "",
+    "variable": "os.environ['MODE'] = 'test'",
+    "cleared": "mock.patch.dict(os.environ, clear=True).start()",
+    "file": "open('settings.ini', 'w').close()",
+    "folder": "os.chdir(os.environ['TEST_TMPDIR']); open('settings.ini', 'w').close()",
+    "path": "os.mkdir('d'); open('d/optional.py', 'w').write('NAME = 1'); sys.path.append(os.path.abspath('d'))",
+    "module": "sys.modules['optional'] = sys.modules['marker'] = mock.Mock(NAME='mock')",
+    "blocked": "sys.modules['base'] = None",
+    "hook": "sys.meta_path.insert(0, mock.Mock(find_spec=lambda name, *_: 1 / 0 if name == 'base' else None))",
+    "function": "mock.patch('platform.system', return_value='Plan9').start()",
+    "method": "mock.patch('pathlib.Path.is_dir', return_value='mocked').start()",
+    "platform": "sys.platform = 'sunos5'",
+    "arguments": "sys.argv.append('--fast')",
+    "attribute": "import base; base.LEVEL = 2",
+    "container": "import base; base.SETTINGS['a'] = 2",
+    "call": "import base; base.put(2)",
+    "strict": "warnings.simplefilter('error')",
+    "recording": "warnings.simplefilter('always'); warnings.showwarning = lambda m, c, f, *_: say(m, f == __file__)",
+}
+BASE = "LEVEL, SETTINGS, _state = 1, {}, [1]\nget = lambda: _state[0]\ndef put(value): _state[0] = value"
+OBSERVER = """
+import os, shlex, signal, sys, warnings
+from unittest import mock
+def say(*words, target=os.environ["TEST_TARGET"]):
+    print("SEEN", target, *words, flush=True)
+def state():
+    filters = any("later" in str(each) for each in warnings.filters)
+    return "heavy" in sys.modules, os.environ.get("SET"), shlex.quote("a"), signal.getsignal(signal.SIGUSR1), filters
+{prelude}
+say("before", state())
+import heavy
+say("after", state(), heavy.SAW, heavy.TOKEN)
+"""
+
+
+@pytest.mark.parametrize("seed", range(EFFORT))
+@pytest.mark.parametrize("part", range(3))
+def test_forks_see_what_fresh_interpreters_see(ws, install, seed, part):
+    chosen = random.Random(seed).sample(sorted(IMPORTS), len(IMPORTS))[part::3]
+    install("\n".join(["import sys\nSAW = []", *map(IMPORTS.get, chosen)]))
+    install(BASE, "base.py")
+    preludes = PRELUDES | {"nothing_again": ""}
+    ws.write({f"{name}_test.py": OBSERVER.format(prelude=prelude) for name, prelude in preludes.items()})
+    ws.write({"BUILD": "".join(target(name, f"{name}_test.py") for name in preludes)})
+
+    def observe(*flags):
+        result = ws.run("test", "//...", "--test_output=all", *flags, code=None)
+        tokens = Counter(re.findall(r" [0-9a-f]{16}$", "\n".join(result.seen), re.M))
+        return result.verdicts, [re.sub(r" [0-9a-f]{16}$", "", line) for line in result.seen], max(tokens.values())
+
+    (*forked, served), (*fresh, _) = observe(), observe("--nofork_tests")
+    assert forked == fresh, chosen
+    assert served >= 2, chosen

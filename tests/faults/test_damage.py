@@ -14,7 +14,7 @@ from tests.packages.conftest import wheels  # noqa: F401
 KINDS = {
     "blobs": r"blobs/",
     "results": r"results/",
-    "memos and ledgers": r"memos/",
+    "memos": r"memos/",
     "history": r"history/",
     "withdrawals": r"withdrawn/",
     "journals": r"uses/\w+\.journal",
@@ -22,12 +22,14 @@ KINDS = {
     "bytecode": r"bytecode/",
     "runtimes": r"runtimes/\w+/(?!seal)",
     "seals of runtimes": r"runtimes/\w+/seal",
+    "venvs": r"venvs/\w+/(?!seal)",
+    "seals of venvs": r"venvs/\w+/seal",
     "distributions": r"distributions/[^/]+/.+/",
     "receipts": r"distributions/[^/]+/receipt",
     "repositories": r"repositories/trees/",
     "seals of repositories": r"repositories/seals/",
     "downloads": r"repositories/downloads/",
-    "locks": r"(runtimes|distributions)/.*\.lock|repositories/locks/|workspaces/\w+/revision/lock",
+    "locks": r"(runtimes|venvs|distributions)/.*\.lock|repositories/locks/|workspaces/\w+/revision/lock",
     "slots": r"workspaces/\w+/slots/",
     "testlogs": r"workspaces/\w+/testlogs/",
     "bin": r"workspaces/\w+/bin/",
@@ -37,9 +39,9 @@ KINDS = {
 # Some kinds are read only when another is missing, so they are damaged along with it.
 ROUNDS = [
     ["blobs"],
-    ["results", "bytecode"],
-    ["memos and ledgers", "history", "withdrawals", "journals", "tally and last uses", "locks"],
-    ["slots", "testlogs", "bin", "revision tree"],
+    ["results", "bytecode", "seals of venvs"],
+    ["memos", "history", "withdrawals", "journals", "tally and last uses", "locks"],
+    ["slots", "testlogs", "bin", "revision tree", "venvs"],
     ["runtimes", "distributions", "repositories", "revision index"],
     ["seals of runtimes", "receipts", "seals of repositories", "downloads"],
 ]

@@ -2,9 +2,9 @@
 
 import json
 import os
+import shutil
 import signal
 import sys
-import sysconfig
 from pathlib import Path
 
 import pytest
@@ -204,10 +204,14 @@ def test_signals_that_minibuild_ignores_reach_tests(make_rig):
 
 def test_idle_preloading_servers_are_ended(make_rig, tmp_path):
     rig = make_rig(Level.PROCESS)
-    (venv := tmp_path / "heavy venv").mkdir()
-    (site := venv / f"lib/python{sysconfig.get_python_version()}/site-packages").mkdir(parents=True)
-    (venv / "packages.json").write_text('{"sites": {}, "folders": []}')
-    (site / "heavy.py").write_text("import os; PID = os.getpid()")
+    venv = (rig.tree / "venv").resolve()
+    site = tmp_path / "site"
+    site.mkdir()
+    (site / "heavy.py").write_text("import posix; PID = posix.getpid()")
+    shutil.copytree(venv, venv := tmp_path / "venv", symlinks=True)
+    (venv / "packages.json").write_text(json.dumps({"sites": {str(site): {}}, "folders": []}))
+    (rig.tree / "venv").unlink()
+    (rig.tree / "venv").symlink_to(venv)
     rig.stage("import heavy; print(heavy.PID)")
 
     async def main():

@@ -17,10 +17,10 @@ __all__ = ["Box", "Exit", "Launch", "Launcher", "Level", "Mount", "Places", "ope
 
 
 @asynccontextmanager
-async def open_launcher(python: str, env: Mapping[str, str], slots: str) -> AsyncIterator[Launcher]:
+async def open_launcher(python: str, env: Mapping[str, str], slots: str = "") -> AsyncIterator[Launcher]:
     """Starts a server in the runtime whose interpreter is `python`. No process of it outlives the block.
 
-    `slots` holds the trees, scratch folders and logs of all launches.
+    `slots` holds the trees, scratch folders and logs of all launches. Only preloading under Landlock needs it.
     """
     plain, warm = Channel(adopt_or_start(python, env)), WarmServers(python, slots)
     try:

@@ -39,7 +39,7 @@ _DECLINES_TO_GIVE_UP = 2
 Units = frozenset[str]
 
 
-class _Candidate(NamedTuple):
+class _QueuedTest(NamedTuple):
     """A test that may be forked from a preloading server."""
 
     label: str
@@ -62,7 +62,7 @@ class Preloads:
         at_once = min(work.settings.resources["jobs"], work.settings.resources["cpu"])
         self._fewest = max(_FEWEST_TESTS, int(at_once) + 1)
         self._unseen: list[Job] = []
-        self._candidates: dict[Job, _Candidate] = {}
+        self._candidates: dict[Job, _QueuedTest] = {}
         self._choices: dict[Job, Units] = {}
         self._unfit: dict[str, dict[str, list[str]]] = {}
         """For each environment and test, the families of the units that it has declined."""
@@ -115,7 +115,7 @@ class Preloads:
         for venv in self._learnt:
             self._work.cache.memos.write_json(self._key(venv), self._unfit[venv])
 
-    def _candidate(self, command: Command) -> _Candidate | None:
+    def _candidate(self, command: Command) -> _QueuedTest | None:
         if (program := main_environment(command)) is None:
             return None
         built, requirements = self._machine.venvs.build(program.wanted), command.requirements
@@ -130,7 +130,7 @@ class Preloads:
             self._unfit[built.path] = self._work.cache.memos.read_json(self._key(built.path)) or {}
         env = sorted(item for item in command.env.items() if item[0] != "PATH" and not item[0].startswith(PER_TEST))
         sharing = hash_value((built.path, requirements.sandboxed, self._machine.network_for(requirements), env))
-        return _Candidate(command.env["TEST_TARGET"], built.path, built.sites, sharing, named, frozenset(guessed))
+        return _QueuedTest(command.env["TEST_TARGET"], built.path, built.sites, sharing, named, frozenset(guessed))
 
     def _named(self, command: Command, sites: tuple[str, ...]) -> Iterable[str]:
         """Yields the modules that the user named, if the test's deps provide them or a source of it mentions them."""
@@ -174,7 +174,7 @@ class Preloads:
                         choices[job] = units - {rarest}
         return choices
 
-    def _note_decline(self, test: _Candidate, units: Units, outcome: Outcome) -> None:
+    def _note_decline(self, test: _QueuedTest, units: Units, outcome: Outcome) -> None:
         blob = outcome.files.get(_DECLINED) or outcome.files[_AWAITED]
         names, _, reason = files.read(self._work.cache.store.path(blob)).decode(errors="replace").partition("\n")
         blamed = units.intersection(names.split(",")) or units
@@ -191,13 +191,13 @@ class Preloads:
                     self._remember(other, other.label, hopeless)
             self._choose()
 
-    def _report(self, test: _Candidate, units: Collection[str], scope: str, reason: str) -> None:
+    def _report(self, test: _QueuedTest, units: Collection[str], scope: str, reason: str) -> None:
         self._declined.update({(test.venv, _family(unit)) for unit in units})
         if named := sorted(test.named.intersection(units)):
             self._warn(f"not preloading {', '.join(named)}{scope}: {reason}")
         self._work.emit(Explained(f"{test.label} runs without preloading {', '.join(sorted(units))}", [reason]))
 
-    def _remember(self, test: _Candidate, label: str, units: Iterable[str]) -> None:
+    def _remember(self, test: _QueuedTest, label: str, units: Iterable[str]) -> None:
         unfit = self._unfit[test.venv]
         unfit[label] = sorted({*unfit.get(label, ()), *map(_family, units)})
         self._learnt.add(test.venv)
