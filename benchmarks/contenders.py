@@ -3,13 +3,15 @@
 from __future__ import annotations
 
 import os
+import re
 import shutil
 import subprocess
 import sys
 import tempfile
 import time
-from collections.abc import Mapping, Sequence
-from concurrent.futures import ThreadPoolExecutor
+from collections.abc import Callable, Mapping, Sequence
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
 from pathlib import Path
 from typing import NamedTuple
 
@@ -57,10 +59,10 @@ def make_environment(folder: Path, *requirements: str | Path) -> Path:
 class Minibuild:
     name = "minibuild"
 
-    def __init__(self, scratch: Path, python: Path) -> None:
-        self._program = make_environment(scratch / "minibuild", PROJECT).parent / "minibuild"
-        self._cache = scratch / "cache"
-        self._env = {"MINIBUILD_CACHE": str(self._cache), "VIRTUAL_ENV": str(python.parent.parent)}
+    def __init__(self, scratch: Path, python: Path, source: Path = PROJECT) -> None:
+        self._program = make_environment(scratch / "minibuild", source).parent / "minibuild"
+        self._cache = scratch / "home/.cache/minibuild"
+        self._env = {"HOME": str(scratch / "home"), "VIRTUAL_ENV": str(python.parent.parent)}
 
     def run(self, workspace: Path, command: str, *args: str) -> Measurement:
         flags = [f"--jobs={CORES}", "--sandbox_level=namespaces"] if command == "test" else []
@@ -86,6 +88,20 @@ class Bazel:
     def forget(self, workspace: Path) -> None:
         """Also ends the server."""
         self.run(workspace, "clean", "--expunge")
+
+
+def peak_of_servers(work: Callable[[], object]) -> float:
+    """Returns the most megabytes that any preloading server held meanwhile."""
+    peak = 0
+    with ThreadPoolExecutor(1) as pool:
+        running = pool.submit(work)
+        while not wait([running], timeout=0.2).done:
+            for process in Path("/proc").glob("[0-9]*"):
+                with suppress(OSError):
+                    if re.search(rb"_minibuild.launcher\0\d+\0preload", (process / "cmdline").read_bytes()):
+                        peak = max(peak, int((process / "statm").read_text().split()[1]))
+        running.result()
+    return peak * os.sysconf("SC_PAGESIZE") / 2**20
 
 
 def run_bare(python: Path, workspace: Path, tests: Sequence[Path]) -> float:

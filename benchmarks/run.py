@@ -11,10 +11,11 @@ import statistics
 import tempfile
 import time
 from collections.abc import Callable
+from functools import partial
 from pathlib import Path
 
-from contenders import Bazel, Measurement, Minibuild, make_environment, run_bare, run_pytest
-from workspaces import SHAPES, generate, generate_jax
+from contenders import Bazel, Measurement, Minibuild, make_environment, peak_of_servers, run_bare, run_pytest
+from workspaces import SHAPES, generate, generate_jax, generate_with_distributions
 
 REPEATS = 5
 AGAIN = ("test", "//...", "--nocache_test_results")
@@ -117,6 +118,40 @@ class Benchmark:
         compare(*again, "`pytest -n2`", run_pytest(with_pytest, workspace))
         row(f"{name}: Peak memory", f"{megabytes:.0f} MB", "", "", "", "300 MB")
 
+    def pytest(self) -> None:
+        workspace = self.scratch / "pytest"
+        tests = generate(workspace, SHAPES["pytest"], self.options.layers, self.options.seed)
+        python = make_environment(self.scratch / "with-numpy", "pytest", "numpy")
+
+        def run(*flags: str) -> float:
+            return expect(self.minibuild.run(workspace, *AGAIN, f"--python={python}", *flags), len(tests)).seconds
+
+        time.sleep(SETTLING_SECONDS)
+        self.minibuild.forget(workspace)
+        first, again = run(), run()
+        weaker = {level: run(f"--sandbox_level={level}") for level in ("landlock", "process")}
+        servers = peak_of_servers(run)
+        # These two write bytecode into the workspace, so they come last. The first pass warms it for both.
+        with_xdist = make_environment(self.scratch / "with-xdist", "pytest", "numpy", "pytest-xdist")
+        run_pytest(with_xdist, workspace)
+        bare = run_bare(python, workspace, tests)
+        compare("pytest: First run, nothing cached", first, "bare", bare, 0.3)
+        compare("pytest: Run every test again", again, "bare", bare, 0.25)
+        for level, seconds in weaker.items():
+            compare(f"pytest: Run every test again, at `{level}`", seconds, "bare", bare)
+        compare("pytest: Run every test again", again, "`pytest -n2`", run_pytest(with_xdist, workspace))
+        row("pytest: Peak memory of a preloading server", f"{servers:.0f} MB", "", "", "", "")
+
+    def many_distributions(self, earlier: Path) -> None:
+        workspace = self.scratch / "distributions"
+        generate_with_distributions(workspace, 100)
+        (scratch := self.scratch / "earlier").mkdir()
+        times = []
+        for tool in (self.minibuild, Minibuild(scratch, self.python, earlier)):
+            tool.run(workspace, *AGAIN)
+            times.append(median(partial(tool.run, workspace, *AGAIN), 1))
+        compare("One test that imports 100 distributions", times[0], "the earlier version", times[1], 1.0)
+
     def abseil(self, checkout: Path) -> None:
         workspace = shutil.copytree(
             checkout, self.scratch / "abseil", ignore=shutil.ignore_patterns(".git", "minibuild-*")
@@ -133,12 +168,12 @@ class Benchmark:
     def jax(self, python: Path) -> None:
         workspace = self.scratch / "jax"
         generate_jax(workspace)
-        times = []
-        for settings in ('preload = ["jax"]\n', ""):
-            (workspace / "minibuild.toml").write_text(settings)
-            runs = [self.minibuild.run(workspace, *AGAIN, f"--python={python.absolute()}") for _ in range(2)]
-            times.append(expect(runs[-1], 1).seconds)
-        compare("16 shards that import jax, preloaded", times[0], "not preloaded", times[1], 0.35)
+        command = (*AGAIN, f"--python={python.absolute()}")
+        self.minibuild.run(workspace, *command)
+        ours, theirs = (
+            expect(self.minibuild.run(workspace, *command, *flags), 1) for flags in ((), ["--nofork_tests"])
+        )
+        compare("16 shards that import jax", ours.seconds, "`--nofork_tests`", theirs.seconds, 0.35)
 
     def growth(self) -> None:
         print()
@@ -156,7 +191,8 @@ class Benchmark:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("--bazel", type=Path, help="the Bazel to compare with")
-    parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=["small", "large"])
+    parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=["pytest", "small", "large"])
+    parser.add_argument("--earlier", type=Path, help="a checkout of an earlier version, to compare a test's start with")
     parser.add_argument("--abseil", type=Path, help="a checkout of abseil-py")
     parser.add_argument("--jax", type=Path, help="an interpreter that has jax")
     parser.add_argument("--growth", action="store_true", help="also compare large with ten times large")
@@ -170,7 +206,9 @@ def main() -> None:
     with tempfile.TemporaryDirectory(prefix="minibuild-benchmark-", dir="/var/tmp") as scratch:
         benchmark = Benchmark(options, Path(scratch))
         for name in options.shapes:
-            benchmark.generated(name)
+            benchmark.pytest() if name == "pytest" else benchmark.generated(name)
+        if options.earlier:
+            benchmark.many_distributions(options.earlier.resolve())
         if options.abseil:
             benchmark.abseil(options.abseil)
         if options.jax:

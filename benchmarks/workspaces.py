@@ -3,6 +3,8 @@
 from __future__ import annotations
 
 import random
+import sys
+import zipfile
 from dataclasses import dataclass
 from pathlib import Path
 
@@ -56,6 +58,11 @@ if __name__ == "__main__":
     import pytest
 
     raise SystemExit(pytest.main([__file__]))
+"""
+HUB = """\
+pip = use_extension("@rules_python//python/extensions:pip.bzl", "pip")
+pip.parse(hub_name = "pypi", python_version = "{}", requirements_lock = "//:lock.txt")
+use_repo(pip, "pypi")
 """
 CONFTEST = "import pytest\n\n\n@pytest.fixture\ndef one():\n    return 1\n"
 
@@ -124,6 +131,25 @@ def generate_jax(root: Path) -> None:
     )
     header = "import unittest\n\nimport jax\n\n\nclass Test(unittest.TestCase):"
     _write(root / "sums_test.py", f'{header}{cases}\n\nif __name__ == "__main__":\n    unittest.main()\n')
+
+
+def generate_with_distributions(root: Path, count: int) -> None:
+    """One test, which imports a module of each of many small wheels."""
+    names = [f"wheel{number}" for number in range(count)]
+    (root / "wheels").mkdir(parents=True)
+    for name in names:
+        info = f"{name}-1.dist-info"
+        content = {f"{name}/part{number}.py": "" for number in range(20)} | {f"{name}/__init__.py": ""}
+        content[f"{info}/METADATA"] = f"Metadata-Version: 2.1\nName: {name}\nVersion: 1\n"
+        content[f"{info}/WHEEL"] = "Wheel-Version: 1.0\nRoot-Is-Purelib: true\nTag: py3-none-any\n"
+        content[f"{info}/RECORD"] = "".join(f"{path},,\n" for path in content)
+        with zipfile.ZipFile(root / f"wheels/{name}-1-py3-none-any.whl", "w") as wheel:
+            for path, text in content.items():
+                wheel.writestr(path, text)
+    _write(root / "lock.txt", "\n".join(["--no-index", f"--find-links {root}/wheels", *(f"{n}==1" for n in names)]))
+    _write(root / "MODULE.bazel", HUB.format("{}.{}".format(*sys.version_info)))
+    _write(root / "BUILD", f'py_test(name = "t", srcs = ["t.py"], deps = {[f"@pypi//{name}" for name in names]})\n')
+    _write(root / "t.py", f"import {', '.join(names)}\n")
 
 
 def _library(name: str, used: list[tuple[int, int]]) -> str:

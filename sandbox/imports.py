@@ -119,7 +119,7 @@ def switch_to(venv: str) -> None:
         del sys.path_importer_cache[entry]
     activate()
     _refresh_copies_of_prefix()
-    sites.add_site(_site(), set(sys.path))
+    sites.add_site(_site(), set(sys.path), left_out=["0_minibuild.pth"])
     site.execsitecustomize()
 
 

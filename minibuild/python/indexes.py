@@ -2,13 +2,10 @@
 
 from __future__ import annotations
 
-import configparser
 import os
 import re
 from collections.abc import Iterator, Mapping, Sequence
 from contextlib import suppress
-
-from platformdirs.unix import Unix
 
 from minibuild.errors import BuildError
 from minibuild.python.locks import ONLY_INDEX, Option, local_path
@@ -76,6 +73,8 @@ def _is_there(place: str) -> bool:
 
 
 def _pip_settings(environ: Mapping[str, str]) -> dict[str, str]:
+    import configparser
+
     parser = configparser.RawConfigParser(strict=False)
     for path in _pip_files(environ):
         try:
@@ -92,6 +91,8 @@ def _pip_files(environ: Mapping[str, str]) -> Iterator[str]:
     chosen = environ.get("PIP_CONFIG_FILE")
     if chosen == os.devnull:
         return
+    from platformdirs.unix import Unix
+
     folders = Unix("pip", multipath=True)
     yield from (f"{folder}/pip.conf" for folder in folders.site_config_dir.split(os.pathsep))
     yield "/etc/pip.conf"

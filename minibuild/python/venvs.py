@@ -15,7 +15,6 @@ link that it was started through tells it which program it is.
 
 from __future__ import annotations
 
-import hashlib
 import json
 import marshal
 import os
@@ -134,6 +133,7 @@ class _VenvBuilder:
     def _rows(self, names: list[str]) -> bytes:
         import base64
         import csv
+        import hashlib
         import io
 
         rows = csv.writer(text := io.StringIO(), lineterminator="\n")

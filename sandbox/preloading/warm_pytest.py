@@ -39,7 +39,7 @@ def warm_up(folder: str) -> Any:
     sessions: list[Any] = []
     searched: set[str | None] = set()
 
-    class Observer:
+    class SessionKeeper:
         def pytest_sessionfinish(self, session: Any) -> None:
             sessions.append(session)
             searched.update(map(_own_name, session.config.pluginmanager.get_plugins()))
@@ -51,7 +51,7 @@ def warm_up(folder: str) -> Any:
     variables, path = dict(os.environ), list(sys.path)
     os.environ.pop("PYTEST_PLUGINS", None)
     os.environ.update(PYTEST_DISABLE_PLUGIN_AUTOLOAD="1", PYTEST_ADDOPTS="")
-    pytest.main([project], plugins=[Observer()])
+    pytest.main([project], plugins=[SessionKeeper()])
     shutil.rmtree(project)
     os.environ.clear()
     os.environ.update(variables)
