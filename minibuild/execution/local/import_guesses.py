@@ -54,7 +54,9 @@ class ImportGuesses:
         runs_pytest = calls_pytest or description.get("main_module") == PYTEST
         if runs_pytest := runs_pytest or bool(description.get("harness") and has_tests and not is_script):
             starts += [path for path in configurations if _is_conftest_of(path, starts)]
-        names = {name for path in starts[: None if runs_pytest else 1] for name in self._reach(path, description)}
+        names = set(_imported_names(text))
+        if any(map(_has_packages, sites)):
+            names = self._reach(starts if runs_pytest else [main], tuple(description.get("roots", ())))
         found = {module for name in names if (module := self._installed(name, sites))}
         if runs_pytest or any(name.partition(".")[0] == PYTEST for name in names):
             found = {module for module in found if module.partition(".")[0] not in (PYTEST, "_pytest")} | {PYTEST}
@@ -68,16 +70,16 @@ class ImportGuesses:
         own = [file.runfiles_path for file in direct if file.path.endswith(_CONFIGURATIONS)]
         return frozenset(own).union(*below)
 
-    def _reach(self, path: str, description: dict[str, list[str]]) -> frozenset[str]:
-        """Returns the names that a source imports from outside the runfiles, by itself or through other sources."""
+    def _reach(self, starts: list[str], roots: tuple[str, ...]) -> set[str]:
+        """Returns the names that some sources import from outside the runfiles, by themselves or through other sources."""
         outside: set[str] = set()
-        seen, pending = {path}, [path]
+        seen, pending = set(starts), list(starts)
         while pending:
-            inside, names = self._imports(pending.pop(), tuple(description.get("roots", ())))
+            inside, names = self._imports(pending.pop(), roots)
             outside |= names
             pending += inside - seen
             seen |= inside
-        return frozenset(outside)
+        return outside
 
     def _imports_of(self, path: str, roots: tuple[str, ...]) -> tuple[set[str], set[str]]:
         """Returns the sources that one imports, and the names that none of them supplies."""
@@ -92,6 +94,11 @@ class ImportGuesses:
             if not dots and not found - {path}:
                 outside.add(name)
         return inside, outside
+
+
+@cache
+def _has_packages(site: str) -> bool:
+    return any(name.isidentifier() and name not in ("_minibuild", "__pycache__") for name in files.names_in(site))
 
 
 def _is_conftest_of(path: str, sources: list[str]) -> bool:

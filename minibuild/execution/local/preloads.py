@@ -64,6 +64,9 @@ class Preloads:
         self._unseen: list[Job] = []
         self._candidates: dict[Job, _QueuedTest] = {}
         self._choices: dict[Job, Units] = {}
+        self._considered = 0
+        self._precedents: dict[tuple[Digest, Units], Units] = {}
+        """What the last choice made of each set of fit units."""
         self._unfit: dict[str, dict[str, list[str]]] = {}
         """For each environment and test, the families of the units that it has declined."""
         self._learnt: set[str] = set()
@@ -82,7 +85,12 @@ class Preloads:
             return {}
         jobs, self._unseen = self._unseen, []
         self._candidates.update((job, found) for job in jobs if (found := self._candidate(job.command)))
-        self._choose()
+        # Jobs may arrive one by one, as a remote cache answers, and choosing anew for each would take quadratic time.
+        if len(self._candidates) > self._considered * 1.1:
+            self._choose()
+        for job in jobs:
+            if job not in self._choices and (test := self._candidates.get(job)):
+                self._choices[job] = self._precedents.get((test.sharing, self._fit_units(test)), test.named)
         batches: dict[Hashable, list[Job]] = {}
         for job in jobs:
             if units := self._choices.get(job):
@@ -144,18 +152,19 @@ class Preloads:
     def _choose(self) -> None:
         groups: dict[Digest, dict[Job, Units]] = {}
         for job, test in self._candidates.items():
-            unfit = {*self._unfit[test.venv].get(_EVERY_TEST, ()), *self._unfit[test.venv].get(test.label, ())}
-            unfit |= {PLUGINS} if PYTEST in unfit else set()
-            # What the user has named is tried again by each command, which then gives its warning again.
-            named = {
-                unit
-                for unit in test.named
-                if _family(unit) not in unfit or not self._declined[test.venv, _family(unit)]
-            }
-            guessed = {unit for unit in test.guessed if unfit.isdisjoint((_family(unit), unit.partition(".")[0]))}
-            groups.setdefault(test.sharing, {})[job] = frozenset(named | guessed)
-        for choices in groups.values():
-            self._choices |= self._merged(choices)
+            groups.setdefault(test.sharing, {})[job] = self._fit_units(test)
+        for sharing, fit in groups.items():
+            self._choices |= self._merged(dict(fit))
+            self._precedents |= {(sharing, units): self._choices[job] for job, units in fit.items()}
+        self._considered = len(self._candidates)
+
+    def _fit_units(self, test: _QueuedTest) -> Units:
+        unfit = {*self._unfit[test.venv].get(_EVERY_TEST, ()), *self._unfit[test.venv].get(test.label, ())}
+        unfit |= {PLUGINS} if PYTEST in unfit else set()
+        # What the user has named is tried again by each command, which then gives its warning again.
+        declined = {family for family in unfit if self._declined[test.venv, family]}
+        named = {unit for unit in test.named if _family(unit) not in declined}
+        return frozenset(named | {u for u in test.guessed if unfit.isdisjoint((_family(u), u.partition(".")[0]))})
 
     def _merged(self, choices: dict[Job, Units]) -> dict[Job, Units]:
         """Each distinct set takes a server. So a set gives up its rarest unit until the rest are worth one."""
