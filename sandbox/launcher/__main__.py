@@ -1,6 +1,7 @@
 """The entry of the server, and of every program that is forked from it."""
 
 import _json  # noqa: F401  (every program reads its description with it)
+import atexit  # noqa: F401  (preloading must watch the same module that programs get)
 import io
 import sys
 import unittest

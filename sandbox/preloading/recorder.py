@@ -5,7 +5,6 @@ An entry of a journal is a tuple: the name of the `Replayer`'s method for it, an
 
 from __future__ import annotations
 
-import _signal  # type: ignore[import-not-found]
 import builtins
 import os
 import sys
@@ -14,8 +13,11 @@ from contextlib import contextmanager, suppress
 from importlib import _bootstrap
 from os import listdir, lseek, lstat  # Bound before there are spies.
 
+from ..bytecode import read_file
 from ..imports import is_standard
-from .snapshots import Snapshot, differences, namespace_of
+from .loggers import watching_loggers
+from .patches import Patches
+from .snapshots import Snapshot, namespace_of
 from .spies import spying
 
 TYPE_CHECKING = False
@@ -27,7 +29,8 @@ if TYPE_CHECKING:
     Journal = list[tuple[Any, ...]]
 
 LISTS = ((warnings, "filters"), (sys, "meta_path"), (sys, "path_hooks"), (sys, "path"))
-_SIGNALS = range(1, 32)
+_REGULAR_FILE = 0o10
+_LARGEST_FILE = 1 << 22
 
 
 class Recorded:
@@ -63,33 +66,38 @@ class ImportRecorder:
         self._known = set(self._loaded)
         self._running: list[tuple[str, Journal, set[object]]] = []
         self._absent: list[str] = []
+        self._created: dict[str, list[bytes]] = {}
         self._paths: dict[tuple[str, bool], tuple[Any, ...]] = {}
         self._printed = dict.fromkeys(outputs, 0)
-        self._lists = [(getattr(*place), list(getattr(*place))) for place in LISTS]
-        self._handlers = list(map(_signal.getsignal, _SIGNALS))
-        self._standard: dict[str, dict[str, Any]] = {}
-        """The attributes of each standard module, as last seen."""
-        self._patched: list[tuple[str, str, object]] = []
+        self._lists: list[tuple[list[Any], list[Any]]] = []
+        """Each of `LISTS`, with its content as last seen."""
+        self._patches = Patches(self._loaded, self._note)
 
     @contextmanager
     def recording(self) -> Iterator[None]:
-        lists, handlers = [list(last) for _, last in self._lists], list(self._handlers)
-        with spying(self._note, self._note_path, self._note_lookup), self._watching_imports():
-            self._standard = {
-                name: dict(namespace_of(each)) for name, each in self._loaded.items() if is_standard(name)
-            }
+        first = [(getattr(*place), list(getattr(*place))) for place in LISTS]
+        spies = spying(self._note, self._note_path, self._note_lookup)
+        with spies, self._watching_imports(), watching_loggers(self._note):
+            for name in filter(is_standard, list(self._loaded)):
+                self._patches.watch(name)
             yield
-            for module, name, old in reversed(self._patched):
-                namespace_of(self._loaded.get(module))[name] = old
-        for (current, _), first in zip(self._lists, lists):
-            current[:] = first
+            self._patches.note_new()
+            self._patches.undo()
+        for items, content in first:
+            items[:] = content
         warnings._filters_mutated()  # type: ignore[attr-defined]
-        for number, handler, last in zip(_SIGNALS, handlers, self._handlers):
-            if handler is not last and handler is not None:
-                _signal.signal(number, handler)
 
-    def has_left_files(self) -> bool:
-        return any(map(_exists, self._absent))
+    def read_new_files(self) -> bool:
+        """Completes the entries for the files that imports have made. Returns False if they cannot be replayed."""
+        for path, content in self._created.items():
+            if (names := look_at(path, lists=True)) is not None:
+                if any(f"{path.rstrip('/')}/{name}" not in self._created for name in names):  # type: ignore[attr-defined]
+                    return False
+            elif look_at(path, lists=False) == _REGULAR_FILE and lstat(path).st_size < _LARGEST_FILE:
+                content[:] = [read_file(path)]
+            else:
+                return False
+        return True
 
     def hide(self) -> dict[str, Snapshot]:
         """Returns a snapshot of each module that a recorded one imports."""
@@ -163,7 +171,7 @@ class ImportRecorder:
         warnings.filters[:] = [("always", None, Warning, None, 0)]  # type: ignore[index]
         warnings._filters_mutated()  # type: ignore[attr-defined]
         sys.meta_path.insert(0, self)
-        self._lists = [(current, list(current)) for current, _ in self._lists]
+        self._lists = [(getattr(*place), list.copy(getattr(*place))) for place in LISTS]
         try:
             yield
         finally:
@@ -171,6 +179,8 @@ class ImportRecorder:
 
     def _enter(self, name: str) -> None:
         self._note_changes()
+        if not self._running and not is_standard(name):
+            self._patches.note_new()  # What happened between imports is no module's doing.
         self._note("imports", name)
         self._running.append((name, [], set()))
         self._known.add(name)
@@ -179,9 +189,10 @@ class ImportRecorder:
         name = spec.name
         self._note_changes()
         if is_standard(name):
-            self._standard[name] = dict(namespace_of(self._loaded.get(name)))
+            self._patches.watch(name)
         elif "." not in name or len(self._running) == 1:  # This is too slow to do for every module.
-            self._note_patches()
+            self._patches.note_new()
+            self._note_new_files()
         _, journal, _ = self._running.pop()
         if name in self._loaded:
             self.modules[name] = recorded = Recorded(self._loaded[name], spec, journal)
@@ -193,15 +204,19 @@ class ImportRecorder:
                 entries = self._running[-1][1]
                 entries[:] = [*(entry for entry in entries if entry != ("imports", name)), *journal]
 
-    def _note(self, *entry: Any, repeats: bool = False) -> None:
+    def _note(self, *entry: Any, repeats: bool = False) -> bool:
+        """Adds to the journal of the module that is running. Returns False if there is none."""
         if self._running:
             _, journal, seen = self._running[-1]
             if repeats or entry[0] == "set_variable" or entry not in seen:
                 journal.append(entry)
                 seen.update(() if repeats else [entry])
+        return bool(self._running)
 
     def _note_import(self, name: str) -> None:
-        if name in self._loaded:
+        if name == "__main__" and self._running and not is_standard(self._running[-1][0]):
+            self._note("reads", "__main__")
+        elif name in self._loaded:
             self._note("imports", name)
 
     def _note_lookup(self, name: str) -> None:
@@ -221,10 +236,20 @@ class ImportRecorder:
                 self._paths[path, lists] = ("file", path, lists, look_at(path, lists))
             self._note(*self._paths[path, lists])
 
+    def _note_new_files(self) -> None:
+        for path in sorted(set(filter(_exists, self._absent)) - self._created.keys()):
+            self._note("create", path, self._created.setdefault(path, []), repeats=True)
+            self._paths.pop((path, False), None)
+            self._paths.pop((path, True), None)
+
     def _note_changes(self) -> None:
         """Puts what has changed since the last call down to the module that is running."""
         for number, (current, last) in enumerate(self._lists):
             if current != last:
+                current = list.copy(current)
+                for item in last:
+                    if item not in current:
+                        self._note("remove", number, item, repeats=True)
                 for place, item in enumerate(current):
                     if item not in last:
                         follows = next((each for each in reversed(current[:place]) if each is not self), None)
@@ -240,20 +265,6 @@ class ImportRecorder:
             if (size := lseek(descriptor, 0, os.SEEK_CUR)) > end:
                 self._note("output", stream, os.pread(descriptor, size - end, end), repeats=True)
                 self._printed[descriptor] = size
-
-    def _note_patches(self) -> None:
-        for module, last in self._standard.items():
-            if changes := list(differences(now := namespace_of(self._loaded.get(module)), last)):
-                for name, old, new in changes:
-                    if callable(old) and name in now and module != "warnings":
-                        self._note("patch", module, name, new, repeats=True)
-                        self._patched.append((module, name, old))
-                self._standard[module] = dict(now)
-        handlers = list(map(_signal.getsignal, _SIGNALS))
-        for number, handler, last in zip(_SIGNALS, handlers, self._handlers):
-            if handler is not last and handler is not None:
-                self._note("signal_handler", number, handler, repeats=True)
-        self._handlers = handlers
 
 
 def look_at(path: str, lists: bool) -> object:

@@ -3,18 +3,22 @@
 from __future__ import annotations
 
 import _imp
-import _signal  # type: ignore[import-not-found]
+import _thread
 import os
 import sys
 import warnings
 from importlib import _bootstrap
+from io import FileIO
 from posix import environ as _environ  # Tests patch `os`, and may replace `os.environ` whole.
-from posix import getcwd
+from posix import getcwd, mkdir
 
 from ..harness.watch import report_import
 from ..imports import is_standard
 from .declining import Declining
+from .loggers import logs_alike, reveal_logger
+from .patches import assign
 from .recorder import LISTS, Recorded, as_import_machinery, is_rewritten, look_at
+from .settings import SETTINGS
 from .snapshots import Snapshot, namespace_of
 from .usage import Usage
 
@@ -59,6 +63,8 @@ class Replayer:
         """Runs in the test's process, once that has its own environment."""
         self._declining = Declining(out, self._required.values())
         self._first_variables = dict(_environ)
+        self._main_thread = _thread.get_ident()
+        self._inserted: set[tuple[int, int]] = set()
         self._unread: set[bytes] = set()
         self._renew_state()
         bootstrap: Any = _bootstrap
@@ -104,6 +110,8 @@ class Replayer:
             self._is_guarded = (
                 True  # Patches are no danger to pytest and the standard library, and checking takes time.
             )
+            if _thread.get_ident() != self._main_thread:
+                self._decline("they import it in a thread")
             for each in _ALWAYS_CHECKED:
                 self._check_unpatched(each)
         if name in self._native and self._is_guarded and _environ != self._first_variables:
@@ -176,13 +184,15 @@ class Replayer:
         else:
             os.environb[name] = self._first_variables[name] = value
 
-    def _arguments(self) -> None:
-        if sys.argv[1:] and self._is_guarded:
-            self._decline("the import reads sys.argv")
+    def _reads(self, what: str) -> None:
+        if (self._running, what) == ("xdist.plugin", "sys.path"):  # It is so common that it gets a copy of its own.
+            namespace_of(sys.modules[self._running])["_sys_path"] = list(sys.path)
+        elif self._is_guarded:
+            self._decline(f"the import reads {what}")
 
-    def _process_id(self, caller: str) -> None:
-        if not is_standard(caller) and caller != "execnet.gateway_base":  # That one only labels its debug output.
-            self._decline("the import reads the id of its process")
+    def _untraced(self) -> None:
+        if sys.gettrace() and self._is_guarded:
+            self._decline("the import asks whether it is being traced")
 
     def _folder(self, folder: str) -> None:
         if getcwd() != folder and self._running not in _GIVEN_THE_FOLDER_ANEW:
@@ -192,6 +202,16 @@ class Replayer:
         if look_at(path, lists) != found:
             self._decline(f"the import looks at {path}, where they have something else")
 
+    def _create(self, path: str, content: list[bytes]) -> None:
+        try:
+            if content:
+                with FileIO(path, "x") as file:
+                    file.write(content[0])
+            else:
+                mkdir(path)
+        except OSError:
+            self._decline(f"the import makes {path}, and they cannot")
+
     def _insert(self, number: int, item: Any, follows: object) -> None:
         items = getattr(*LISTS[number])
         is_filter = LISTS[number][0] is warnings
@@ -200,18 +220,37 @@ class Replayer:
         if item not in items:
             items.insert(0 if follows is None else items.index(follows) + 1 if follows in items else len(items), item)
         self._finders.add(id(item))
+        self._inserted.add((number, id(item)))
         warnings._filters_mutated()  # type: ignore[attr-defined]
 
-    def _patch(self, module: str, name: str, value: object) -> None:
-        namespace_of(self.modules.get(module) or sys.modules.get(module))[name] = value
-        if module in self._snapshots:
-            self._snapshots[module].values[name] = value
+    def _remove(self, number: int, item: object) -> None:
+        if (number, id(item)) not in self._inserted:
+            self._decline("the import removes a warning filter, an import hook or a folder of the path")
+        if item in (items := getattr(*LISTS[number])):
+            items.remove(item)
 
-    def _signal_handler(self, number: int, handler: Any) -> None:
-        try:
-            _signal.signal(number, handler)
-        except ValueError:
-            self._decline("the import handles a signal, and they make it in a thread")
+    def _patch(self, module: str, owner: object, name: str, value: object) -> None:
+        assign(owner, name, value)
+        if module in self._snapshots:
+            self._snapshots[module].accept(owner, name, value)
+
+    def _setting(self, name: str, before: object, after: object) -> None:
+        home, read, write = SETTINGS[name]
+        module = self.modules.get(home) or sys.modules[home]
+        if read(module) != before:
+            self._decline(f"the import changes {name}, which is not the same in a test")
+        write(module, after)
+
+    def _exit_handler(self, function: Any, args: tuple[object, ...], kwargs: dict[str, object]) -> None:
+        function(*args, **kwargs)
+
+    def _logger(self, logger: Any) -> None:
+        if not reveal_logger(logger):
+            self._decline(f"they set up the logger {logger.name} before the import")
+
+    def _logs(self, logger: Any, level: int, was_enabled: bool) -> None:
+        if not logs_alike(logger, level, was_enabled):
+            self._decline(f"the import logs to {logger.name}, and they would get the record")
 
     def _output(self, stream: str, data: bytes) -> None:
         getattr(sys, stream).write(data.decode(errors="replace"))

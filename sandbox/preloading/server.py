@@ -18,6 +18,7 @@ from ..launcher.protocol import Request, SetupError
 from . import warm_pytest
 from .recorder import ImportRecorder
 from .replayer import Replayer
+from .spies import Spy
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -65,18 +66,20 @@ def _import(request: Request) -> Replayer:
         os.close(descriptor)
         os.unlink(name)
     descriptors = _descriptors()
+    sample = f"{request.tmp}/warm_up"
     private = (request.root, request.tmp, request.home, request.out, "/tmp", "/var/tmp")
     recorder = ImportRecorder(
-        private, [*path, *(target for _, target, writable in request.mounts if not writable)], (1, 2)
+        private, [*path, sample, *(target for _, target, writable in request.mounts if not writable)], (1, 2)
     )
     required: dict[str, str] = {}
     framework, config = {"_minibuild"}, None
     with recorder.recording():
         __import__("sysconfig").get_config_vars()  # It reads HOME, for a path that tests do not use.
+        collector = __import__("gc")
         for unit in units:
             try:
                 if unit == _PYTEST:
-                    config = warm_pytest.warm_up(request.tmp)
+                    config = warm_pytest.warm_up(sample)
                     framework |= {name.partition(".")[0] for name in recorder.modules if not is_standard(name)}
                 elif unit == _PLUGINS:
                     required.update(dict.fromkeys(warm_pytest.import_plugins(config) if config else (), unit))
@@ -95,6 +98,8 @@ def _import(request: Request) -> Replayer:
     for stream in (1, 2):
         os.dup2(log, stream)
     os.close(log)
+    for name in ("get_objects", "get_referrers"):  # They leave out what the server has frozen.
+        setattr(collector, name, Spy(getattr(collector, name), lambda *_, **__: collector.unfreeze()))
     snapshots = recorder.hide()
     required = {name: unit for name, unit in required.items() if name in recorder.modules}
     return Replayer(recorder.modules, snapshots, required, framework, path)
@@ -107,7 +112,7 @@ def _why_unforkable(recorder: ImportRecorder, descriptors: set[int]) -> str | No
         return "starts a process, which all tests would share"
     if _descriptors() - descriptors:
         return "leaves a file open, which all tests would share"
-    return "writes files, which tests would lack" if recorder.has_left_files() else None
+    return None if recorder.read_new_files() else "writes files, which tests would lack"
 
 
 def _threads_that_outlast_a_fork() -> bool:

@@ -12,7 +12,8 @@ if TYPE_CHECKING:
 ABSENT: Any = object()
 
 _HEAP_TYPE = 1 << 9
-_FRAMEWORKS = ("_pytest", "_minibuild")
+_FRAMEWORKS = ("_pytest", "_minibuild", "exceptiongroup", "typing_extensions")
+"""What these patch is part of every run, or only brings an older Python up to date."""
 
 # These change in any program, or are checked in other ways.
 _EXPECTED = {
@@ -33,6 +34,12 @@ def namespace_of(module: object) -> dict[str, Any]:
     except AttributeError:
         return {}
     return found if isinstance(found, dict) else {}
+
+
+def classes_of(name: str, module: object) -> list[type]:
+    """Returns those that the module defines, and that can be patched."""
+    classes = (value for value in namespace_of(module).values() if issubclass(type(value), type))
+    return [each for each in classes if each.__flags__ & _HEAP_TYPE and vars(each).get("__module__") == name]
 
 
 def differences(now: Mapping[str, Any], before: Mapping[str, Any]) -> Iterator[tuple[str, Any, Any]]:
@@ -56,18 +63,22 @@ class Snapshot:
         """`with_containers` also copies its public lists, sets and dicts, in which a package may keep its settings."""
         self._name = name
         self._namespace = namespace = namespace_of(module)
-        self.values = dict(namespace)
-        classes = (value for value in namespace.values() if issubclass(type(value), type))
-        own = [each for each in classes if each.__flags__ & _HEAP_TYPE and vars(each).get("__module__") == name]
-        self._classes = [vars(each) for each in own]
+        self._values = dict(namespace)
+        self._classes = [vars(each) for each in classes_of(name, module)]
         self._class_values = [dict(each) for each in self._classes]
         public = (value for key, value in namespace.items() if with_containers and not key.startswith("_"))
         self._containers = [value for value in public if type(value) in (dict, list, set)]
         self._container_values = [each.copy() for each in self._containers]
 
+    def accept(self, owner: object, name: str, value: object) -> None:
+        """Takes note of a patch that a preloaded import makes, to the module or to a class of it."""
+        for now, before in zip((self._namespace, *self._classes), (self._values, *self._class_values)):
+            if now == vars(owner):
+                before[name] = value
+
     def patch(self) -> str | None:
         """Returns the name of something that has been patched, if anything has."""
-        for name, old, new in differences(self._namespace, self.values):
+        for name, old, new in differences(self._namespace, self._values):
             if name not in _EXPECTED.get(self._name, ()) and self._matters(name, old, new):
                 return f"{self._name}.{name}"
         if not _are_equal(self._classes, self._class_values):

@@ -27,7 +27,7 @@ def test_sample(value, expected):
 """
 
 
-def warm_up(folder: str) -> Any:
+def warm_up(project: str) -> Any:
     """Runs a throwaway session, which imports and caches all that any session needs. Returns its configuration.
 
     It has no plugins, since they would keep what they did in it.
@@ -44,7 +44,7 @@ def warm_up(folder: str) -> Any:
             sessions.append(session)
             searched.update(map(_own_name, session.config.pluginmanager.get_plugins()))
 
-    os.mkdir(project := f"{folder}/minibuild_warm_up")
+    os.mkdir(project)
     for name, text in {"pytest.ini": "", "conftest.py": "", "test_sample.py": _SAMPLE}.items():
         with open(f"{project}/{name}", "w") as file:
             file.write(text)

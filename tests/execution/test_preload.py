@@ -166,7 +166,7 @@ def test_each_fork_has_its_own_random_numbers(ws, install):
             "the import starts a thread, which a fork would lack",
         ),
         ("LOG = open('log', 'w')", "the import leaves a file open, which all tests would share"),
-        ("open('log', 'w').close()", "the import writes files, which tests would lack"),
+        ("open('log', 'w').truncate(2**23)", "the import writes files, which tests would lack"),
     ],
     ids=["raises", "dies", "thread", "open file", "written file"],
 )
@@ -200,6 +200,13 @@ IMPORTS = {
     "filters": "import warnings; warnings.filterwarnings('error', 'later')",
     "sets": "os.environ['SET'] = 'set'",
     "patches": "import shlex; shlex.quote = str.upper",
+    "class": "import json; json.JSONEncoder.default = repr",
+    "builtin": "import gettext; gettext.install('heavy')",
+    "limit": "sys.setrecursionlimit(2000)",
+    "logger": "import logging; logging.getLogger('heavy').setLevel(10)",
+    "logs": "import logging; logging.getLogger('other').error('loud')",
+    "writes": "os.mkdir('made'); open('made/file', 'w').write('content')",
+    "exits": "import atexit; atexit.register(print, 'SEEN exit handler')",
     "handles": "import signal; signal.signal(signal.SIGUSR1, signal.SIG_IGN)",
 }
 # What a test may do before the import.
@@ -220,17 +227,22 @@ PRELUDES = {
     "attribute": "import base; base.LEVEL = 2",
     "container": "import base; base.SETTINGS['a'] = 2",
     "call": "import base; base.put(2)",
+    "limit": "sys.setrecursionlimit(1500)",
+    "logging": "logging.config.dictConfig({'version': 1, 'loggers': {'heavy': {'level': 40}}})",
+    "handler": "logging.root.addHandler(mock.Mock(level=0, handle=lambda record: say(record.msg)))",
     "strict": "warnings.simplefilter('error')",
     "recording": "warnings.simplefilter('always'); warnings.showwarning = lambda m, c, f, *_: say(m, f == __file__)",
 }
 BASE = "LEVEL, SETTINGS, _state = 1, {}, [1]\nget = lambda: _state[0]\ndef put(value): _state[0] = value"
 OBSERVER = """
-import os, shlex, signal, sys, warnings
+import builtins, json, logging.config, os, shlex, signal, sys, warnings
 from unittest import mock
 def say(*words, target=os.environ["TEST_TARGET"]):
     print("SEEN", target, *words, flush=True)
 def state():
     filters = any("later" in str(each) for each in warnings.filters)
+    logger = logging.root.manager.loggerDict.get("heavy")
+    say(logger, json.JSONEncoder.default is repr, hasattr(builtins, "_"), os.path.exists("made/file"))
     return "heavy" in sys.modules, os.environ.get("SET"), shlex.quote("a"), signal.getsignal(signal.SIGUSR1), filters
 {prelude}
 say("before", state())
@@ -240,9 +252,9 @@ say("after", state(), heavy.SAW, heavy.TOKEN)
 
 
 @pytest.mark.parametrize("seed", range(EFFORT))
-@pytest.mark.parametrize("part", range(3))
+@pytest.mark.parametrize("part", range(4))
 def test_forks_see_what_fresh_interpreters_see(ws, install, seed, part):
-    chosen = random.Random(seed).sample(sorted(IMPORTS), len(IMPORTS))[part::3]
+    chosen = random.Random(seed).sample(sorted(IMPORTS), len(IMPORTS))[part::4]
     install("\n".join(["import sys\nSAW = []", *map(IMPORTS.get, chosen)]))
     install(BASE, "base.py")
     preludes = PRELUDES | {"nothing_again": ""}

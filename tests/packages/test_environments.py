@@ -31,6 +31,7 @@ def test_distributions_share_one_site_packages(ws, wheels):
     source = """
         import os, sysconfig, vendor.blas, vendor.fft, blas
         assert os.path.isfile(os.path.realpath(vendor.blas.__path__[0]) + "/../fft/__init__.py")
+        assert "pypi_311_fft" in vendor.fft.__file__
         assert vendor.__path__ == [sysconfig.get_path("purelib") + "/vendor"]
     """
     build = """

@@ -16,6 +16,8 @@ from minibuild.python.distributions import Distribution
 from minibuild.python.installed import InstalledPackages
 from minibuild.python.venvs import VenvRecipe, ensure_venv
 
+_LONGEST_LABEL = 100
+
 
 class BuiltVenv(NamedTuple):
     path: str
@@ -50,7 +52,10 @@ class Venvs:
             if pytest := self._locked_pytest(venv):
                 fallback, folders = self.build(pytest).sites[0], (*folders, self.build(pytest).path)
             recipe = VenvRecipe(python.interpreter, python.runtime.path, self._distributions(venv), own, fallback)
-            path = f"{self._cache.venvs}/{recipe.name()}"
+            # As in rules_python, a module's path tells its hub and its distribution, as far as there is room.
+            names = sorted(self._installer.distributions(venv.packages)) if venv.requirements else []
+            label = "".join(f"{name}+" for name in names).replace(".", "_")[:_LONGEST_LABEL]
+            path = f"{self._cache.venvs}/{label}{recipe.name()}"
             if path not in self._verified:
                 self._cache.pins.pin(path)
                 self._ensure(recipe, path)

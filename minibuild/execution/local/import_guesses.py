@@ -71,7 +71,7 @@ class ImportGuesses:
         return frozenset(own).union(*below)
 
     def _reach(self, starts: list[str], roots: tuple[str, ...]) -> set[str]:
-        """Returns the names that some sources import from outside the runfiles, by themselves or through other sources."""
+        """Returns the names that these sources, and all that they import, seek outside the runfiles."""
         outside: set[str] = set()
         seen, pending = set(starts), list(starts)
         while pending:
