@@ -176,6 +176,15 @@ def test_an_unfit_import_falls_back_with_a_reason(ws, install, source, reason):
     assert (seen, set(reasons)) == (["//:a own", "//:b own"], {f"heavy: {reason}"})
 
 
+@pytest.mark.parametrize(
+    "source",
+    ["'-v' in sys.argv", "list(sys.path)", "list(sys.modules)", "os.environ.copy()", "os.getpid()", "random.random()"],
+)
+def test_an_import_that_reads_what_differs_in_every_test_is_made_by_each(ws, install, source):
+    install(f"import random, sys; {source}")
+    assert run(ws)[0] == ["//:a own", "//:b own"]
+
+
 def test_preload_takes_module_names(ws):
     ws.write({"minibuild.toml": 'preload = ["absl-py"]', "BUILD": ""})
     assert ws.error("test", "//...", code=2).startswith("minibuild.toml:1:1: 'preload' must be a list of module names")
@@ -192,7 +201,6 @@ IMPORTS = {
     "standard": "import platform; SAW.append(platform.system())",
     "method": "import pathlib; SAW.append(pathlib.Path('/').is_dir())",
     "platform": "SAW.append(sys.platform)",
-    "arguments": "SAW.append('--fast' in sys.argv)",
     "loaded": "SAW.append('marker' in sys.modules)",
     "setting": "import base; SAW.append((base.LEVEL, dict(base.SETTINGS), base.get()))",
     "warns": "import warnings; warnings.warn('old', DeprecationWarning, stacklevel=2)",
@@ -223,7 +231,6 @@ PRELUDES = {
     "function": "mock.patch('platform.system', return_value='Plan9').start()",
     "method": "mock.patch('pathlib.Path.is_dir', return_value='mocked').start()",
     "platform": "sys.platform = 'sunos5'",
-    "arguments": "sys.argv.append('--fast')",
     "attribute": "import base; base.LEVEL = 2",
     "container": "import base; base.SETTINGS['a'] = 2",
     "call": "import base; base.put(2)",
