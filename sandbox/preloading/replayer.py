@@ -190,6 +190,12 @@ class Replayer:
         elif self._is_guarded:
             self._decline(f"the import reads {what}")
 
+    def _arguments(self, gets_first: bool, questions: list[tuple[str, tuple[object, ...], object]]) -> None:
+        """The server had no arguments. An import may test the program's name, but not keep it."""
+        same_answers = all(getattr(sys.argv[0], method)(*args) == answer for method, args, answer in questions)
+        if sys.argv[1:] or (gets_first and not (questions and same_answers)):
+            self._reads("sys.argv")
+
     def _untraced(self) -> None:
         if sys.gettrace() and self._is_guarded:
             self._decline("the import asks whether it is being traced")

@@ -78,20 +78,20 @@ class _Modules(MutableMapping):  # type: ignore[type-arg]
 
 
 def _caller() -> str:
-    """Returns the name of the module whose code has come upon a spy."""
+    """Returns the name of the module whose code has come upon a spy. An import hook counts as `importlib`."""
     frame: Any = sys._getframe()
     while frame.f_globals.get("__name__") in (__name__, "collections.abc", "os"):
         frame = frame.f_back
-    return str(frame.f_globals.get("__name__"))
+    return "importlib" if frame.f_code.co_name == "find_spec" else str(frame.f_globals.get("__name__"))
 
 
-def _watched(items: list[str], report: Callable[[], object]) -> Any:
+def _watched(items: list[str], report: Callable[..., object]) -> Any:
     """Returns a stand-in for a list, which reports each look at its content."""
 
     def spy(name: str) -> Callable[..., object]:
         def method(self: Any, *args: object) -> object:
             if self.report:
-                report()
+                report(name, *args)
             return getattr(list, name)(self, *args)
 
         return method
@@ -147,10 +147,24 @@ def spying(
         elif not _caller().startswith(_MACHINERY):
             note_lookup(name)
 
-    def note_arguments() -> None:
-        note_read("sys.argv")
-        if sys._getframe(2).f_code.co_name.startswith(("parse", "_parse")):
-            note("reads", "sys.argv")  # argparse looks at the first for any parser, but only to name the program.
+    questions: list[list[object]] = [[]]
+
+    def note_arguments(method: str, *args: object) -> None:
+        """argparse looks at the first for any parser, but only to name the program."""
+        questions[0] = []
+        if not is_standard(_caller()) or sys._getframe(2).f_code.co_name.startswith(("parse", "_parse")):
+            gets_first = method != "__len__" and args != (slice(1, None),)
+            note("arguments", gets_first, questions[0], repeats=True)
+
+    def ask(method: str) -> Callable[..., object]:
+        def answer(word: str, *args: object) -> object:
+            questions[0].append((method, args, result := getattr(str, method)(word, *args)))
+            return result
+
+        return answer
+
+    methods = {name: ask(name) for name in ("__contains__", "__eq__", "endswith", "startswith")}
+    first_argument = type("WatchedWord", (str,), {**methods, "__hash__": str.__hash__})(sys.argv[0])
 
     def defer(name: str) -> Spy:
         """An exit handler is registered by the test's own import, so that the handlers run in the same order."""
@@ -179,10 +193,10 @@ def spying(
     stand_ins[sys, "gettrace"] = Spy(sys.gettrace, lambda: _caller().startswith(_MACHINERY) or note("untraced"))
     stand_ins.update({(atexit, name): defer(name) for name in ("register", "unregister")})
     stand_ins[sys, "modules"] = _Modules(note_modules)
-    stand_ins[sys, "argv"] = _watched(sys.argv[:1], note_arguments)
+    stand_ins[sys, "argv"] = _watched([first_argument], note_arguments)
     stand_ins[sys, "argv"].__wrapped__ = sys.argv
     stand_ins[sys, "path"] = _watched(
-        sys.path, lambda: note_read("sys.path", _LOOKING_FOR_SOURCE, even_by_standard=True)
+        sys.path, lambda *_: note_read("sys.path", _LOOKING_FOR_SOURCE, even_by_standard=True)
     )
     os.environ.__class__ = os.environb.__class__ = Environ
     for (module, name), stand_in in stand_ins.items():

@@ -178,7 +178,14 @@ def test_an_unfit_import_falls_back_with_a_reason(ws, install, source, reason):
 
 @pytest.mark.parametrize(
     "source",
-    ["'-v' in sys.argv", "list(sys.path)", "list(sys.modules)", "os.environ.copy()", "os.getpid()", "random.random()"],
+    [
+        "NAME = sys.argv[0]",
+        "list(sys.path)",
+        "list(sys.modules)",
+        "os.environ.copy()",
+        "os.getpid()",
+        "random.random()",
+    ],
 )
 def test_an_import_that_reads_what_differs_in_every_test_is_made_by_each(ws, install, source):
     install(f"import random, sys; {source}")
@@ -201,6 +208,7 @@ IMPORTS = {
     "standard": "import platform; SAW.append(platform.system())",
     "method": "import pathlib; SAW.append(pathlib.Path('/').is_dir())",
     "platform": "SAW.append(sys.platform)",
+    "arguments": "SAW.append(('--fast' in sys.argv, 'folder' in sys.argv[0]))",
     "loaded": "SAW.append('marker' in sys.modules)",
     "setting": "import base; SAW.append((base.LEVEL, dict(base.SETTINGS), base.get()))",
     "warns": "import warnings; warnings.warn('old', DeprecationWarning, stacklevel=2)",
@@ -231,6 +239,7 @@ PRELUDES = {
     "function": "mock.patch('platform.system', return_value='Plan9').start()",
     "method": "mock.patch('pathlib.Path.is_dir', return_value='mocked').start()",
     "platform": "sys.platform = 'sunos5'",
+    "arguments": "sys.argv.append('--fast')",
     "attribute": "import base; base.LEVEL = 2",
     "container": "import base; base.SETTINGS['a'] = 2",
     "call": "import base; base.put(2)",
