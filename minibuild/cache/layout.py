@@ -20,9 +20,10 @@ FORMAT_VERSION = 1
 def default_folder(environ: Mapping[str, str]) -> str:
     if chosen := environ.get("MINIBUILD_CACHE"):
         return os.path.abspath(chosen)
-    # Importing platformdirs takes about 12 ms, which a command is spared if its environment gives the answer.
-    if os.path.isabs(xdg_home := environ.get("XDG_CACHE_HOME", "")):
-        return os.path.join(xdg_home, "minibuild")
+    # Importing platformdirs takes a seventh of a cached command's time, so a cache in the usual place is simply used.
+    usual = os.path.join(environ.get("XDG_CACHE_HOME") or os.path.expanduser("~/.cache"), "minibuild")
+    if os.path.isabs(usual) and (environ.get("XDG_CACHE_HOME") or os.path.isdir(usual)):
+        return usual
     from platformdirs import user_cache_dir
 
     try:

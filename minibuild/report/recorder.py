@@ -6,7 +6,6 @@ import heapq
 import time
 from collections import defaultdict
 from collections.abc import Iterable
-from dataclasses import dataclass
 
 from minibuild.execution import events
 from minibuild.execution.events import Event, Severity
@@ -16,18 +15,18 @@ from minibuild.report import logs
 _ACTION_LOG_BYTES = 3000
 
 
-@dataclass
 class Span:
     """One job. Times are seconds since the command began."""
 
-    title: str
-    is_test: bool
-    devices: tuple[str, ...]
-    start: float
-    end: float
-    label: str | None = None
-    verdict: Verdict | None = None
-    """None for a build action that did not fail, and for a test that was cut short."""
+    def __init__(self, title: str, is_test: bool, devices: tuple[str, ...], start: float, end: float) -> None:
+        self.title = title
+        self.is_test = is_test
+        self.devices = devices
+        self.start = start
+        self.end = end
+        self.label: str | None = None
+        self.verdict: Verdict | None = None
+        """None for a build action that did not fail, and for a test that was cut short."""
 
 
 class Recorder:
