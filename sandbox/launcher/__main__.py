@@ -1,16 +1,15 @@
 """The entry of the server, and of every program that is forked from it."""
 
 import _json  # noqa: F401  (every program reads its description with it)
+import argparse
 import atexit  # noqa: F401  (preloading must watch the same module that programs get)
-import io
 import sys
-import unittest
 
 from .. import harness, start
 
 harness.preload()
-# The first run in a process imports `shutil` and `locale`, and compiles regular expressions.
-unittest.main(type(sys)("empty"), argv=[""], testRunner=unittest.TextTestRunner(io.StringIO()), exit=False)
+# `unittest.main` parses its arguments, and the first parse in a process imports `shutil` and `locale`.
+argparse.ArgumentParser().parse_args([])
 preloaded = set(sys.modules) - {__package__}
 
 from .fast_exit import spare_loaded_modules  # noqa: E402
