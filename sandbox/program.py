@@ -29,6 +29,8 @@ class Program:
         self.workspace = locate(fields["workspace"])
         self.own_packages: bool = fields["own_packages"]
         self.harness: bool = fields["harness"]
+        self.pytest: dict[str, Any] | None = fields.get("pytest")
+        """In a project without BUILD files, what pytest is to collect."""
         self.overlays = [(locate(own), folder, locate(outdated)) for own, folder, outdated in fields["overlays"]]
         self.aliases: dict[str, str] = fields["aliases"]
 

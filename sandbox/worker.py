@@ -57,6 +57,11 @@ def _set_up(job: dict[str, Any], here: str) -> None:
         raise SetupError(f"the worker has no {job['device']} device: `{probe}` fails there")
     for runtime in job["runtimes"]:
         _complete(runtime)
+    for path in job["empty_folders"]:
+        os.makedirs(f"root/{path}", exist_ok=True)
+    for path, target in job["symlinks"].items():
+        os.makedirs(os.path.dirname(f"root/{path}"), exist_ok=True)
+        os.symlink(target, f"root/{path}")
     for path, destination in job["links"].items():
         os.makedirs(os.path.dirname(f"root/{path}"), exist_ok=True)
         os.symlink(f"{here}/{destination}", f"root/{path}")

@@ -65,6 +65,7 @@ KEYED = {
 NOT_KEYED = {
     "folders": "they follow from the variables, which are keyed",
     "on_terminal": "such a command is never cached",
+    "observe": "the process cannot tell",
 }
 
 

@@ -83,6 +83,16 @@ class Text(NamedTuple):
     executable: bool = False
 
 
+class Symlink(NamedTuple):
+    """A symbolic link, which may dangle."""
+
+    target: str
+
+
+class EmptyFolder:
+    pass
+
+
 class Copy(NamedTuple):
     """The content of another file or folder, perhaps with some text replaced. Making it takes no process."""
 
@@ -196,7 +206,7 @@ class Spawn:
     exec_properties: Mapping[str, str]
 
 
-Origin = Source | Text | Copy | Spawn | Installation
+Origin = Source | Text | Symlink | EmptyFolder | Copy | Spawn | Installation
 
 
 @dataclass(frozen=True, eq=False, repr=False)

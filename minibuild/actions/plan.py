@@ -15,6 +15,12 @@ COVERAGE_LIBRARY = "_coverage"
 """Where in a test's runfiles coverage.py lies."""
 
 
+def case_name(node_id: str) -> str:
+    """Spells `pkg/t.py::Class::test[a/b]` as reports do: `pkg.t.Class.test[a/b]`."""
+    names, bracket, parameters = node_id.partition("[")
+    return names.replace(".py::", ".").replace("::", ".").replace("/", ".").lstrip(".") + bracket + parameters
+
+
 class Test(NamedTuple):
     label: Label
     location: Location
@@ -31,6 +37,12 @@ class Test(NamedTuple):
     """Whether a pattern named this very test, rather than a wildcard or a suite reaching it."""
     undeclared_pytest_files: tuple[tuple[str, str], ...] = ()
     """Each with the line to add."""
+    cases: tuple[str, ...] = ()
+    """If any, only these run, with all that they hold. They are named as in reports."""
+    seconds: int | None = None
+    """A timeout that takes the place of the named one."""
+    in_project: bool = False
+    """Whether it is a file of a project without BUILD files."""
 
 
 class Goal(NamedTuple):

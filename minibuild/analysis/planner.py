@@ -13,10 +13,11 @@ from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.configuration import BuildRequest
 from minibuild.analysis.providers import AnalysedTarget, ExecutionInfo, PyInfo
 from minibuild.analysis.pytest_files import PytestFiles
-from minibuild.analysis.selection import Selected
+from minibuild.analysis.selection import Selected, named_cases
 from minibuild.errors import BuildError
 from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.patterns import parse_pattern
+from minibuild.loading.project.repository import ProjectRepository
 from minibuild.loading.targets import Rule
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
@@ -28,6 +29,7 @@ def make_plan(
     """`on_error` raises the error to stop the command, or returns to keep going."""
     goals, tests, skipped, broken = [], [], [], []
     dependencies, pytest_files = analyser.loader.dependencies, PytestFiles(analyser.loader.workspace.main)
+    cases = named_cases(request, analyser.loader)
     for target, named, runs in targets:
         label = target.label
         try:
@@ -43,7 +45,7 @@ def make_plan(
             continue
         test = _test(target, analysed, named) if isinstance(target, Rule) and target.rule_class.test else None
         if test and runs:
-            tests.append(test._replace(undeclared_pytest_files=undeclared))
+            tests.append(test._replace(undeclared_pytest_files=undeclared, cases=cases.get(str(label), ())))
             if analysed.validations:
                 goals.append(Goal(label, EMPTY, analysed.validations, None, None, named=False))
         else:
@@ -61,7 +63,7 @@ def _test(rule: Rule, analysed: AnalysedTarget, named: bool) -> Test:
     if execution := analysed.providers.get(ExecutionInfo):
         tags = (*tags, *execution.get("requirements"))
     size, timeout, flaky = rule.get("size"), rule.get("timeout"), rule.get("flaky")
-    shards = analysed.shard_count
+    shards, in_project = analysed.shard_count, isinstance(rule.package.repository, ProjectRepository)
     return Test(
         rule.label,
         rule.location,
@@ -74,6 +76,8 @@ def _test(rule: Rule, analysed: AnalysedTarget, named: bool) -> Test:
         tags,
         analysed.exec_properties,
         named,
+        seconds=rule.get("_seconds") if in_project else None,
+        in_project=in_project,
     )
 
 

@@ -14,15 +14,9 @@ from minibuild.analysis.providers import AnalysedTarget, PyInfo
 from minibuild.errors import BuildError
 from minibuild.loading.labels import join
 from minibuild.loading.repository import Repository
+from minibuild.loading.root import PYTEST_CONFIG_FILES
 
 _CONFTEST = "conftest.py"
-# In pytest's order of preference, each with the text that makes it pytest's.
-_CONFIG_FILES = {
-    **dict.fromkeys(("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"), rb""),
-    "pyproject.toml": rb"(?m)^\W*tool\W+pytest\b(?![-_])",
-    "tox.ini": rb"(?m)^\W*\[pytest\]",
-    "setup.cfg": rb"(?m)^\W*\[tool:pytest\]",
-}
 
 
 class PytestFiles:
@@ -30,7 +24,7 @@ class PytestFiles:
         self._main = main
         self._applying: dict[str, tuple[str, ...]] = {}
         self._declared: Fold[File, frozenset[str]] = gather(
-            lambda file: [file.short_path] if file.basename == _CONFTEST or file.basename in _CONFIG_FILES else []
+            lambda file: [file.short_path] if file.basename == _CONFTEST or file.basename in PYTEST_CONFIG_FILES else []
         )
 
     def undeclared(self, test: AnalysedTarget) -> tuple[tuple[str, str], ...]:
@@ -51,14 +45,14 @@ class PytestFiles:
 
     def _find(self, folder: str) -> tuple[str, ...]:
         conftest = tuple(filter(self._main.is_file, [join(folder, _CONFTEST)]))
-        if config := next((name for name in _CONFIG_FILES if self._is_config(folder, name)), ""):
+        if config := next((name for name in PYTEST_CONFIG_FILES if self._is_config(folder, name)), ""):
             return (*conftest, join(folder, config))
         return (*conftest, *(self._applying_in(folder.rpartition("/")[0]) if folder else ()))
 
     def _is_config(self, folder: str, name: str) -> bool:
         with suppress(BuildError):
             path = join(folder, name)
-            return self._main.is_file(path) and bool(re.search(_CONFIG_FILES[name], self._main.read(path)))
+            return self._main.is_file(path) and bool(re.search(PYTEST_CONFIG_FILES[name], self._main.read(path)))
         return False
 
     def _fix(self, path: str, test_package: str) -> str:

@@ -5,7 +5,9 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
+from minibuild.actions.plan import case_name
 from minibuild.analysis.configuration import BuildRequest
+from minibuild.analysis.naming import as_patterns, node_ids
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.builder import opaque_rule_class
 from minibuild.loading.labels import Label, PackageId
@@ -34,9 +36,10 @@ def select_targets(
 ) -> list[Selected]:
     """Patterns match only in the wanted packages. A test suite in one of those still leads wherever it does."""
     reached: dict[Label, tuple[Target, bool]] = {}
+    patterns = as_patterns(request, loader, on_error)
     steps = [
         (subtracts, [match for match in matches if subtracts or match.named or "manual" not in _tags(match.target)])
-        for subtracts, matches in match_patterns(request.patterns, loader, request.folder, on_error, is_wanted)
+        for subtracts, matches in match_patterns(patterns, loader, request.folder, on_error, is_wanted)
     ]
     only_builds = not (request.run_tests or request.tests_only)
     if only_builds:
@@ -67,6 +70,15 @@ def select_targets(
         if built or (runs and (request.run_tests or request.tests_only)):
             selected.append(Selected(target, named, runs and request.run_tests))
     return selected
+
+
+def named_cases(request: BuildRequest, loader: Loader) -> dict[str, tuple[str, ...]]:
+    """Returns the cases to run of each test that only node ids select."""
+    if not (ids := node_ids(request, loader)):
+        return {}
+    others = request._replace(patterns=tuple(word for word in request.patterns if "::" not in word))
+    whole = {str(each.target.label) for each in select_targets(others, loader, lambda error: None)}
+    return {label: tuple(sorted({*map(case_name, ids[label])})) for label in ids.keys() - whole}
 
 
 def _remaining(steps: Sequence[tuple[bool, Sequence[Match]]]) -> list[Match]:

@@ -4,7 +4,7 @@ from __future__ import annotations
 
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS
 from minibuild.analysis.starlark_rules.api import rule_globals
-from minibuild.builtins import aspect_python, conditions, foreign, general, genrule, pip, protos, python, shell
+from minibuild.builtins import aspect_python, conditions, foreign, general, genrule, pip, project, protos, python, shell
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Builtins, Loader
 from minibuild.starlark import Namespace
@@ -25,4 +25,5 @@ BUILTINS = Builtins(
     bzl_globals=_bzl_globals,
     generate=pip.generate,
     bind=general.BIND,
+    project=project.RULES,
 )

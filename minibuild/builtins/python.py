@@ -21,6 +21,7 @@ from minibuild.cache.digest import hash_value
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
+from minibuild.loading.labels import Label
 from minibuild.loading.rule_class import RuleClass
 from minibuild.python.stub import program_file, stub_script
 from minibuild.starlark import Depset
@@ -45,7 +46,7 @@ def _library(context: RuleContext) -> AnalysedTarget:
 def _program(context: RuleContext) -> AnalysedTarget:
     result = _library(context)
     sources = result.files.to_list()
-    venv = f"_venvs/{posixpath.basename(context.label.name)}-{hash_value(str(context.label))[:8]}"
+    venv = venv_link(context.label)
     roots, requirements = _split_imports(context, result.providers[PyInfo].get("imports"))
     wheels = context.environment.shared(prebuilt_wheels)
     overlays = wheels.overlays(result.runfiles) if wheels else None
@@ -85,6 +86,11 @@ def _program(context: RuleContext) -> AnalysedTarget:
     result.program = Executable(stub, result.runfiles, venv=None if options else venv)
     result.providers[RunEnvironmentInfo] = run_environment(context)
     return result
+
+
+def venv_link(program: Label) -> str:
+    """Returns where in its runfiles a program has the link to its virtual environment."""
+    return f"_venvs/{posixpath.basename(program.name)}-{hash_value(str(program))[:8]}"
 
 
 def _split_imports(context: RuleContext, imports: Depset[str]) -> tuple[list[str], tuple[Requirement, ...]]:

@@ -26,8 +26,9 @@ from minibuild.execution.settings import (
     SandboxSettings,
     TestSettings,
 )
-from minibuild.loading.overrides import LoadingSettings, Prebuilt, RepositoryOverride
-from minibuild.loading.root import find_root
+from minibuild.loading.overrides import LoadingSettings, Prebuilt, Project, RepositoryOverride
+from minibuild.loading.paths import named_paths
+from minibuild.loading.root import find_root, is_project
 from minibuild.text_files import read_text
 
 _REMOTE_JOBS = 50
@@ -40,13 +41,18 @@ def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings
     config = read_config(root, options.profile, move)
     prebuilt = _prebuilt(options, config)
     timings = tuple(map(os.path.abspath, options.partition_timings))
+    request = _request(arguments, checkout)
+    project = Project(config.tests, named_paths(request.patterns, request.folder)) if is_project(checkout) else None
+    if config.tests and not project:
+        hint = "give the targets these attributes in their BUILD files, and remove the table"
+        raise UsageError("[tests] is for projects without BUILD files", config.tests[0].location, hint)
     return Settings(
-        _request(arguments, os.getcwd()[len(checkout) :].lstrip("/")),
+        request,
         Narrowing(options.partition, timings, options.last_failed, options.changed_since),
-        _loading(options, config, root, prebuilt, move),
+        _loading(options, config, root, prebuilt, move)._replace(project=project),
         _configuration(options, prebuilt),
-        machine(options, config),
-        _execution(options, os.environ, arguments.command in ("build", "run"), config.preload),
+        machine(options, config)._replace(is_project=bool(project)),
+        _execution(options, os.environ, arguments.command in ("build", "run"), config.preload, bool(project)),
         options.disk_cache,
         options.cache_limit,
         tuple(arguments.settings_files),
@@ -116,12 +122,23 @@ def _patterns(arguments: Arguments) -> tuple[str, ...]:
     return tuple(pattern for line in lines if (pattern := line.partition("#")[0].strip()))
 
 
-def _request(arguments: Arguments, folder: str) -> BuildRequest:
-    options = arguments.options
+def _relative(pattern: str, checkout: str) -> str:
+    """Editors and tracebacks give whole paths."""
+    path, separator, case = pattern.partition("::")
+    if path.startswith("/") and f"{os.path.realpath(path)}/".startswith(f"{checkout}/") and not path.startswith("//"):
+        return os.path.relpath(os.path.realpath(path)) + separator + case
+    return pattern
+
+
+def _request(arguments: Arguments, checkout: str) -> BuildRequest:
+    options, run_tests = arguments.options, arguments.command in ("test", "coverage")
+    patterns = tuple(_relative(pattern, checkout) for pattern in _patterns(arguments))
+    if run_tests and not (patterns or options.last_failed or options.target_pattern_file):
+        patterns = ("...",)
     return BuildRequest(
-        patterns=_patterns(arguments),
-        folder=folder,
-        run_tests=arguments.command in ("test", "coverage"),
+        patterns=patterns,
+        folder=os.getcwd()[len(checkout) :].lstrip("/"),
+        run_tests=run_tests,
         tests_only=options.build_tests_only,
         build_tag_filters=options.build_tag_filters,
         test_tag_filters=options.test_tag_filters,
@@ -148,7 +165,7 @@ def _configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
 
 
 def _execution(
-    options: Options, environ: Mapping[str, str], materialise_runfiles: bool, preload: tuple[str, ...]
+    options: Options, environ: Mapping[str, str], materialise_runfiles: bool, preload: tuple[str, ...], in_project: bool
 ) -> ExecutionSettings:
     streamed = options.test_output == "streamed"
     resources = {"cpu": values.host_cpus(), "memory": values.host_memory(), **dict(options.local_resources)}
@@ -161,6 +178,7 @@ def _execution(
         filter=options.test_filter,
         timeouts={name: seconds or TIMEOUTS[name] for name, seconds in zip(TIMEOUTS, chosen, strict=True)},
         use_cache=options.cache_test_results is not False,
+        by_reads=options.rerun == "read" or (options.rerun == "auto" and in_project),
         runs=PerTarget(options.runs_per_test),
         runs_detect_flakes=options.runs_per_test_detects_flakes,
         attempts=PerTarget(options.flaky_test_attempts),

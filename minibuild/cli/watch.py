@@ -7,7 +7,7 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 
-from minibuild.cli.options.config import FILE_NAME
+from minibuild.cli.options.config import FILE_NAME, PROJECT_FILE
 from minibuild.cli.options.parser import Arguments
 from minibuild.cli.terminal import Listeners, open_command
 from minibuild.driver.environment import CommandEnvironment
@@ -17,7 +17,7 @@ from minibuild.driver.watch import await_change
 from minibuild.errors import BuildError, ExitCode, MinibuildError, UsageError
 from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.root import find_root
-from minibuild.loading.sources import FileTable, Sources
+from minibuild.loading.sources import Sources
 from minibuild.report.console import Console
 from minibuild.starlark.mutability import forget_frozen_values
 
@@ -31,7 +31,13 @@ def watch(arguments: Arguments, console: Console, run: Round) -> int:
     try:
         while True:
             settings_files, loading, state = Sources(), LoadingSettings(root), None
-            _read(settings_files, f"{root}/.bazelrc", f"{root}/{FILE_NAME}", *arguments.settings_files)
+            _read(
+                settings_files,
+                f"{root}/.bazelrc",
+                f"{root}/{FILE_NAME}",
+                f"{root}/{PROJECT_FILE}",
+                *arguments.settings_files,
+            )
             _read(settings_files, arguments.options.target_pattern_file or "")
             try:
                 arguments = arguments if first else arguments.again()
@@ -47,10 +53,9 @@ def watch(arguments: Arguments, console: Console, run: Round) -> int:
                 console.error(error)
                 if error.location and not state:
                     _read(settings_files, os.path.join(root, error.location.file))
-            table, graph = state.footprint() if state else (FileTable({}, {}), Graph())
+            table, graph = state.footprint() if state else (Sources().table(), Graph())
             graph.add(settings_files.dependencies, set())
-            files, folders = settings_files.table()
-            footprint = Footprint(FileTable(table.files | files, table.folders | folders), graph)
+            footprint = Footprint(table.merged(settings_files.table()), graph)
             command = listeners = state = None  # type: ignore[assignment]
             forget_frozen_values()
             gc.collect()  # The collector is set for a command that ends soon.

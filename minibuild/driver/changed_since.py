@@ -27,6 +27,7 @@ from minibuild.execution.inputs.action_keys import differences
 from minibuild.execution.inputs.contents import Contents
 from minibuild.execution.inputs.dry_run_keys import DryRunKeys
 from minibuild.loading.labels import Label
+from minibuild.loading.project.repository import ProjectRepository
 from minibuild.python.declared import declared_packages, declaring_files
 from minibuild.report.summary import counted
 
@@ -52,6 +53,8 @@ def keep_changed(
             if not os.path.lexists(move(path)) and not checkout.is_tracked(path):
                 os.makedirs(os.path.dirname(move(path)), exist_ok=True)
                 shutil.copyfile(path, move(path))
+        if isinstance(main := command.loader.workspace.main, ProjectRepository):
+            _copy_what_git_lacks(main, move)
         try:
             before = CommandEnvironment(
                 command.settings.for_copy(move), command.environ, lambda event: None, command.cache
@@ -75,6 +78,18 @@ def keep_changed(
     total = counted(tests_among(selected), "test")
     command.notices.inform(f"Changes since {revision} reach {len(plan.tests)} of {total}.")
     return plan
+
+
+def _copy_what_git_lacks(project: ProjectRepository, move: Callable[[str], str]) -> None:
+    """No revision has an empty folder, or what a build has left in a package."""
+    built = tuple(f"{path}/" for path in project.snapshot.built)
+    with suppress(OSError):  # The revision has a file in the way, and so differs anyhow.
+        for folder in project.snapshot.empty_folders:
+            os.makedirs(move(project.absolute(folder)), exist_ok=True)
+        for path in (project.absolute(file) for file in project.snapshot.files if f"{file}/".startswith(built)):
+            if not os.path.lexists(move(path)):
+                os.makedirs(os.path.dirname(move(path)), exist_ok=True)
+                shutil.copy(path, move(path))
 
 
 def _same_targets(selected: list[Selected], command: CommandEnvironment) -> Iterator[Selected]:

@@ -51,11 +51,11 @@ def report_coverage(
 
 def _measured_sources(plan: Plan, settings: CoverageSettings) -> dict[str, str]:
     """Maps the runfiles path of each Python source of the main repository that a test can import to its own path."""
-    own = set() if settings.instrument_test_targets else {file for test in plan.tests for file in test.files.to_list()}
+    own = {file.path for test in plan.tests for file in test.files.to_list() if not settings.instrument_test_targets}
     reached = Depset((), [test.invocation.program.runfiles.files for test in plan.tests])
     return {
         file.runfiles_path: file.origin.absolute_path
         for file in reached.to_list()
         if isinstance(file.origin, Source) and file.extension == "py" and not file.owner.repo_name
-        if file not in own and matches(str(file.owner), settings.instrumentation_filter)
+        if file.path not in own and matches(str(file.owner), settings.instrumentation_filter)
     }

@@ -44,7 +44,10 @@ class CommandEnvironment:
         if name := self.settings.suggested_profile():
             notices.note(f"This is a checkout of {name}. To test it without compiling, add --profile={name}")
         settings = self.settings.loading._replace(
-            environ=self.environ, repositories_folder=cache.repositories, pin=cache.pins.pin
+            has_collecting_plugin=self._has_collecting_plugin,
+            environ=self.environ,
+            repositories_folder=cache.repositories,
+            pin=cache.pins.pin,
         )
         messages = Messages(notices.print, notices.inform, notices.warn, notices.note)
         return Loader(settings, self.sources, cache.memos, BUILTINS, messages)
@@ -57,6 +60,14 @@ class CommandEnvironment:
     @property
     def failures(self) -> Failures:
         return Failures(self.cache.history, self.cache.workspace_key("failures"))
+
+    def _has_collecting_plugin(self) -> bool:
+        from minibuild.python.pytest_plugins import has_collecting_plugin
+
+        sites = self.machine.interpreter.site_dirs
+        for site in sites:
+            self.sources.listing(site, "*-info")
+        return has_collecting_plugin(sites, self.cache.memos)
 
     def _open_cache(self, environ: Mapping[str, str]) -> Cache:
         def warn(text: str) -> None:

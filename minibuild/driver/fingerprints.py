@@ -16,7 +16,7 @@ class Fingerprints:
     def of(self, package: Package) -> dict[str, str]:
         """Returns a hash for each label. Lines and columns are left out, so a comment changes none."""
         shared = (package.defaults, sorted(package.opaque_names), package.build_file)
-        code = hash_value([self._hash_of_code(file) for file in self._loader.loads[package.build_label]])
+        code = hash_value([self._hash_of_code(file) for file in self._loader.loads.get(package.build_label, ())])
         plain, with_code = hash_value(shared), hash_value((shared, code))
         return {
             str(target.label): hash_value((with_code if _runs_starlark(target) else plain, _declaration(target)))[:16]

@@ -95,13 +95,15 @@ def make_plan(
 def execute(command: CommandEnvironment, plan: Plan) -> Execution:
     from minibuild.execution import executor
 
-    advised: set[str] = set()
+    unadvised = {str(test.label): test for test in plan.tests}
 
     def emit(event: Event) -> None:
         command.emit(event)
-        if isinstance(event, AttemptEnded) and not event.attempt.verdict.is_success and event.label not in advised:
-            advised.add(event.label)
-            _advise_on_imports(command, event)
+        if isinstance(event, AttemptEnded) and not event.attempt.verdict.is_success and event.label in unadvised:
+            from minibuild.driver.advice import advise
+
+            for text in advise(unadvised.pop(event.label), event.attempt, command):
+                command.emit(Hint(text))
 
     settings = command.settings.execution._replace(client_env=command.environ)
     # A plan's inputs are accounted for by their labels.
@@ -147,14 +149,6 @@ def _concluded(command: CommandEnvironment, summary: Summary, narrowed: bool) ->
         elif result.verdict is not Verdict.NO_STATUS or summary.build_failed:
             decided[result.label] = result.verdict.is_success
     if decided:
-        command.failures.update(decided, whole=not command.settings.execution.testing.filter)
+        has_node_ids = any("::" in word for word in command.settings.request.patterns)
+        command.failures.update(decided, whole=not (command.settings.execution.testing.filter or has_node_ids))
     return summary
-
-
-def _advise_on_imports(command: CommandEnvironment, failure: AttemptEnded) -> None:
-    for module in failure.attempt.case_report.missing_modules:
-        from minibuild.check.module_owners import advise_on_import
-
-        if advice := advise_on_import(module, failure.label, command.loader):
-            command.emit(Hint(advice))
-            return

@@ -9,16 +9,15 @@ from collections.abc import Mapping
 from minibuild.cache import files
 from minibuild.cache.digest import hash_value
 from minibuild.errors import MachineError, UsageError
+from minibuild.loading.project.snapshot import PER_REPOSITORY_VARIABLES
 
 _SUBMODULE_MODE = "160000"
-# Hooks set these, and they would point each command at the wrong repository or index.
-_PER_REPOSITORY = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
 _PLAIN = ("core.sparseCheckout=false", "core.fsmonitor=false", "core.splitIndex=false", "core.hooksPath=/dev/null")
 
 
 class Checkout:
     def __init__(self, folder: str, environ: Mapping[str, str]) -> None:
-        self._environ = {name: value for name, value in environ.items() if name not in _PER_REPOSITORY}
+        self._environ = {name: value for name, value in environ.items() if name not in PER_REPOSITORY_VARIABLES}
         self.top = folder
         found = self._git("rev-parse", "--show-toplevel")
         if found.returncode:

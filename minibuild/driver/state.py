@@ -117,7 +117,7 @@ class BuildState:
     def start_afresh(self, selected: Sequence[Selected], plan: Plan, narrowed: bool) -> None:
         self._record = {"packages": {}, "counts": {}, "notices": [], "code": {}, "variables": {}, "machine": {}}
         self._entries, self._packages, self._outdated, self._graph = {}, {}, set(), Graph()
-        self._command.sources.confirmed = FileTable({}, {})
+        self._command.sources.confirmed = FileTable({}, {}, {})
         self.narrowed = narrowed
         # A build of one target is not recorded, so that it can always say where its files are.
         self._is_kept &= len(plan.goals) != 1 or self._command.settings.request.run_tests

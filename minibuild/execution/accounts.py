@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections import Counter
 from collections.abc import Sequence
 
+from minibuild.actions.plan import case_name
 from minibuild.execution.case_report import CaseReport
 from minibuild.execution.results import CaseTotals
 
@@ -17,7 +18,7 @@ def add_up(parts: Sequence[CaseReport], undeclared: Sequence[tuple[str, str]]) -
     if left_out and len(parts) > 1:
         # The first shard names what it did not see. If the test shards itself, another shard may have run that.
         ran = {case.name.partition(" ")[0] for part in parts for case in part.cases}
-        left_out = [name for name in left_out if _as_case_name(name) not in ran]
+        left_out = [name for name in left_out if case_name(name) not in ran]
     return CaseTotals(
         statuses["passed"],
         statuses["skipped"],
@@ -29,9 +30,11 @@ def add_up(parts: Sequence[CaseReport], undeclared: Sequence[tuple[str, str]]) -
     )
 
 
-def reason_to_skip(parts: Sequence[CaseReport]) -> str | None:
-    """Says why no case ran, if every part gave a reason."""
-    return parts[0].skipped if all(part.skipped for part in parts) else None
+def reason_to_skip(parts: Sequence[CaseReport], in_project: bool) -> str | None:
+    """Says why no case ran, if every part gave a reason. With BUILD files, skipped cases are a pass, as in Bazel."""
+    if all(part.skipped for part in parts):
+        return parts[0].skipped
+    return "every case was skipped" if in_project and add_up(parts, ()).only_skips else None
 
 
 def shards_agree(shards: Sequence[CaseReport]) -> bool:
@@ -42,7 +45,3 @@ def shards_agree(shards: Sequence[CaseReport]) -> bool:
 def found_no_cases(parts: Sequence[CaseReport]) -> bool:
     """One shard may be empty, but not all of them."""
     return all(part.framework and not (part.cases or part.skipped) for part in parts)
-
-
-def _as_case_name(node_id: str) -> str:
-    return node_id.replace(".py::", ".").replace("::", ".").replace("/", ".").lstrip(".")

@@ -45,6 +45,8 @@ class Command:
     preload: Preload | None = None
     """What that interpreter may have imported. Until `Preloads` has chosen, it is what the user named."""
     on_terminal: bool = False
+    observe: bool = False
+    """Whether to find out which of its inputs it reads. It cannot tell."""
 
 
 class Outcome(NamedTuple):

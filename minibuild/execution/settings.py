@@ -38,6 +38,8 @@ class MachineSettings(NamedTuple):
     devices: DeviceSettings = DeviceSettings()
     downloads: bool = True
     """Whether a missing version of Python may be downloaded."""
+    is_project: bool = False
+    """Whether there are no BUILD files."""
 
 
 class PerTarget(NamedTuple):
@@ -64,6 +66,8 @@ class TestSettings(NamedTuple):
     filter: str | None = None
     timeouts: Mapping[str, int] = TIMEOUTS
     use_cache: bool = True
+    by_reads: bool = False
+    """Whether a pass also holds after a change to an input that the test did not read."""
     runs: PerTarget = PerTarget()
     runs_detect_flakes: bool = False
     attempts: PerTarget = PerTarget()

@@ -13,7 +13,7 @@ from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.local.launch import Preload
 from minibuild.execution.placement import place
 from minibuild.execution.requirements import requirements_of_test
-from minibuild.execution.settings import ExecutionSettings, TestSettings
+from minibuild.execution.settings import TIMEOUTS, ExecutionSettings, TestSettings
 
 # Some libraries find their data by this ending. The name is the same for every test, so that trees differ little.
 RUNFILES = "test.runfiles"
@@ -108,11 +108,17 @@ def command_for(
         requirements._replace(cacheable=False) if testing.debug else requirements,
         cwd=f"{RUNFILES}/{plan.workspace_name}",
         folders=(UNDECLARED_OUTPUTS, _ANNOTATIONS, *([COVERAGE] if plan.coverage_library else ())),
-        timeout=None if testing.debug else testing.timeouts[test.timeout],
+        timeout=None if testing.debug else _seconds_allowed(test, testing),
         venv=venv if forked else None,
         preload=Preload(testing.preload) if forked and testing.preload else None,
         on_terminal=testing.debug,
+        observe=testing.by_reads and requirements.cacheable and not testing.debug,
     )
+
+
+def _seconds_allowed(test: Test, testing: TestSettings) -> int:
+    """--test_timeout outranks the project's settings."""
+    return test.seconds if test.seconds and testing.timeouts == TIMEOUTS else testing.timeouts[test.timeout]
 
 
 def wrap(argv: tuple[str, ...], run_under: str | None, wrapper: Invocation | None, runfiles: str) -> tuple[str, ...]:
@@ -126,6 +132,7 @@ def variables_of(test: Test, runfiles: str, workspace_name: str, testing: TestSe
     return {
         **({"TESTBRIDGE_TEST_ONLY": testing.filter} if testing.filter else {}),
         **({"TESTBRIDGE_TEST_RUNNER_FAIL_FAST": "1"} if testing.fail_fast else {}),
+        **({"MINIBUILD_TEST_CASES": "\n".join(test.cases)} if test.cases else {}),
         "BAZEL_TEST": "1",
         "GTEST_TMP_DIR": TMP,
         "JAVA_RUNFILES": runfiles,
@@ -140,7 +147,7 @@ def variables_of(test: Test, runfiles: str, workspace_name: str, testing: TestSe
         "TEST_SIZE": test.size,
         "TEST_SRCDIR": runfiles,
         "TEST_TARGET": str(test.label),
-        "TEST_TIMEOUT": str(testing.timeouts[test.timeout]),
+        "TEST_TIMEOUT": str(_seconds_allowed(test, testing)),
         "TEST_TMPDIR": TMP,
         "TEST_UNDECLARED_OUTPUTS_ANNOTATIONS_DIR": f"{OUT}/{_ANNOTATIONS}",
         "TEST_UNDECLARED_OUTPUTS_DIR": f"{OUT}/{UNDECLARED_OUTPUTS}",

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Mapping
+from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
 
@@ -12,13 +12,14 @@ from minibuild.cache.digest import Blob, Digest
 from minibuild.cache.history import ShardTimes
 from minibuild.cache.results import Result
 from minibuild.execution import accounts, balancing, test_command
+from minibuild.execution.auto_sharding import AutoSharding
 from minibuild.execution.balancing import BY_FUNCTION, IN_TURN, UNDIVIDED, Split
-from minibuild.execution.case_report import CaseReport, read_case_report
+from minibuild.execution.case_report import Case, CaseReport, read_case_report
 from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.devices.inventory import Inventory
 from minibuild.execution.events import AttemptEnded, Notice, Severity, TestEnded
 from minibuild.execution.fallback_xml import fallback_xml
-from minibuild.execution.inputs.action_keys import ActionKey
+from minibuild.execution.passes import Passes
 from minibuild.execution.requirements import UNCACHEABLE
 from minibuild.execution.results import Attempt, TestResult, Verdict
 from minibuild.execution.test_command import Part
@@ -41,18 +42,21 @@ class TestRun:
         self._testing = testing = work.settings.testing
         self._inputs = test_command.inputs_of(test, plan)
         name = str(test.label)
-        self._shards = test_command.shard_count(test, testing)
         self._runs = testing.runs.of(name) or 1
         self._allowed_attempts = testing.attempts.of(name) or (
             _FLAKY_ATTEMPTS if test.flaky and not testing.debug else 1
         )
-        parts = [Part(s, self._shards, r, self._runs) for s in range(self._shards) for r in range(self._runs)]
-        self._attempts: dict[Part, list[Attempt]] = {part: [] for part in parts}
-        self._unfinished = set(parts)
-        self._commands: dict[Part, Command] = {}
-        self._keys: dict[Part, Digest] = {}
+        self._is_filtered = bool(testing.filter or test.cases)
+        self._shards = test_command.shard_count(test, testing)
+        self._auto: AutoSharding | None = None
+        self._choices: list[dict[Part, Passes]] = []
+        """For each number of shards that it may have."""
+        self._passes: dict[Part, Passes] = {}
+        self._attempts: dict[Part, list[Attempt]] = {}
+        self._unfinished: set[Part] = set()
         self._split = IN_TURN
         self._reusable = False
+        self._failed_in_shards = False
         self._published: list[str] = []
         self.result: TestResult | None = None
         work.when_built(self._inputs, test.location, self._start, partial(self._end, Verdict.FAILED_TO_BUILD))
@@ -66,7 +70,7 @@ class TestRun:
             return None
         return [
             *self._published,
-            *(path for key in self._keys.values() for path in self._work.cache.results.paths(key)),
+            *(path for passes in self._passes.values() for path in self._work.cache.results.paths(passes.key)),
         ]
 
     def abandon(self) -> None:
@@ -77,25 +81,48 @@ class TestRun:
 
     def _start(self) -> None:
         work = self._work
-        commands, descriptions = self._commands, []
-        for part in self._attempts:
-            command = test_command.command_for(self._test, part, self._inputs, self._plan, work.settings, self._devices)
-            descriptions.append(work.key_builder.command(command, test_command.judged_by(self._testing)))
-            commands[part], self._keys[part] = command, descriptions[-1].key
-        forced = self._why_it_must_run(command)
+        if AutoSharding.applies(self._test, work.settings):
+            self._auto = AutoSharding(self._test, work.history, work.settings)
+        choices = [self._passes_of(shards) for shards in (self._auto.counts() if self._auto else [self._shards])]
+        every = [passes for choice in choices for passes in choice.values()]
+        forced = self._why_it_must_run(every[0].command)
         self._reusable = forced is None
-        proceed = partial(self._recall_or_run, descriptions[0], forced)
-        work.after_looking_up(list(self._keys.values()) if self._reusable else [], command.requirements, proceed)
 
-    def _recall_or_run(self, description: ActionKey, forced: str | None) -> None:
-        work, commands = self._work, self._commands
-        stored: dict[Part, Result] = {}
-        if self._reusable:
-            stored = {part: found for part, key in self._keys.items() if (found := work.recall(key))}
-        if self._shards > 1:
-            stored = self._choose_split(stored)
-        first_key = next(iter(self._keys.values()))
-        work.account_for(str(self._test.label), first_key, description, len(stored) < len(commands), forced)
+        def look_up(keys_of: Callable[[Passes], Iterable[Digest]], proceed: Callable[[], None]) -> None:
+            is_asked = self._reusable and work.settings.remote_cache
+            keys = [key for passes in every for key in keys_of(passes)] if is_asked else []
+            work.after_looking_up(keys, every[0].command.requirements, proceed)
+
+        proceed = partial(self._recall_or_run, choices, forced)
+        look_up(Passes.first_keys, partial(look_up, Passes.keys_by_reads, proceed))
+
+    def _passes_of(self, shards: int) -> dict[Part, Passes]:
+        test, work = self._test, self._work
+        parts = (Part(shard, shards, run, self._runs) for shard in range(shards) for run in range(self._runs))
+        return {
+            part: Passes(
+                work, test_command.command_for(test, part, self._inputs, self._plan, work.settings, self._devices)
+            )
+            for part in parts
+        }
+
+    def _adopt(self, passes: dict[Part, Passes]) -> None:
+        self._passes, self._shards = passes, next(iter(passes)).shards
+        self._attempts, self._unfinished = {part: [] for part in passes}, set(passes)
+
+    def _recall_or_run(self, choices: list[dict[Part, Passes]], forced: str | None) -> None:
+        """Takes the first number of shards whose passes are all stored, or else the first of all."""
+        work, self._choices = self._work, choices
+        for passes in (*choices[1:], choices[0]):
+            self._adopt(passes)
+            stored = {part: found for part in passes if self._reusable and (found := passes[part].recall())}
+            if self._shards > 1:
+                stored = self._choose_split(stored)
+            if len(stored) == len(passes):
+                break
+        first, runs = next(iter(passes.values())), len(stored) < len(passes)
+        changes = partial(_changed_reads, choices)
+        work.account_for(str(self._test.label), first.whole_key, first.description, runs, forced, changes)
         kept = {join(part.describe("_", "_"), name) for part in stored for name in stored[part].files}
         work.outputs.clear_logs(self._test.label, kept)
         for part, (files, details) in stored.items():
@@ -103,7 +130,7 @@ class TestRun:
             self._add(
                 part, Attempt(self._title(part), Verdict.PASSED, details["seconds"], log, case_report, cached=True)
             )
-        for part in commands:
+        for part in passes:
             if part not in stored:
                 self._submit(part)
 
@@ -119,18 +146,19 @@ class TestRun:
         if stored:
             self._split, parts = balancing.reusable({part: _split_of(found) for part, found in stored.items()})
             return {part: stored[part] for part in parts}
-        if not self._testing.filter:  # A split that is even for all cases may put all that match in one shard.
+        if not self._is_filtered:  # A split that is even for all cases may put all that match in one shard.
             names = [self._history_name(Part(shard, self._shards)) for shard in range(self._shards)]
             self._split = balancing.balance([self._work.history.shard_times(name) for name in names])
         return {}
 
     def _submit(self, part: Part) -> None:
-        command = self._commands[part]
-        if self._split:
+        command = self._passes[part].command
+        if self._split and part.shards > 1:
             command = replace(command, env={**command.env, balancing.VARIABLE: self._split})
-        seconds = self._work.history.seconds(self._history_name(part))
+        history = self._work.history
+        seconds = history.seconds(self._history_name(part)) or history.seconds(self._history_name(Part()))
         expected = GUESSED_SECONDS[self._test.size] if seconds is None else seconds
-        withdrawn = self._work.cache.results.was_withdrawn(self._keys[part])
+        withdrawn = self._work.cache.results.was_withdrawn(self._passes[part].whole_key)
         fresh = not self._reusable or bool(self._attempts[part]) or withdrawn
 
         def passed(outcome: Outcome) -> bool:
@@ -152,18 +180,21 @@ class TestRun:
         return *judge(outcome, command, case_report, part.shards > 1 and self._testing.check_sharding), case_report
 
     def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
-        work, seconds = self._work, outcome.exit.seconds
+        seconds = outcome.exit.seconds
         verdict, problem, case_report = self._judge(part, command, outcome)
         files = self._files_to_keep(outcome, problem)
         number = len(self._attempts[part]) + 1
         if verdict is not Verdict.PASSED:
             self._withdraw_passes(part)
         elif number == 1 and outcome.inputs_unchanged and command.requirements.cacheable:
-            facts = case_report.to_store()
-            work.remember(self._keys[part], command.requirements, files, seconds=seconds, split=self._split, **facts)
-        if not (self._testing.filter or self._testing.debug):
+            reads, facts = self._reads(command, outcome), case_report.to_store()
+            self._passes[part].remember(reads, files, seconds=seconds, split=self._split, **facts)
+        if not (self._is_filtered or self._testing.debug):
             self._record_times(part, seconds, case_report, verdict)
 
+        if self._auto and part.shards > 1 and (verdict is Verdict.FAILED or self._failed_in_shards):
+            self._run_whole_after(part)
+            return
         if verdict is Verdict.PASSED or number == self._allowed_attempts:
             log, origin = self._publish(part, files), (outcome.cached, outcome.remote)
             self._add(part, Attempt(self._title(part), verdict, seconds, log, case_report, problem, *origin))
@@ -173,14 +204,32 @@ class TestRun:
         self._add(part, Attempt(self._title(part), verdict, seconds, log, case_report, problem), last=False)
         self._submit(part)
 
+    def _reads(self, command: Command, outcome: Outcome) -> list[str] | None:
+        if command.observe and outcome.exit.reads is None:
+            why = outcome.exit.unobserved or "they ran on a remote worker"
+            self._work.warn_once(f"cannot see what tests read, so any change to their inputs runs them again: {why}")
+        return None if outcome.exit.reads is None else os.fsdecode(outcome.exit.reads).split("\0")
+
+    def _run_whole_after(self, shard: Part) -> None:
+        """Nobody asked for these shards, and a case may rely on the ones before it. So only the whole file can fail."""
+        self._failed_in_shards = True
+        self._unfinished.remove(shard)
+        if not self._unfinished:
+            self._work.outputs.clear_logs(self._test.label, ())
+            self._published, self._split = [], IN_TURN
+            self._adopt(self._passes_of(1))
+            self._submit(Part())
+
     def _withdraw_passes(self, failed: Part) -> None:
         """These inputs have now been seen to fail, so no earlier pass of the same cases speaks for them.
 
         Under another split, any shard may have held those cases. So may one that only a server has.
         """
-        for part, key in self._keys.items():
-            if part == failed or not (found := self._work.recall(key)) or _split_of(found) != self._split:
-                self._work.cache.results.withdraw(key)
+        for part, passes in (item for choice in (self._passes, *self._choices) for item in choice.items()):
+            for key in passes.all_keys():
+                is_sibling = part != failed and part.shards == failed.shards
+                if not (is_sibling and (found := self._work.recall(key)) and _split_of(found) == self._split):
+                    self._work.cache.results.withdraw(key)
 
     def _record_times(self, part: Part, seconds: float, case_report: CaseReport, verdict: Verdict) -> None:
         history, name = self._work.history, self._history_name(part)
@@ -213,7 +262,7 @@ class TestRun:
         return paths[0]
 
     def _add(self, part: Part, attempt: Attempt, last: bool = True) -> None:
-        self._attempts[part].append(attempt := attempt._replace(key=self._keys[part]))
+        self._attempts[part].append(attempt := attempt._replace(key=self._passes[part].key))
         self._work.emit(AttemptEnded(str(self._test.label), attempt))
         if not last:
             return
@@ -236,14 +285,25 @@ class TestRun:
             if not agree and self._split != UNDIVIDED:
                 self._run_again_coarser()
                 return
-            if self._shards > 1 and not testing.filter and accounts.found_no_cases(case_report):
+            if self._shards > 1 and not self._is_filtered and accounts.found_no_cases(case_report):
                 verdict, reason = Verdict.FAILED, "none of its shards found a case"
-                for key in self._keys.values():
+                for key in (key for passes in self._passes.values() for key in passes.all_keys()):
                     self._work.cache.results.withdraw(key)
-            elif verdict is Verdict.PASSED and (reason := accounts.reason_to_skip(case_report)):
+            elif verdict is Verdict.PASSED and (reason := accounts.reason_to_skip(case_report, self._test.in_project)):
                 verdict = Verdict.SKIPPED
+        if self._auto and not all(attempt.cached for attempt in last):
+            self._learn_shards(self._auto, verdict, [case for each in case_report for case in each.cases])
         self._end(verdict, reason)
         self._work.stopped |= not (verdict.is_success or verdict is Verdict.SKIPPED or testing.keep_going)
+
+    def _learn_shards(self, auto: AutoSharding, verdict: Verdict, cases: list[Case]) -> None:
+        if self._failed_in_shards and verdict.is_success:
+            problem = f"{self._test.label} failed in shards and then passed whole, so it runs whole from now on"
+            self._work.warn_once(f"{problem}\n  a case relies on an earlier one, or is flaky")
+        if (self._failed_in_shards and verdict.is_success) or self._split == UNDIVIDED:
+            auto.give_up(self._shards)
+        else:
+            auto.record(self._shards, cases, verdict.is_success)
 
     def _run_again_coarser(self) -> None:
         self._split = balancing.coarser(self._split)
@@ -251,8 +311,9 @@ class TestRun:
         text = f"the shards of {self._test.label} found different cases, so it runs again {remedy}"
         hint = "give its cases and their parameters the same names and values in every process"
         self._work.emit(Notice(Severity.WARNING, f"{text}\n  {hint}"))
-        for part, key in self._keys.items():
-            self._work.cache.results.forget(key)
+        for part, passes in self._passes.items():
+            for key in passes.all_keys():
+                self._work.cache.results.forget(key)
             self._attempts[part] = []
             self._unfinished.add(part)
             self._submit(part)
@@ -273,6 +334,11 @@ class TestRun:
 
     def _history_name(self, part: Part) -> str:
         return f"{self._test.label} {part.shard}/{part.shards}"
+
+
+def _changed_reads(choices: list[dict[Part, Passes]]) -> list[str]:
+    changes = (change for choice in choices for passes in choice.values() for change in passes.changes())
+    return list(dict.fromkeys(changes))
 
 
 def _split_of(stored: Result) -> Split:

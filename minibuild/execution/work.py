@@ -24,9 +24,11 @@ from minibuild.execution.host.package_installer import PackageInstaller
 from minibuild.execution.inputs.action_keys import ActionKey, KeyBuilder
 from minibuild.execution.inputs.contents import Contents
 from minibuild.execution.inputs.explain_log import ExplainLog
+from minibuild.execution.inputs.tree_states import TreeStates
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.requirements import ExecutionRequirements
 from minibuild.execution.settings import ExecutionSettings
+from minibuild.execution.test_command import RUNFILES
 
 
 @dataclass(eq=False)
@@ -78,6 +80,7 @@ class Work:
         """These wait until nothing else is ready, so that all their distributions are installed together."""
         self._succeeded: dict[Spawn, bool] = {}
         self._reported: set[str] = set()
+        self._states: tuple[Inputs, TreeStates] | None = None
 
     def when_built(
         self,
@@ -163,10 +166,30 @@ class Work:
     def recall(self, key: Digest) -> Result | None:
         return self.cache.results.get(key)
 
-    def account_for(self, name: str, key: Digest, description: ActionKey, runs: bool, why: str | None = None) -> None:
+    def states_of(self, inputs: Inputs) -> TreeStates:
+        """Only the last is kept, since each is as large as a tree."""
+        if not self._states or self._states[0] is not inputs:
+            workspace = f"{RUNFILES}/{self.contents.workspace_name}"
+            self._states = (inputs, TreeStates(inputs, self.contents, workspace))
+        return self._states[1]
+
+    def warn_once(self, text: str) -> None:
+        if text not in self._reported:
+            self._reported.add(text)
+            self.emit(Notice(Severity.WARNING, text))
+
+    def account_for(
+        self,
+        name: str,
+        key: Digest,
+        description: ActionKey,
+        runs: bool,
+        why: str | None = None,
+        changed_reads: Callable[[], list[str]] = list,
+    ) -> None:
         """Records an action's key for --explain. `why` is a reason for it to run whatever the cache holds."""
         if runs and self.settings.explain:
-            changes = self.explain_log.changes(name, key, description)
+            changes = changed_reads() or self.explain_log.changes(name, key, description)
             gone = (
                 "it has not run in this checkout" if changes is None else "no pass is stored: it failed, or was evicted"
             )

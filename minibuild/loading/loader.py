@@ -18,6 +18,7 @@ from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse
 from minibuild.loading.opaque import Opaque, PartialModule, opaque_in
 from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.package_functions import PACKAGE_FUNCTIONS
+from minibuild.loading.project.repository import ProjectRepository, ProjectRules
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.select import select
@@ -50,6 +51,7 @@ class Builtins(NamedTuple):
     """Gives the files of a repository that minibuild writes itself, such as a pip hub."""
     bind: RuleClass
     """The kind of the targets of //external."""
+    project: ProjectRules
 
 
 class Messages(NamedTuple):
@@ -102,7 +104,10 @@ class Loader:
             "visibility": _visibility,
             **builtins.bzl_globals(self),
         }
-        self.workspace = Workspace(settings, sources, self, messages.inform)
+        project = settings.project and ProjectRepository(settings, sources, messages.warn)
+        self.workspace = Workspace(
+            settings, project or Repository(MAIN, settings.root, sources, {}), self, messages.inform
+        )
         self.workspace.open()
 
     @property
@@ -152,6 +157,8 @@ class Loader:
                 raise unsupported.copy()
             if package.repository.provenance is Provenance.BUNDLED and not package.repository.overlay:
                 raise Unsupported(f"minibuild's @{label.repo_name} lacks {label}")
+            if isinstance(package.repository, ProjectRepository):
+                raise BuildError(f"there is no target {label}", hint=did_you_mean(label.name, package.targets))
             raise BuildError(f"there is no target {label} in {package.build_file}", hint=_advice(label, package))
         if isinstance(target, SourceFile):
             package.repository.check_border(label, target.location)
@@ -205,6 +212,8 @@ class Loader:
 
     def _run_build_file(self, package_id: PackageId) -> Package:
         repository = self.workspace.repository(package_id.repository)
+        if isinstance(repository, ProjectRepository):
+            return repository.declare(package_id, self._builtins.project)
         path = repository.build_file(package_id.path)
         if path is None:
             raise _no_package(package_id, repository)

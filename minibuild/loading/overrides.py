@@ -1,4 +1,4 @@
-"""Repository overrides and prebuilt wheels, from flags and minibuild.toml. They outrank what the workspace declares."""
+"""What flags and minibuild.toml say to loading. It outranks what the workspace declares."""
 
 from __future__ import annotations
 
@@ -54,6 +54,27 @@ class Prebuilt(NamedTuple):
     """For a module's second name, its real one."""
 
 
+class TestOptions(NamedTuple):
+    """What minibuild.toml says of the test files that match a glob, in a project without BUILD files."""
+
+    location: Location
+    pattern: str
+    tags: tuple[str, ...] = ()
+    env: Mapping[str, str] = {}
+    env_inherit: tuple[str, ...] = ()
+    data: tuple[str, ...] = ()
+    timeout: int | None = None
+    """In seconds."""
+    shard_count: int | None = None
+    flaky: bool | None = None
+
+
+class Project(NamedTuple):
+    tests: tuple[TestOptions, ...] = ()
+    named_paths: tuple[str, ...] = ()
+    """The command line's files and folders, in which pytest finds tests even outside its `testpaths`."""
+
+
 class LoadingSettings(NamedTuple):
     root: str
     overrides: Mapping[str, RepositoryOverride] = {}
@@ -62,6 +83,10 @@ class LoadingSettings(NamedTuple):
     use_modules: bool = True
     deleted_packages: tuple[str, ...] = ()
     allow_empty_globs: bool = True
+    project: Project | None = None
+    """Set if there are no BUILD files."""
+    has_collecting_plugin: Callable[[], bool] = bool
+    """Asks the project's environment whether a pytest plugin collects files of its own."""
     environ: Mapping[str, str] = {}
     repositories_folder: str = ""
     pin: Callable[[str], object] = str

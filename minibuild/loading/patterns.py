@@ -9,6 +9,7 @@ from typing import NamedTuple
 from minibuild.errors import BuildError
 from minibuild.loading.labels import MAIN, Label, PackageId, checked_name, checked_package, join, split_repository
 from minibuild.loading.loader import Loader
+from minibuild.loading.project.repository import ProjectRepository
 from minibuild.loading.targets import Target
 
 _RULES = "all"
@@ -128,7 +129,10 @@ def expand(
 def _packages_beneath(pattern: Pattern, loader: Loader) -> list[PackageId]:
     repository, folder = loader.workspace.repository(pattern.package.repository), pattern.package.path
     paths = repository.packages_beneath(folder)
-    if not repository.overlay:
+    if isinstance(repository, ProjectRepository):
+        if not paths:
+            raise BuildError(f"'{pattern.text}' matches nothing: pytest collects no file beneath {pattern.package}")
+    elif not repository.overlay:
         loader.dependencies.walks[repository.name, repository.root, folder] = paths
     if not paths:
         raise BuildError(f"'{pattern.text}' matches nothing: there is no BUILD file beneath {pattern.package}")

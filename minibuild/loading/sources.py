@@ -35,6 +35,11 @@ class FileTable(NamedTuple):
     files: dict[str, _FileRow]
     folders: dict[str, tuple[int, str]]
     """A settled signature, and the kind and name of each entry, with slashes between entries."""
+    links: dict[str, dict[str, str]]
+    """For the folders whose symbolic links count as such: the target of each, by its name."""
+
+    def merged(self, newer: FileTable) -> FileTable:
+        return FileTable(self.files | newer.files, self.folders | newer.folders, self.links | newer.links)
 
 
 class FileChanges(NamedTuple):
@@ -50,9 +55,9 @@ class Sources:
     def __init__(self, memos: Records | None = None, key: Digest | None = None) -> None:
         """The record under `key` spares hashing the files that another command line has hashed."""
         self.dependencies = Dependencies()
-        self.seen = FileTable({}, {})
+        self.seen = FileTable({}, {}, {})
         """What this command has asked for."""
-        self.confirmed = FileTable({}, {})
+        self.confirmed = FileTable({}, {}, {})
         """What an earlier command asked for, as `compare` has found it now."""
         self.incomplete = False
         """Set if `seen` does not account for the plan: a file changed meanwhile, or a download played a part."""
@@ -61,12 +66,12 @@ class Sources:
         self._has_hashed = False
 
     def table(self) -> FileTable:
-        return FileTable(self.confirmed.files | self.seen.files, self.confirmed.folders | self.seen.folders)
+        return self.confirmed.merged(self.seen)
 
     def compare(self, earlier: FileTable) -> FileChanges:
         """Reads only what `stat` cannot vouch for. From now on, the files count as they were found here."""
         changes = FileChanges([], {})
-        files, folders = self.confirmed = FileTable(dict(earlier.files), dict(earlier.folders))
+        files, folders, links = self.confirmed = earlier.merged(earlier)
         for path, known in earlier.folders.items():
             if signature_of(path) != known[0]:
                 try:
@@ -77,6 +82,10 @@ class Sources:
                 for entry in filter(None, differing):
                     name = f"{path}/{entry[1:]}"
                     changes.entries[name] = changes.entries.get(name) or entry[0] != FileKind.FILE.value
+                if path in links:
+                    links[path] = _links_in(path)
+                    for name, _ in links[path].items() ^ earlier.links[path].items():
+                        changes.entries.setdefault(f"{path}/{name}", False)
         for path, row in earlier.files.items():
             if signature_of(path) != row[0]:
                 try:
@@ -99,6 +108,14 @@ class Sources:
             row = self.seen.folders[folder] = self.confirmed.folders.get(folder) or _scan(folder)
             listing = self._listings[folder] = {each[1:]: _KINDS[each[0]] for each in row[1].split("/") if each}
         return listing
+
+    def links(self, folder: str) -> dict[str, str]:
+        """Returns the target of each symbolic link in a folder, the dangling ones too."""
+        self.listing(folder)
+        if folder not in self.seen.links:
+            known = self.confirmed.links.get(folder)
+            self.seen.links[folder] = _links_in(folder) if known is None else known
+        return self.seen.links[folder]
 
     def kind(self, path: str) -> FileKind | None:
         self.dependencies.add(path)
@@ -172,6 +189,14 @@ def _scan(folder: str) -> tuple[int, str]:
     except OSError as error:
         hint = "list the folder in .bazelignore if it is no part of the build"
         raise BuildError(f"cannot list {folder}: {error.strerror}", hint=hint) from None
+
+
+def _links_in(folder: str) -> dict[str, str]:
+    try:
+        with os.scandir(folder) as scan:
+            return {each.name: os.readlink(each) for each in scan if each.is_symlink() and each.name not in _OWN_LINKS}
+    except OSError:
+        return {}
 
 
 def _kind(entry: os.DirEntry[str]) -> FileKind | None:

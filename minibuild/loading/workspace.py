@@ -23,7 +23,7 @@ from minibuild.loading.module_file import ModuleFile, Symbol
 from minibuild.loading.overrides import LoadingSettings, RepositoryOverride
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
-from minibuild.loading.sources import FileKind, Sources
+from minibuild.loading.sources import FileKind
 from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace_file import WorkspaceFile
 from minibuild.starlark import Thread
@@ -65,14 +65,14 @@ def _for_everything(method: _Method) -> _Method:
 
 class Workspace:
     def __init__(
-        self, settings: LoadingSettings, sources: Sources, evaluator: FileEvaluator, inform: Callable[[str], None]
+        self, settings: LoadingSettings, main: Repository, evaluator: FileEvaluator, inform: Callable[[str], None]
     ) -> None:
-        self.sources = sources
+        self.sources = sources = main.sources
         self.environ = settings.environ
         self._settings = settings
         self._evaluator = evaluator
         self._folders = Folders(settings, sources, self.repository, inform)
-        self.main = Repository(MAIN, settings.root, sources, {})
+        self.main = main
         self.main.deleted_packages = frozenset(settings.deleted_packages)
         self._repositories = {MAIN: self.main}
         self._modules: list[ModuleFile] = []

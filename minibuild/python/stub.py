@@ -80,6 +80,7 @@ def program_file(
     overlays: Iterable[Iterable[str]] = (),
     aliases: Mapping[str, str] = {},
     other_sources: Iterable[str] = (),
+    pytest: Mapping[str, object] | None = None,
 ) -> str:
     """Returns the text of `<venv>.json`. All paths are relative to the runfiles root, which is itself ""."""
     return json.dumps(
@@ -94,5 +95,6 @@ def program_file(
             "harness": harness,
             "overlays": list(overlays),
             "aliases": dict(aliases),
+            **({"pytest": pytest} if pytest else {}),
         }
     )

@@ -50,6 +50,8 @@ def run(program: Program, run_main: Callable[[], None]) -> None:
     after_import("unittest.main", hook_unittest)
     after_import("_pytest.config", hook_pytest)
     try:
+        if program.pytest:
+            autostart.run_in_project(session, program.workspace, program.pytest)
         autostart.run(session, run_main)
     except BaseException as error:
         if (reason := reason_to_skip(error)) is None or not session.owns_process():

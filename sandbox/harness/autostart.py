@@ -45,6 +45,14 @@ def run(session: Session, run_main: Callable[[], None]) -> None:
         _run_the_rest(session)
 
 
+def run_in_project(session: Session, root: str, scope: dict[str, Any]) -> NoReturn:
+    if not find_pytest():
+        sys.exit("minibuild: there is no pytest for this version of Python; install it in the project's environment")
+    from . import pytest_project
+
+    sys.exit(pytest_project.run(session, root, scope))
+
+
 def is_success(error: BaseException) -> bool:
     return isinstance(error, SystemExit) and error.code in (None, 0)
 

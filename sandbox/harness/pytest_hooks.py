@@ -32,7 +32,8 @@ def install(session: Session, config_module: Any) -> None:
         from . import pytest_names
         from .pytest_plugin import Plugin
 
-        pytest_names.install(session.root)
+        if not session.is_in_project:
+            pytest_names.install(session.root)
         session.begin("pytest")
         plugin = Plugin(session)
         try:

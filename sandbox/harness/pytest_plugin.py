@@ -36,7 +36,7 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         # xdist's workers are child processes, which would each collect every case.
-        if self._session.filter_text or self._session.total_shards > 1:
+        if self._session.is_filtered or self._session.total_shards > 1:
             turn_off_xdist(config)
         call = yield
         if call.excinfo is not None:
@@ -167,8 +167,10 @@ class Plugin:
             return
         if self._skip_reason and not self._collected:
             ours.skip(self._skip_reason)
-        elif self._collected and not (ours.matched or ours.filter_text):
+        elif self._collected and not (ours.matched or ours.is_filtered):
             ours.skip("pytest deselects every case")
+        elif ours.is_in_project and not self._collected:
+            ours.skip("pytest finds no tests in it")
         if ours.skipped or ours.may_find_nothing or ours.may_be_empty(self._collected):
             session.exitstatus = pytest.ExitCode.OK
         else:

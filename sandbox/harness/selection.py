@@ -45,6 +45,12 @@ def tag_of(key: Key | list[Key]) -> str:
     return f"{crc32(ascii(key).encode()):08x}"
 
 
+def are_among(names: Iterable[str], cases: Iterable[str]) -> list[bool]:
+    """Says for each name whether it is one of the cases, or a method or a parameter set of one."""
+    starts = tuple(case + separator for case in cases for separator in ".[ ")
+    return [f"{name} ".startswith(starts) for name in names]
+
+
 class Filter:
     """The value of --test_filter. docs/test-frameworks.md gives the syntax."""
 

@@ -8,7 +8,7 @@ import sys
 from . import junit
 from .journal import Journal
 from .outcome import CaseOutcome, Failure
-from .selection import BY_FUNCTION, UNDIVIDED, Filter, assign_shards, tag_of
+from .selection import BY_FUNCTION, UNDIVIDED, Filter, are_among, assign_shards, tag_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -29,6 +29,8 @@ class Session:
         self.root = os.getcwd()
         self.account = account
         self.filter_text = variables.get("TESTBRIDGE_TEST_ONLY", "").strip()
+        self._cases = os.environ.pop("MINIBUILD_TEST_CASES", "") if report else ""
+        self.is_filtered = bool(self.filter_text or self._cases)
         self.total_shards = int(variables.get("TEST_TOTAL_SHARDS") or 1)
         self._shard = int(variables.get("TEST_SHARD_INDEX") or 0)
         self._split = os.environ.pop("MINIBUILD_SHARD_SPLIT", "")
@@ -42,6 +44,7 @@ class Session:
         self.matched = 0  # How many cases of the latest run the filter kept.
         self.collected = 0  # How many cases all runs found.
         self.may_find_nothing = False  # Set when pytest is asked about a file that need not have tests.
+        self.is_in_project = False  # Without BUILD files, a file in which no case runs is skipped.
         self.skipped = False
         self._journal = Journal(report) if report else None
         self._getpid, self._pid = os.getpid, os.getpid()
@@ -113,6 +116,8 @@ class Session:
         keep = [True] * len(names)
         if self.filter_text and not filtered:
             keep = list(map(Filter(self.filter_text).matches, names))
+        if self._cases:
+            keep = [kept and named for kept, named in zip(keep, are_among(names, self._cases.split("\n")))]
         self.matched = sum(keep)
         self.note("matched", self.matched)
         if self._claim_sharding(sharded) and not sharded and self._split != UNDIVIDED:
@@ -132,7 +137,7 @@ class Session:
 
     def may_be_empty(self, collected: int) -> bool:
         """Whether the filter or the sharding explains that a run which collected so many cases ran none."""
-        if self.filter_text:
+        if self.is_filtered:
             return True
         return self.total_shards > 1 and (collected > 0 or not self._sharding_is_ours)
 
@@ -174,7 +179,7 @@ class Session:
         """The first shard speaks for all. If they share out their cases themselves, minibuild strikes off the rest."""
         self.note("account")
         account = self.account
-        if self._shard or self.filter_text or self.skipped or self._problem or not self.owns_process():
+        if self._shard or self.is_filtered or self.skipped or self._problem or not self.owns_process():
             return
         for test in account.worth_naming():
             self.note_left_out(str(getattr(account.module, "__file__", "")), test.path)

@@ -100,7 +100,7 @@ class _Hooks:
         is_absltest = "absl.testing.absltest" in callers
         session.begin("absltest" if is_absltest else "unittest")
         dropped = self._select(test, is_absltest)
-        if next(_cases(test), None) is None and not session.filter_text:
+        if next(_cases(test), None) is None and not session.is_filtered:
             if getattr(self._program, "testNamePatterns", None):
                 session.skip("-k deselects every case")
             elif not session.may_be_empty(0):

@@ -7,6 +7,7 @@ from collections.abc import Iterator
 from contextlib import contextmanager
 
 from . import linux, protocol
+from .observing import Observer
 from .protocol import Request
 
 
@@ -18,6 +19,8 @@ class Isolation:
     """Whether the supervisors are forked by a copy of the server that serves this level alone."""
     folders_in_memory: tuple[str, ...] = ()
     """The file systems in memory that only the program writes to."""
+    observer: Observer | None = None
+    """Set by `set_up_files`, if the request asks for one and the level can give it."""
 
     def __init__(self, network: bool) -> None:
         """Runs once, in the server, so this is the place for what all launches can share."""

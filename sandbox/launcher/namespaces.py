@@ -85,7 +85,9 @@ class Namespaces(Isolation):
                 _write(self.host_path("/proc/sys/kernel/pid_max"), b"%d" % most)
 
     def set_up_files(self, request: Request) -> None:
-        self._template.finish(request, self._files(request.env.get("USER") or _USUAL_USER, request.home))
+        self.observer = self._template.finish(
+            request, self._files(request.env.get("USER") or _USUAL_USER, request.home)
+        )
 
     def folders_on_disk(self, request: Request) -> list[str]:
         return [os.path.dirname(request.out)]

@@ -36,6 +36,8 @@ class Request:
     max_log_size: int | None
     max_processes: int
     max_files_in_memory: int | None
+    observe = False
+    """Whether to report which paths of the tree it looked up."""
     locks: list[int]
     """Open files that the supervisor keeps until it ends, and so until every process of the program has."""
     has_terminal: bool

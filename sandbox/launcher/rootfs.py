@@ -10,6 +10,7 @@ import errno
 import os
 
 from . import copying, linux, system
+from .observing import Observer
 from .protocol import Request, SetupError
 
 _TEMPLATE = "/.template"
@@ -76,7 +77,7 @@ class Template:
             linux.make_read_only(path)
         _mount_private_devices()
 
-    def finish(self, request: Request, files: dict[str, bytes]) -> None:
+    def finish(self, request: Request, files: dict[str, bytes]) -> Observer | None:
         """Adds what one program asked for, and lets go of the host."""
         changed = {_top(path) for path, content in files.items() if self._files.get(path) != content}
         for _, target, _ in request.mounts:
@@ -88,10 +89,12 @@ class Template:
             self._fill(f"{folder}/", files)
             if folder == "/dev":
                 _mount_private_devices()
+        observer = _mount_tree(request)
         _add_requested(self._readable, request)
         linux.detach(_TEMPLATE)
         os.rmdir(_TEMPLATE)
         linux.make_read_only("/", recursive=False)
+        return observer
 
     def _fill(self, prefix: str, files: dict[str, bytes]) -> None:
         """Makes the paths that start with the prefix."""
@@ -123,7 +126,6 @@ def _mount_private_devices() -> None:
 
 
 def _add_requested(readable: dict[str, str], request: Request) -> None:
-    _mount_tree(request)
     # One mount for the temporary, home and output folders, since a file cannot be renamed from one mount to another.
     _show(request.scratch, os.path.dirname(request.out), writable=True)
     os.mkdir(f"{HOST}{request.scratch}/slash-tmp")
@@ -154,7 +156,7 @@ def _add_requested(readable: dict[str, str], request: Request) -> None:
         linux.make_read_only(target, recursive=False)
 
 
-def _mount_tree(request: Request) -> None:
+def _mount_tree(request: Request) -> Observer | None:
     """Shows the tree so that it can be written to, and yet stays as it is: its files are those of the store."""
     root = request.root
     # The overlay covers its own layers. Binding the tree spares us from escaping its path in the options.
@@ -162,12 +164,19 @@ def _mount_tree(request: Request) -> None:
     os.mkdir(f"{root}/upper")
     os.mkdir(f"{root}/work")
     layers = f"lowerdir={root}/lower,upperdir={root}/upper,workdir={root}/work"
+    observer = Observer(f"{root}/lower", f"{root}/upper") if request.observe else None
     try:
         linux.mount("overlay", root, _NO_PRIVILEGE, f"{layers},userxattr")
     except OSError:
         # Linux before 5.11, or a tree on a file system that cannot be a layer.
         copying.copy_tree(HOST + request.tree, f"{HOST}{request.scratch}/tree")
         _show(f"{request.scratch}/tree", root, writable=True)
+        if observer:
+            observer.close()
+        return None
+    if observer:
+        observer.start(root)
+    return observer
 
 
 def _show(source: str, target: str, writable: bool) -> None:

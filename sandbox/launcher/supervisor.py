@@ -10,6 +10,7 @@ from . import copying, process_tree, program, protocol
 from .isolation import Isolation
 from .limits import LimitChecker
 from .log import Log
+from .observing import Incomplete
 from .protocol import Request, SetupError
 
 _GRACE_SECONDS = 2.0
@@ -39,6 +40,8 @@ def supervise(connection: int, isolation: Isolation) -> Request:
                 os.dup2(request.locks[-1], log.descriptor)
             for descriptor in (connection, failures, *request.locks):
                 os.close(descriptor)
+            if isolation.observer:
+                isolation.observer.close()
             _start_program(request, isolation, log.descriptor, report_failure)
             return request
         os.close(report_failure)
@@ -57,10 +60,20 @@ def supervise(connection: int, isolation: Isolation) -> Request:
             for output in () if overrun else request.outputs:
                 copying.copy_output(os.path.join(request.root, output), os.path.join(request.out, "outputs", output))
             status = -int(signal.SIGKILL) if processes.status is None else processes.status
-            protocol.reply(connection, status=status, timed_out=cause == "timed out", overrun=overrun, seconds=seconds)
+            ending = {"status": status, "timed_out": cause == "timed out", "overrun": overrun, "seconds": seconds}
+            protocol.reply(connection, **ending, **(_observed(isolation) if request.observe and not status else {}))
     except BaseException as error:
         protocol.reply(connection, error=protocol.explain(error))
     os._exit(0)
+
+
+def _observed(isolation: Isolation) -> dict[str, object]:
+    if not isolation.observer:
+        return {"unobserved": "that takes the sandbox level 'namespaces', and its overlay"}
+    try:
+        return {"reads": os.fsencode("\0".join(isolation.observer.reads()))}
+    except (Incomplete, OSError) as error:
+        return {"unobserved": str(error)}
 
 
 def _start_program(request: Request, isolation: Isolation, log: int, report_failure: int) -> None:

@@ -1,4 +1,4 @@
-"""minibuild.toml, the optional file of a workspace's settings."""
+"""A workspace's optional settings: minibuild.toml, and the table [tool.minibuild] of pyproject.toml."""
 
 from __future__ import annotations
 
@@ -7,19 +7,21 @@ import re
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
+from minibuild.cache.files import read_if_possible
 from minibuild.cli.options import profiles, values
 from minibuild.cli.options.toml_tables import Table, read_table
 from minibuild.errors import BuildError, UsageError
-from minibuild.loading.overrides import Prebuilt, RepositoryOverride, Wheel
+from minibuild.loading.overrides import Prebuilt, RepositoryOverride, TestOptions, Wheel
 from minibuild.regexes import compile_regex
 
 FILE_NAME = "minibuild.toml"
+PROJECT_FILE = "pyproject.toml"
 FORMAT_VERSION = 1
 _SETTINGS = {
     "version": int,
     **dict.fromkeys(("python", "local_devices"), str),
     **dict.fromkeys(("flags", "preload"), list),
-    **dict.fromkeys(("repositories", "prebuilt", "replace", "import_aliases"), dict),
+    **dict.fromkeys(("repositories", "prebuilt", "replace", "import_aliases", "tests"), dict),
 }
 _HUB_OPTIONS = {"pins": dict, "use_lock_index": bool}
 _SUPPLIES = {**_HUB_OPTIONS, "constants": dict, **dict.fromkeys(("path", "stand_in", "distribution", "lock"), str)}
@@ -28,6 +30,14 @@ _WHEEL = {
     **dict.fromkeys(("devices", "undeclared"), list),
     **dict.fromkeys(("distribution", "hub", "stands_for", "version_file", "version_pattern"), str),
 }
+_TEST_OPTIONS = {
+    **dict.fromkeys(("tags", "env_inherit", "data"), list),
+    "env": dict,
+    "timeout": int,
+    "shard_count": int,
+    "flaky": bool,
+}
+_MOST_SHARDS = 50
 _ANY_VERSION = r"(\d+\.\d+(?:\.\d+)?)"
 
 
@@ -40,18 +50,26 @@ class Config(NamedTuple):
     paths: tuple[str, ...] = ()
     """The files that all this came from."""
     prebuilt: Prebuilt = Prebuilt()
+    tests: tuple[TestOptions, ...] = ()
 
 
 def read_config(workspace: str, profile: str | None = None, move: Callable[[str], str] = str) -> Config:
-    """A profile is laid over the workspace's own file. `move` maps its path, as it has that of the workspace."""
-    path = f"{workspace}/{FILE_NAME}"
-    own = _read(path, FILE_NAME, workspace) if os.path.lexists(path) else Config()
-    if not profile:
-        return own
-    path = profiles.locate(profile)
-    is_ours = path.startswith(profiles.FOLDER)
-    path = f"{path}/{FILE_NAME}" if os.path.isdir(path) else path
-    over = _read(path if is_ours else move(path), path if is_ours else profile, workspace)
+    """Lays a profile over minibuild.toml, and that over pyproject.toml. `move` maps the profile's path."""
+    config, path = Config(), f"{workspace}/{PROJECT_FILE}"
+    if os.path.isfile(path) and b"minibuild" in read_if_possible(path).replace(b"\0", b""):  # The NULs of UTF-16.
+        config = _read(read_table(path, PROJECT_FILE, ("tool", "minibuild")), path, workspace)
+    if os.path.lexists(path := f"{workspace}/{FILE_NAME}"):
+        config = _laid_over(config, _read(read_table(path, FILE_NAME), path, workspace))
+    if profile:
+        path = profiles.locate(profile)
+        is_ours = path.startswith(profiles.FOLDER)
+        path = f"{path}/{FILE_NAME}" if os.path.isdir(path) else path
+        path = path if is_ours else move(path)
+        config = _laid_over(config, _read(read_table(path, path if is_ours else profile), path, workspace))
+    return config
+
+
+def _laid_over(own: Config, over: Config) -> Config:
     wheels = {wheel.name: wheel for wheel in (*own.prebuilt.wheels, *over.prebuilt.wheels)}
     replace = {**own.prebuilt.replace, **over.prebuilt.replace}
     return Config(
@@ -62,15 +80,15 @@ def read_config(workspace: str, profile: str | None = None, move: Callable[[str]
         tuple(dict.fromkeys(own.preload + over.preload)),
         own.paths + over.paths,
         Prebuilt(tuple(wheels.values()), replace, {**own.prebuilt.aliases, **over.prebuilt.aliases}),
+        own.tests + over.tests,
     )
 
 
-def _read(path: str, shown: str, workspace: str) -> Config:
+def _read(table: Table, path: str, workspace: str) -> Config:
     def absolute(written: str) -> str:
         written = os.path.expanduser(written.replace("%workspace%", workspace, 1))
         return os.path.normpath(os.path.join(os.path.dirname(path), written))
 
-    table = read_table(path, shown)
     given = table.values
     if type(version := given.get("version")) is int and version != FORMAT_VERSION:
         hint = f"this minibuild reads version {FORMAT_VERSION}: upgrade it"
@@ -95,7 +113,37 @@ def _read(path: str, shown: str, workspace: str) -> Config:
         raise table.error("preload", "'preload' must be a list of module names", hint)
     wheels = tuple(_wheel(name, entry) for name, entry in table.table("prebuilt").tables())
     prebuilt = Prebuilt(wheels, _replacements(table.table("replace")), _aliases(table.table("import_aliases")))
-    return Config(python, flags, overrides, devices, preload, (path,), prebuilt)
+    tests = tuple(_test_options(pattern, table.table("tests")) for pattern in given.get("tests", ()))
+    return Config(python, flags, overrides, devices, preload, (path,), prebuilt, tests)
+
+
+def _test_options(pattern: str, tests: Table) -> TestOptions:
+    if not isinstance(tests.values[pattern], dict):
+        raise tests.error(pattern, f"'{pattern}' must be a table", 'name the files first, as in tests."tests/slow/**"')
+    table = tests.table(pattern)
+    table.check(_TEST_OPTIONS)
+    given = dict(table.values)
+    for key in given.keys() & {"tags", "env_inherit", "data"}:
+        if not all(isinstance(word, str) and word for word in given[key]):
+            raise table.error(key, f"'{key}' must be a list of strings")
+        given[key] = tuple(given[key])
+    for name, value in given.get("env", {}).items():
+        if not isinstance(value, str) or "=" in name or not name:
+            raise table.table("env").error(name, f"the variable '{name}' needs a name without '=', and a string")
+    if given.get("timeout", 1) < 1:
+        raise table.error("timeout", "'timeout' must be a positive number of seconds")
+    if not 1 <= given.get("shard_count", 1) <= _MOST_SHARDS:
+        raise table.error("shard_count", f"'shard_count' must be from 1 to {_MOST_SHARDS}")
+    given["data"] = tuple(_glob(each, table, "data") for each in given.get("data", ()))
+    return TestOptions(table.location, _glob(pattern, tests, pattern), **given)
+
+
+def _glob(written: str, table: Table, key: str) -> str:
+    pattern = written.removeprefix("./").removesuffix("/")
+    if any(part in ("", ".", "..") or "?" in part or ("**" in part and part != "**") for part in pattern.split("/")):
+        hint = "write a path inside the project, with * for part of a name and ** for any folders"
+        raise table.error(key, f"invalid glob '{written}'", hint)
+    return pattern
 
 
 def _supply(name: str, table: Table, absolute: Callable[[str], str]) -> RepositoryOverride:

@@ -169,6 +169,9 @@ class Options:
         "Run only tests with one of these timeouts and no -timeout.",
     )
     cache_test_results = _test.auto("Take a pass from the cache instead of running the test. On by default.", "t")
+    rerun = _test.of(
+        "auto|declared|read", "Which changed inputs make a test run again. `auto` is `read` only without BUILD files."
+    )
     runs_per_test = _test.many("[REGEX@]N", values.per_target, "Run each test this often, never from the cache.")
     runs_per_test_detects_flakes = _test.switch(False, "A test whose runs both pass and fail is FLAKY, not FAILED.")
     flaky_test_attempts = _test.many("[REGEX@]N", values.per_target, "Try a failing test up to this often.")

@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 from minibuild.cli.commands import find_command
 from minibuild.cli.options import bazel_flags, values
 from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
-from minibuild.cli.options.config import FILE_NAME, Config, read_config
+from minibuild.cli.options.config import Config, read_config
 from minibuild.cli.options.flags import FLAGS, Flag, Options
 from minibuild.cli.options.rc_expansion import Expansion
 from minibuild.cli.options.rc_files import RcFiles, RcLine
@@ -62,7 +62,8 @@ def parse(
     expansion = Expansion(files.lines, command.rc_sections or (name,))
     profile = next((flag.text for flag in reversed(typed) if flag.name == "profile"), None)
     config = read_config(root, profile, move) if root else Config()
-    configured = [RcLine("common", None, config.flags, Location(profile or FILE_NAME))] if config.flags else []
+    source = profile or os.path.basename(config.paths[-1] if config.paths else "")
+    configured = [RcLine("common", None, config.flags, Location(source))] if config.flags else []
     flags = expansion.flags(configured, typed)
     options = _Assignment(name, root, files.warnings).options_from(flags)
     if "build" not in command.rc_sections or command.takes_targets:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from typing import Any
 
 from minibuild.errors import Location, UsageError, did_you_mean
@@ -61,7 +61,8 @@ class Table:
         return self.location._replace(line=line)
 
 
-def read_table(path: str, shown: str) -> Table:
+def read_table(path: str, shown: str, keys: Iterable[str] = ()) -> Table:
+    """`keys` lead to the table that is ours, in a file that is shared."""
     import tomli
 
     try:
@@ -78,6 +79,8 @@ def read_table(path: str, shown: str) -> Table:
         raise UsageError(f"values are nested more than {DEEPEST_NESTING} deep", Location(shown)) from None
     except ValueError:
         raise UsageError("a number is too large", Location(shown)) from None
+    for key in keys:
+        table = table.table(key)
     _check_values(table)
     return table
 

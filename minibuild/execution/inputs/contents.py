@@ -7,7 +7,7 @@ from collections.abc import Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
-from minibuild.actions.artifacts import Copy, File, Inputs, Placement, Source, Spawn, Text
+from minibuild.actions.artifacts import Copy, EmptyFolder, File, Inputs, Placement, Source, Spawn, Symlink, Text
 from minibuild.actions.depsets import gather
 from minibuild.actions.installations import Installation, Member
 from minibuild.cache.digest import Blob, hash_bytes
@@ -24,9 +24,9 @@ class Folder(NamedTuple):
     """Sorted by their relative paths."""
 
 
-Content = Blob | Folder | Installation
+Content = Blob | Folder | Symlink | Installation
 Layout = dict[str, Blob | str]
-"""What lies at each path of a tree: a file, or a link to a folder of this machine."""
+"""What lies at each path of a tree: a file, or the target of a link. A path that ends in a slash is an empty folder."""
 
 _NOTHING = Blob(hash_bytes(b""))
 
@@ -35,7 +35,7 @@ class Contents:
     """Each file is looked at once a command."""
 
     def __init__(self, workspace_name: str, store: Store, sources: Sources, machine: Machine) -> None:
-        self._workspace_name = workspace_name
+        self.workspace_name = workspace_name
         self.inputs_unchanged = True
         """False once a file has turned out to differ from what was hashed."""
         self._store = store
@@ -71,16 +71,19 @@ class Contents:
     def identity(self, file: File) -> Identity:
         content = self.of(file)
         if isinstance(content, Blob):
-            return Identity([("", _spelled(content))])
+            return Identity([("", spelled(content))])
         if isinstance(content, Folder):
-            return Identity([("", "folder"), *((f"/{name}", _spelled(blob)) for name, blob in content.files)])
+            return Identity([("", "folder"), *((f"/{name}", spelled(blob)) for name, blob in content.files)])
+        if isinstance(content, Symlink):
+            return Identity([("", f"link to {content.target}")])
         return Identity(self._machine.identity(content))
 
-    def layout(self, inputs: Inputs) -> Layout:
+    def layout(self, inputs: Inputs, installations: list[object] | None = None) -> Layout:
+        """Given a list, this installs nothing. It adds each installation's path and identity to that instead."""
         layout: Layout = {}
-        self._lay(layout, "", {file.path: file for file in inputs.files.to_list()})
+        self._lay(layout, "", {file.path: file for file in inputs.files.to_list()}, installations)
         for path, runfiles in inputs.runfiles:
-            self._lay(layout, f"{path}/" if path else "", runfiles.layout(self._workspace_name))
+            self._lay(layout, f"{path}/" if path else "", runfiles.layout(self.workspace_name), installations)
         return layout
 
     def place_of(self, member: Member) -> str:
@@ -115,13 +118,17 @@ class Contents:
     def _makers_of(self, inputs: Inputs) -> set[Spawn | Installation]:
         return {maker for depset in inputs.depsets() for maker in self._makers(depset)}
 
-    def _lay(self, layout: Layout, prefix: str, files: Mapping[str, File | None]) -> None:
+    def _lay(self, layout: Layout, prefix: str, files: Mapping[str, File | None], named: list[object] | None) -> None:
         for path, file in files.items():
             content = _NOTHING if file is None else self.of(file)
             if isinstance(content, Blob):
                 layout[prefix + path] = content
             elif isinstance(content, Folder):
-                layout.update((f"{prefix}{path}/{name}", blob) for name, blob in content.files)
+                layout.update((f"{prefix}{path}/{name}", blob) for name, blob in content.files or [("", _NOTHING)])
+            elif isinstance(content, Symlink):
+                layout[prefix + path] = content.target
+            elif named is not None:
+                named.append((prefix + path, self._machine.identity(content)))
             else:
                 layout.update((prefix + path + name, to) for name, to in self._machine.install(content).links.items())
 
@@ -135,7 +142,9 @@ class Contents:
                 raise _unreadable(error.filename or path, error.strerror) from None
         if isinstance(origin, Text):
             return self._blob(_encoded(origin.content), origin.executable)
-        assert isinstance(origin, Installation), f"{file} is used before it is built"
+        if isinstance(origin, EmptyFolder):
+            return Folder(())
+        assert isinstance(origin, Symlink | Installation), f"{file} is used before it is built"
         return origin
 
     def _copied(self, content: Content, copy: Copy) -> Content:
@@ -172,7 +181,7 @@ class Contents:
                 yield from self._walk(f"{folder}/{name}", f"{prefix}{name}/", (*above, real))
 
 
-def _spelled(blob: Blob) -> str:
+def spelled(blob: Blob) -> str:
     return f"{blob.digest}.x" if blob.executable else blob.digest
 
 

@@ -134,7 +134,7 @@ def files_and_folders(layout: Layout, empty_folders: Iterable[str] = ()) -> tupl
             folders.add(folder)
             folder = folder.rpartition("/")[0]
     # A program may have the name of a folder beside it. The folder wins, since other files need it.
-    entries = dict(layout)
+    entries = {path: entry for path, entry in layout.items() if path[-1] != "/"}
     for path in entries.keys() & folders:
         del entries[path]
     return entries, folders

@@ -110,6 +110,7 @@ class ForkServer:
             **launch.limits._asdict(),
             "log": real_path(launch.log),
             "has_terminal": launch.terminal is not None,
+            "observe": launch.observe,
             "tree": tree,
             "scratch": scratch,
             "hidden": [real_path(folder) for folder in launch.hidden],

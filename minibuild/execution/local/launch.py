@@ -78,6 +78,7 @@ class Launch(NamedTuple):
     venv: str | None = None
     """If set, runs `<venv>/start.py` with `argv[1:]`, by forking a warm interpreter where that is the same."""
     preload: Preload | None = None
+    observe: bool = False
     terminal: int | None = None
     """A descriptor that becomes its controlling terminal and all three streams, in place of the log."""
 
@@ -93,3 +94,7 @@ class Exit(NamedTuple):
     overrun: str | None
     """Which limit it passed, in words for the user. It has then failed, whatever its status."""
     seconds: float
+    reads: bytes | None = None
+    """The paths of its tree that it looked up, with NULs between them. Only a success is observed."""
+    unobserved: str | None = None
+    """Why there are none, although they were asked for."""

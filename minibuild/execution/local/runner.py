@@ -101,6 +101,7 @@ class LocalRunner:
             locks=lease.descriptors if lease else (),
             outputs=command.outputs,
             preload=command.preload,
+            observe=command.observe,
             venv=command.venv and fill_in(command.venv, folders),
         )
 

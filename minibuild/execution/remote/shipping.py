@@ -109,18 +109,20 @@ class Shipper:
         runtimes[1:] = sorted(runtimes[1:], key=lambda each: each["folder"])
         for folder in order.distributions:
             add(folder, self._part(folder, ("receipt",)))
-        links, inputs_unchanged, listing = {}, True, hashlib.sha256()
+        links, symlinks, inputs_unchanged, listing = {}, {}, True, hashlib.sha256()
         for path, entry in sorted(files_and_folders(order.layout)[0].items()):
             if isinstance(entry, Blob):
                 leaf, is_same = self._leaf(entry)
                 entries[f"root/{path}"] = leaf
                 listing.update(os.fsencode(f"{path}\0{leaf.sha.hash}"))
                 inputs_unchanged &= is_same
-            else:
-                inside = next(folder for folder in places if f"{entry}/".startswith(f"{folder}/"))
+            elif inside := next((folder for folder in places if f"{entry}/".startswith(f"{folder}/")), None):
                 links[path] = places[inside] + entry[len(inside) :]
+            else:
+                symlinks[path] = entry
         job = {name: getattr(command, name) for name in ("argv", "env", "cwd", "outputs", "folders", "timeout")}
         job |= {"runtimes": runtimes, "links": links, "inputs": listing.hexdigest()}
+        job |= {"symlinks": symlinks, "empty_folders": [path for path in order.layout if path.endswith("/")]}
         job |= {"memory_limit": command.requirements.memory_limit, "limits": self._machine.isolation.limits._asdict()}
         job |= {
             "device": command.requirements.device.kind,

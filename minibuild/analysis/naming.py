@@ -1,0 +1,86 @@
+"""Turns the files, folders and node ids of a command line into the labels of the tests that they name."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator
+from contextlib import suppress
+
+from minibuild.analysis.configuration import BuildRequest
+from minibuild.errors import BuildError, did_you_mean
+from minibuild.loading.labels import MAIN, Label, PackageId, join
+from minibuild.loading.loader import Loader
+from minibuild.loading.paths import path_of
+from minibuild.loading.project.repository import ProjectRepository
+from minibuild.loading.targets import Package, Rule
+
+
+def as_patterns(request: BuildRequest, loader: Loader, on_error: Callable[[BuildError], None]) -> list[str]:
+    patterns = []
+    for word in request.patterns:
+        minus = "-" if word.startswith("-") else ""
+        try:
+            if minus and "::" in word:
+                raise BuildError(f"cannot subtract the case {word[1:]}", hint=f"write --test_arg=--deselect={word[1:]}")
+            patterns += [minus + each for each in _patterns_for(word.removeprefix("-"), request, loader)]
+        except BuildError as error:
+            on_error(error)
+    return patterns
+
+
+def node_ids(request: BuildRequest, loader: Loader) -> dict[str, list[str]]:
+    """For each label that a node id names: those ids, from the root of the workspace."""
+    found: dict[str, list[str]] = {}
+    for word in (word for word in request.patterns if "::" in word and not word.startswith("-")):
+        with suppress(BuildError):
+            for label in _patterns_for(word, request, loader):
+                found.setdefault(label, []).append(f"{path_of(word, request.folder)}::{word.partition('::')[2]}")
+    return found
+
+
+def _patterns_for(word: str, request: BuildRequest, loader: Loader) -> list[str]:
+    """A path that is also a test's label keeps Bazel's meaning."""
+    main, path = loader.workspace.main, path_of(word, request.folder)
+    if path is None or path.endswith("...") or not (request.run_tests or isinstance(main, ProjectRepository)):
+        return [word]
+    folder, _, name = path.rpartition("/")
+    if main.has_folder(path) and "::" not in word:
+        target = _package(path, loader).targets.get(name) if main.build_file(path) else None
+        is_label = isinstance(target, Rule) and (target.rule_class.test or target.kind in ("test_suite", "alias"))
+        return [word if is_label or not main.packages_beneath(path) else f"//{join(path, '...')}"]
+    if not main.is_file(path):
+        if "::" in word or (path.endswith(".py") and isinstance(main, ProjectRepository)):
+            raise BuildError(f"there is no file {path}", hint=did_you_mean(name, main.listing(folder)))
+        return [word]
+    if tests := [str(test.label) for test in _tests_holding(path, loader)]:
+        return tests
+    if isinstance(main, ProjectRepository):
+        is_left_out = any(f"{path}/".startswith(each.removesuffix("/") + "/") for each in main.snapshot.left_out)
+        raise BuildError(f"{path} is no test: {'git ignores it' if is_left_out else 'pytest collects no such file'}")
+    if "::" in word:
+        raise BuildError(f"no test has {path} among its sources", hint="add it to the srcs of a py_test")
+    return [word]
+
+
+def _tests_holding(path: str, loader: Loader) -> list[Rule]:
+    """Looks in the file's package, and then in those above. Tests that list it come before those that depend on it."""
+    main = loader.workspace.main
+    if (owner := main.package_of(path)) is None:
+        return []
+    file, folder = Label(PackageId(MAIN, owner), path[len(owner) :].lstrip("/")), path
+    while (found := main.package_of(folder)) is not None:
+        rules, held, folder = _package(found, loader).rules, {file}, found
+        for attributes in (("srcs",), ("srcs", "deps")):
+            if tests := [rule for rule in rules if rule.rule_class.test and held & {*_listed(rule, attributes)}]:
+                return tests
+            held |= {rule.label for rule in rules if file in _listed(rule, ("srcs",))}
+    return []
+
+
+def _listed(rule: Rule, names: tuple[str, ...]) -> Iterator[Label]:
+    for name in rule.values.keys() & names:
+        yield from rule.rule_class.attributes[name].labels(rule.values[name])
+
+
+def _package(path: str, loader: Loader) -> Package:
+    loader.dependencies.add(package_id := PackageId(MAIN, path))
+    return loader.package(package_id)

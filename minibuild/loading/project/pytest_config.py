@@ -1,0 +1,71 @@
+"""Reads as much of a project's pytest configuration as decides which files are tests."""
+
+from __future__ import annotations
+
+import re
+import shlex
+from collections.abc import Mapping
+from typing import Any, NamedTuple
+
+from minibuild.errors import BuildError, Location
+from minibuild.loading.repository import Repository
+from minibuild.loading.root import PYTEST_CONFIG_FILES
+
+
+class PytestConfig(NamedTuple):
+    """Each setting has pytest's name and default."""
+
+    file: str | None = None
+    addopts: tuple[str, ...] = ()
+    norecursedirs: tuple[str, ...] = ("*.egg", ".*", "_darcs", "build", "CVS", "dist", "node_modules", "venv", "{arch}")
+    python_files: tuple[str, ...] = ("test_*.py", "*_test.py")
+    pythonpath: tuple[str, ...] = ()
+    testpaths: tuple[str, ...] = ()
+
+    def values_of(self, option: str) -> list[str]:
+        """Returns what `addopts` gives an option, in either of its spellings."""
+        pairs = zip(("", *self.addopts), self.addopts, strict=False)
+        return [
+            word.removeprefix(f"{option}=") for last, word in pairs if last == option or word.startswith(f"{option}=")
+        ]
+
+
+def read_pytest_config(repository: Repository) -> PytestConfig:
+    for name, mark in PYTEST_CONFIG_FILES.items():
+        if repository.is_file(name):
+            text = repository.sources.read_text(repository.absolute(name), name)
+            if re.search(mark.decode(), text):
+                given = _toml_settings(name, text) if name.endswith(".toml") else _ini_settings(name, text)
+                known = {key: _words(given[key], key, name) for key in PytestConfig._fields[1:] if key in given}
+                return PytestConfig(name, **known)
+    return PytestConfig()
+
+
+def _toml_settings(name: str, text: str) -> Mapping[str, Any]:
+    import tomli
+
+    try:
+        table = tomli.loads(text)
+    except tomli.TOMLDecodeError as error:
+        raise BuildError(error.msg, Location(name, error.lineno, error.colno)) from None
+    for key in ("tool", "pytest", "ini_options"):
+        if isinstance(table.get(key), dict):
+            table = table[key]
+    return table
+
+
+def _ini_settings(name: str, text: str) -> Mapping[str, Any]:
+    import iniconfig
+
+    try:
+        sections = iniconfig.IniConfig(name, text).sections
+    except iniconfig.ParseError as error:
+        raise BuildError(error.msg, Location(name, error.lineno + 1)) from None
+    return sections.get("tool:pytest" if name == "setup.cfg" else "pytest", {})
+
+
+def _words(value: object, key: str, file: str) -> tuple[str, ...]:
+    try:
+        return tuple(map(str, value) if isinstance(value, list) else shlex.split(str(value)))
+    except ValueError as error:
+        raise BuildError(f"cannot split '{key}' into words: {str(error).lower()}", Location(file)) from None

@@ -1,0 +1,174 @@
+"""Declares a project's targets: a py_test for each file that pytest would collect, and the snapshot that they see."""
+
+from __future__ import annotations
+
+from collections.abc import Callable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import cached_property
+from typing import NamedTuple
+
+from minibuild.errors import BuildError, Location
+from minibuild.loading import globs
+from minibuild.loading.builder import PackageBuilder
+from minibuild.loading.dependencies import EVERYTHING
+from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, checked_name, checked_package, join
+from minibuild.loading.overrides import LoadingSettings, TestOptions
+from minibuild.loading.project.collection import Collection
+from minibuild.loading.project.pytest_config import PytestConfig, read_pytest_config
+from minibuild.loading.project.snapshot import Snapshot, take_snapshot
+from minibuild.loading.repository import Repository
+from minibuild.loading.root import BUILD_FILES
+from minibuild.loading.rule_class import RuleClass
+from minibuild.loading.sources import Sources
+from minibuild.loading.targets import Package, Rule
+
+_ROOT = PackageId(MAIN, "")
+_SNAPSHOT = Label(_ROOT, "project_files")
+_OTHER_TESTS = Label(_ROOT, "other_tests")
+
+
+class ProjectRules(NamedTuple):
+    files: RuleClass
+    test: RuleClass
+
+
+class PytestScope(NamedTuple):
+    """What one test has pytest collect."""
+
+    config_file: str | None
+    arguments: tuple[str, ...]
+    """The paths to give pytest. With none, it goes by its configuration."""
+    file: str | None
+    """The one file to keep. None keeps all but `other_files`."""
+    other_files: tuple[str, ...] = ()
+
+
+class _Survey(NamedTuple):
+    snapshot: Snapshot
+    config: PytestConfig
+    tests: dict[PackageId, dict[Label, PytestScope]]
+
+
+class ProjectRepository(Repository):
+    def __init__(self, settings: LoadingSettings, sources: Sources, warn: Callable[[Location | None, str], None]):
+        super().__init__(MAIN, settings.root, sources, {})
+        assert settings.project
+        self._settings = settings
+        self._project = settings.project
+        self._warn = warn
+
+    @property
+    def snapshot(self) -> Snapshot:
+        return self._survey.snapshot
+
+    def build_file(self, folder: str) -> str | None:
+        """There is no such file. It only names the package in messages."""
+        return join(folder, BUILD_FILES[0]) if PackageId(MAIN, folder) in self._survey.tests else None
+
+    def packages_beneath(self, folder: str) -> list[str]:
+        return sorted(package.path for package in self._survey.tests if PackageId(MAIN, folder).contains(package))
+
+    def declare(self, package_id: PackageId, rules: ProjectRules) -> Package:
+        if package_id not in self._survey.tests:
+            raise BuildError(f"there is no package {package_id}: pytest collects no file in that folder")
+        package = Package(package_id, self, join(package_id.path, BUILD_FILES[0]))
+        package.defaults["visibility"] = (PUBLIC,)
+        builder = PackageBuilder(package, allow_empty_globs=True)
+
+        def add(label: Label, rule_class: RuleClass, file: str | None, values: Mapping[str, object]) -> None:
+            location = Location(file or self._survey.config.file or ".", 1, 1)
+            builder.add(Rule(label, package, location, rule_class, {"name": label.name, **values}))
+
+        if package_id == _ROOT:
+            for label, snapshot in ((_SNAPSHOT, self.snapshot), *self._extra_files()):
+                add(label, rules.files, None, {"tags": ("manual",), "_snapshot": snapshot})
+        for label, scope in self._survey.tests[package_id].items():
+            add(label, rules.test, scope.file, self._attributes(label, scope))
+        builder.finish()
+        del package.targets[package.build_label.name]
+        return package
+
+    @cached_property
+    def _survey(self) -> _Survey:
+        with self.sources.dependencies.scope(EVERYTHING):
+            snapshot, config = take_snapshot(self.root, self.sources, self._settings.environ), read_pytest_config(self)
+            files = [*snapshot.files, *filter(self.is_file, snapshot.links)]
+            collection = Collection(config, files)
+            arguments = {file: (path,) for path in self._project.named_paths for file in collection.beneath(path)}
+            found = arguments | dict.fromkeys(collection.by_default(), ())
+            tests: dict[PackageId, dict[Label, PytestScope]] = {_ROOT: {}}
+            labels = {file: label for file in sorted(found) if (label := _label_of(file))}
+            for file, label in labels.items():
+                tests.setdefault(label.package_id, {})[label] = PytestScope(config.file, found[file], file)
+            if len(labels) < len(found) or not collection.is_certain() or self._has_collecting_hook(files):
+                tests[_ROOT][_OTHER_TESTS] = PytestScope(config.file, (), None, tuple(labels))
+            if any(word.startswith("--cov") for word in config.addopts):
+                problem = "pytest-cov is turned off, and its thresholds with it, since each file runs alone"
+                self._warn(Location(str(config.file)), f"{problem}\n  measure with: minibuild coverage")
+            return _Survey(snapshot, config, tests)
+
+    def _has_collecting_hook(self, files: Sequence[str]) -> bool:
+        conftests = (file for file in files if file.rpartition("/")[2] == "conftest.py")
+        hooks = (b"pytest_collect_file" in self.read(file) for file in conftests)
+        return any(hooks) or self._settings.has_collecting_plugin()
+
+    def _attributes(self, label: Label, scope: PytestScope) -> dict[str, object]:
+        """Where several globs match, their lists add up, and of any other setting the last counts."""
+        path = scope.file or label.name
+        matching = {n: each for n, each in enumerate(self._project.tests) if _covers(each.pattern, path)}
+        options = matching.values()
+
+        def last(setting: str, default: object) -> object:
+            return next((value for each in reversed(options) if (value := getattr(each, setting)) is not None), default)
+
+        return {
+            "srcs": (Label(label.package_id, scope.file.rpartition("/")[2]),) if scope.file else (),
+            "data": (_SNAPSHOT, *(_extra_label(number) for number, each in matching.items() if each.data)),
+            "tags": tuple(tag for each in options for tag in each.tags),
+            "env": {name: value.replace("$", "$$") for each in options for name, value in each.env.items()},
+            "env_inherit": tuple(name for each in options for name in each.env_inherit),
+            "flaky": last("flaky", False),
+            "shard_count": last("shard_count", -1),
+            "timeout": "eternal",
+            "_seconds": last("timeout", None),
+            "_scope": scope,
+        }
+
+    def _extra_files(self) -> Iterator[tuple[Label, Snapshot]]:
+        for number, options in enumerate(self._project.tests):
+            files = [scope.file or "" for tests in self._survey.tests.values() for scope in tests.values()]
+            if not any(_covers(options.pattern, file) for file in files):
+                self._warn(options.location, f"'{options.pattern}' matches no file that pytest collects")
+            if options.data:
+                yield _extra_label(number), Snapshot(tuple(sorted(self._data_of(options))))
+
+    def _data_of(self, options: TestOptions) -> set[str]:
+        on_disk, found = Repository(MAIN, self.root, self.sources, {}), set[str]()
+        for pattern in options.data:
+            paths = {path for each in (pattern, f"{pattern}/**") for path in globs.find(on_disk, "", each, _FILES)}
+            if not paths:
+                self._warn(options.location, f"in 'data': '{pattern}' matches no file")
+            found |= paths
+        return found
+
+
+_FILES = frozenset([globs.Found.FILE])
+
+
+def _covers(pattern: str, path: str) -> bool:
+    """A folder stands for all that is in it."""
+    return globs.matches(path, f"{pattern}/**")
+
+
+def _label_of(file: str) -> Label | None:
+    """Returns None for a file that no label can name. A source file needs its own name, so only `.py` is dropped."""
+    folder, _, name = file.rpartition("/")
+    with suppress(BuildError):
+        name = name.removesuffix(".py") if name.endswith(".py") else f"{name}_test"
+        label = Label(PackageId(MAIN, checked_package(folder, file)), checked_name(name))
+        return None if label in (_SNAPSHOT, _OTHER_TESTS) or name in BUILD_FILES else label
+    return None
+
+
+def _extra_label(number: int) -> Label:
+    return Label(_ROOT, f"{_SNAPSHOT.name}.{number + 1}")

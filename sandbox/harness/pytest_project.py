@@ -1,0 +1,73 @@
+"""Runs one file of a project without BUILD files, as a `pytest` of the whole project would come upon it.
+
+pytest gets the same arguments as then, and so applies its own configuration and conftest.py files. It is only kept
+from looking at other files, each of which would become an input of this test.
+"""
+
+from __future__ import annotations
+
+import os
+import sys
+from pathlib import Path
+from typing import TYPE_CHECKING, Any, Generator
+
+import pytest
+
+from .pytest_plugin import turn_off_xdist
+
+if TYPE_CHECKING:
+    from .session import Session
+
+
+def run(session: Session, root: str, scope: dict[str, Any]) -> int:
+    """`scope` is a `PytestScope` of minibuild/loading/project/repository.py."""
+    cache = os.path.join(os.environ.get("TEST_TMPDIR", ""), ".pytest_cache")
+    config = scope["config_file"] or ("pyproject.toml" if os.path.isfile("pyproject.toml") else os.devnull)
+    # Without these, pytest would search above the snapshot, or take the configuration of a named folder.
+    arguments = ["-o", f"cache_dir={cache}", "-c", config, f"--rootdir={root}", f"--confcutdir={root}"]
+    arguments += [*scope["arguments"], *sys.argv[1:]]
+    sys.argv[:] = [pytest.__file__.replace("__init__", "__main__"), *arguments]
+    session.is_in_project = True
+    return int(pytest.main(arguments, plugins=[_Scope(Path(root), scope)]))
+
+
+class _Scope:
+    def __init__(self, root: Path, scope: dict[str, Any]) -> None:
+        self._root = root
+        self._wanted = scope["file"] and {root / scope["file"], *(root / scope["file"]).parents}
+        self._unwanted = {root / file for file in scope["other_files"]}
+
+    def _keeps(self, path: Path) -> bool:
+        return path in self._wanted if self._wanted else path not in self._unwanted
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_load_initial_conftests(self, early_config: pytest.Config, args: list[str]) -> Generator[None, Any, None]:
+        """pytest-cov starts in this hook. Its report would read every source, and judge the project by one file."""
+        if getattr(early_config.known_args_namespace, "cov_source", None):
+            early_config.known_args_namespace.no_cov = True
+            args.append("--no-cov")
+        yield
+
+    @pytest.hookimpl(hookwrapper=True)
+    def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
+        turn_off_xdist(config)  # minibuild runs files in parallel, and xdist's workers would lack this plugin.
+        yield
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_collection(self, session: pytest.Session) -> None:
+        """pytest never asks whether to ignore a path that it starts from."""
+        config = session.config
+        paths = {word: Path(os.path.normpath(self._root / word.partition("::")[0])) for word in config.args}
+        config.args[:] = [
+            word for word, path in paths.items() if self._keeps(path) or (config.option.pyargs and not path.exists())
+        ]
+
+    @pytest.hookimpl(hookwrapper=True, tryfirst=True)
+    def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
+        report = (yield).get_result()
+        if isinstance(collector, pytest.Session):  # With --pyargs, it may have started from any module.
+            report.result[:] = [node for node in report.result if self._keeps(node.path)]
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
+        return None if self._keeps(collection_path) else True
