@@ -11,7 +11,7 @@ from minibuild.analysis.analyser import Analyser
 from minibuild.analysis.context import RuleContext, context_of
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.pytest_files import own_sources
-from minibuild.check.build_files import BuildFiles
+from minibuild.check.build_files import BuildFiles, shortest
 from minibuild.check.external_modules import ExternalModules
 from minibuild.check.module_owners import ModuleOwners
 from minibuild.check.provided_modules import ProvidedByTargets, ProvidedModules
@@ -19,16 +19,38 @@ from minibuild.check.resolution import Lack, Resolver, World
 from minibuild.check.scans import Scans
 from minibuild.errors import BuildError, Location
 from minibuild.execution.host.machine import Machine
+from minibuild.loading.labels import Label
 from minibuild.loading.repository import Repository
 from minibuild.loading.targets import Rule, Target
 from minibuild.loading.unsupported import Unsupported
 from minibuild.python.imports import Import, Necessity, Scan
 
 
+class Edit(NamedTuple):
+    """A dep to add to a rule, or to remove from it."""
+
+    rule: Rule
+    attribute: str
+    written: str
+    """As it stands in a list, with its quotes."""
+    dep: Label | None
+    """None for a distribution that is to be added."""
+    adds: bool
+
+    def __str__(self) -> str:
+        change = f"Added {self.written} to" if self.adds else f"Removed {self.written} from"
+        return f"{change} the {self.attribute} of {self.rule.label}"
+
+
 class Finding(NamedTuple):
     location: Location
     problem: str
     fix: str
+    target: Label | None = None
+    """None for a source that cannot be read, which several targets may share."""
+    module: str = ""
+    """The module that is lacking."""
+    edit: Edit | None = None
     fails: bool = True
 
     def __str__(self) -> str:
@@ -92,8 +114,11 @@ class Checker:
                 continue
             # A type checker has stubs of its own, and pyi_deps that cannot be built here may supply anything.
             if wanted.need is Necessity.REQUIRED or (lack.remedy and isinstance(type_deps, list)):
-                problem = f"{target.label} imports {lack.module}, which no direct dep supplies"
-                yield Finding(wanted.location, problem, self._fix(lack, wanted, context.rule))
+                ignored = self._build_files.ignored_modules(context.rule)
+                if not any(f"{lack.module}.".startswith(f"{each}.") for each in ignored):
+                    problem = f"{target.label} imports {lack.module}, which no direct dep supplies"
+                    fix, edit = self._fix(lack, wanted, context.rule)
+                    yield Finding(wanted.location, problem, fix, target.label, lack.module, edit)
         if report_unused and sources and not any(isinstance(file.origin, Member) for file in context.files("srcs")):
             yield from self._unused(context, resolver.used | for_types.used)
 
@@ -115,23 +140,31 @@ class Checker:
             offered.add(offer)
         return Resolver(self._world, target, context, offered)
 
-    def _fix(self, lack: Lack, wanted: Import, rule: Rule) -> str:
-        where = f"the {'pyi_deps' if wanted.need is Necessity.TYPES else 'deps'} of {rule.label}"
-        where += f" in {rule.location._replace(column=0)}"
-        if lack.remedy is None:
-            return "found no target or package that has it: add one, or end the line with `# minibuild: ignore`"
-        if isinstance(lack.remedy, Requirement):
-            return f"add {self._build_files.spell(lack.remedy, rule.package)} to {where}"
-        if not lack.remedy.owners:
-            return f"no py_library lists {lack.remedy.path}: add it to the srcs of {rule.label}, or of one of its deps"
+    def _fix(self, lack: Lack, wanted: Import, rule: Rule) -> tuple[str, Edit | None]:
+        """Returns the fix in words, and as an edit if adding a dep is all that it takes."""
+        attribute, remedy = "pyi_deps" if wanted.need is Necessity.TYPES else "deps", lack.remedy
+        where = f"the {attribute} of {rule.label} in {rule.location._replace(column=0)}"
+        if remedy is None:
+            return "found no target or package that has it: add one, or end the line with `# minibuild: ignore`", None
+        if isinstance(remedy, Requirement):
+            edit = self._edit(rule, attribute, remedy, adds=True)
+            return f"add {edit.written} to {where}", edit
+        if not remedy.owners:
+            return f"no py_library lists {remedy.path}: add it to the srcs of {rule.label}, or of one of its deps", None
         suppliers = self._world.suppliers
-        owner = suppliers.best(lack.remedy.owners, rule.package.id)
+        owner = suppliers.best(remedy.owners, rule.package.id)
         if owner is rule:
-            return f"it is a file of {rule.label} itself: import it by its full name, or set `imports`"
+            return f"it is a file of {rule.label} itself: import it by its full name, or set `imports`", None
         fix = f"add {self._build_files.spell(owner.label, rule.package)} to {where}"
-        if not suppliers.is_visible(owner, rule.package.id):
-            fix += f', and "{rule.package.id}:__pkg__" to its visibility in {owner.location._replace(column=0)}'
-        return fix
+        if suppliers.is_visible(owner, rule.package.id):
+            return fix, self._edit(rule, attribute, owner.label, adds=True)
+        return f'{fix}, and "{rule.package.id}:__pkg__" to its visibility in {owner.location._replace(column=0)}', None
+
+    def _edit(self, rule: Rule, attribute: str, dep: Label | Requirement, adds: bool) -> Edit:
+        label = dep if isinstance(dep, Label) else None
+        if label and label.repo_name == rule.label.repo_name:
+            return Edit(rule, attribute, f'"{shortest(label, rule.package.id)}"', label, adds)
+        return Edit(rule, attribute, self._build_files.spell(dep, rule.package), label, adds)
 
     def _unused(self, context: RuleContext, used: set[str | Requirement]) -> Iterator[Finding]:
         rule = context.rule
@@ -143,7 +176,8 @@ class Checker:
             mention = self._build_files.mention(rule, label)
             if not mention.kept:
                 problem = f"{rule.label} imports nothing of its dep {label}"
-                yield Finding(mention.location, problem, "remove it, or end its line with `# keep`", fails=False)
+                fix, edit = "remove it, or end its line with `# keep`", self._edit(rule, "deps", label, adds=False)
+                yield Finding(mention.location, problem, fix, rule.label, edit=edit, fails=False)
 
 
 def _is_for_pytest(offered: str | Requirement) -> bool:

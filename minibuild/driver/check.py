@@ -12,7 +12,8 @@ from minibuild.analysis.context import context_of
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.pytest_files import PytestFiles
 from minibuild.analysis.selection import select_targets
-from minibuild.check.checker import Checker, Finding, is_checkable, may_use_pytest, python_sources
+from minibuild.check.checker import Checker, Edit, Finding, is_checkable, may_use_pytest, python_sources
+from minibuild.check.fixer import Fixer
 from minibuild.check.scans import Scans
 from minibuild.driver import pipeline
 from minibuild.driver.environment import CommandEnvironment
@@ -24,15 +25,48 @@ from minibuild.report.summary import counted, undeclared_pytest_files
 from minibuild.starlark import Depset
 
 
-def check(command: CommandEnvironment, everything: bool) -> ExitCode:
+def check(command: CommandEnvironment, everything: bool, fix: bool = False) -> ExitCode:
     """`everything` asks for all Python targets, and not just those with strict_deps."""
     if not command.settings.request.patterns:
         raise UsageError("check needs a pattern", hint="for the whole workspace: minibuild check //...")
-    return pipeline.analyse(command, lambda analyser: _Check(command, everything).run(analyser))
+    checked = examine(command, everything)
+    return (_fix(command, checked, everything) if fix else checked).report()
 
 
-class _Check:
+def examine(command: CommandEnvironment, everything: bool) -> Check:
+    return pipeline.analyse(command, lambda analyser: Check(command, everything).run(analyser))
+
+
+def _fix(command: CommandEnvironment, checked: Check, everything: bool) -> Check:
+    """Edits and checks again until nothing more can be done. Returns the last check."""
+    made: list[Edit] = []
+    while True:
+        fixer = Fixer(command.loader, made)
+        fixer.plan(checked.findings)
+        if not fixer.made:
+            break
+        fixer.write()
+        command = command.afresh()
+        try:
+            checked = examine(command, everything)
+        except BuildError as error:
+            fixer.undo()
+            error.hint = "--fix has taken back the edits that led to this. Without --fix, check lists them"
+            raise
+        made += fixer.made
+        for edit in fixer.made:
+            command.notices.inform(f"{edit.rule.package.build_file}: {edit}")
+    for index, finding in enumerate(checked.findings):
+        if finding.edit in fixer.refused:
+            why = f"--fix left {finding.target} alone: {fixer.refused[finding.edit]}"
+            checked.findings[index] = finding._replace(fix=f"{finding.fix}\n  {why}")
+    return checked
+
+
+class Check:
     def __init__(self, command: CommandEnvironment, everything: bool) -> None:
+        self.findings: list[Finding] = []
+        self._checked = 0
         self._command = command
         self._everything = everything
         self._skipped: dict[str, list[Label]] = {}
@@ -40,7 +74,7 @@ class _Check:
         self._lack_pytest_files: dict[str, Sequence[tuple[str, str]]] = {}
         self._broken = False
 
-    def run(self, analyser: Analyser) -> ExitCode:
+    def run(self, analyser: Analyser) -> Check:
         command = self._command
         targets = self._analyse(analyser)
         scans = Scans(command.cache, command.loader.workspace.main, self._generate(targets, analyser))
@@ -52,7 +86,8 @@ class _Check:
             except BuildError as error:
                 self._on_error(BuildError(error.message, error.location or target.target.location, error.hint))
         scans.save()
-        return self._report(sorted(findings), len(targets))
+        self.findings, self._checked = sorted(findings, key=lambda finding: finding[:3]), len(targets)
+        return self
 
     def _analyse(self, analyser: Analyser) -> list[AnalysedTarget]:
         """Returns the targets to check. An alias stands for its target."""
@@ -94,8 +129,8 @@ class _Check:
         self._broken = True
         self._command.notices.error(error)
 
-    def _report(self, findings: list[Finding], checked: int) -> ExitCode:
-        command = self._command
+    def report(self) -> ExitCode:
+        command, findings, checked = self._command, self.findings, self._checked
         for finding in findings:
             command.emit(Notice(Severity.ERROR if finding.fails else Severity.WARNING, str(finding)))
         for warning in undeclared_pytest_files(self._lack_pytest_files.items()):

@@ -35,6 +35,13 @@ class CommandEnvironment:
     def __exit__(self, *error: object) -> None:
         self.cache.results.close(self.settings.cache_limit)
 
+    def afresh(self) -> CommandEnvironment:
+        """Returns one that sees the files as they are now, and does not repeat what this one has said."""
+        fresh = CommandEnvironment(self.settings, self.environ, self.emit, self.cache)
+        fresh.machine = self.machine
+        fresh.notices.continue_from(self.notices)
+        return fresh
+
     @cached_property
     def loader(self) -> Loader:
         from minibuild.builtins.predeclared import BUILTINS

@@ -44,6 +44,11 @@ class Notices:
             self.errors.add(str(error))
             self._emit(Notice(Severity.ERROR, str(error)))
 
+    def continue_from(self, earlier: Notices) -> None:
+        self.errors |= earlier.errors
+        self._said |= earlier._said
+        self._replayed |= earlier._said
+
     def replay(self, earlier: Iterable[PlanNotice]) -> None:
         """Whatever is evaluated again after this says nothing twice."""
         fresh = [(severity, text) for _, severity, text in earlier if (severity, text) not in self._said]

@@ -10,4 +10,4 @@ from minibuild.report.console import Console
 
 def main(arguments: Arguments, console: Console) -> int:
     with open_command(arguments, console)[0] as command:
-        return check(command, arguments.options.strict_deps)
+        return check(command, arguments.options.strict_deps, arguments.options.fix)

@@ -238,6 +238,9 @@ class Options:
     instrument_test_targets = _coverage.switch(False, "Report on the tests' own sources too.")
 
     strict_deps = _check.switch(False, "Check every target as if it had strict_deps = True, and report unused deps.")
+    fix = _check.switch(
+        False, "Edit the BUILD files: add the missing deps, and remove the unused ones that are reported."
+    )
 
     output = _query.of("label|label_kind|package|location|graph|json|jsonproto|streamed_jsonproto", "What to print.")
     order_output = _query.of("auto|no|deps|full", "`deps` and `full` put each target before its dependencies.")
