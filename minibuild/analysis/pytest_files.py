@@ -30,11 +30,11 @@ class PytestFiles:
     def undeclared(self, test: AnalysedTarget) -> tuple[tuple[str, str], ...]:
         """Returns the path of each file that the test lacks, with the fix."""
         folders = dict.fromkeys(file.short_path.rpartition("/")[0] for file in own_sources(test))
-        applying = dict.fromkeys(path for folder in folders for path in self._applying_in(folder))
+        applying = dict.fromkeys(path for folder in folders for path in self.applying_in(folder))
         missing = [path for path in applying if path not in self._declared(test.runfiles.files)]
         return tuple((path, self._fix(path, test.label.package)) for path in missing)
 
-    def _applying_in(self, folder: str) -> tuple[str, ...]:
+    def applying_in(self, folder: str) -> tuple[str, ...]:
         """pytest takes the nearest configuration, and every conftest.py up to its folder."""
         dependencies, name = self._main.sources.dependencies, f"pytest's files for {folder}"
         dependencies.add(name)
@@ -47,7 +47,7 @@ class PytestFiles:
         conftest = tuple(filter(self._main.is_file, [join(folder, _CONFTEST)]))
         if config := next((name for name in PYTEST_CONFIG_FILES if self._is_config(folder, name)), ""):
             return (*conftest, join(folder, config))
-        return (*conftest, *(self._applying_in(folder.rpartition("/")[0]) if folder else ()))
+        return (*conftest, *(self.applying_in(folder.rpartition("/")[0]) if folder else ()))
 
     def _is_config(self, folder: str, name: str) -> bool:
         with suppress(BuildError):

@@ -13,7 +13,7 @@ from minibuild.errors import BuildError
 from minibuild.loading.labels import MAIN, PackageId, join
 from minibuild.loading.loader import Loader
 from minibuild.loading.select import Select
-from minibuild.loading.targets import OutputFile, Rule, Target
+from minibuild.loading.targets import OutputFile, Package, Rule, Target
 
 
 class OwnedModule(NamedTuple):
@@ -72,8 +72,19 @@ class ModuleOwners:
             loaded = self._loader.package(PackageId(MAIN, package))
             generated = isinstance(loaded.targets.get(path[len(package) :].lstrip("/")), OutputFile)
             if generated or self._repository.is_file(path):
-                return OwnedModule(path, tuple(rule for rule in loaded.rules if _supplies(rule, path, root)))
+                owners = tuple(rule for rule in loaded.rules if _supplies(rule, path, root))
+                return OwnedModule(path, owners or self._owners_elsewhere(loaded, path, root))
         return None
+
+    def _owners_elsewhere(self, package: Package, path: str, root: str) -> tuple[Rule, ...]:
+        """Follows a package's aliases, which lead to the library of a cycle that spans several packages."""
+        aliases = (rule for rule in package.rules if rule.kind == "alias")
+        local = (rule for rule in aliases if not any(label.repo_name for label in rule.labels()))
+        found = []
+        for alias in local:
+            with suppress(BuildError):
+                found.append(self._loader.actual(alias.label))
+        return tuple(each for each in found if isinstance(each, Rule) and _supplies(each, path, root))
 
     @cached_property
     def _folders_with(self) -> dict[str, list[str]]:

@@ -43,9 +43,6 @@ def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings
     timings = tuple(map(os.path.abspath, options.partition_timings))
     request = _request(arguments, checkout)
     project = Project(config.tests, named_paths(request.patterns, request.folder)) if is_project(checkout) else None
-    if config.tests and not project:
-        hint = "give the targets these attributes in their BUILD files, and remove the table"
-        raise UsageError("[tests] is for projects without BUILD files", config.tests[0].location, hint)
     return Settings(
         request,
         Narrowing(options.partition, timings, options.last_failed, options.changed_since),

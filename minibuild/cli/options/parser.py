@@ -20,7 +20,7 @@ from minibuild.cli.options.rc_files import RcFiles, RcLine
 from minibuild.cli.options.spellings import LABEL_STARTS, Given, split_flags
 from minibuild.cli.options.startup import Startup
 from minibuild.errors import Location, UsageError, did_you_mean
-from minibuild.loading.root import enclosing_root
+from minibuild.loading.root import enclosing_root, is_project
 
 _SHORT_LIVED = ("incompatible_", "experimental_")
 """Every release of Bazel adds and drops such flags, so no table can tell a misspelt one from a real one."""
@@ -71,6 +71,10 @@ def parse(
 
     again = partial(parse, name, argv, startup, environ)
     arguments = Arguments(name, options, words, [], files.warnings, [*files.paths, *config.paths], again)
+    if root and config.tests and not is_project(root):
+        problem = "[tests] is for projects without BUILD files, and has no effect here"
+        fix = "give the targets these attributes in their BUILD files, and remove the table"
+        arguments.warnings.append(f"{config.tests[0].location}: {problem}\n  {fix}")
     if options.announce_rc:
         arguments.notes.extend(map(_announcement, expansion.used))
     if (command.takes_targets or name == "query") and (missed := bazel_flags.missed(options.foreign)):

@@ -1,0 +1,1 @@
+"""Drafts BUILD files for a project that has none. Start reading at `drafter.py`."""
