@@ -23,7 +23,7 @@ KINDS = {
     "memos": ("memos/*/*",),
     "distributions": ("distributions/*",),
     "repositories": ("repositories/trees/*", "repositories/downloads/*", "repositories/scratch/*"),
-    "runtimes": ("runtimes/*", "venvs/*"),
+    "runtimes": ("runtimes/*", "venvs/*", "environments/*"),
     "workspaces": ("workspaces/*",),
 }
 """The paths of each kind of entry. History and withdrawals cannot be made again, and so are never evicted."""

@@ -74,6 +74,7 @@ class Cache:
         self.history = Records(f"{self.root}/history")
         self.runtimes = f"{self.root}/runtimes"
         self.venvs = f"{self.root}/venvs"
+        self.environments = f"{self.root}/environments"
         self.bytecode = f"{self.root}/bytecode"
         self.repositories = f"{self.root}/repositories"
         self.output_base = f"{self.root}/workspaces/{hash_value(workspace)[:16]}"

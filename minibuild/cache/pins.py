@@ -98,7 +98,7 @@ class Pins:
     def _new_folders_size(self) -> int:
         size = 0
         for name in self.pinned:
-            if name.startswith(("distributions/", "repositories/", "runtimes/")):
+            if name.startswith(("distributions/", "environments/", "repositories/", "runtimes/")):
                 with suppress(OSError):
                     if os.lstat(path := f"{self.root}/{name}").st_ctime >= self.started - 1:
                         size += files.size_of(path)

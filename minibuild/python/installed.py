@@ -115,6 +115,8 @@ class _Survey:
     def _redirect(self, path: str) -> str | None:
         """The workspace's own code reaches a test through its runfiles alone."""
         real = os.path.realpath(path)
+        if (copy := self._interpreter.project_copy) and contains(copy, real):
+            return WORKSPACE + real[len(copy) :]
         # `pip install -e git+...` clones into the environment, which may itself lie in the workspace.
         if contains(self._prefix, real) and not contains(self._prefix, self._workspace):
             return None

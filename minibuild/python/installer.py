@@ -36,12 +36,23 @@ _INSTALLER_NOTES = ("REQUESTED", "direct_url.json", "uv_build.json", "uv_cache.j
 _MAX_LINES_SHOWN = 25
 
 
+def uv_program() -> str:
+    try:
+        return find_uv_bin()
+    except FileNotFoundError:
+        raise MachineError("the program of the package uv is missing", hint="install minibuild again") from None
+
+
+def shortened(complaint: str) -> str:
+    lines = [line for line in complaint.splitlines() if line.strip()]
+    if len(lines) > _MAX_LINES_SHOWN:
+        lines[5 : 6 - _MAX_LINES_SHOWN] = ["..."]
+    return "\n".join(lines)
+
+
 class Installer:
     def __init__(self, environ: Mapping[str, str], editor: WheelEditor) -> None:
-        try:
-            self._program = find_uv_bin()
-        except FileNotFoundError:
-            raise MachineError("the program of the package uv is missing", hint="install minibuild again") from None
+        self._program = uv_program()
         self._environ = environ
         self._editor = editor
         self._running: set[subprocess.Popen[str]] = set()
@@ -208,10 +219,7 @@ def _pylock(pin: Pin) -> str:
 
 def _failure(verb: str, pin: Pin, interpreter: Interpreter, detail: str) -> BuildError:
     version = "{}.{}".format(*interpreter.version)
-    lines = [line for line in detail.splitlines() if line.strip()]
-    if len(lines) > _MAX_LINES_SHOWN:
-        lines[5 : 6 - _MAX_LINES_SHOWN] = ["..."]
-    return BuildError(f"cannot {verb} {pin.requirement} for Python {version}", pin.location, "\n".join(lines))
+    return BuildError(f"cannot {verb} {pin.requirement} for Python {version}", pin.location, shortened(detail))
 
 
 def _arrange(draft: str) -> None:

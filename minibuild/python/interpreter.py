@@ -39,6 +39,8 @@ class Interpreter(NamedTuple):
     """The part of a bytecode file's name that says which Python it is for, such as "cpython-312"."""
     library_name: str
     """The name of its folder under lib/, such as "python3.12" or "python3.13t"."""
+    project_copy: str | None = None
+    """In an environment that minibuild made, the copy of the workspace that its editable installs point into."""
 
 
 def find_interpreter(
@@ -52,7 +54,7 @@ def find_interpreter(
 
     A relative path is taken from the workspace's root.
     """
-    if requested and _is_version(requested):
+    if requested and is_version(requested):
         return _of_version(requested, workspace, environ, records, downloads)
     command, origin = _requested(requested, workspace, environ) if requested else _default(workspace, environ)
     try:
@@ -63,7 +65,7 @@ def find_interpreter(
 
 def find_version(version: str, environ: Mapping[str, str], records: Records) -> Interpreter | None:
     """Looks for "3", "3.12" or "3.12.1" on PATH, then among pyenv's and uv's installations. Downloads nothing."""
-    if not _is_version(version):
+    if not is_version(version):
         return None
     for command, origin in _candidates(_numbers(version), environ):
         with suppress(Unusable):
@@ -106,7 +108,8 @@ def _requested(requested: str, workspace: str, environ: Mapping[str, str]) -> tu
     return path, origin
 
 
-def _default(workspace: str, environ: Mapping[str, str]) -> tuple[str, str]:
+def users_environment(workspace: str, environ: Mapping[str, str]) -> tuple[str, str] | None:
+    """Returns the command of the active or the workspace's environment, and which it is."""
     if active := environ.get("VIRTUAL_ENV"):
         origin = "the active virtual environment"
         return _in_environment(os.path.abspath(active), origin, "create it again, or unset VIRTUAL_ENV"), origin
@@ -118,6 +121,12 @@ def _default(workspace: str, environ: Mapping[str, str]) -> tuple[str, str]:
         if os.path.exists(f"{folder}/pyvenv.cfg"):
             origin = f"the workspace's {name}"
             return _in_environment(folder, origin, f"create it again with `python3 -m venv --clear {name}`"), origin
+    return None
+
+
+def _default(workspace: str, environ: Mapping[str, str]) -> tuple[str, str]:
+    if found := users_environment(workspace, environ):
+        return found
     if command := next(_on_path("python3", environ), None):
         return command, "python3 on PATH"
     raise UsageError("there is no python3 on PATH, and no virtual environment", hint=_HOW_TO_CHOOSE)
@@ -162,7 +171,7 @@ def _managers(environ: Mapping[str, str]) -> Iterator[tuple[str, str]]:
         yield "uv", environ.get("UV_PYTHON_INSTALL_DIR") or f"{Unix('uv').user_data_dir}/python"
 
 
-def _is_version(text: str) -> bool:
+def is_version(text: str) -> bool:
     return text.count(".") < 3 and all(part.isdecimal() for part in text.split("."))
 
 
