@@ -34,13 +34,19 @@ def _files(context: RuleContext) -> AnalysedTarget:
     snapshot: Snapshot = context.attr("_snapshot")
     loader, workspace_name = context.environment.loader, context.environment.workspace_name
     sources = {path: Source(loader.workspace.main.absolute(path)) for path in snapshot.files}
+    generated = loader.generated_files()
+    sources |= {path: Source(place) for path, place in generated.items()}
     with loader.dependencies.scope(context.label):
         for source in sources.values():
             loader.dependencies.add(source.absolute_path)
     origins: dict[str, Origin] = {
         **sources,
         **{path: Symlink(target) for path, target in snapshot.links.items()},
-        **dict.fromkeys(snapshot.empty_folders, EmptyFolder()),
+        **{
+            path: EmptyFolder()
+            for path in snapshot.empty_folders
+            if not any(f.startswith(f"{path}/") for f in generated)
+        },
     }
     files = [
         File(Label(PackageId(MAIN, folder), name), path, "", workspace_name, origin)

@@ -59,6 +59,8 @@ def keep_changed(
             before = CommandEnvironment(
                 command.settings.for_copy(move), command.environ, lambda event: None, command.cache
             )
+            if command.settings.machine.is_project:  # The copy has no .venv, and must not have an environment made.
+                before.machine = command.machine
             earlier = make_plan(before, list(_same_targets(selected, before)), lambda error: None)
         except (BuildError, UsageError) as error:
             command.notices.warn(None, f"every test counts as changed, since {revision} cannot be loaded: {error}")

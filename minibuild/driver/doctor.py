@@ -159,7 +159,7 @@ class Doctor:
         yield Diagnosis(Health.OK, f"{'.'.join(map(str, found.version))}, {found.executable} ({found.origin})")
 
     def _sandbox(self) -> Iterator[Diagnosis]:
-        settings = self._given.machine._replace(python=self._python_to_use)
+        settings = self._given.machine._replace(python=self._python_to_use, is_project=False)
         machine = Machine(settings, self._folder, self._cache, self._environ, lambda event: None, lambda problem: None)
         refusals = {level: machine.refusal(level, afresh=True) for level in Level}
         level = machine.level

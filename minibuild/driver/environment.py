@@ -52,6 +52,7 @@ class CommandEnvironment:
             notices.note(f"This is a checkout of {name}. To test it without compiling, add --profile={name}")
         settings = self.settings.loading._replace(
             has_collecting_plugin=self._has_collecting_plugin,
+            generated_files=lambda: self.machine.generated_files(),
             environ=self.environ,
             repositories_folder=cache.repositories,
             pin=cache.pins.pin,
@@ -69,8 +70,15 @@ class CommandEnvironment:
         return Failures(self.cache.history, self.cache.workspace_key("failures"))
 
     def _has_collecting_plugin(self) -> bool:
+        from minibuild.execution.host.project import needs_environment
+        from minibuild.python.project.declarations import names_pytest_plugin
         from minibuild.python.pytest_plugins import has_collecting_plugin
 
+        # A query is not worth making an environment for, unless that is likely to add a target.
+        settings = self.settings
+        is_idle = not (settings.request.run_tests or names_pytest_plugin(settings.root))
+        if is_idle and needs_environment(settings.machine.python, settings.root, self.cache, self.environ):
+            return False
         sites = self.machine.interpreter.site_dirs
         for site in sites:
             self.sources.listing(site, "*-info")

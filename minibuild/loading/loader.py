@@ -77,6 +77,7 @@ class Loader:
         self.digests: dict[Label, Digest] = {}
         """The content of each of them."""
         self._settings = settings
+        self.generated_files = settings.generated_files
         self.dependencies = sources.dependencies
         self.memos = memos
         """Compiled Starlark, and whatever else follows from a text alone."""

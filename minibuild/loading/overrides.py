@@ -87,6 +87,8 @@ class LoadingSettings(NamedTuple):
     """Set if there are no BUILD files."""
     has_collecting_plugin: Callable[[], bool] = bool
     """Asks the project's environment whether a pytest plugin collects files of its own."""
+    generated_files: Callable[[], Mapping[str, str]] = dict
+    """Asks the project's environment where the files lie that its build has added to the project."""
     environ: Mapping[str, str] = {}
     repositories_folder: str = ""
     pin: Callable[[str], object] = str

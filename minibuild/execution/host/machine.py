@@ -27,6 +27,7 @@ if TYPE_CHECKING:
     from minibuild.execution.host.venvs import Venvs
     from minibuild.execution.requirements import ExecutionRequirements
     from minibuild.python.distributions import Distribution
+    from minibuild.python.project.environment import ProjectEnvironment
 
 _PROBE_CONDITIONS = (
     "/proc/sys/kernel/random/boot_id",
@@ -57,7 +58,14 @@ class Machine:
         downloads = PythonDownloads(
             settings.downloads, workspace, environ, cache.memos, lambda text: emit(Notice(Severity.INFO, text))
         )
-        self.interpreter = find_interpreter(settings.python, workspace, environ, cache.memos, downloads)
+        self._made: ProjectEnvironment | None = None
+        if settings.is_project:
+            from minibuild.execution.host.project import project_interpreter
+
+            found = project_interpreter(settings.python, workspace, cache, environ, downloads, emit)
+            self.interpreter, self._made = found
+        else:
+            self.interpreter = find_interpreter(settings.python, workspace, environ, cache.memos, downloads)
         for mount in settings.sandbox.mounts:
             if not os.path.exists(mount.source):
                 raise UsageError(f"cannot show {mount.source} in the sandbox: it does not exist")
@@ -81,6 +89,10 @@ class Machine:
         from minibuild.execution.host.package_installer import PackageInstaller
 
         return PackageInstaller(self.pythons, self._cache, self._environ, self._emit)
+
+    def generated_files(self) -> dict[str, str]:
+        """Returns what the build of a project's environment has generated: each file's place, by its path in the project."""
+        return {path: f"{self._made.source}/{path}" for path in self._made.generated} if self._made else {}
 
     @property
     def runtime(self) -> Runtime:
@@ -150,7 +162,7 @@ class Machine:
 
     def facts(self) -> dict[Question, object]:
         """Returns what this command has found out about the machine, for a later one to ask again."""
-        questions: list[Question] = [("python",)]
+        questions: list[Question] = [("python",), ("environment",)]
         questions += [("level",)] if "level" in vars(self) else []
         questions += [("runtime", runtime.own_packages, runtime.python) for runtime in self.pythons.requested]
         questions += [("devices", kind) for kind in self.devices.probed]
@@ -160,6 +172,8 @@ class Machine:
         match question:
             case ("python",):
                 return self._runtime_digest
+            case ("environment",):
+                return self._made and self._made.folder
             case ("level",):
                 return self.level.value
             case ("runtime", bool(own_packages), str() | None as version):

@@ -22,6 +22,7 @@ DECLARING_FILES = (
     *(REQUIREMENTS, *TEST_REQUIREMENTS, *DEV_REQUIREMENTS),
 )
 
+_PYTEST_PLUGIN = re.compile(r"(?i)pytest[-_]\w|\w[-_]pytest|pytest11|nbval|nbmake")
 # The settings of any other tool may be those of a build backend's plugin.
 _BYSTANDERS = re.compile(
     r"(tool:)?(autopep8|bandit|basedpyright|black|bumpversion|check-manifest|cibuildwheel|codespell|commitizen|coverage"
@@ -67,6 +68,10 @@ def packaging_sections(root: str, path: str) -> list[str]:
     """The sections of a setup.cfg."""
     sections = re.split(r"^\[", text_of(root, path), flags=re.MULTILINE)[1:]
     return [section.strip() for section in sections if not _BYSTANDERS.match(section)]
+
+
+def names_pytest_plugin(root: str) -> bool:
+    return any(_PYTEST_PLUGIN.search(text_of(root, path)) for path in DECLARING_FILES)
 
 
 class Declarations:
