@@ -189,6 +189,23 @@ def test_named_default_groups_and_a_test_group(bare):
     assert installed(result) == "beta=2 delta=2"
 
 
+def test_poetry_s_groups_and_lock(bare):
+    pyproject = """
+    [tool.poetry]
+    package-mode = false
+    dependencies = { python = "^3.8", alpha = "^1" }
+    [tool.poetry.group.test.dependencies]
+    beta = "*"
+    gamma = [{ version = "1", python = "<3" }, { version = "~2.0", python = "^3.8" }]
+    """
+    bare.write({"pyproject.toml": pyproject, "poetry.lock": '[[package]]\nname = "beta"\nversion = "1"'})
+    assert installed(run(bare, makes=True)) == "alpha=1 beta=1 gamma=2"
+    edit(bare, "pyproject.toml", '"*"', '">=2"')
+    result = run(bare, makes=True)
+    assert installed(result) == "alpha=1 beta=2 gamma=2"
+    assert "poetry.lock is not used" in result.text
+
+
 def test_requirements_files_as_windows_saves_them_and_those_they_include(bare):
     run(bare, makes=False)
     files = {"requirements.txt": "-r base.in\r\n".encode("utf-16"), "base.in": "alpha==1"}
@@ -232,5 +249,5 @@ def test_a_killed_build_is_cleared_and_commands_at_once_share_one(project, tmp_p
 
 def test_an_evicted_one_is_made_again(project):
     run(project, makes=True)
-    project.run("cache", "gc", "--cache_limit=1")
+    project.run("cache", "gc", "--cache_size=1")
     run(project, makes=True)

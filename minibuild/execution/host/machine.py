@@ -91,7 +91,7 @@ class Machine:
         return PackageInstaller(self.pythons, self._cache, self._environ, self._emit)
 
     def generated_files(self) -> dict[str, str]:
-        """Returns what the build of a project's environment has generated: each file's place, by its path in the project."""
+        """Returns where the files lie that the project's build has generated, by their paths in the project."""
         return {path: f"{self._made.source}/{path}" for path in self._made.generated} if self._made else {}
 
     @property

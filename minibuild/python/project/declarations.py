@@ -12,13 +12,14 @@ from minibuild.text_files import read_text
 TEST_NAMES = ("test", "tests", "testing")
 """What projects call the group, the extra or the file that has the needs of their tests."""
 REQUIREMENTS = "requirements.txt"
+OTHER_LOCKS = ("poetry.lock", "pdm.lock")
 
 _SPELLINGS = ("requirements-{}.txt", "requirements_{}.txt", "{}-requirements.txt", "{}_requirements.txt")
 _PLACES = ("requirements/{}.txt", "{}/requirements.txt")
 TEST_REQUIREMENTS = tuple(form.format(name) for name in TEST_NAMES for form in (*_SPELLINGS, *_PLACES))
 DEV_REQUIREMENTS = tuple(form.format("dev") for form in (*_SPELLINGS, _PLACES[0]))
 DECLARING_FILES = (
-    *("pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "uv.toml", "pylock.toml"),
+    *("pyproject.toml", "setup.py", "setup.cfg", "uv.lock", "uv.toml", "pylock.toml", *OTHER_LOCKS),
     *(REQUIREMENTS, *TEST_REQUIREMENTS, *DEV_REQUIREMENTS),
 )
 
@@ -90,12 +91,17 @@ class Declarations:
         return lookup(self.pyproject, "tool", "uv", key)
 
     @property
+    def may_be_built(self) -> bool:
+        switches = (("uv", "package"), ("poetry", "package-mode"), ("pdm", "distribution"))
+        return all(lookup(self.pyproject, "tool", *switch) is not False for switch in switches)
+
+    @property
     def has_backend(self) -> bool:
         """Whether it says how it is built."""
         in_setup_cfg = any(each.startswith("options]") for each in packaging_sections(self._root, "setup.cfg"))
         is_named = self.has_metadata or bool(lookup(self.pyproject, "tool", "poetry"))
         in_pyproject = "build-system" in self.pyproject and (is_named or bool(lookup(self.pyproject, "tool", "flit")))
-        return self.uv("package") is not False and bool(in_pyproject or in_setup_cfg or self.present("setup.py"))
+        return self.may_be_built and bool(in_pyproject or in_setup_cfg or self.present("setup.py"))
 
     @property
     def groups(self) -> list[str]:
@@ -119,4 +125,7 @@ class Declarations:
 
     @property
     def are_empty(self) -> bool:
-        return not (self.has_metadata or self.lock or self.groups or self.has_backend or self.requirement_files)
+        has_poetry = lookup(self.pyproject, "tool", "poetry")
+        return not (
+            self.has_metadata or has_poetry or self.lock or self.groups or self.has_backend or self.requirement_files
+        )

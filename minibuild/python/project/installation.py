@@ -8,6 +8,7 @@ import os
 import re
 import subprocess
 from collections.abc import Iterator, Mapping
+from urllib.parse import unquote
 
 from minibuild.cache import files
 from minibuild.errors import BuildError
@@ -15,7 +16,8 @@ from minibuild.python.edits import header_values
 from minibuild.python.indexes import uv_settings
 from minibuild.python.installer import shortened, uv_program
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.project.declarations import TEST_NAMES, Declarations, lookup, table_of
+from minibuild.python.project.declarations import OTHER_LOCKS, TEST_NAMES, Declarations, lookup, table_of
+from minibuild.python.project.other_tools import pins_in, requirements_for_tests
 from minibuild.python.project.source_copy import SourceCopy, without_repository
 
 _OWN_ENVIRONMENT = (
@@ -56,10 +58,7 @@ class Installation:
 
     def own_metadata(self) -> list[str]:
         """Returns the .dist-info folders of what was built from the copy."""
-        from pathlib import Path
-        from urllib.parse import unquote
-
-        prefix = unquote(Path(self._copy.root).as_uri())
+        prefix = f"file://{self._copy.root}"
         return [
             folder
             for folder in glob.glob(f"{glob.escape(self._site)}/*.dist-info")
@@ -92,7 +91,9 @@ class Installation:
         locked = self._third_party()
         wanted = [f"--group={name}" for name in declared.default_groups if name in declared.groups or name != "dev"]
         wanted += [f"--requirements={path}" for path in declared.requirement_files]
-        wanted += [each for each in declared.uv("dev-dependencies") or () if isinstance(each, str)]
+        wanted += requirements_for_tests(declared.pyproject)
+        if declared.lock is None and (others := declared.present(*OTHER_LOCKS)):
+            command += self._constraints(command, others[0], wanted)
         project = self._install_project(command, [] if declared.lock else wanted)
         if declared.lock and self._third_party() != locked:
             self._warn_of_lock("write it again with the tool that made it")
@@ -106,6 +107,16 @@ class Installation:
             case ("extra", name):
                 self._uv(*command, *project, *wanted, f"--extra={name}")
 
+    def _constraints(self, command: list[str], lock: str, wanted: list[str]) -> list[str]:
+        """Returns the arguments that keep to another tool's lock, unless the project no longer fits it."""
+        files.write_atomically(path := f"{self._venv}.pins", "\n".join(pins_in(self._copy.root, lock)).encode())
+        try:
+            self._install_project([*command, f"--constraints={path}"], wanted)
+        except BuildError:
+            self.warnings.append(f"{lock} is not used, since its versions do not fit the project or this Python")
+            return []
+        return [f"--constraints={path}"]
+
     def _install_project(self, command: list[str], wanted: list[str]) -> list[str]:
         """Returns the arguments that name the project."""
         declared, editable = self._declared, ["--editable=."]
@@ -113,7 +124,7 @@ class Installation:
             self._uv(*command, *editable, *wanted)
             return editable
         # Without a backend, pip tries setuptools and uv installs only the dependencies. Projects expect either.
-        if declared.has_metadata and declared.uv("package") is not False:
+        if declared.has_metadata and declared.may_be_built:
             try:
                 self._uv(*command, *editable, *wanted)
             except BuildError:
