@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from dataclasses import replace
+from pathlib import PurePath
 
 from minibuild.actions.artifacts import (
     EmptyFolder,
@@ -39,14 +40,11 @@ def _files(context: RuleContext) -> AnalysedTarget:
     with loader.dependencies.scope(context.label):
         for source in sources.values():
             loader.dependencies.add(source.absolute_path)
+    filled = {str(folder) for path in generated for folder in PurePath(path).parents}
     origins: dict[str, Origin] = {
         **sources,
         **{path: Symlink(target) for path, target in snapshot.links.items()},
-        **{
-            path: EmptyFolder()
-            for path in snapshot.empty_folders
-            if not any(f.startswith(f"{path}/") for f in generated)
-        },
+        **dict.fromkeys(sorted({*snapshot.empty_folders} - filled), EmptyFolder()),
     }
     files = [
         File(Label(PackageId(MAIN, folder), name), path, "", workspace_name, origin)

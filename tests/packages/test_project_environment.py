@@ -96,6 +96,10 @@ def edit(ws, name, old, new):
     (ws.root / name).write_text(text.replace(old, new))
 
 
+def git(ws, *arguments):
+    subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *arguments], cwd=ws.root, check=True)
+
+
 def uv(ws, wheels, *arguments):
     command = [find_uv_bin(), *arguments, "-q", "--no-index", f"--find-links={wheels.folder}"]
     subprocess.run(command, cwd=ws.root, env=ws.env | {"PYTHONDONTWRITEBYTECODE": "1"}, check=True)
@@ -151,17 +155,28 @@ def test_a_source_that_the_build_copies_is_never_stale(project):
 
 
 def test_a_version_from_git_follows_the_tag(project):
-    def git(*arguments):
-        subprocess.run(["git", "-c", "user.name=a", "-c", "user.email=a@b", *arguments], cwd=project.root, check=True)
-
     project.write({"pyproject.toml": PYPROJECT + '[tool.backend]\nsource = "vcs"'})
-    git("init", "-q"), git("add", "."), git("commit", "-qm", "one"), git("tag", "3.0")
+    (
+        git(project, "init", "-q"),
+        git(project, "add", "."),
+        git(project, "commit", "-qm", "one"),
+        git(project, "tag", "3.0"),
+    )
     edit(project, "src/tool/__init__.py", "return 7", "return 88")
     assert "tool=3.0" in installed(run(project, makes=True))
-    git("commit", "-qam", "two")
+    git(project, "commit", "-qam", "two")
     run(project, makes=False)
-    git("tag", "4.0")
+    git(project, "tag", "4.0")
     assert "tool=4.0" in installed(run(project, makes=True))
+
+
+def test_changed_since_reaches_a_test_through_a_generated_file(project):
+    test = "from tool.fast import TEXT\ndef test_it(): assert TEXT == 'a'"
+    project.write({"src/tool/fast.c": "a", "tests/test_it.py": test})
+    git(project, "init", "-q"), git(project, "add", "."), git(project, "commit", "-qm", "one")
+    run(project, makes=True)
+    result = run(project.write({"src/tool/fast.c": "b"}), "--changed_since=HEAD", makes=True, code=3)
+    assert result.verdicts == {"//tests:test_it": "FAILED"}
 
 
 @pytest.mark.parametrize("lock", ["uv.lock", "pylock.toml"])
@@ -170,7 +185,6 @@ def test_a_lock_decides_and_is_reported_when_out_of_date(project, wheels, lock):
     if lock == "pylock.toml":
         uv(project, wheels, "export", "--no-emit-project", "-o", lock)
         (project.root / "uv.lock").unlink()
-        edit(project, lock, "../wheels", str(wheels.folder)) if "../wheels" in (project.root / lock).read_text() else 0
     text = (project.root / lock).read_text()
     wheels.add("beta", "3")
     result = run(project, makes=True)

@@ -75,7 +75,7 @@ def names_pytest_plugin(root: str) -> bool:
     return any(_PYTEST_PLUGIN.search(text_of(root, path)) for path in DECLARING_FILES)
 
 
-class Declarations:
+class DeclaredPackages:
     """What the files at the root of a project ask to have installed."""
 
     def __init__(self, root: str) -> None:

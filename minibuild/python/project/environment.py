@@ -24,13 +24,13 @@ from minibuild.errors import MachineError
 from minibuild.python.interpreter import Interpreter
 from minibuild.python.project.declarations import (
     DECLARING_FILES,
-    Declarations,
+    DeclaredPackages,
     lookup,
     packaging_tables,
     table_of,
     text_of,
 )
-from minibuild.python.project.inputs import Build, Inputs, inputs_of
+from minibuild.python.project.inputs import EnvironmentInputs, ObservedBuild, inputs_of
 
 _FORMAT = 1
 _ASKS_GIT = re.compile(r"scm|vcs|\bgit\b|versioneer|versioningit|dynamic.versioning|\bpbr\b")
@@ -45,7 +45,7 @@ class ProjectEnvironment(NamedTuple):
     generated: list[str]
     """The files that the build made in the copy, such as `_version.py` and extensions."""
     warnings: list[str]
-    inputs: Inputs
+    inputs: EnvironmentInputs
     asks_git: bool
     state: str
     """The digest of the inputs when it was made."""
@@ -58,7 +58,7 @@ class ProjectEnvironment(NamedTuple):
 def declares_packages(root: str, cache: Cache) -> bool:
     present = [path for path in DECLARING_FILES if os.path.isfile(f"{root}/{path}")]
     key = hash_value(("declares packages", present, text_of(root, "pyproject.toml"), text_of(root, "setup.cfg")))
-    return bool(cache.memos.remember(key, lambda: not Declarations(root).are_empty))
+    return bool(cache.memos.remember(key, lambda: not DeclaredPackages(root).are_empty))
 
 
 class ProjectEnvironments:
@@ -103,7 +103,7 @@ class ProjectEnvironments:
                     return found
         return None
 
-    def _state(self, inputs: Inputs, asks_git: bool) -> Digest:
+    def _state(self, inputs: EnvironmentInputs, asks_git: bool) -> Digest:
         return hash_value((inputs.digest(self._root, self._listing, self._cache.memos), asks_git and self._tag()))
 
     def _tag(self) -> str:
@@ -129,26 +129,26 @@ class ProjectEnvironments:
         return made
 
     def _fill(self, folder: str, inform: Callable[[str], None]) -> ProjectEnvironment:
-        from minibuild.python.project.installation import Installation
+        from minibuild.python.project.installation import ProjectInstaller
         from minibuild.python.project.source_copy import SourceCopy
 
         asks_git = self._asks_git()
         tag = asks_git and self._tag()
         copy = SourceCopy(self._root, f"{folder}/source", asks_git, self._environ)
         copy.fill(self._listing)
-        installation = Installation(copy, self._root, f"{folder}/venv", self._python, self._environ)
-        installation.run()
-        for note in installation.notes:
+        installer = ProjectInstaller(copy, self._root, f"{folder}/venv", self._python, self._environ)
+        installer.run()
+        for note in installer.notes:
             inform(note)
 
         generated = copy.generated()
-        build = Build(copy.read(), copy.helpers(), generated, list(installation.own_files()))
-        inputs = inputs_of(build, bool(installation.own_metadata()))
+        build = ObservedBuild(copy.read(), copy.helpers(), generated, list(installer.own_files()))
+        inputs = inputs_of(build, bool(installer.own_metadata()))
         state: str = self._state(inputs, asks_git)
         if copy.differs_from_checkout(inputs.paths()) or tag != (asks_git and self._tag()):
             state = ""  # It serves this command, which began before the edit, and no later one.
         files.remove(f"{folder}/source/.git")
-        return ProjectEnvironment(folder, copy.root, generated, installation.warnings, inputs, asks_git, state)
+        return ProjectEnvironment(folder, copy.root, generated, installer.warnings, inputs, asks_git, state)
 
     def _asks_git(self) -> bool:
         texts = [text_of(self._root, name) for name in ("setup.py", "setup.cfg")]
@@ -163,6 +163,6 @@ class ProjectEnvironments:
 def _read_receipt(folder: str) -> ProjectEnvironment | None:
     try:
         found = ProjectEnvironment(*json.loads(files.read(f"{folder}/receipt")))
-        return found._replace(inputs=Inputs(*found.inputs)) if found.folder == folder else None
+        return found._replace(inputs=EnvironmentInputs(*found.inputs)) if found.folder == folder else None
     except (OSError, ValueError, TypeError):
         return None

@@ -30,7 +30,7 @@ _PROSE = re.compile(r"(README|LICEN[CS]E|COPYING|NOTICE|AUTHORS|CHANGE(S|LOG)|HI
 _METADATA_NAME = re.compile(r"(?i)version|major|minor|micro|patch|release|require|depend|extras|entry_?point|script")
 
 
-class Inputs(NamedTuple):
+class EnvironmentInputs(NamedTuple):
     """It is stored as JSON."""
 
     whole: list[str]
@@ -72,7 +72,7 @@ class Inputs(NamedTuple):
         )
 
 
-class Build(NamedTuple):
+class ObservedBuild(NamedTuple):
     """What a build did with the project's files."""
 
     read: Collection[str]
@@ -83,7 +83,7 @@ class Build(NamedTuple):
     """What it put into the environment besides metadata, relative to site-packages."""
 
 
-def inputs_of(build: Build, is_built: bool) -> Inputs:
+def inputs_of(build: ObservedBuild, is_built: bool) -> EnvironmentInputs:
     names = set(map(os.path.basename, build.installed))
     copied = [path for path in build.read if os.path.basename(path) in names]
     kept = {*map(os.path.basename, copied)}
@@ -98,7 +98,7 @@ def inputs_of(build: Build, is_built: bool) -> Inputs:
     found = {*copied, *(path for path in read if makes_code and not path.endswith(".py"))}
     patterns = {_pattern_of(path) for path in found if "/" in path}
     compiles = any(path.endswith(_COMPILED) for path in read) or any(path.endswith(".so") for path in made)
-    return Inputs(sorted(whole), sorted(for_metadata), sorted(patterns), compiles, is_built)
+    return EnvironmentInputs(sorted(whole), sorted(for_metadata), sorted(patterns), compiles, is_built)
 
 
 def _pattern_of(path: str) -> str:

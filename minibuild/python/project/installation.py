@@ -16,7 +16,7 @@ from minibuild.python.edits import header_values
 from minibuild.python.indexes import uv_settings
 from minibuild.python.installer import shortened, uv_program
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.project.declarations import OTHER_LOCKS, TEST_NAMES, Declarations, lookup, table_of
+from minibuild.python.project.declarations import OTHER_LOCKS, TEST_NAMES, DeclaredPackages, lookup, table_of
 from minibuild.python.project.other_tools import pins_in, requirements_for_tests
 from minibuild.python.project.source_copy import SourceCopy, without_repository
 
@@ -32,7 +32,7 @@ _STEERING = re.compile(
 )
 
 
-class Installation:
+class ProjectInstaller:
     def __init__(self, copy: SourceCopy, root: str, venv: str, python: Interpreter, environ: Mapping[str, str]) -> None:
         self.notes: list[str] = []
         self.warnings: list[str] = []
@@ -41,7 +41,7 @@ class Installation:
         self._venv = venv
         self._python = python
         self._site = f"{venv}/lib/{python.library_name}/site-packages"
-        self._declared = Declarations(copy.root)
+        self._declared = DeclaredPackages(copy.root)
         self._options, env = uv_settings((), environ)
         if self._declared.uv("index"):  # Then uv's rules for choosing among indexes apply, and not pip's.
             given = dict(environ.items())
