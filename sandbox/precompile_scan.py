@@ -21,7 +21,8 @@ _BLOCKS_THAT_RUN = ("try:", "if ", "else:", "with ")
 def sources_of(program: Program, is_wanted: Callable[[bytes], bool]) -> list[bytes]:
     """Returns the wanted sources, each after those that it imports. The imports of the others are not followed."""
     roots: dict[str, list[str]] = {}
-    for root in program.roots:
+    # A project's path is up to its environment. These are the usual layouts.
+    for root in [program.workspace, f"{program.workspace}/src"] if program.pytest else program.roots:
         for name in os.listdir(root) if os.path.isdir(root) else ():
             roots.setdefault(name.partition(".")[0], []).append(root)
 

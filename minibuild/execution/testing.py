@@ -6,12 +6,13 @@ import os
 from collections.abc import Callable, Iterable, Mapping
 from dataclasses import replace
 from functools import partial
+from typing import NamedTuple
 
 from minibuild.actions.plan import Plan, Test
-from minibuild.cache.digest import Blob, Digest
+from minibuild.cache.digest import Blob, Digest, hash_value
 from minibuild.cache.history import ShardTimes
 from minibuild.cache.results import Result
-from minibuild.execution import accounts, balancing, test_command
+from minibuild.execution import accounts, balancing, suite_fallback, test_command
 from minibuild.execution.auto_sharding import AutoSharding
 from minibuild.execution.balancing import BY_FUNCTION, IN_TURN, UNDIVIDED, Split
 from minibuild.execution.case_report import Case, CaseReport, read_case_report
@@ -22,6 +23,7 @@ from minibuild.execution.fallback_xml import fallback_xml
 from minibuild.execution.passes import Passes
 from minibuild.execution.requirements import UNCACHEABLE
 from minibuild.execution.results import Attempt, TestResult, Verdict
+from minibuild.execution.suite_fallback import RunAgain, SuiteFallback
 from minibuild.execution.test_command import Part
 from minibuild.execution.verdicts import combine, judge
 from minibuild.execution.work import Work
@@ -31,6 +33,12 @@ _LOG = "test.log"
 _FLAKY_ATTEMPTS = 3
 _LOG_BYTES_IN_XML = 64 * 1024
 GUESSED_SECONDS = {"small": 1, "medium": 10, "large": 100, "enormous": 1000}
+
+
+class _Trial(NamedTuple):
+    passes: dict[Part, Passes]
+    command: Command
+    outcome: Outcome
 
 
 class TestRun:
@@ -49,6 +57,8 @@ class TestRun:
         self._is_filtered = bool(testing.filter or test.cases)
         self._shards = test_command.shard_count(test, testing)
         self._auto: AutoSharding | None = None
+        self._fallback: SuiteFallback[_Trial] | None = None
+        self._with_suite = False
         self._choices: list[dict[Part, Passes]] = []
         """For each number of shards that it may have."""
         self._passes: dict[Part, Passes] = {}
@@ -83,6 +93,11 @@ class TestRun:
         work = self._work
         if AutoSharding.applies(self._test, work.settings):
             self._auto = AutoSharding(self._test, work.history, work.settings)
+        if self._test.in_project:
+            source = hash_value([work.contents.identity(file) for file in self._test.files.to_list() if file.is_source])
+            fallback = SuiteFallback[_Trial](str(self._test.label), source, work.history, work.warn_once)
+            self._with_suite = fallback.with_suite
+            self._fallback = fallback if self._runs == 1 and not self._testing.debug else None
         choices = [self._passes_of(shards) for shards in (self._auto.counts() if self._auto else [self._shards])]
         every = [passes for choice in choices for passes in choice.values()]
         forced = self._why_it_must_run(every[0].command)
@@ -99,12 +114,13 @@ class TestRun:
     def _passes_of(self, shards: int) -> dict[Part, Passes]:
         test, work = self._test, self._work
         parts = (Part(shard, shards, run, self._runs) for shard in range(shards) for run in range(self._runs))
-        return {
-            part: Passes(
-                work, test_command.command_for(test, part, self._inputs, self._plan, work.settings, self._devices)
-            )
-            for part in parts
-        }
+        passes = {}
+        for part in parts:
+            command = test_command.command_for(test, part, self._inputs, self._plan, work.settings, self._devices)
+            if self._with_suite:
+                command = replace(command, env={**command.env, suite_fallback.VARIABLE: "1"})
+            passes[part] = Passes(work, command)
+        return passes
 
     def _adopt(self, passes: dict[Part, Passes]) -> None:
         self._passes, self._shards = passes, next(iter(passes)).shards
@@ -164,7 +180,7 @@ class TestRun:
         def passed(outcome: Outcome) -> bool:
             return self._judge(part, command, outcome)[0] is Verdict.PASSED
 
-        finish = partial(self._finish, part, command)
+        finish = partial(self._weigh if self._fallback and part.shards == 1 else self._finish, part, command)
         self._work.submit(Job(self._title(part), command, True, expected, finish, passed, fresh, self._give_up))
 
     def _give_up(self) -> None:
@@ -178,6 +194,19 @@ class TestRun:
         if not self._testing.check_cases:
             case_report = case_report._replace(problem=None)
         return *judge(outcome, command, case_report, part.shards > 1 and self._testing.check_sharding), case_report
+
+    def _weigh(self, part: Part, command: Command, outcome: Outcome) -> None:
+        assert self._fallback
+        verdict, _, case_report = self._judge(part, command, outcome)
+        step = self._fallback.after(_Trial(self._passes, command, outcome), verdict, case_report)
+        if isinstance(step, RunAgain):
+            self._with_suite = step.with_suite
+            self._adopt(self._passes_of(1))
+            self._submit(part)
+        else:
+            self._fallback = None
+            self._adopt(step.passes)
+            self._finish(part, step.command, step.outcome)
 
     def _finish(self, part: Part, command: Command, outcome: Outcome) -> None:
         seconds = outcome.exit.seconds

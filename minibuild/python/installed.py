@@ -54,10 +54,10 @@ class InstalledPackages(NamedTuple):
 
 
 def installed_packages(interpreter: Interpreter, workspace: str, records: Records) -> InstalledPackages:
-    return _Survey(interpreter, workspace, records).run()
+    return _Digester(interpreter, workspace, records).run()
 
 
-class _Survey:
+class _Digester:
     """Digests an environment, noting what it meets."""
 
     def __init__(self, interpreter: Interpreter, workspace: str, records: Records) -> None:

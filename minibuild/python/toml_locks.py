@@ -13,7 +13,7 @@ from minibuild.cache.records import Records
 from minibuild.errors import BuildError, Location
 from minibuild.python.indexes import is_default_index
 from minibuild.python.locks import LockFile, Pin, as_url, normalise, parse_pin
-from minibuild.python.uv_graph import Edge, LockedPackage, Project, reach
+from minibuild.python.uv_graph import Edge, LockedPackage, LockedProject, reach
 
 Value = TypeVar("Value", str, list[Any], dict[str, Any])
 Table = dict[str, Any]
@@ -88,7 +88,7 @@ def _uv_lock(document: Table, entries: list[_PackageTable], folder: str, group: 
         with _at(location):
             nodes.append(_node(table))
     manifest = _get(document, "manifest", {})
-    project = Project(nodes, _edge_lists(manifest, "dependency-groups"), _list(manifest, "members", str))
+    project = LockedProject(nodes, _edge_lists(manifest, "dependency-groups"), _list(manifest, "members", str))
     for index, (marker, extras) in reach(project, group).items():
         table, location = entries[index]
         if not nodes[index].is_folder:

@@ -45,14 +45,14 @@ class LockedPackage(NamedTuple):
     groups: Mapping[str, Sequence[Edge]]
 
 
-class Project(NamedTuple):
+class LockedProject(NamedTuple):
     nodes: Sequence[LockedPackage]
     groups: Mapping[str, Sequence[Edge]]
     """Those of a workspace whose root is no package."""
     members: Sequence[str]
 
 
-def reach(project: Project, group: str | None) -> dict[int, tuple[str, tuple[str, ...]]]:
+def reach(project: LockedProject, group: str | None) -> dict[int, tuple[str, tuple[str, ...]]]:
     """Returns the marker and the extras of each node that a group, or else anything, needs, by its index."""
     by_name = defaultdict(list)
     for index, node in enumerate(project.nodes):
@@ -76,7 +76,7 @@ def reach(project: Project, group: str | None) -> dict[int, tuple[str, tuple[str
     return reached
 
 
-def _starts(project: Project, root: LockedPackage | None, group: str | None) -> Iterator[Edge]:
+def _starts(project: LockedProject, root: LockedPackage | None, group: str | None) -> Iterator[Edge]:
     if group is None:
         lists = [*project.groups.values(), *(edges for node in project.nodes for edges in node.groups.values())]
         yield from (edge for edges in lists for edge in edges)

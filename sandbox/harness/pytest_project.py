@@ -1,7 +1,8 @@
 """Runs one file of a project without BUILD files, as a `pytest` of the whole project would come upon it.
 
 pytest gets the same arguments as then, and so applies its own configuration and conftest.py files. It is only kept
-from looking at other files, each of which would become an input of this test.
+from looking at other files, each of which would become an input of this test. If minibuild asks for it, pytest does
+collect them, and then their cases and their errors are dropped.
 """
 
 from __future__ import annotations
@@ -36,6 +37,7 @@ class _Scope:
         self._root = root
         self._wanted = scope["file"] and {root / scope["file"], *(root / scope["file"]).parents}
         self._unwanted = {root / file for file in scope["other_files"]}
+        self._collects_all = bool(os.environ.pop("MINIBUILD_COLLECT_SUITE", ""))
 
     def _keeps(self, path: Path) -> bool:
         return path in self._wanted if self._wanted else path not in self._unwanted
@@ -56,6 +58,8 @@ class _Scope:
     @pytest.hookimpl(tryfirst=True)
     def pytest_collection(self, session: pytest.Session) -> None:
         """pytest never asks whether to ignore a path that it starts from."""
+        if self._collects_all:
+            return
         config = session.config
         paths = {word: Path(os.path.normpath(self._root / word.partition("::")[0])) for word in config.args}
         config.args[:] = [
@@ -66,8 +70,12 @@ class _Scope:
     def pytest_make_collect_report(self, collector: pytest.Collector) -> Generator[None, Any, None]:
         report = (yield).get_result()
         if isinstance(collector, pytest.Session):  # With --pyargs, it may have started from any module.
+            if self._collects_all:
+                return
             report.result[:] = [node for node in report.result if self._keeps(node.path)]
+        elif not self._keeps(collector.path) and (isinstance(collector, pytest.File) or not report.passed):
+            report.result, report.outcome, report.longrepr, report.call = [], "passed", None, None
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return None if self._keeps(collection_path) else True
+        return None if self._collects_all or self._keeps(collection_path) else True

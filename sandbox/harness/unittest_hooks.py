@@ -106,7 +106,7 @@ class _Hooks:
             elif not session.may_be_empty(0):
                 session.note("empty")
         reusable = _prune(test, dropped) if dropped else []
-        observer = _Observer(session, result)
+        observer = _ResultObserver(session, result)
         problem = None
         try:
             returned = result if id(test) in dropped else run()
@@ -181,7 +181,7 @@ def _name_of(case: Any, main: str) -> str:
     return main + name[len("__main__") :] if name.startswith("__main__.") else name
 
 
-class _Observer:
+class _ResultObserver:
     """Taps one result object. A proxy would not do: suites and cases keep state on the result, and test its type."""
 
     def __init__(self, session: Session, result: Any) -> None:

@@ -17,7 +17,7 @@ from ..bytecode import read_file
 from ..imports import is_standard
 from .loggers import watching_loggers
 from .patches import Patches
-from .snapshots import Snapshot, namespace_of
+from .snapshots import ModuleSnapshot, namespace_of
 from .spies import spying
 
 TYPE_CHECKING = False
@@ -99,7 +99,7 @@ class ImportRecorder:
                 return False
         return True
 
-    def hide(self) -> dict[str, Snapshot]:
+    def hide(self) -> dict[str, ModuleSnapshot]:
         """Returns a snapshot of each module that a recorded one imports."""
         for name in self._loaded.keys() - self._known:
             self.modules[name] = Recorded(self._loaded[name], None, [])
@@ -114,7 +114,7 @@ class ImportRecorder:
                     del namespace[child]
         names = {entry[1] for each in self.modules.values() for entry in each.journal if entry[0] == "imports"}
         names.update(("builtins", "io", "os", "posixpath", "sys", "time"))
-        snapshots = {name: Snapshot(name, self._loaded.get(name), not is_standard(name)) for name in names}
+        snapshots = {name: ModuleSnapshot(name, self._loaded.get(name), not is_standard(name)) for name in names}
         for name in self.modules:
             self._loaded.pop(name, None)
         return snapshots

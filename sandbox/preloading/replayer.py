@@ -19,7 +19,7 @@ from .loggers import logs_alike, reveal_logger
 from .patches import assign
 from .recorder import LISTS, Recorded, as_import_machinery, is_rewritten, look_at
 from .settings import SETTINGS
-from .snapshots import Snapshot, namespace_of
+from .snapshots import ModuleSnapshot, namespace_of
 from .usage import Usage
 
 TYPE_CHECKING = False
@@ -41,7 +41,7 @@ class Replayer:
     def __init__(
         self,
         hidden: dict[str, Recorded],
-        snapshots: dict[str, Snapshot],
+        snapshots: dict[str, ModuleSnapshot],
         required: dict[str, str],
         framework: set[str],
         path: list[str],

@@ -58,7 +58,7 @@ def _are_equal(one: object, other: object) -> bool:
         return False
 
 
-class Snapshot:
+class ModuleSnapshot:
     def __init__(self, name: str, module: object, with_containers: bool) -> None:
         """`with_containers` also copies its public lists, sets and dicts, in which a package may keep its settings."""
         self._name = name

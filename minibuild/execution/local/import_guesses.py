@@ -51,12 +51,15 @@ class ImportGuesses:
         calls_pytest = b"pytest.main(" in text or b"pytest.console_main(" in text
         is_script = b"__main__" in text or b".main(" in text
         has_tests = _PYTEST_STYLE.search(text) or (configurations and b"def test" in text)
-        runs_pytest = calls_pytest or description.get("main_module") == PYTEST
+        runs_pytest = calls_pytest or description.get("main_module") == PYTEST or description.get("pytest")
         if runs_pytest := runs_pytest or bool(description.get("harness") and has_tests and not is_script):
             starts += [path for path in configurations if _is_conftest_of(path, starts)]
         names = set(_imported_names(text))
+        roots = tuple(description.get("roots", ()))
+        if description.get("pytest"):  # A project's path is up to its environment. These are the usual layouts.
+            roots = (description["workspace"], f"{description['workspace']}/src")
         if any(map(_has_packages, sites)):
-            names = self._reach(starts if runs_pytest else [main], tuple(description.get("roots", ())))
+            names = self._reach(starts if runs_pytest else [main], roots)
         found = {module for name in names if (module := self._installed(name, sites))}
         if runs_pytest or any(name.partition(".")[0] == PYTEST for name in names):
             found = {module for module in found if module.partition(".")[0] not in (PYTEST, "_pytest")} | {PYTEST}
