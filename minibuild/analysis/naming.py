@@ -46,10 +46,12 @@ def _patterns_for(word: str, request: BuildRequest, loader: Loader) -> list[str]
     if main.has_folder(path) and "::" not in word:
         target = _package(path, loader).targets.get(name) if main.build_file(path) else None
         is_label = isinstance(target, Rule) and (target.rule_class.test or target.kind in ("test_suite", "alias"))
-        return [word if is_label or not main.packages_beneath(path) else f"//{join(path, '...')}"]
+        is_tree = isinstance(main, ProjectRepository) or main.packages_beneath(path)
+        return [f"//{join(path, '...')}" if is_tree and not is_label else word]
     if not main.is_file(path):
-        if "::" in word or (path.endswith(".py") and isinstance(main, ProjectRepository)):
-            raise BuildError(f"there is no file {path}", hint=did_you_mean(name, main.listing(folder)))
+        if "::" in word or (isinstance(main, ProjectRepository) and not _is_target(path, loader)):
+            kind = "file" if "." in name or "::" in word else "file or folder"
+            raise BuildError(f"there is no {kind} {path}", hint=did_you_mean(name, main.listing(folder)))
         return [word]
     if tests := [str(test.label) for test in _tests_holding(path, loader)]:
         return tests
@@ -59,6 +61,11 @@ def _patterns_for(word: str, request: BuildRequest, loader: Loader) -> list[str]
     if "::" in word:
         raise BuildError(f"no test has {path} among its sources", hint="add it to the srcs of a py_test")
     return [word]
+
+
+def _is_target(path: str, loader: Loader) -> bool:
+    folder, _, name = path.rpartition("/")
+    return bool(loader.workspace.main.build_file(folder)) and name in _package(folder, loader).targets
 
 
 def _tests_holding(path: str, loader: Loader) -> list[Rule]:

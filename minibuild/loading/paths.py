@@ -17,5 +17,18 @@ def path_of(pattern: str, folder: str) -> str | None:
 
 def named_paths(patterns: Iterable[str], folder: str) -> tuple[str, ...]:
     """Returns what pytest would be given. At the root, `...` stands for a bare `pytest`."""
-    paths = (path_of(pattern, folder) for pattern in patterns if not pattern.startswith("-"))
-    return tuple(path.removesuffix("/...") for path in paths if path is not None and path != "...")
+    return tuple(path for pattern in patterns if not pattern.startswith("-") for path in _meant_by(pattern, folder))
+
+
+def _meant_by(pattern: str, folder: str) -> list[str]:
+    """A label counts too, so that one which a run has printed can be typed."""
+    if (path := path_of(pattern, folder)) is not None:
+        return [] if path == "..." else [path.removesuffix("/...")]
+    package, _, name = pattern.partition(":")
+    path = path_of(package.removeprefix("//") or ".", "" if package.startswith("//") else folder)
+    if path is None or path == "...":
+        return []
+    if path.endswith("/...") or name in ("all", "*", "all-targets"):
+        return [path.removesuffix("/...")] if path else []
+    stem = posixpath.join(path, name or posixpath.basename(path))
+    return [f"{stem}.py", *([stem.removesuffix("_test")] if stem.endswith((".txt_test", ".rst_test")) else [])]

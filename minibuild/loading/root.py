@@ -16,11 +16,11 @@ ROOT_MARKS = (*_BAZEL_MARKS, "minibuild.toml")
 
 PYTEST_CONFIG_FILES = {
     **dict.fromkeys(("pytest.toml", ".pytest.toml", "pytest.ini", ".pytest.ini"), rb""),
-    "pyproject.toml": rb"(?m)^\W*tool\W+pytest\b(?![-_])",
-    "tox.ini": rb"(?m)^\W*\[pytest\]",
-    "setup.cfg": rb"(?m)^\W*\[tool:pytest\]",
+    "pyproject.toml": rb"(?m)^[^\w#\n]*tool[^\w#]+pytest\b(?!-)",
+    "tox.ini": rb"(?m)^[^\w#;\n]*\[pytest\]",
+    "setup.cfg": rb"(?m)^[^\w#;\n]*\[tool:pytest\]",
 }
-"""In pytest's order of preference, each with the text that makes it pytest's."""
+"""In pytest's order of preference, each with the text that shows it to be pytest's without parsing it."""
 _PACKAGING_FILES = ("pyproject.toml", "setup.py", "setup.cfg", "tox.ini")
 
 ENVIRONMENT_MARKS = ("pyvenv.cfg", "conda-meta")

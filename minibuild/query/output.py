@@ -9,6 +9,7 @@ from typing import Any
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Role
 from minibuild.loading.labels import Label
+from minibuild.loading.project.repository import ProjectRepository
 from minibuild.loading.targets import OutputFile, PackageGroup, PackageSpec, Rule, SourceFile
 from minibuild.query.attributes import as_json, possible_values, value_of
 from minibuild.query.graph import Node, QueryGraph, UndeclaredNode, kind_of
@@ -42,7 +43,9 @@ def _location(label: Label, node: Node) -> str:
     absolute = node.package.repository.absolute
     if isinstance(node, SourceFile):
         return f"{absolute(label.path)}:1:1"
-    return str(node.location._replace(file=absolute(node.package.build_label.path)))
+    is_written = not isinstance(node.package.repository, ProjectRepository)
+    file = node.package.build_label.path if is_written else node.location.file
+    return str(node.location._replace(file=absolute(file)))
 
 
 def _packages(labels: Sequence[Label], graph: QueryGraph) -> Iterable[str]:

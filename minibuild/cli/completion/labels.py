@@ -16,7 +16,7 @@ from minibuild.cli.options.startup import Startup
 from minibuild.errors import BuildError
 from minibuild.loading.labels import MAIN, join
 from minibuild.loading.repository import Repository
-from minibuild.loading.root import find_root
+from minibuild.loading.root import find_root, is_project
 from minibuild.loading.sources import Sources
 
 if TYPE_CHECKING:
@@ -36,7 +36,9 @@ class Labels:
     def candidates(self, word: str, command: str) -> Iterator[Candidate]:
         """`command` decides which targets are worth offering."""
         wildcards = command != "run"
-        if ":" in word:
+        if is_project(self._root):
+            yield from self._in_project(word, wildcards)
+        elif ":" in word:
             yield from self._targets(word.partition(":")[0], command)
         elif word.startswith("@"):
             name, slashes, path = word.partition("//")
@@ -56,6 +58,32 @@ class Labels:
             yield from _packages(main, start, base, word.removeprefix(start), wildcards)
             if not word:
                 yield Candidate("//")
+
+    def _in_project(self, word: str, wildcards: bool) -> Iterator[Candidate]:
+        """Offers paths, until the word looks like a label. The environment is not asked, since it may need making."""
+        from minibuild.loading.overrides import LoadingSettings, Project
+        from minibuild.loading.paths import path_of
+        from minibuild.loading.project.repository import ProjectRepository
+
+        settings = LoadingSettings(self._root, project=Project(), environ=os.environ)
+        project = ProjectRepository(settings, Sources(), lambda location, text: None)
+        base = "" if word.startswith("//") else self._folder
+        if ":" in word:
+            package = word.partition(":")[0]
+            path = path_of(package.removeprefix("//") or ".", base)
+            names = [label.name for label in project.tests if label.package == path]
+            yield from (Candidate(f"{package}:{name}", "py_test") for name in names)
+            if names and wildcards:
+                yield Candidate(f"{package}:all", "every rule")
+        elif word.startswith("/"):
+            yield from _packages(project, "//", "", word[2:], wildcards)
+        else:
+            lead = word[: word.rfind("/") + 1]
+            if (folder := path_of(lead or ".", base)) is not None:
+                prefix = folder and f"{folder}/"
+                files = (scope.file for scope in project.tests.values() if scope.file)
+                parts = (file.removeprefix(prefix).partition("/") for file in files if file.startswith(prefix))
+                yield from (Candidate(lead + name + slash) for name, slash, _ in parts)
 
     def _targets(self, package: str, command: str) -> Iterator[Candidate]:
         from minibuild.loading.patterns import parse_pattern

@@ -80,6 +80,8 @@ def read_table(path: str, shown: str, keys: Iterable[str] = ()) -> Table:
     except ValueError:
         raise UsageError("a number is too large", Location(shown)) from None
     for key in keys:
+        if not isinstance(table.values.get(key, {}), dict):
+            raise table.error(key, f"'{key}' must be a table")
         table = table.table(key)
     _check_values(table)
     return table

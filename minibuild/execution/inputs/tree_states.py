@@ -1,7 +1,7 @@
 """What a process would find at each path of its tree, as text that a key can hold.
 
 A file counts by its content even if it was only examined, since its time follows from that. A folder counts by its
-names, which also covers those that were looked for in vain.
+names and their kinds, as a listing shows them. That also covers those that were looked for in vain.
 """
 
 from __future__ import annotations
@@ -14,6 +14,8 @@ from minibuild.execution.inputs.contents import Contents, spelled
 from minibuild.execution.inputs.trees import files_and_folders
 
 _ABSENT = "\0"
+_FOLDER, _LINK = "/", "//"
+"""What follows such a name in the state of its folder."""
 
 
 class TreeStates:
@@ -24,10 +26,10 @@ class TreeStates:
         self._workspace = workspace
         self._entries, folders = files_and_folders(contents.layout(inputs, self.installations), [workspace])
         self._names: dict[str, list[str]] = {folder: [] for folder in ("", *folders)}
-        for paths, ending in ((self._entries, ""), (folders, "/")):
-            for path in paths:
-                folder, _, name = path.rpartition("/")
-                self._names[folder].append(name + ending)
+        endings = {path: "" if isinstance(entry, Blob) else _LINK for path, entry in self._entries.items()}
+        for path, ending in (endings | dict.fromkeys(folders, _FOLDER)).items():
+            folder, _, name = path.rpartition("/")
+            self._names[folder].append(name + ending)
 
     def of(self, paths: Iterable[str]) -> dict[str, str]:
         """A folder's path ends in a slash."""
@@ -39,8 +41,10 @@ class TreeStates:
             if (new := self._state(path)) in (old, _ABSENT):  # The folder above tells of what is gone.
                 continue
             if _is_folder(path):
-                before, now = set(old.split("\0")), set(new.split("\0"))
-                found |= {(path + name, "was added" if name in now else "was removed") for name in before ^ now if name}
+                before, now = ({name.removesuffix(_LINK): name for name in each.split("\0")} for each in (old, new))
+                for name, _ in before.items() ^ now.items():
+                    verb = "was removed" if name not in now else "changed" if name in before else "was added"
+                    found |= {(path + name, verb)} if name else set()
             else:
                 found.add((path, "changed"))
         return [f"{path.removeprefix(self._workspace + '/')} {verb}" for path, verb in sorted(found)]

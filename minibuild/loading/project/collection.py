@@ -9,11 +9,13 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterable, Sequence
 from fnmatch import fnmatchcase
+from itertools import pairwise
 
 from minibuild.loading.globs import matches
 from minibuild.loading.project.pytest_config import PytestConfig
 
 _OPAQUE_OPTIONS = ("--pyargs", "--override-ini", "--config-file", "--rootdir", "-o", "-c")
+_OPTIONS_WITH_PATHS = ("--ignore", "--ignore-glob", "--deselect", "--cov", "--rootdir", "--confcutdir", "-p")
 
 
 class Collection:
@@ -29,8 +31,9 @@ class Collection:
         """Returns the files of a bare `pytest`."""
         patterns = [_normal(pattern) for pattern in self._config.testpaths]
         starts = {path for pattern in patterns for path in self._matching(pattern)} or {""}
-        # Any such word may be an argument, or only the value of an option.
-        starts |= self._paths.intersection(_normal(word) for word in self._config.addopts if word)
+        # A word that follows any other option may be an argument, or only its value.
+        pairs = pairwise(("", *self._config.addopts))
+        starts |= self._paths & {_normal(word) for last, word in pairs if word and last not in _OPTIONS_WITH_PATHS}
         return sorted({file for start in starts for file in self.beneath(start)})
 
     def beneath(self, start: str) -> list[str]:

@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import re
 import shlex
 from collections.abc import Mapping
 from typing import Any, NamedTuple
@@ -30,38 +29,43 @@ class PytestConfig(NamedTuple):
         ]
 
 
+_KEYS = PytestConfig._fields[1:]
+
+
 def read_pytest_config(repository: Repository) -> PytestConfig:
     for name, mark in PYTEST_CONFIG_FILES.items():
         if repository.is_file(name):
             text = repository.sources.read_text(repository.absolute(name), name)
-            if re.search(mark.decode(), text):
-                given = _toml_settings(name, text) if name.endswith(".toml") else _ini_settings(name, text)
-                known = {key: _words(given[key], key, name) for key in PytestConfig._fields[1:] if key in given}
+            read = _toml_settings if name.endswith(".toml") else _ini_settings
+            given = read(name, text) if "pytest" in text else None
+            if given is not None or not mark:
+                known = {key: _words(value, key, name) for key, value in (given or {}).items() if key in _KEYS}
                 return PytestConfig(name, **known)
     return PytestConfig()
 
 
-def _toml_settings(name: str, text: str) -> Mapping[str, Any]:
+def _toml_settings(name: str, text: str) -> Mapping[str, Any] | None:
     import tomli
 
     try:
         table = tomli.loads(text)
     except tomli.TOMLDecodeError as error:
         raise BuildError(error.msg, Location(name, error.lineno, error.colno)) from None
-    for key in ("tool", "pytest", "ini_options"):
-        if isinstance(table.get(key), dict):
-            table = table[key]
-    return table
+    for key in ("tool", "pytest") if name == "pyproject.toml" else ("pytest",):
+        if not isinstance(table.get(key), dict):
+            return None
+        table = table[key]
+    return table["ini_options"] if isinstance(table.get("ini_options"), dict) else table or None
 
 
-def _ini_settings(name: str, text: str) -> Mapping[str, Any]:
+def _ini_settings(name: str, text: str) -> Mapping[str, Any] | None:
     import iniconfig
 
     try:
         sections = iniconfig.IniConfig(name, text).sections
     except iniconfig.ParseError as error:
         raise BuildError(error.msg, Location(name, error.lineno + 1)) from None
-    return sections.get("tool:pytest" if name == "setup.cfg" else "pytest", {})
+    return sections.get("tool:pytest" if name == "setup.cfg" else "pytest")
 
 
 def _words(value: object, key: str, file: str) -> tuple[str, ...]:

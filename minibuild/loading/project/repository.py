@@ -61,6 +61,10 @@ class ProjectRepository(Repository):
     def snapshot(self) -> Snapshot:
         return self._survey.snapshot
 
+    @property
+    def tests(self) -> dict[Label, PytestScope]:
+        return {label: scope for tests in self._survey.tests.values() for label, scope in tests.items()}
+
     def build_file(self, folder: str) -> str | None:
         """There is no such file. It only names the package in messages."""
         return join(folder, BUILD_FILES[0]) if PackageId(MAIN, folder) in self._survey.tests else None
@@ -92,9 +96,14 @@ class ProjectRepository(Repository):
     def _survey(self) -> _Survey:
         with self.sources.dependencies.scope(EVERYTHING):
             snapshot, config = take_snapshot(self.root, self.sources, self._settings.environ), read_pytest_config(self)
-            files = [*snapshot.files, *filter(self.is_file, snapshot.links)]
+            if config.file in snapshot.left_out:  # pytest goes by it, whatever git says.
+                left_out = tuple(path for path in snapshot.left_out if path != config.file)
+                files, built = (*snapshot.files, str(config.file)), (*snapshot.built, str(config.file))
+                snapshot = snapshot._replace(files=files, left_out=left_out, built=built)
+            files = (*snapshot.files, *filter(self.is_file, snapshot.links))
             collection = Collection(config, files)
-            arguments = {file: (path,) for path in self._project.named_paths for file in collection.beneath(path)}
+            named = self._project.named_paths
+            arguments = {file: (path or ".",) for path in named for file in collection.beneath(path)}
             found = arguments | dict.fromkeys(collection.by_default(), ())
             tests: dict[PackageId, dict[Label, PytestScope]] = {_ROOT: {}}
             labels = {file: label for file in sorted(found) if (label := _label_of(file))}
@@ -136,7 +145,7 @@ class ProjectRepository(Repository):
 
     def _extra_files(self) -> Iterator[tuple[Label, Snapshot]]:
         for number, options in enumerate(self._project.tests):
-            files = [scope.file or "" for tests in self._survey.tests.values() for scope in tests.values()]
+            files = [scope.file or label.name for label, scope in self.tests.items()]
             if not any(_covers(options.pattern, file) for file in files):
                 self._warn(options.location, f"'{options.pattern}' matches no file that pytest collects")
             if options.data:

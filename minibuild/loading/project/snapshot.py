@@ -59,7 +59,7 @@ class _Walk:
         while pending:
             pending += self._visit(*pending.pop())
         present = {*self._files, *self._folders}
-        links = {path: target for path, target in sorted(self._links.items()) if self._stays_inside(path, present)}
+        links = {path: target for path in sorted(self._links) if (target := self._target_inside(path, present))}
         for path in self._links.keys() - links.keys():
             # A folder elsewhere may hold any amount of data.
             kind = self._sources.kind(f"{self._root}/{path}")
@@ -104,14 +104,17 @@ class _Walk:
         is_cache = folder.endswith("node_modules") or os.path.isfile(f"{absolute}/CACHEDIR.TAG")
         return is_cache and (folder in self._ignored or not self._has_git)
 
-    def _stays_inside(self, link: str, present: set[str]) -> bool:
-        """A link that dangles in the checkout dangles in the snapshot too."""
-        target = self._links[link]
-        written = os.path.normpath(os.path.join(os.path.dirname(link), target))
-        if written.partition("/")[0] in ("", ".."):
-            return self._sources.kind(f"{self._root}/{link}") is None
+    def _target_inside(self, link: str, present: set[str]) -> str | None:
+        """Returns what the link says in the snapshot, or None if it leads out. One that dangles does so there too."""
+        target, folder = self._links[link], os.path.dirname(link)
+        if self._sources.kind(f"{self._root}/{link}") is None:
+            return target
         real = os.path.relpath(os.path.realpath(f"{self._root}/{link}"), os.path.realpath(self._root))
-        return real in present or real == "." or self._sources.kind(f"{self._root}/{link}") is None
+        if real not in present and real != ".":
+            return None
+        # The snapshot lies elsewhere, so a way that leaves the root does not come back.
+        leaves_root = os.path.normpath(os.path.join(folder, target)).partition("/")[0] in ("", "..")
+        return os.path.relpath(f"/{real}", f"/{folder}") if leaves_root else target
 
     def _ask_git(self, folder: str) -> None:
         """Notes what git ignores in a checkout or a submodule."""
@@ -121,7 +124,7 @@ class _Walk:
             return
         to_top, *deciding = places.removesuffix("\n").split("\n")
         deciding += (f"{'../' * depth}.gitignore" for depth in range(1, to_top.count("/") + 1))
-        for path in deciding:
+        for path in (*deciding, self._users_ignore_file(absolute)):
             self._depend_on(os.path.normpath(os.path.join(absolute, path)))
         listed = self._git(absolute, "ls-files", "-z", "--others", "--ignored", "--exclude-standard", "--directory")
         ignored = [path.removesuffix("/") for path in (listed or "").split("\0") if path]
@@ -130,9 +133,15 @@ class _Walk:
             self._has_git = True
             self._ignored.update(join(folder, path) for path in ignored)
 
+    def _users_ignore_file(self, checkout: str) -> str:
+        settings = self._environ.get("XDG_CONFIG_HOME") or f"{self._environ.get('HOME', '')}/.config"
+        named = self._git(checkout, "config", "--path", "core.excludesFile") or ""
+        return named.removesuffix("\n") or f"{settings}/git/ignore"
+
     def _depend_on(self, path: str) -> None:
         with suppress(BuildError):
-            self._sources.read(path, path)
+            if self._sources.is_file(path):
+                self._sources.read(path, path)
 
     def _git(self, folder: str, *arguments: str) -> str | None:
         command = ["git", "-C", folder, "-c", "core.fsmonitor=false", *arguments]
