@@ -42,6 +42,8 @@ def _patterns_for(word: str, request: BuildRequest, loader: Loader) -> list[str]
     main, path = loader.workspace.main, path_of(word, request.folder)
     if path is None or path.endswith("...") or not (request.run_tests or isinstance(main, ProjectRepository)):
         return [word]
+    if path.partition("/")[0] == "..":
+        raise BuildError(f"{word} lies outside {main.root}", hint="change to its folder to test it")
     folder, _, name = path.rpartition("/")
     if main.has_folder(path) and "::" not in word:
         target = _package(path, loader).targets.get(name) if main.build_file(path) else None
@@ -50,8 +52,12 @@ def _patterns_for(word: str, request: BuildRequest, loader: Loader) -> list[str]
         return [f"//{join(path, '...')}" if is_tree and not is_label else word]
     if not main.is_file(path):
         if "::" in word or (isinstance(main, ProjectRepository) and not _is_target(path, loader)):
-            kind = "file" if "." in name or "::" in word else "file or folder"
-            raise BuildError(f"there is no {kind} {path}", hint=did_you_mean(name, main.listing(folder)))
+            hint = did_you_mean(name, main.listing(folder))
+            if "." in name or "::" in word:
+                raise BuildError(f"there is no file {path}", hint=hint)
+            # Here -k is --keep_going, so the value of pytest's -k arrives as a pattern.
+            hint = hint or (None if "/" in word else "to choose cases by name, use --test_filter")
+            raise BuildError(f"there is no file or folder {path}", hint=hint)
         return [word]
     if tests := [str(test.label) for test in _tests_holding(path, loader)]:
         return tests

@@ -22,31 +22,35 @@ def advise(test: Test, attempt: Attempt, command: CommandEnvironment) -> Iterato
     log, modules = logs.excerpt(attempt.log, _LOG_BYTES), attempt.case_report.missing_modules
     main = command.loader.workspace.main
     sources = [file.short_path for file in test.files.to_list() if file.is_source]
-    table = f'[tool.minibuild.tests."{next(iter(sources), "**")}"] in pyproject.toml'
+    file = next(iter(sources), "**")
     if isinstance(main, ProjectRepository):
-        yield from _on_missing_files(main, log, modules, table)
+        yield from _on_missing_files(main, log, modules, file)
     elif modules:
         from minibuild.check.module_owners import advise_on_import
 
         advice = (advise_on_import(module, str(test.label), command.loader) for module in modules)
         yield from filter(None, [next(filter(None, advice), None)])
     if _NETWORK_ERRORS.search(log) and not command.machine.network_for(requirements_of_test(test.tags)):
-        place = f"under {table}" if test.in_project else f"to {test.label}"
+        place = f"under {_table(file)}" if test.in_project else f"to {test.label}"
         yield f'its sandbox has no network: add tags = ["requires-network"] {place}'
 
 
-def _on_missing_files(project: ProjectRepository, log: str, modules: Sequence[str], table: str) -> Iterator[str]:
+def _table(test_file: str) -> str:
+    return f'[tool.minibuild.tests."{test_file}"] in pyproject.toml'
+
+
+def _on_missing_files(project: ProjectRepository, log: str, modules: Sequence[str], test_file: str) -> Iterator[str]:
     snapshot, words = project.snapshot, set(re.findall(r"[\w.+@-]+", log))
     stems = {part for module in modules for part in module.split(".")}
     for path in (*snapshot.left_out, ".git/"):
-        name = path.removesuffix("/").rpartition("/")[2]
+        name = (bare := path.removesuffix("/")).rpartition("/")[2]
         # A folder's name, such as `build`, may be any word of the log, unless it stands as a path.
         as_path = name in words and re.search(rf"""[/'"]{re.escape(name)}[/'"]|\b{re.escape(name)}/""", log)
         is_named = as_path or name.removesuffix(".py") in stems or (path == ".git/" and "not a git repository" in log)
-        if is_named and project.sources.kind(project.absolute(path.removesuffix("/"))):
+        if is_named and project.sources.kind(project.absolute(bare)) and not project.adds(bare, test_file):
             why = "tests see neither git's own files, nor what it ignores, nor linked folders outside the project"
             yield f"the checkout has {path}, but {why}"
-            yield f'to give it to this test, add data = ["{path.removesuffix("/")}"] under {table}'
+            yield f'to give it to this test, add data = ["{bare}"] under {_table(test_file)}'
             return
     for folder in ("", "src/"):
         for top in (module for module in modules if "." not in module):

@@ -46,6 +46,7 @@ class CommandEnvironment:
     def loader(self) -> Loader:
         from minibuild.builtins.predeclared import BUILTINS
         from minibuild.loading.loader import Loader, Messages
+        from minibuild.loading.paths import named_paths
 
         cache, notices = self.cache, self.notices
         if name := self.settings.suggested_profile():
@@ -57,6 +58,9 @@ class CommandEnvironment:
             repositories_folder=cache.repositories,
             pin=cache.pins.pin,
         )
+        if settings.project and self.settings.narrowing.last_failed:  # They may lie outside pytest's `testpaths`.
+            named = (*named_paths(self.failures.labels(), ""), *settings.project.named_paths)
+            settings = settings._replace(project=settings.project._replace(named_paths=named))
         messages = Messages(notices.print, notices.inform, notices.warn, notices.note)
         return Loader(settings, self.sources, cache.memos, BUILTINS, messages)
 

@@ -53,6 +53,11 @@ def test_a_label_that_a_run_has_printed_can_be_typed(app):
     assert app.run("test", "//extra:check").verdicts.keys() == {"//extra:check"}
 
 
+def test_last_failed_remembers_a_file_outside_testpaths(app):
+    app.write({"extra/check.py": "assert False"}).run("test", "extra/check.py", code=3)
+    assert app.write({"extra/check.py": PASSING}).run("test", "--last_failed").verdicts == {"//extra:check": "PASSED"}
+
+
 def test_node_ids(app):
     assert app.run("test", "tests/test_a.py::test_a", *SPEAK).seen == ["a 1", "a a::b.c"]
     words = ("test_a.py::test_a[a::b.c]", "test_a.py::TestB")
@@ -70,6 +75,8 @@ def test_mistakes(app):
         "docs/page.md": "docs/page.md is no test: pytest collects no such file",
         "docs": "pytest collects no file beneath //docs",
         "test": "there is no file or folder test\n  did you mean 'tests'?",
+        "slow": "to choose cases by name, use --test_filter",
+        "../home": "change to its folder to test it",
         "-tests/test_a.py::test_a": "write --test_arg=--deselect=tests/test_a.py::test_a",
     }.items():
         assert app.error("test", "--", word).endswith(expected), word

@@ -120,13 +120,22 @@ def hints(result):
     return re.findall(r"^  ((?:the checkout has|to give it|its sandbox|\w+ is not on the path).*)", result.err, re.M)
 
 
-def test_the_hint_for_an_ignored_file_works_when_followed(project):
-    source = "def test_it():\n    open('out/deep/data')"
-    git(project.write({".gitignore": "out\nit", "out/deep/data": "", "it": "", "t/test_a.py": source}).root, "init")
+@pytest.mark.parametrize(
+    ("use", "missing"), [("open('out/deep/data')", "out/"), ("subprocess.run(['git', 'status'], check=True)", ".git/")]
+)
+def test_the_hint_for_a_missing_file_works_when_followed(project, use, missing):
+    files = {".gitignore": "out\nit", "it": "", "out/deep/data": "", "out/deep/BUILD": ""}
+    git(project.write({**files, "t/test_a.py": f"import subprocess\ndef test_it():\n    {use}"}).root, "init")
     why, fix = hints(project.run("test", code=3))
-    assert why.startswith("the checkout has out/, but")
+    assert why.startswith(f"the checkout has {missing}, but")
     setting, table = re.fullmatch(r"to give it to this test, add (.*) under (.*) in pyproject.toml", fix).groups()
     project.write({"pyproject.toml": f"{table}\n{setting}"}).run("test")
+
+
+def test_a_file_that_the_test_was_given_gets_no_hint(project):
+    project.write({".gitignore": "data", "data": "", "pyproject.toml": '[tool.minibuild.tests."**"]\ndata = ["data"]'})
+    git(project.write({"test_a.py": "assert open('data').read(), 'data'"}).root, "init")
+    assert hints(project.run("test", code=3)) == []
 
 
 def test_the_hint_for_a_module_that_is_not_on_the_path_works_when_followed(project):

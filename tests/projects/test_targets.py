@@ -117,6 +117,13 @@ def test_what_only_pytest_can_find_runs_in_one_more_test(project):
     assert result.seen == ["test_a", "test_b:c", "x.case"]
 
 
+def test_tests_behind_a_link_to_a_folder_run(project):
+    project.write({"pytest.ini": "[pytest]\ntestpaths = tests", "tests/test_a.py": "", "data/file": ""})
+    (project.root / "tests/linked").symlink_to("../data")
+    assert targets(project) == ["//tests:test_a"]
+    assert "1 passing" in project.write({"data/test_b.py": PASSING}).run("test", ":other_tests").out
+
+
 def test_a_file_in_which_no_case_runs_is_skipped(project):
     files = {
         "conftest.py": "collect_ignore = ['test_ignored.py']",

@@ -14,7 +14,7 @@ from itertools import pairwise
 from minibuild.loading.globs import matches
 from minibuild.loading.project.pytest_config import PytestConfig
 
-_OPAQUE_OPTIONS = ("--pyargs", "--override-ini", "--config-file", "--rootdir", "-o", "-c")
+_OPAQUE_OPTIONS = ("--pyargs", "--override-ini", "--config-file", "--rootdir", "-o", "-c", "@")
 _OPTIONS_WITH_PATHS = ("--ignore", "--ignore-glob", "--deselect", "--cov", "--rootdir", "--confcutdir", "-p")
 
 

@@ -2,6 +2,9 @@
 
 from __future__ import annotations
 
+import posixpath
+import re
+from bisect import bisect
 from collections.abc import Callable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
@@ -25,6 +28,7 @@ from minibuild.loading.targets import Package, Rule
 _ROOT = PackageId(MAIN, "")
 _SNAPSHOT = Label(_ROOT, "project_files")
 _OTHER_TESTS = Label(_ROOT, "other_tests")
+_WIDENS_COLLECTION = re.compile(rb"pytest_collect_file|pytest_collect_directory|python_files")
 
 
 class ProjectRules(NamedTuple):
@@ -65,6 +69,11 @@ class ProjectRepository(Repository):
     def tests(self) -> dict[Label, PytestScope]:
         return {label: scope for tests in self._survey.tests.values() for label, scope in tests.items()}
 
+    def adds(self, path: str, test_file: str) -> bool:
+        """Whether the settings give a path to the test of a file."""
+        given = (each.data for each in self._project.tests if _covers(each.pattern, test_file))
+        return any(_covers(pattern, path) for patterns in given for pattern in patterns)
+
     def build_file(self, folder: str) -> str | None:
         """There is no such file. It only names the package in messages."""
         return join(folder, BUILD_FILES[0]) if PackageId(MAIN, folder) in self._survey.tests else None
@@ -98,7 +107,7 @@ class ProjectRepository(Repository):
             snapshot, config = take_snapshot(self.root, self.sources, self._settings.environ), read_pytest_config(self)
             if config.file in snapshot.left_out:  # pytest goes by it, whatever git says.
                 left_out = tuple(path for path in snapshot.left_out if path != config.file)
-                files, built = (*snapshot.files, str(config.file)), (*snapshot.built, str(config.file))
+                files, built = tuple(sorted((*snapshot.files, str(config.file)))), (*snapshot.built, str(config.file))
                 snapshot = snapshot._replace(files=files, left_out=left_out, built=built)
             files = (*snapshot.files, *filter(self.is_file, snapshot.links))
             collection = Collection(config, files)
@@ -109,7 +118,8 @@ class ProjectRepository(Repository):
             labels = {file: label for file in sorted(found) if (label := _label_of(file))}
             for file, label in labels.items():
                 tests.setdefault(label.package_id, {})[label] = PytestScope(config.file, found[file], file)
-            if len(labels) < len(found) or not collection.is_certain() or self._has_collecting_hook(files):
+            is_whole = len(labels) == len(found) and collection.is_certain() and not _has_linked_tests(snapshot, config)
+            if not is_whole or self._has_collecting_hook(files):
                 tests[_ROOT][_OTHER_TESTS] = PytestScope(config.file, (), None, tuple(labels))
             if any(word.startswith("--cov") for word in config.addopts):
                 problem = "pytest-cov is turned off, and its thresholds with it, since each file runs alone"
@@ -118,7 +128,7 @@ class ProjectRepository(Repository):
 
     def _has_collecting_hook(self, files: Sequence[str]) -> bool:
         conftests = (file for file in files if file.rpartition("/")[2] == "conftest.py")
-        hooks = (b"pytest_collect_file" in self.read(file) for file in conftests)
+        hooks = (_WIDENS_COLLECTION.search(self.read(file)) for file in conftests)
         return any(hooks) or self._settings.has_collecting_plugin()
 
     def _attributes(self, label: Label, scope: PytestScope) -> dict[str, object]:
@@ -149,19 +159,37 @@ class ProjectRepository(Repository):
             if not any(_covers(options.pattern, file) for file in files):
                 self._warn(options.location, f"'{options.pattern}' matches no file that pytest collects")
             if options.data:
-                yield _extra_label(number), Snapshot(tuple(sorted(self._data_of(options))))
+                yield _extra_label(number), self._data_of(options)
 
-    def _data_of(self, options: TestOptions) -> set[str]:
-        on_disk, found = Repository(MAIN, self.root, self.sources, {}), set[str]()
+    def _data_of(self, options: TestOptions) -> Snapshot:
+        on_disk, found = _Checkout(MAIN, self.root, self.sources, {}), set[str]()
         for pattern in options.data:
-            paths = {path for each in (pattern, f"{pattern}/**") for path in globs.find(on_disk, "", each, _FILES)}
+            paths = {path for each in (pattern, f"{pattern}/**") for path in globs.find(on_disk, "", each, _ENTRIES)}
             if not paths:
                 self._warn(options.location, f"in 'data': '{pattern}' matches no file")
             found |= paths
-        return found
+        files, filled = set(filter(self.is_file, found)), set(map(posixpath.dirname, found))
+        return Snapshot(tuple(sorted(files)), empty_folders=tuple(sorted(found - files - filled)))
 
 
-_FILES = frozenset([globs.Found.FILE])
+class _Checkout(Repository):
+    def build_file(self, folder: str) -> None:
+        """A stray BUILD file is only data, and stops no glob."""
+
+
+_ENTRIES = frozenset([globs.Found.FILE, globs.Found.FOLDER])
+
+
+def _has_linked_tests(snapshot: Snapshot, config: PytestConfig) -> bool:
+    """Whether pytest finds tests through a link to a folder."""
+    through_links = set()
+    for link, target in snapshot.links.items():
+        folder = posixpath.normpath(posixpath.join(posixpath.dirname(link), target)) + "/"
+        beneath = snapshot.files[bisect(snapshot.files, folder) : bisect(snapshot.files, f"{folder}\U0010ffff")]
+        through_links |= {f"{link}/{file.removeprefix(folder)}" for file in beneath}
+    if not through_links:
+        return False
+    return not through_links.isdisjoint(Collection(config, [*snapshot.files, *through_links]).by_default())
 
 
 def _covers(pattern: str, path: str) -> bool:
