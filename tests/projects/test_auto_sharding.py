@@ -34,6 +34,7 @@ def shards(project):
     return len([*project.root.glob("minibuild-testlogs/test_a/**/test.log")])
 
 
+@pytest.mark.only_at("namespaces")
 def test_a_slow_file_is_sharded_when_it_next_has_to_run(slow):
     slow.write({"README": "one"}).run("test")
     assert slow.write({"README": "two"}).run("test").verdicts == {"//:test_a": "cached PASSED"}

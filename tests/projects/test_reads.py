@@ -3,6 +3,7 @@
 import dataclasses
 import os
 import shutil
+import venv
 
 import pytest
 
@@ -115,6 +116,23 @@ def test_in_a_project_an_edit_runs_only_the_files_that_it_reaches(project):
         result = project.write({name: f"{PASSING}# Edited."}).run("test", "--explain")
         assert explanations(result) == {f"test_{each}": f"{name} changed" for each in expected}
     assert ran(project.write({"README": ""}).run("test", "--rerun=declared")) == {"test_a", "test_b"}
+
+
+@observed
+def test_an_editable_install_leads_a_child_into_the_snapshot(project):
+    venv.create(project.root / ".venv", symlinks=True)
+    del project.env["VIRTUAL_ENV"]
+    [site] = project.root.glob(".venv/lib/*/site-packages")
+    (site / "app.pth").write_text(f"{project.root}/src")
+    source = """
+        import subprocess, sys
+
+        def test_it():
+            subprocess.run([sys.executable, "-I", "-c", "import app"], check=True, cwd="/")
+    """
+    project.write({"src/app.py": "", "src/other.py": "", "test_a.py": source}).run("test")
+    assert ran(project.write({"src/other.py": "assert False"}).run("test")) == set()
+    project.write({"src/app.py": "assert False"}).run("test", code=3)
 
 
 @observed
