@@ -162,7 +162,7 @@ class ProjectRepository(Repository):
                 yield _extra_label(number), self._data_of(options)
 
     def _data_of(self, options: TestOptions) -> Snapshot:
-        on_disk, found = _Checkout(MAIN, self.root, self.sources, {}), set[str]()
+        on_disk, found = _WithoutPackages(MAIN, self.root, self.sources, {}), set[str]()
         for pattern in options.data:
             paths = {path for each in (pattern, f"{pattern}/**") for path in globs.find(on_disk, "", each, _ENTRIES)}
             if not paths:
@@ -172,7 +172,7 @@ class ProjectRepository(Repository):
         return Snapshot(tuple(sorted(files)), empty_folders=tuple(sorted(found - files - filled)))
 
 
-class _Checkout(Repository):
+class _WithoutPackages(Repository):
     def build_file(self, folder: str) -> None:
         """A stray BUILD file is only data, and stops no glob."""
 
