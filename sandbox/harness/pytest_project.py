@@ -2,7 +2,7 @@
 
 pytest gets the same arguments as then, and so applies its own configuration and conftest.py files. It is only kept
 from looking at other files, each of which would become an input of this test. If minibuild asks for it, pytest does
-collect them, and then their cases and their errors are dropped.
+import them, but their cases and their errors are dropped.
 """
 
 from __future__ import annotations
@@ -75,6 +75,11 @@ class _Scope:
             report.result[:] = [node for node in report.result if self._keeps(node.path)]
         elif not self._keeps(collector.path) and (isinstance(collector, pytest.File) or not report.passed):
             report.result, report.outcome, report.longrepr, report.call = [], "passed", None, None
+
+    @pytest.hookimpl(tryfirst=True)
+    def pytest_pycollect_makeitem(self, collector: pytest.Collector) -> list[pytest.Item] | None:
+        """Of another file, only the import is wanted."""
+        return None if self._keeps(collector.path) else []
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:

@@ -8,7 +8,7 @@ import signal
 import stat
 import sys
 import time
-from contextlib import suppress
+from contextlib import ExitStack, suppress
 
 from ..imports import find_pytest, is_standard, switch_to
 from ..launcher import linux, protocol
@@ -73,7 +73,7 @@ def _import(request: Request) -> Replayer:
     )
     required: dict[str, str] = {}
     framework, config = {"_minibuild"}, None
-    with recorder.recording():
+    with recorder.recording(), ExitStack() as rewriting:
         __import__("sysconfig").get_config_vars()  # It reads HOME, for a path that tests do not use.
         collector = __import__("gc")
         for unit in units:
@@ -82,7 +82,8 @@ def _import(request: Request) -> Replayer:
                     config = warm_pytest.warm_up(sample)
                     framework |= {name.partition(".")[0] for name in recorder.modules if not is_standard(name)}
                 elif unit == _PLUGINS:
-                    required.update(dict.fromkeys(warm_pytest.import_plugins(config) if config else (), unit))
+                    plugins = rewriting.enter_context(warm_pytest.importing_plugins(config)) if config else ()
+                    required.update(dict.fromkeys(plugins, unit))
                 else:
                     __import__(unit)
                     required[unit] = unit

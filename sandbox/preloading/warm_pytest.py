@@ -6,14 +6,15 @@ import gc
 import os
 import shutil
 import sys
+from contextlib import contextmanager
 from importlib import import_module
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable
+    from collections.abc import Callable, Iterator
     from typing import Any
 
-_HARNESS = ("outline", "pytest_hooks", "pytest_start", "rewriting")
+_HARNESS = ("outline", "pytest_hooks", "pytest_project", "pytest_start", "rewriting")
 _SAMPLE = """
 import pytest
 
@@ -45,7 +46,8 @@ def warm_up(project: str) -> Any:
             searched.update(map(_own_name, session.config.pluginmanager.get_plugins()))
 
     os.mkdir(project)
-    for name, text in {"pytest.ini": "", "conftest.py": "", "test_sample.py": _SAMPLE}.items():
+    files = {"pyproject.toml": "[tool.pytest.ini_options]", "conftest.py": "", "test_sample.py": _SAMPLE}
+    for name, text in files.items():
         with open(f"{project}/{name}", "w") as file:
             file.write(text)
     variables, path = dict(os.environ), list(sys.path)
@@ -110,8 +112,12 @@ def _own_name(plugin: Any) -> str | None:
     return name if name.startswith("_pytest.") else None
 
 
-def import_plugins(config: Any) -> list[str]:
-    """Imports the installed plugins with their asserts rewritten, and returns their modules' names."""
+@contextmanager
+def importing_plugins(config: Any) -> Iterator[list[str]]:
+    """Imports the installed plugins, and yields their modules' names.
+
+    Their asserts are rewritten. So are those of all else in their distributions that is imported meanwhile.
+    """
     from importlib.metadata import distributions
 
     from _pytest.assertion import rewrite
@@ -130,5 +136,5 @@ def import_plugins(config: Any) -> list[str]:
     sys.meta_path.insert(0, hook)
     for name in names:
         import_module(name)
+    yield names
     sys.meta_path.remove(hook)
-    return names

@@ -59,8 +59,9 @@ class Preloads:
         self._guesses = ImportGuesses()
         self._mentions = cache(_mentions)
         # With no more tests than run at once, each would only wait for the server.
-        at_once = min(work.settings.resources["jobs"], work.settings.resources["cpu"])
-        self._fewest = max(_FEWEST_TESTS, int(at_once) + 1)
+        self._at_once = int(min(work.settings.resources["jobs"], work.settings.resources["cpu"]))
+        self._fewest = max(_FEWEST_TESTS, self._at_once + 1)
+        self._begun: set[tuple[Digest, Units]] = set()
         self._unseen: list[Job] = []
         self._candidates: dict[Job, _QueuedTest] = {}
         self._choices: dict[Job, Units] = {}
@@ -103,7 +104,7 @@ class Preloads:
         }
 
     async def run(self, job: Job, run: Callable[[Command], Awaitable[Outcome]]) -> Outcome:
-        while units := self._choices.get(job):
+        while (units := self._choices.get(job)) and not self._goes_ahead(job, units):
             test = self._candidates[job]
             try:
                 outcome = await run(replace(job.command, preload=Preload(_in_order(units), test.venv)))
@@ -122,6 +123,13 @@ class Preloads:
     def save(self) -> None:
         for venv in self._learnt:
             self._work.cache.memos.write_json(self._key(venv), self._unfit[venv])
+
+    def _goes_ahead(self, job: Job, units: Units) -> bool:
+        """The first and longest test of a server does its own imports, on a core that would idle while that starts."""
+        test = self._candidates[job]
+        is_first = (test.sharing, units) not in self._begun
+        self._begun.add((test.sharing, units))
+        return is_first and self._at_once > 1 and not test.named
 
     def _candidate(self, command: Command) -> _QueuedTest | None:
         if (program := main_environment(command)) is None:
