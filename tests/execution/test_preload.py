@@ -39,6 +39,11 @@ def run(ws, *flags, **options):
     return [line.strip() for line in seen], re.findall(r"(?:WARNING: not|runs without) preloading (.*)", result.err)
 
 
+def counted(seen, reasons):
+    """Drops the labels, since any one of the tests may go ahead while the server starts."""
+    return Counter(line.partition(" ")[2] for line in seen), reasons
+
+
 @pytest.fixture
 def install(ws, tmp_path):
     """Gives the workspace an interpreter of its own, and has it preload `heavy`."""
@@ -74,7 +79,11 @@ def test_the_tag_and_the_flag_give_a_fresh_interpreter(ws):
 def test_a_package_that_many_tests_import_is_preloaded_unasked(ws, large, level):
     if ws.run("test", ":a", f"--sandbox_level={level}", code=None).code:
         pytest.skip(f"this machine lacks the level {level}")
-    assert run(ws, f"--sandbox_level={level}") == ([f"//:{name} shared" for name in "abcd"], [])
+    assert counted(*run(ws, f"--sandbox_level={level}")) == ({"own": 1, "shared": 3}, [])
+
+
+def test_no_test_goes_ahead_of_the_server_on_one_core(ws, large):
+    assert run(ws, "--jobs=1") == ([f"//:{name} shared" for name in "abcd"], [])
 
 
 def test_no_server_is_started_for_few_tests_or_against_the_flag(ws, large):
@@ -87,8 +96,8 @@ def test_a_test_that_declines_is_remembered_and_the_others_are_still_served(ws, 
     ws.write({"BUILD": "".join(map(target, "abcd")) + target("never", "never.py")})
     ws.write({"never.py": 'print("SEEN //:never")\n"""\nimport heavy\n"""'})
     seen = [*(f"//:{name} shared" for name in "abcd"), "//:never"]
-    assert run(ws) == (seen, ["heavy: they do not import it"])
-    assert run(ws) == (seen, [])
+    assert run(ws, "--jobs=1") == (seen, ["heavy: they do not import it"])
+    assert run(ws, "--jobs=1") == (seen, [])
 
 
 def test_pytest_and_its_plugins_are_loaded_once_with_asserts_rewritten(ws, large, install):
@@ -107,7 +116,21 @@ def test_pytest_and_its_plugins_are_loaded_once_with_asserts_rewritten(ws, large
             with capfd.disabled():
                 print("\\nSEEN", os.environ["TEST_TARGET"], p.TOKEN, caught.value)
     """
-    assert run(ws.write({"t.py": source})) == ([f"//:{name} shared assert 1 == 2" for name in "abcd"], [])
+    assert counted(*run(ws.write({"t.py": source}))) == ({"own assert 1 == 2": 1, "shared assert 1 == 2": 3}, [])
+
+
+def test_a_package_that_brings_a_plugin_is_preloaded_as_pytest_would_import_it(ws, large, install):
+    install("", "p.py")
+    install("Name: p\nVersion: 1", "p-1.dist-info/METADATA")
+    install("[pytest11]\np = p", "p-1.dist-info/entry_points.txt")
+    install("p.py,,\nheavy/__init__.py,,", "p-1.dist-info/RECORD")
+    source = """
+        import heavy
+        def test_it(capfd):
+            with capfd.disabled():
+                print("\\nSEEN //:t", heavy.TOKEN, "@pytest_ar" in vars(heavy))
+    """
+    assert counted(*run(ws.write({"t.py": source}), "--jobs=1")) == ({"shared True": 4}, [])
 
 
 def test_rewritten_test_modules_are_cached_by_content(ws, large):

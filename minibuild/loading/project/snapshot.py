@@ -20,6 +20,8 @@ _TOOL_FILES = frozenset(
     )
 )
 """No test sees these, whatever git says."""
+_UNICODE_TABLES = ".hypothesis/unicode_data"
+"""The one exception: Hypothesis takes seconds to make these, in each test that lacks them."""
 _EXTENSION_ENDINGS = (".so", ".dylib")
 # Hooks set these, and they would point git at the wrong repository or index.
 PER_REPOSITORY_VARIABLES = ("GIT_DIR", "GIT_WORK_TREE", "GIT_INDEX_FILE", "GIT_PREFIX")
@@ -56,6 +58,9 @@ class _Walk:
 
     def run(self) -> Snapshot:
         pending = [("", False)]
+        if self._sources.kind(f"{self._root}/{_UNICODE_TABLES}") is FileKind.FOLDER:
+            self._ignored.add(_UNICODE_TABLES)
+            pending.append((_UNICODE_TABLES, True))
         while pending:
             pending += self._visit(*pending.pop())
         present = {*self._files, *self._folders}
