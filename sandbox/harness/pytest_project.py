@@ -9,8 +9,9 @@ from __future__ import annotations
 
 import os
 import sys
+from contextlib import contextmanager
 from pathlib import Path
-from typing import TYPE_CHECKING, Any, Generator
+from typing import TYPE_CHECKING, Any, Generator, Iterator
 
 import pytest
 
@@ -32,6 +33,24 @@ def run(session: Session, root: str, scope: dict[str, Any]) -> int:
     return int(pytest.main(arguments, plugins=[_Scope(Path(root), scope)]))
 
 
+@contextmanager
+def _sparing_neighbours() -> Iterator[None]:
+    """pytest examines each `test*` in its start folders, to find the folders among them. A listing tells as much."""
+    glob: Any = Path.glob
+
+    def glob_folders(path: Path, *args: object, **options: object) -> object:
+        if args != ("test*",) or sys._getframe(1).f_globals.get("__name__") != "_pytest.config":
+            return glob(path, *args, **options)
+        return [path / entry.name for entry in os.scandir(path) if entry.name.startswith("test") and entry.is_dir()]
+
+    Path.glob = glob_folders  # type: ignore[method-assign, assignment]
+    try:
+        yield
+    finally:
+        if vars(Path)["glob"] is glob_folders:  # A conftest.py may have put its own there.
+            Path.glob = glob  # type: ignore[method-assign]
+
+
 class _Scope:
     def __init__(self, root: Path, scope: dict[str, Any]) -> None:
         self._root = root
@@ -48,7 +67,8 @@ class _Scope:
         if getattr(early_config.known_args_namespace, "cov_source", None):
             early_config.known_args_namespace.no_cov = True
             args.append("--no-cov")
-        yield
+        with _sparing_neighbours():
+            yield
 
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
@@ -83,4 +103,5 @@ class _Scope:
 
     @pytest.hookimpl(tryfirst=True)
     def pytest_ignore_collect(self, collection_path: Path) -> bool | None:
-        return None if self._collects_all or self._keeps(collection_path) else True
+        may_be_imported = self._collects_all and collection_path.suffix in ("", ".py")
+        return None if may_be_imported or self._keeps(collection_path) else True

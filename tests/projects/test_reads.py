@@ -160,3 +160,11 @@ def test_a_link_counts_with_its_target_and_a_listing_with_the_kinds_in_it(projec
     assert ran(project.write({"data/bad": "worse"}).run("test")) == set()
     link("listed/file", "../data/good")
     assert explanations(project.run("test", "--explain", code=3)) == {"test_a": "listed/file changed"}
+
+
+@pytest.mark.parametrize("config", ["", '[tool.pytest.ini_options]\ntestpaths = ["tests"]'])
+def test_an_edit_to_a_test_file_runs_none_of_its_neighbours(project, config):
+    files = dict.fromkeys(["test_a.py", "tests/test_b.py", "tests/test_c.py", "tests/test_more/test_d.py"], PASSING)
+    project.write({**files, "pyproject.toml": config}).run("test")
+    edits = dict.fromkeys(["test_a.py", "tests/test_b.py"], f"{PASSING}# edited")
+    assert ran(project.write(edits).run("test")) - {"test_a"} == {"test_b"}
