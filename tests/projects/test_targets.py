@@ -19,7 +19,7 @@ ONLY_A = {
 
 def test_each_file_that_pytest_collects_is_a_target(project):
     others = ("test_top.py", "a/test é.txt", "a/conftest.py", ".hidden/test_e.py", "a/BUILD", "a/test_a/test_f.py")
-    project.write(FILES | dict.fromkeys(others, ""))
+    project.write(FILES | dict.fromkeys(others, "# >>>"))
     assert targets(project) == sorted([*BY_DEFAULT, "//:test_top", "//a:test é.txt_test", "//a/test_a:test_f"])
 
 
@@ -140,3 +140,8 @@ def test_a_file_in_which_no_case_runs_is_skipped(project):
 
 def test_a_project_without_tests_says_so(project):
     assert "No test targets were found" in project.error("test", code=4)
+
+
+def test_a_text_file_is_a_test_once_it_has_an_example(project):
+    assert targets(project.write({"test_a.py": PASSING, "test.txt": "data"})) == ["//:test_a"]
+    assert targets(project.write({"test.txt": ">>> 1\n1"})) == ["//:test.txt_test", "//:test_a"]

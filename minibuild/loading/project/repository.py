@@ -114,6 +114,7 @@ class ProjectRepository(Repository):
             named = self._project.named_paths
             arguments = {file: (path or ".",) for path in named for file in collection.beneath(path)}
             found = arguments | dict.fromkeys(collection.by_default(), ())
+            found = {file: found[file] for file in found if file in named or self._may_hold_tests(file)}
             tests: dict[PackageId, dict[Label, PytestScope]] = {_ROOT: {}}
             labels = {file: label for file in sorted(found) if (label := _label_of(file))}
             for file, label in labels.items():
@@ -125,6 +126,10 @@ class ProjectRepository(Repository):
                 problem = "pytest-cov is turned off, and its thresholds with it, since each file runs alone"
                 self._warn(Location(str(config.file)), f"{problem}\n  measure with: minibuild coverage")
             return _Survey(snapshot, config, tests)
+
+    def _may_hold_tests(self, file: str) -> bool:
+        """A name such as test.txt is more often that of a fixture than of a doctest."""
+        return file.endswith(".py") or b">>>" in self.read(file)
 
     def _has_collecting_hook(self, files: Sequence[str]) -> bool:
         conftests = (file for file in files if file.rpartition("/")[2] == "conftest.py")
