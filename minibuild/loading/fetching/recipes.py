@@ -2,14 +2,28 @@
 
 from __future__ import annotations
 
+import hashlib
+from collections.abc import Sequence
 from contextlib import suppress
 from typing import Any, NamedTuple
 
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.errors import BuildError, did_you_mean
-from minibuild.loading.attributes import ANY, BOOL, INT, LABEL, LABEL_LIST, STRING, STRING_DICT, STRING_LIST, AttrType
+from minibuild.loading.attributes import (
+    ANY,
+    BOOL,
+    INT,
+    LABEL,
+    LABEL_LIST,
+    STRING,
+    STRING_DICT,
+    STRING_KEYED_LABEL_DICT,
+    STRING_LIST,
+    STRING_LIST_DICT,
+    AttrType,
+)
 from minibuild.loading.calls import Call, Host
-from minibuild.loading.fetching.urls import Credentials, Download, checked_download, is_local, local_path
+from minibuild.loading.fetching.urls import Checksum, Credentials, Download, checked_download, is_local, local_path
 from minibuild.loading.labels import Label
 from minibuild.loading.unsupported import Unsupported
 
@@ -17,13 +31,11 @@ _FORMAT = 1
 """Raise it when the same recipe comes to yield other files."""
 
 COMMON_ATTRIBUTES = ("name", "repo_mapping", "visibility", "tags", "licenses", "testonly", "deprecation", "features")
-_LACKING = ("files", "remote_file_urls", "remote_patches", "sparse_checkout_file", "sparse_checkout_patterns")
+_LACKING = ("sparse_checkout_file", "sparse_checkout_patterns")
 _WITHOUT_EFFECT = (
     *COMMON_ATTRIBUTES,
     "canonical_id",
     "patch_cmds_win",
-    "remote_file_integrity",
-    "remote_patch_strip",
     "shallow_since",
     "verbose",
     "workspace_file",
@@ -47,6 +59,13 @@ _TREE: dict[str, AttrType] = {
     "patch_strip": INT,
     "patch_tool": STRING,
     "patch_cmds": STRING_LIST,
+    "files": STRING_KEYED_LABEL_DICT,
+    "remote_file_urls": STRING_LIST_DICT,
+    "remote_file_integrity": STRING_DICT,
+    "remote_module_file_urls": STRING_LIST,
+    "remote_module_file_integrity": STRING,
+    "remote_patches": STRING_DICT,
+    "remote_patch_strip": INT,
     **dict.fromkeys(_LACKING, ANY),
 }
 _GIT: dict[str, AttrType] = {
@@ -103,23 +122,35 @@ class PostProcessing(NamedTuple):
     commands: tuple[str, ...] = ()
 
 
+class Additions(NamedTuple):
+    """Files and patches from elsewhere, as a registry has them. They come before a workspace's own patches."""
+
+    files: tuple[tuple[str, Download | bytes], ...] = ()
+    patches: tuple[Download, ...] = ()
+    patch_strip: int = 0
+    module_file: Download | None = None
+
+
 class Recipe(NamedTuple):
     source: Archive | SingleFile | GitSource
     edits: PostProcessing
     credentials: Credentials = Credentials()
     local_content: Digest | None = None
     """The digest of a `file:` URL without a checksum. The user may edit that file, which must change the key."""
+    additions: Additions = Additions()
 
     @property
     def key(self) -> Digest:
-        return hash_value((_FORMAT, self.source, self.edits, self.local_content))
+        additions = () if self.additions == Additions() else (self.additions,)  # The keys of 0.1.0 had none.
+        return hash_value((_FORMAT, self.source, self.edits, self.local_content, *additions))
 
 
 def read_recipe(call: Call, host: Host) -> Recipe:
     attrs = _converted(call)
     edits = _edits(attrs, host) if "patches" in attrs else PostProcessing()
+    additions = _additions(attrs, host) if "patches" in attrs else Additions()
     if "remote" in attrs:
-        return Recipe(_checkout(attrs), edits)
+        return Recipe(_checkout(attrs), edits, additions=additions)
     urls = [attrs["url"], *attrs["urls"]] if attrs["url"] else attrs["urls"]
     download = checked_download(urls, attrs["sha256"], attrs["integrity"])
     source: Archive | SingleFile
@@ -130,7 +161,7 @@ def read_recipe(call: Call, host: Host) -> Recipe:
     else:
         source = SingleFile(download, "jar", attrs["downloaded_file_name"] or "downloaded.jar", False)
     credentials = Credentials(attrs["netrc"], tuple(attrs["auth_patterns"].items()))
-    return Recipe(source, edits, credentials, _local_content(download, host))
+    return Recipe(source, edits, credentials, _local_content(download, host), additions)
 
 
 def unknown_attribute(call: Call, name: str, known: list[str]) -> BuildError:
@@ -160,22 +191,44 @@ def _converted(call: Call) -> dict[str, Any]:
     return attrs
 
 
-def _edits(attrs: dict[str, Any], host: Host) -> PostProcessing:
-    def read(label: Label) -> bytes:
-        path = host.path_of(label)
-        try:
-            return host.read(path)
-        except BuildError as error:
-            raise BuildError(f"{label}: {error.message}") from None
+def _read(label: Label, host: Host) -> bytes:
+    path = host.path_of(label)
+    try:
+        return host.read(path)
+    except BuildError as error:
+        raise BuildError(f"{label}: {error.message}") from None
 
+
+def _additions(attrs: dict[str, Any], host: Host) -> Additions:
+    def download(urls: Sequence[str], integrity: str) -> Download:
+        found = checked_download(urls, "", integrity)
+        if not found.checksum and any(map(is_local, urls)):  # The user may edit that file, which must change the key.
+            content = host.read(local_path(next(filter(is_local, urls))))
+            return found._replace(checksum=Checksum("sha256", hashlib.sha256(content).hexdigest()))
+        return found
+
+    integrity, module_urls = attrs["remote_file_integrity"], attrs["remote_module_file_urls"]
+    files: dict[str, Download | bytes] = {
+        **{path: download(urls, integrity.get(path, "")) for path, urls in attrs["remote_file_urls"].items()},
+        **{path: _read(label, host) for path, label in attrs["files"].items()},
+    }
+    return Additions(
+        tuple(files.items()),
+        tuple(download([url], integrity) for url, integrity in attrs["remote_patches"].items()),
+        attrs["remote_patch_strip"] if attrs["remote_patches"] else 0,
+        download(module_urls, attrs["remote_module_file_integrity"]) if module_urls else None,
+    )
+
+
+def _edits(attrs: dict[str, Any], host: Host) -> PostProcessing:
     label, text = attrs["build_file"], attrs["build_file_content"]
     if label and text:
         raise BuildError("build_file and build_file_content are both set", hint="keep one of the two")
-    build_file = read(label) if label else None if text is None else text.encode(errors="surrogateescape")
+    build_file = _read(label, host) if label else None if text is None else text.encode(errors="surrogateescape")
     arguments = attrs["patch_args"]
     if not any(argument.startswith(("-p", "--strip")) for argument in arguments):
         arguments = (f"-p{attrs['patch_strip']}", *arguments)
-    patches = tuple(Patch(str(label), read(label)) for label in attrs["patches"])
+    patches = tuple(Patch(str(label), _read(label, host)) for label in attrs["patches"])
     prefixes = attrs["strip_prefix"], attrs["add_prefix"]
     return PostProcessing(*prefixes, build_file, patches, attrs["patch_tool"], arguments, attrs["patch_cmds"])
 

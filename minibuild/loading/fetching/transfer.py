@@ -29,13 +29,17 @@ class _TransientFailure(Unreachable):
     """A failure that another attempt may not meet."""
 
 
-def transfer(url: str, credentials: Credentials, file: str, host: Host) -> None:
-    """Raises Unreachable with a reason that holds no secret."""
+class NotFound(Unreachable):
+    """The server has answered that there is no such file."""
+
+
+def transfer(url: str, credentials: Credentials, file: str, host: Host, patience: float = _SILENCE_SECONDS) -> None:
+    """Raises Unreachable with a reason that holds no secret. `patience` is how long the server may be silent."""
     logins = _Logins(credentials, host)
     for pause in (*_PAUSES_SECONDS, None):
         try:
             with open(file, "wb") as output:
-                output.writelines(_chunks(url, logins))
+                output.writelines(_chunks(url, logins, patience))
             return
         except _TransientFailure:
             if pause is None:
@@ -43,10 +47,10 @@ def transfer(url: str, credentials: Credentials, file: str, host: Host) -> None:
             time.sleep(pause)
 
 
-def _chunks(url: str, logins: _Logins) -> Iterator[bytes]:
+def _chunks(url: str, logins: _Logins, patience: float) -> Iterator[bytes]:
     """A generator, so that a failure to write the chunks is not taken for one of the network."""
     try:
-        with closing(_open(url, logins)) as response:
+        with closing(_open(url, logins, patience)) as response:
             while chunk := response.read(CHUNK_SIZE):
                 yield chunk
             if response.length:
@@ -61,7 +65,7 @@ def _chunks(url: str, logins: _Logins) -> Iterator[bytes]:
         raise kind(without_secrets(str(getattr(cause, "strerror", None) or cause))) from None
 
 
-def _open(url: str, logins: _Logins) -> http.client.HTTPResponse:
+def _open(url: str, logins: _Logins, patience: float) -> http.client.HTTPResponse:
     # Without the usual handlers, which would follow a redirect to ftp: and take the login along to another host.
     opener = urllib.request.OpenerDirector()
     for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
@@ -74,13 +78,15 @@ def _open(url: str, logins: _Logins) -> http.client.HTTPResponse:
             headers["Authorization"] = authorization
         bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], path=quote(parts.path, "/%:@!$&'()*+,;="))
         request = urllib.request.Request(bare.geturl(), headers=headers)
-        response: http.client.HTTPResponse = opener.open(request, timeout=_SILENCE_SECONDS)
+        response: http.client.HTTPResponse = opener.open(request, timeout=patience)
         if response.status == 200:
             return response
         response.close()
         if response.status not in _REDIRECTS or not response.getheader("Location"):
             reason = f"HTTP {response.status} {http.client.responses.get(response.status, '')}".rstrip()
-            raise (_TransientFailure if response.status in _BUSY else Unreachable)(reason)
+            if response.status in _BUSY:
+                raise _TransientFailure(reason)
+            raise (NotFound if response.status == 404 else Unreachable)(reason)
         url = urljoin(url, response.getheader("Location"))
         if urlsplit(url).scheme not in ("https", parts.scheme):
             raise Unreachable(f"the server redirects from {parts.scheme}: to {urlsplit(url).scheme}:")
