@@ -4,6 +4,7 @@ from __future__ import annotations
 
 import math
 import os
+import re
 import shlex
 from collections.abc import Callable, Iterable, Mapping
 
@@ -26,7 +27,7 @@ from minibuild.execution.settings import (
     SandboxSettings,
     TestSettings,
 )
-from minibuild.loading.overrides import LoadingSettings, Prebuilt, Project, RepositoryOverride
+from minibuild.loading.overrides import Fetching, LoadingSettings, Prebuilt, Project, RepositoryOverride
 from minibuild.loading.paths import named_paths
 from minibuild.loading.root import find_root, is_project
 from minibuild.text_files import read_text
@@ -97,7 +98,8 @@ def _loading(
         root,
         overrides,
         prebuilt.wheels,
-        downloads=not options.repository_disable_download,
+        downloads=options.fetch and not options.repository_disable_download,
+        fetching=_fetching(options),
         use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
         deleted_packages=tuple(name.strip("/") for names in options.deleted_packages for name in names),
         allow_empty_globs=not options.incompatible_disallow_empty_glob,
@@ -130,6 +132,8 @@ def _relative(pattern: str, checkout: str) -> str:
 def _request(arguments: Arguments, checkout: str) -> BuildRequest:
     options, run_tests = arguments.options, arguments.command in ("test", "coverage")
     patterns = tuple(_relative(pattern, checkout) for pattern in _patterns(arguments))
+    if arguments.command == "fetch" and not (patterns or options.repo):
+        patterns = ("//...",)
     if run_tests and not (patterns or options.last_failed or options.target_pattern_file):
         patterns = ("...",)
     return BuildRequest(
@@ -216,8 +220,32 @@ def _execution_platform(options: Options) -> str:
 
 
 def _environment(variables: Iterable[tuple[str, str | None]], environ: Mapping[str, str]) -> dict[str, str]:
-    chosen = {name: environ.get(name) if value is None else value for name, value in variables}
-    return {name: value for name, value in chosen.items() if value is not None}
+    return {name: value for name, value in _chosen(variables, environ).items() if value is not None}
+
+
+def _chosen(variables: Iterable[tuple[str, str | None]], environ: Mapping[str, str]) -> dict[str, str | None]:
+    """The last mention of a name decides. `=NAME` is in no environment, and so comes to None."""
+    return {name.removeprefix("="): environ.get(name) if value is None else value for name, value in variables}
+
+
+def _fetching(options: Options) -> Fetching:
+    # Before Bazel 9, a value that --action_env sets reaches repository rules too.
+    for_actions = () if _is_on(options, "incompatible_repo_env_ignores_action_env") else options.action_env
+    values_set = {name.removeprefix("="): value for name, value in for_actions}
+    inherited = {name: value for name, value in values_set.items() if value is not None}
+    scale = options.foreign.get("experimental_scale_timeouts", ("1",))[-1]
+    return Fetching(
+        repo_env={**inherited, **_chosen(options.repo_env, os.environ)},
+        inherits_environ=not _is_on(options, "experimental_strict_repo_env"),
+        runs_programs=options.fetch,
+        timeout_scale=float(scale) if re.fullmatch(r"\d{1,9}(\.\d*)?", scale) else 1,
+        force=options.force,
+        only_configure=options.configure,
+    )
+
+
+def _is_on(options: Options, foreign_switch: str) -> bool:
+    return options.foreign.get(foreign_switch) == ("true",)
 
 
 def _run_under(options: Options) -> tuple[str | None, str | None]:

@@ -26,6 +26,8 @@ if TYPE_CHECKING:
     from minibuild.actions.plan import Plan
     from minibuild.analysis.selection import Selected
 
+_FORMAT = 2
+
 
 class Entry(NamedTuple):
     """A selected target that has work or a verdict of its own. A library of plain sources has neither."""
@@ -66,7 +68,7 @@ class BuildState:
         settings = command.settings
         self.narrowed = False
         self._command = command
-        self._key = command.cache.workspace_key("build state", settings.affecting_results())
+        self._key = command.cache.workspace_key("build state", _FORMAT, settings.affecting_results())
         # These choose their tests by what lies outside the record, or need the whole plan.
         by_history = settings.narrowing.last_failed or settings.narrowing.changed_since is not None
         self._is_kept = not (by_history or settings.request.coverage or settings.execution.testing.debug)
@@ -107,6 +109,9 @@ class BuildState:
         if EVERYTHING in self._outdated or any(command.machine.answer(q) != a for q, a in record["machine"].items()):
             return None
         command.cache.pins.pin_all(record["pins"])
+        # Once a declaration has changed, no requested target may need such a repository, and then it must not be made.
+        if record["rechecked"] and (self._graph_changed or not self._same_repositories(record["rechecked"])):
+            return None
         self.narrowed = record["narrowed"]
         self._entries = {label: Entry(*entry) for label, entry in record["entries"].items()}
         try:
@@ -116,8 +121,9 @@ class BuildState:
 
     def start_afresh(self, selected: Sequence[Selected], plan: Plan, narrowed: bool) -> None:
         self._record = {"packages": {}, "counts": {}, "notices": [], "code": {}, "variables": {}, "machine": {}}
+        self._record["rechecked"] = {}
         self._entries, self._packages, self._outdated, self._graph = {}, {}, set(), Graph()
-        self._command.sources.confirmed = FileTable({}, {}, {})
+        self._command.sources.confirmed = FileTable({}, {}, {}, {})
         self.narrowed = narrowed
         # A build of one target is not recorded, so that it can always say where its files are.
         self._is_kept &= len(plan.goals) != 1 or self._command.settings.request.run_tests
@@ -164,12 +170,20 @@ class BuildState:
         modules = (module for name, module in list(sys.modules.items()) if name.partition(".")[0] == "minibuild")
         record["code"] |= {path: signature_of(path) for module in modules if (path := module.__file__)}
         record["variables"] |= command.environ.answers()
+        record["rechecked"] |= command.sources.rechecked
         record["machine"] |= command.machine.facts() if self._entries_changed else {}
         record["entries"] = {label: tuple(entry) for label, entry in self._entries.items()}
         # Eviction keeps the blobs of a result with it. The others matter only to a test that runs.
         record["pins"] = [name for name in command.cache.pins.pinned if not name.startswith("blobs/")]
         record["table"], record["narrowed"] = tuple(table), self.narrowed
         command.cache.memos.write_marshalled(self._key, record)
+
+    def _same_repositories(self, roots: dict[str, str]) -> bool:
+        """A repository's folder is named after its content."""
+        try:
+            return all(self._command.loader.workspace.repository(name).root == root for name, root in roots.items())
+        except BuildError:
+            return False
 
     def _replan(self, seeds: Seeds, with_cases: bool) -> Replan | None:
         reselected: list[Selected] = []

@@ -8,6 +8,7 @@ from typing import NamedTuple
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, require_known
+from minibuild.loading.overrides import Fetching
 from minibuild.loading.repository import Repository
 from minibuild.starlark import Builtin, current_thread, type_name
 
@@ -45,6 +46,7 @@ class Host(NamedTuple):
     path_of: Callable[[Label], str]
     read: Callable[[str], bytes]
     inform: Callable[[str], None]
+    fetching: Fetching = Fetching()
 
 
 class Unreachable(BuildError):

@@ -16,7 +16,6 @@ from minibuild.loading.sources import Sources
 
 LOCAL_KINDS = ("local_repository", "new_local_repository")
 _FETCHED_KINDS = ("git_repository", "http_archive", "http_file", "http_jar", "new_git_repository")
-_PINS = ("commit", "integrity", "sha256")
 
 
 class RepositoryRoot(NamedTuple):
@@ -56,13 +55,11 @@ class Folders:
             self._unreachable[name] = Unreachable(error.message, error.location, error.hint)
             raise
 
-    def _fetched(self, call: Call) -> RepositoryRoot:
-        from minibuild.loading.fetching import materialise
-
-        # A repository rule can ask whether any path exists, and a download may come out differently next time.
-        self._sources.incomplete |= call.rule is not None or not any(map(call.attrs.get, _PINS))
+    @property
+    def host(self) -> Host:
         settings = self._settings
-        host = Host(
+        settings.pin(settings.repositories_folder)  # Which of them is ours is not known yet.
+        return Host(
             settings.repositories_folder,
             settings.root,
             settings.environ,
@@ -70,9 +67,13 @@ class Folders:
             self._path_of,
             lambda path: self._sources.read(path, path),
             self._inform,
+            settings.fetching,
         )
-        settings.pin(settings.repositories_folder)  # Which of them is ours is not known yet.
-        settings.pin(root := materialise(call, host))
+
+    def _fetched(self, call: Call) -> RepositoryRoot:
+        from minibuild.loading.fetching import materialise
+
+        self._settings.pin(root := materialise(call, self.host))
         return RepositoryRoot(root, Provenance.FETCHED, {})
 
     def _local(self, call: Call) -> RepositoryRoot:

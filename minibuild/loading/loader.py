@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any, NamedTuple, TypeVar
 
 from minibuild import starlark
-from minibuild.cache.digest import Digest, hash_bytes
+from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.cache.records import Records
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.builder import PackageBuilder
@@ -99,7 +99,7 @@ class Loader:
             "Label": Builtin("Label", self._label, is_method=True),
             "module_extension": module_extension,
             "native": Namespace("native", {**native, **WORKSPACE_FUNCTIONS, "bazel_version": BAZEL_VERSION}),
-            "repository_rule": _repository_rule,
+            "repository_rule": Builtin("repository_rule", self._repository_rule, is_method=True),
             "struct": starlark.struct,
             "tag_class": tag_class,
             "visibility": _visibility,
@@ -285,6 +285,27 @@ class Loader:
         self.memos.write(key, compiled.to_bytes())
         return compiled
 
+    def _repository_rule(self, *positional: object, **named: object) -> object:
+        from minibuild.loading.fetching import RepositoryRule, repository_rule
+
+        rule = repository_rule(*positional, **named)
+        if isinstance(rule, RepositoryRule) and self._loading:
+            rule.code = self._hash_of_code(self._loading[-1])
+        return rule
+
+    def _hash_of_code(self, file: Label) -> Digest:
+        """Covers a .bzl file, all that it loads, and what the names of repositories mean in them."""
+        found: dict[Label, object] = {}
+        pending = [file]
+        while pending:
+            if (each := pending.pop()) not in found:
+                found[each] = self.digests.get(each)
+                pending += self.loads.get(each, ())
+        homes = {repository.name: repository for _, repository in self._homes.values()}
+        mappings = [sorted(homes[name].mapping.items()) for name in sorted({f.repo_name for f in found} & homes.keys())]
+        constants = [(name, each.constants) for name, each in self._settings.overrides.items() if each.constants]
+        return hash_value(([(str(label), digest) for label, digest in found.items()], mappings, constants))
+
     def _label(self, input: str | Label | Opaque) -> Label | Opaque:
         if (unknown := opaque_in(input)) is not None:
             return unknown
@@ -295,13 +316,6 @@ def _export(name: str, value: object) -> None:
     """Rules, providers and their kin take the name of the first global that holds them."""
     if isinstance(value, Value) and (export := getattr(value, "export", None)):
         export(name)
-
-
-@builtin
-def _repository_rule(*positional: object, **named: object) -> object:
-    from minibuild.loading.fetching import repository_rule
-
-    return repository_rule(*positional, **named)
 
 
 @builtin

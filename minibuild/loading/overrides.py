@@ -75,11 +75,27 @@ class Project(NamedTuple):
     """The command line's files and folders, in which pytest finds tests even outside its `testpaths`."""
 
 
+class Fetching(NamedTuple):
+    """How repository rules and module extensions run."""
+
+    repo_env: Mapping[str, str | None] = {}
+    """None takes a variable away."""
+    inherits_environ: bool = True
+    """If false, only PATH is passed on from the caller's environment."""
+    runs_programs: bool = True
+    timeout_scale: float = 1
+    force: bool = False
+    """Whether to make repositories anew, even if nothing that they are known to rest on has changed."""
+    only_configure: bool = False
+    """Limits `force` to the rules that have `configure = True`."""
+
+
 class LoadingSettings(NamedTuple):
     root: str
     overrides: Mapping[str, RepositoryOverride] = {}
     wheels: Sequence[Wheel] = ()
     downloads: bool = True
+    fetching: Fetching = Fetching()
     use_modules: bool = True
     deleted_packages: tuple[str, ...] = ()
     allow_empty_globs: bool = True

@@ -13,6 +13,7 @@ from minibuild.cache.records import Records
 from minibuild.cache.signatures import NO_SIGNATURE, settled_signature, signature, signature_of
 from minibuild.errors import BuildError, Location
 from minibuild.loading.dependencies import ANY_NAME, Dependencies, names_in, text_of
+from minibuild.loading.probes import PROBES
 from minibuild.loading.root import BIN_LINK, BUILD_FILES, LOGS_LINK, ROOT_MARKS
 from minibuild.text_files import decode_text, open_regular, read_bounded
 
@@ -37,14 +38,17 @@ class FileTable(NamedTuple):
     """A settled signature, and the kind and name of each entry, with slashes between entries."""
     links: dict[str, dict[str, str]]
     """For the folders whose symbolic links count as such: the target of each, by its name."""
+    probes: dict[tuple[str, str], str]
+    """The answer to each question of `probes.py` about a path."""
 
     def merged(self, newer: FileTable) -> FileTable:
-        return FileTable(self.files | newer.files, self.folders | newer.folders, self.links | newer.links)
+        files, folders = self.files | newer.files, self.folders | newer.folders
+        return FileTable(files, folders, self.links | newer.links, self.probes | newer.probes)
 
 
 class FileChanges(NamedTuple):
     contents: list[str]
-    """The files whose content or mode differs."""
+    """The files whose content or mode differs, and the paths of which a probe now says something else."""
     entries: dict[str, bool]
     """The paths that have appeared, gone or changed their kind, each with whether it is or was a folder."""
 
@@ -55,12 +59,14 @@ class Sources:
     def __init__(self, memos: Records | None = None, key: Digest | None = None) -> None:
         """The record under `key` spares hashing the files that another command line has hashed."""
         self.dependencies = Dependencies()
-        self.seen = FileTable({}, {}, {})
+        self.seen = FileTable({}, {}, {}, {})
         """What this command has asked for."""
-        self.confirmed = FileTable({}, {}, {})
+        self.confirmed = FileTable({}, {}, {}, {})
         """What an earlier command asked for, as `compare` has found it now."""
         self.incomplete = False
-        """Set if `seen` does not account for the plan: a file changed meanwhile, or a download played a part."""
+        """Set if `seen` does not account for the plan: a file changed meanwhile, or a download failed."""
+        self.rechecked: dict[str, str] = {}
+        """The folder of each repository that only its own rule can vouch for, which every command must ask."""
         self._listings: dict[str, dict[str, FileKind]] = {}
         self._memo = (memos, key) if memos and key else None
         self._has_hashed = False
@@ -71,7 +77,7 @@ class Sources:
     def compare(self, earlier: FileTable) -> FileChanges:
         """Reads only what `stat` cannot vouch for. From now on, the files count as they were found here."""
         changes = FileChanges([], {})
-        files, folders, links = self.confirmed = earlier.merged(earlier)
+        files, folders, links, probes = self.confirmed = earlier.merged(earlier)
         for path, known in earlier.folders.items():
             if signature_of(path) != known[0]:
                 try:
@@ -94,7 +100,18 @@ class Sources:
                     del files[path]
                 if path not in files or files[path][1:] != row[1:]:
                     changes.contents.append(path)
+        for (question, path), answer in earlier.probes.items():
+            probes[question, path] = PROBES[question](path)
+            if probes[question, path] != answer:
+                changes.contents.append(path)
         return changes
+
+    def probe(self, question: str, path: str) -> str:
+        """For paths anywhere on the machine, whose folders may be large or closed. It looks anew each time."""
+        self.dependencies.add(text_of(path))
+        answer = PROBES[question](path)
+        self.seen.probes.setdefault((question, path), answer)
+        return answer
 
     def listing(self, folder: str, pattern: str | None = ANY_NAME) -> dict[str, FileKind]:
         """Returns a folder's entries, without dangling links and special files. A missing folder is empty.

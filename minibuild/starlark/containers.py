@@ -12,7 +12,7 @@ from minibuild.starlark.operators import check_int32, checked_position, find, mi
 from minibuild.starlark.printing import to_repr
 from minibuild.starlark.strings import bounds
 from minibuild.starlark.thread import reserve, spend
-from minibuild.starlark.values import MISSING, MethodTable
+from minibuild.starlark.values import MISSING, MethodTable, plain
 
 LIST_METHODS = MethodTable()
 DICT_METHODS = MethodTable()
@@ -122,7 +122,7 @@ def _setdefault(entries: dict[object, object], key: object, /, default: object =
 @DICT_METHODS.add
 def update(entries: dict[Any, object], pairs: object = (), /, **kwargs: object) -> None:
     check_mutable(entries)
-    if type(pairs) is dict:
+    if type(pairs := plain(pairs)) is dict:
         reserve(64 * len(pairs))
         entries.update(pairs)
     else:

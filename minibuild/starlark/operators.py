@@ -13,7 +13,7 @@ from minibuild.starlark.errors import EvalError, counted, is_unknown, refuse_unk
 from minibuild.starlark.mutability import check_mutable
 from minibuild.starlark.printing import percent, to_repr
 from minibuild.starlark.thread import reserve, spend
-from minibuild.starlark.values import MISSING, Value
+from minibuild.starlark.values import MISSING, Value, plain
 
 MAX_INT_BITS = 8192
 """Keeps one multiplication quick, and every int within the digits that Python agrees to print."""
@@ -112,6 +112,7 @@ def modulo(left: Any, right: Any) -> object:
 
 
 def union(left: Any, right: Any) -> object:
+    left, right = plain(left), plain(right)
     if type(left) is dict and type(right) is dict:
         reserve(64 * (len(left) + len(right)))
         return left | right

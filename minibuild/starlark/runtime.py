@@ -15,7 +15,7 @@ from minibuild.starlark.errors import EvalError, type_name
 from minibuild.starlark.iteration import elements, loop, unpack
 from minibuild.starlark.printing import to_repr
 from minibuild.starlark.thread import spend
-from minibuild.starlark.values import Function
+from minibuild.starlark.values import Function, plain
 
 ASSIGNED = "$assigned"
 """The global that compiled code calls after each top-level assignment of a .bzl file."""
@@ -46,7 +46,7 @@ def _star_args(value: object) -> object:
 
 
 def _star_kwargs(value: object) -> object:
-    if type(value) is not dict:
+    if type(value := plain(value)) is not dict:
         raise EvalError(f"argument after ** must be a dict, not {type_name(value)}")
     spend(2 * len(value))
     for key in value:

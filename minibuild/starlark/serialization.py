@@ -13,7 +13,7 @@ from minibuild.starlark.operators import bounded
 from minibuild.starlark.printing import join, to_repr
 from minibuild.starlark.sets import Set
 from minibuild.starlark.thread import reserve, spend
-from minibuild.starlark.values import MISSING, Builtin, Namespace, Value, method
+from minibuild.starlark.values import MISSING, Builtin, Namespace, Value, method, plain
 
 _JSON_ESCAPES = {code: f"\\u{code:04x}" for code in range(32)} | str.maketrans(
     {'"': '\\"', "\\": "\\\\", "\b": "\\b", "\f": "\\f", "\n": "\\n", "\r": "\\r", "\t": "\\t"}
@@ -43,7 +43,7 @@ class StructBase(Value):
 
 def encode_json(x: Any, /) -> str:
     spend(8)
-    kind = type(x)
+    kind = type(x := plain(x))
     if x is None or kind is bool:
         return "null" if x is None else "true" if x else "false"
     if kind is str:

@@ -194,6 +194,24 @@ class Function(Value):
         return f"<function {self.name} from {self._compiled.__code__.co_filename}>"
 
 
+class DictView(Value):
+    """A read-only dict whose owner learns which keys are looked up. Whatever needs all of it calls `as_dict`."""
+
+    type_name = "dict"
+
+    def as_dict(self) -> dict[Any, Any]:
+        raise NotImplementedError
+
+    def attribute(self, name: str) -> object:
+        if name in ("items", "keys", "values"):
+            return Builtin(name, lambda: list(getattr(self.as_dict(), name)()))
+        return super().attribute(name)
+
+
+def plain(value: object) -> Any:
+    return value.as_dict() if isinstance(value, DictView) else value
+
+
 class Namespace(Value):
     """A module such as `native` or `json`."""
 

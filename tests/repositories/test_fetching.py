@@ -322,6 +322,18 @@ def declare_rule(ws, body, attrs="{}", **values):
     return declare(ws, 'load(":rule.bzl", "made")\n', call("made", **values))
 
 
+def test_a_failed_download_that_a_rule_allows_is_tried_again_and_gets_its_headers(ws, server):
+    download = f'ctx.download("{server.url}/w", "w", allow_fail = True, headers = {{"X-Word": ["a", "b"]}})'
+    declare_rule(ws, [f"""ctx.file("word.bzl", "WORD = %r" % (ctx.read("w") if {download}.success else "none"))"""])
+    assert word(ws) == "none"
+    server.routes["/w"] = lambda handler: handler.answer(200, handler.headers["X-Word"].encode())
+    assert word(ws) == "a, b"
+    server.routes["/w"] = b"new"
+    assert word(ws) == "a, b"
+    ws.run("fetch", "--force", "--repo=@dep")
+    assert word(ws) == "new"
+
+
 def test_a_repository_rule_is_never_stale(ws, server):
     server.routes["/a.tgz"] = tar({"word.bzl": PACKAGE["word.bzl"], "junk": ""}, prefix="top/")
     body = [
@@ -348,7 +360,15 @@ def test_a_repository_rule_is_never_stale(ws, server):
 @pytest.mark.parametrize(
     ("body", "expected"),
     [
-        (['ctx.execute(["true"])'], "minibuild does not run programs for repository rules"),
+        (["ctx.execute([])"], "there is no program to execute"),
+        (['ctx.execute(["true"], environment = {"A": 1})'], "environment must map names to strings"),
+        (['ctx.execute(["echo", 1])'], "expected a string, a label or a path"),
+        (['ctx.which("bin/sh")'], "takes the bare name of a program"),
+        (['ctx.watch("BUILD")'], "lies in the repository that is being made"),
+        (['ctx.watch_tree(Label("//:BUILD"))'], "which is not a folder"),
+        (['ctx.read("BUILD", watch = "maybe")'], "watch must be"),
+        (['ctx.file("a")', 'ctx.rename("a", "BUILD")'], "which exists already"),
+        (['ctx.rename("BUILD", ctx.workspace_root.get_child("new"))'], "lies outside the repository"),
         (['ctx.file(ctx.workspace_root.get_child("new"))'], "lies outside the repository"),
         (['ctx.symlink(ctx.workspace_root, "out")', 'ctx.file("out/new")'], "since 'out' is a link"),
         (['ctx.symlink(ctx.workspace_root, "out")', 'ctx.delete("out/BUILD")'], "since 'out' is a link"),

@@ -44,6 +44,12 @@ COMMANDS = {
         "[FLAGS] EXPRESSION", "Answer a question about the graph of targets.", ("general", "query"), ("query",)
     ),
     "check": Subcommand(_PATTERNS, "Compare imports with deps.", (*_BUILDING, "check"), ("build",), True),
+    "fetch": Subcommand(
+        "[FLAGS] [PATTERN...]",
+        "Make the repositories that targets need, and build nothing.",
+        (*_BUILDING, "fetch"),
+        ("build", "test", "fetch"),
+    ),
     "init": Subcommand("[FLAGS]", "Write BUILD files for the folders of code that have none.", _BUILDING, ("build",)),
     "cache": Subcommand(
         "[FLAGS] stats|gc", "Show what the cache holds, or bring it within its size.", ("general", "cache"), ("build",)

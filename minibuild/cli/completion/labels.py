@@ -103,7 +103,7 @@ class Labels:
         from minibuild.driver.environment import CommandEnvironment
 
         arguments = parse_what_works(*self._command_line, os.environ)
-        arguments.options.given |= {"repository_disable_download": True, "disk_cache": ""}
+        arguments.options.given |= {"repository_disable_download": True, "fetch": False, "disk_cache": ""}
         settings = translate.settings(arguments)._replace(cache_limit=sys.maxsize)  # So nothing is evicted.
         with CommandEnvironment(settings, os.environ, lambda event: None) as opened:
             yield opened

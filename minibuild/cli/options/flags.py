@@ -58,6 +58,7 @@ class _Group:
 _general, _build, _sandbox, _test = map(_Group, ("general", "build", "sandbox", "test"))
 _device, _query, _clean, _cache = map(_Group, ("device", "query", "clean", "cache"))
 _workflow, _report, _coverage, _check, _remote = map(_Group, ("workflow", "report", "coverage", "check", "remote"))
+_fetch = _Group("fetch")
 _NONE: tuple[str, ...] = ()
 
 
@@ -89,6 +90,8 @@ class Options:
     override_repository = _general.many("NAME=PATH", values.assignment, "Take a repository from a folder.")
     override_module = _general.many("NAME=PATH", values.assignment, "Take a module from a folder.")
     repository_disable_download = _general.switch(False, "Download no archive and no Python, and clone nothing.")
+    repo_env = _general.many("NAME[=VALUE]", values.variable, "Give repository rules and extensions a variable.")
+    fetch = _general.switch(True, "Download what repositories need, and run the programs of their rules.")
     deleted_packages = _general.many("PACKAGES", words, "Treat these folders as if they had no BUILD file.")
     keep_going = _general.switch(False, "After an error, go on with every target that does not depend on it.", "k")
     incompatible_disallow_empty_glob = _general.switch(False, "Make a glob that matches nothing an error.")
@@ -248,6 +251,10 @@ class Options:
     universe_scope = _query.one("PATTERNS", words, _NONE, "allrdeps searches these and all that they depend on.")
     infer_universe_scope = _query.switch(False, "Take --universe_scope from the patterns in the expression.")
     query_file = _query.one("FILE", str, None, "Read the expression from this file.")
+
+    repo = _fetch.many("@NAME", str, "Fetch this repository, rather than those that some targets need.")
+    force = _fetch.switch(False, "Run repository rules again, and download again what has no checksum.")
+    configure = _fetch.switch(False, "Let --force apply only to the rules that have configure = True.")
 
     expunge = _clean.switch(False, "Remove the whole cache, which all your workspaces share.")
 

@@ -9,6 +9,7 @@ from collections.abc import Callable
 from minibuild.regexes import compile_regex
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
+_TRUTH |= {"t": True, "y": True, "f": False, "n": False}
 _NUMBER = r"\d{0,15}\.?\d{1,20}"
 _MACHINE_AMOUNT = re.compile(rf"(auto|HOST_CPUS|HOST_RAM)(?:([-*])({_NUMBER}))?")
 
@@ -97,7 +98,7 @@ def part(text: str) -> tuple[int, int]:
 
 
 def switch_or_path(text: str) -> bool | str:
-    return _TRUTH.get(text.lower(), text)
+    return _TRUTH.get(text.lower(), text) if len(text) > 1 or text.isdigit() else text
 
 
 def expressions(text: str) -> str:
@@ -117,10 +118,12 @@ def assignment(text: str) -> tuple[str, str]:
 
 
 def variable(text: str) -> tuple[str, str | None]:
-    """A name alone takes its value from the caller's environment."""
+    """A name alone takes its value from the caller's environment. `=NAME` takes back an earlier mention."""
     name, equals, value = text.partition("=")
+    if not name and value and "=" not in value:
+        return text, None
     if not name:
-        raise ValueError("NAME or NAME=value")
+        raise ValueError("NAME, NAME=value or =NAME")
     return name, value if equals else None
 
 

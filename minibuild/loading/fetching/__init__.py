@@ -14,7 +14,7 @@ from minibuild.loading.fetching.recipes import read_recipe
 from minibuild.loading.fetching.repository_cache import RepositoryCache
 from minibuild.loading.fetching.rule import RepositoryRule, repository_rule
 
-__all__ = ["materialise", "repository_rule"]
+__all__ = ["RepositoryRule", "materialise", "repository_rule"]
 
 
 def materialise(call: Call, host: Host) -> str:
@@ -30,6 +30,10 @@ def materialise(call: Call, host: Host) -> str:
         raise kind(f"cannot make @{call.attrs['name']}: {error.strerror or error}{place}", call.location) from None
 
 
+def _is_pinned(call: Call) -> bool:
+    return any(map(call.attrs.get, ("commit", "integrity", "sha256")))
+
+
 def _fetch(call: Call, host: Host) -> str:
     recipe = read_recipe(call, host)
 
@@ -38,4 +42,5 @@ def _fetch(call: Call, host: Host) -> str:
 
         make(recipe, str(call.attrs["name"]), folder, host)
 
-    return RepositoryCache(host.folder).get(recipe.key, fill)
+    anew = host.fetching.force and not host.fetching.only_configure and not _is_pinned(call)
+    return RepositoryCache(host.folder).get(recipe.key, fill, anew)

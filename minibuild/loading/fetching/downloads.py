@@ -28,7 +28,7 @@ def obtain(download: Download, credentials: Credentials, name: str, host: Host) 
         known = download.checksum
         if known is None and (digits := first_seen.read(key)):
             known = Checksum("sha256", digits.decode())
-        may_have_changed = not download.checksum and any(map(is_local, download.urls))
+        may_have_changed = not download.checksum and (host.fetching.force or any(map(is_local, download.urls)))
         with suppress(OSError):
             if known and not may_have_changed and checksum_of(_path(known, host), known.algorithm) == known:
                 return Downloaded(_path(known, host), known)

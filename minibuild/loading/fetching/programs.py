@@ -1,4 +1,4 @@
-"""Runs the machine's git, patch, zstd and bash: without a terminal, within a time limit, and leaving no process."""
+"""Runs the machine's programs: without a terminal, within a time limit, and leaving no process."""
 
 from __future__ import annotations
 
@@ -9,7 +9,7 @@ import subprocess
 from collections.abc import Mapping, Sequence
 from contextlib import suppress
 from tempfile import TemporaryFile
-from typing import NamedTuple
+from typing import IO, NamedTuple
 
 from minibuild.loading.fetching.urls import without_secrets
 from minibuild.loading.unsupported import Unsupported
@@ -45,19 +45,38 @@ def run(command: Sequence[str], folder: str, environ: Mapping[str, str], stdin: 
     if not has(command[0], environ):
         hint = "install it, or supply the repository in minibuild.toml"
         raise Unsupported(f"a repository needs the program '{command[0]}', which is not on PATH", hint=hint)
-    env = {name: value for name, value in environ.items() if name not in _GIT_PLACES}
+    env = without_git_places(environ)
     env["GIT_CEILING_DIRECTORIES"] = os.path.dirname(folder)  # The cache may itself lie in a checkout.
-    # A file, since a pipe would stay open for as long as any daemon that the program starts.
     with TemporaryFile() as output:
-        with subprocess.Popen(
-            command, cwd=folder, env=env, stdin=subprocess.PIPE, stdout=output, stderr=output, start_new_session=True
-        ) as process:
-            try:
-                process.communicate(stdin, _TIME_LIMIT_SECONDS)
-            except subprocess.TimeoutExpired:
-                return ToolResult(False, f"{command[0]} did not finish in {_TIME_LIMIT_SECONDS // 60} minutes")
-            finally:
-                with suppress(ProcessLookupError, PermissionError):
-                    os.killpg(process.pid, signal.SIGKILL)
+        status = wait_for(command, folder, env, stdin, output, output, _TIME_LIMIT_SECONDS)
+        if status is None:
+            return ToolResult(False, f"{command[0]} did not finish in {_TIME_LIMIT_SECONDS // 60} minutes")
         output.seek(0)
-        return ToolResult(process.returncode == 0, output.read().decode(errors="replace"))
+        return ToolResult(status == 0, output.read().decode(errors="replace"))
+
+
+def without_git_places(environ: Mapping[str, str]) -> dict[str, str]:
+    return {name: value for name, value in environ.items() if name not in _GIT_PLACES}
+
+
+def wait_for(
+    command: Sequence[str],
+    folder: str,
+    env: Mapping[str, str],
+    stdin: bytes,
+    stdout: IO[bytes],
+    stderr: IO[bytes],
+    seconds: float,
+) -> int | None:
+    """Returns None if time ran out. It writes to files, since a pipe stays open while any daemon of its lives."""
+    with subprocess.Popen(
+        command, cwd=folder, env=env, stdin=subprocess.PIPE, stdout=stdout, stderr=stderr, start_new_session=True
+    ) as process:
+        try:
+            process.communicate(stdin, seconds)
+        except subprocess.TimeoutExpired:
+            return None
+        finally:
+            with suppress(ProcessLookupError, PermissionError):
+                os.killpg(process.pid, signal.SIGKILL)
+    return process.returncode

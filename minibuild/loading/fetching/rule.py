@@ -1,29 +1,50 @@
 """`repository_rule`: repositories that Starlark code writes.
 
-Such code may read any file or variable, so no key could say when its result is stale. It runs in each command that
-needs it, and what it costs, the downloads, is cached on its own.
+A result is kept under the rule's code and attributes, with all that the rule read on its way. It is used for as long as
+each of those inputs is the same.
 """
 
 from __future__ import annotations
 
-from collections.abc import Iterable, Mapping
+import os
+import sys
+from collections.abc import Iterable, Mapping, Sequence
+from functools import partial
 
-from minibuild.cache.digest import hash_value
+from minibuild.cache.digest import Digest, hash_value
+from minibuild.cache.records import Records
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute, thawed
 from minibuild.loading.calls import Call, Host, declare
+from minibuild.loading.dependencies import EVERYTHING
+from minibuild.loading.fetching.inputs import RuleInputs
 from minibuild.loading.fetching.recipes import COMMON_ATTRIBUTES, unknown_attribute
 from minibuild.loading.fetching.repository_cache import RepositoryCache
 from minibuild.loading.opaque import Opaque
-from minibuild.starlark import Struct, Thread, Value, builtin, type_name
+from minibuild.starlark import Struct, Thread, Value, builtin, to_repr, type_name
+
+_FORMAT = 1
+"""Of the record of a run. Raise it too when the same rule comes to yield other files."""
 
 
 class RepositoryRule(Value):
     type_name = "repository_rule"
 
-    def __init__(self, implementation: object, attributes: Mapping[str, object]) -> None:
+    def __init__(
+        self,
+        implementation: object,
+        attributes: Mapping[str, object],
+        variables: Sequence[str],
+        is_local: bool,
+        configures: bool,
+    ) -> None:
+        self.code: Digest | None = None
+        """Covers the file that was being loaded when the rule was defined."""
         self._implementation = implementation
         self._attributes = attributes
+        self._variables = variables
+        self._is_local = is_local
+        self._configures = configures
         self._name: str | None = None
 
     def export(self, name: str) -> None:
@@ -39,22 +60,47 @@ class RepositoryRule(Value):
         declare(self._name or self.type_name, attrs, rule=self)
 
     def run(self, call: Call, host: Host) -> str:
-        from minibuild.loading.fetching.context import RepositoryContext
-
-        name, attr = str(call.attrs["name"]), self._values(call)
-        thread = Thread(on_print=lambda location, text: host.inform(f"{location}: {text}"))
-
-        def fill(folder: str) -> None:
-            thread.call(self._implementation, RepositoryContext(name, attr, folder, host))
-
-        author = hash_value((host.workspace, name))
+        name, sources = str(call.attrs["name"]), call.repository.sources
+        author, cache = hash_value((host.workspace, name)), RepositoryCache(host.folder)
+        if host.fetching.only_configure and not self._configures:
+            host = host._replace(fetching=host.fetching._replace(force=False))
         if author in _running:  # It would wait for ever for its own lock.
             raise BuildError(f"@{name} needs one of its own files in order to be made")
         _running.add(author)
         try:
-            return RepositoryCache(host.folder).by_content(author, fill)
+            with cache.lock(author), sources.dependencies.scope(EVERYTHING):
+                root, inputs = self._kept_or_made(call, host, cache, author)
+                # Another command line may make it anew, and the build state of this one must notice.
+                sources.probe("realpath", cache.draft(author))
         finally:
             _running.remove(author)
+        if inputs.escapes_build_state:
+            sources.rechecked[name] = root
+        return root
+
+    def _kept_or_made(self, call: Call, host: Host, cache: RepositoryCache, author: Digest) -> tuple[str, RuleInputs]:
+        attr, runs = self._values(call), Records(f"{host.folder}/runs")
+        key = hash_value((_FORMAT, self.code, self._name, to_repr(attr), sys.platform, os.uname().machine))
+        inputs, last = RuleInputs(host, call.repository.sources), runs.read_json(author)
+        if last and last["key"] == key and not host.fetching.force and inputs.still_hold(last["inputs"]):  # noqa: SIM102
+            if (root := cache.last_made(author)) and os.path.basename(root) == last["tree"]:
+                return root, inputs
+        runs.forget(author)
+        inputs = RuleInputs(host, call.repository.sources)
+        root = cache.by_content(author, partial(self._fill, attr, inputs))
+        # `local` says that its programs look at the machine. Only a rule that a global holds is known by its code.
+        inputs.is_complete &= not (self._is_local and inputs.ran_programs) and bool(self.code and self._name)
+        if inputs.is_complete:
+            runs.write_json(author, {"key": key, "inputs": [*inputs.answers.items()], "tree": os.path.basename(root)})
+        return root, inputs
+
+    def _fill(self, attr: Struct, inputs: RuleInputs, folder: str) -> None:
+        from minibuild.loading.fetching.context import RepositoryContext
+
+        for variable in self._variables:
+            inputs.variable(variable)
+        thread = Thread(on_print=lambda location, text: inputs.host.inform(f"{location}: {text}"))
+        thread.call(self._implementation, RepositoryContext(str(attr.values["name"]), attr, folder, inputs))
 
     def _values(self, call: Call) -> Struct:
         for name in call.attrs.keys() - {*self._attributes, *COMMON_ATTRIBUTES}:
@@ -93,7 +139,6 @@ def repository_rule(
     remotable: object = False,
     doc: object = None,
 ) -> RepositoryRule | Opaque:
-    """The parameters that tell Bazel when to run a rule again have no effect, since it always does run again."""
     if isinstance(attrs, Opaque):
         return attrs
     if not callable(implementation):
@@ -103,4 +148,7 @@ def repository_rule(
     for name, attribute in (attrs or {}).items():
         if not isinstance(name, str) or not isinstance(attribute, (Attribute, Opaque)):
             raise BuildError("attrs must map names to attributes, such as attr.string()")
-    return RepositoryRule(implementation, dict(attrs or {}))
+    if not isinstance(environ, (list, tuple, Opaque)):
+        raise BuildError(f"environ must be a list of names, not a value of type {type_name(environ)}")
+    variables = [name for name in environ if isinstance(name, str)] if not isinstance(environ, Opaque) else []
+    return RepositoryRule(implementation, dict(attrs or {}), variables, local is True, configure is True)

@@ -71,9 +71,10 @@ def _open(url: str, logins: _Logins, patience: float) -> http.client.HTTPRespons
     for handler in (urllib.request.ProxyHandler, urllib.request.HTTPHandler, urllib.request.HTTPSHandler):
         opener.add_handler(handler())
     opener.add_handler(urllib.request.UnknownHandler())
+    first_host = urlsplit(url).netloc
     for _ in range(_MOST_REDIRECTS):
         parts = urlsplit(url)
-        headers = {"User-Agent": "minibuild"}
+        headers = {"User-Agent": "minibuild", **(logins.other_headers if parts.netloc == first_host else {})}
         if authorization := logins.header(url):
             headers["Authorization"] = authorization
         bare = parts._replace(netloc=parts.netloc.rpartition("@")[2], path=quote(parts.path, "/%:@!$&'()*+,;="))
@@ -96,6 +97,7 @@ def _open(url: str, logins: _Logins, patience: float) -> http.client.HTTPRespons
 class _Logins:
     def __init__(self, credentials: Credentials, host: Host) -> None:
         self._headers = dict(credentials.headers)
+        self.other_headers = dict(credentials.other_headers)
         self._patterns = dict(credentials.patterns)
         named = credentials.netrc or host.environ.get("NETRC")
         path = os.path.join(host.workspace, named or os.path.join(host.environ.get("HOME", "/"), ".netrc"))

@@ -85,6 +85,14 @@ class ConfinedFolder:
         files.remove(self._place(path))
         return True
 
+    def rename(self, path: str, new: str) -> None:
+        old, place = self._place(path), self._place(new)
+        if os.path.lexists(place):
+            raise BuildError(f"cannot rename '{path}' to '{new}', which exists already")
+        if not os.path.lexists(old):
+            raise BuildError(f"cannot rename '{path}', which does not exist")
+        os.rename(old, place)
+
     def _place(self, path: str) -> str:
         parts = parts_of(path)
         if not parts:

@@ -40,6 +40,8 @@ class Credentials(NamedTuple):
     """For a host, its Authorization header, with <login> and <password> to be filled in from the netrc file."""
     headers: tuple[tuple[str, str], ...] = ()
     """For one URL, its Authorization header."""
+    other_headers: tuple[tuple[str, str], ...] = ()
+    """Names and values. They do not follow a redirect to another host."""
 
 
 def checked_download(urls: Sequence[str], sha256: str, integrity: str) -> Download:
