@@ -15,13 +15,14 @@ from typing import NamedTuple
 from minibuild.actions.artifacts import Executable, File, Invocation, Placement, Runfiles, Source, merge_runfiles
 from minibuild.actions.depsets import Fold, gather, union
 from minibuild.analysis.configuration import ChangedSettings, Configuration
-from minibuild.analysis.context import RuleContext
+from minibuild.analysis.context import Branches, RuleContext
 from minibuild.analysis.edges import EdgeError, check_fit
 from minibuild.analysis.environment import AnalysisEnvironment, InstalledFiles, NotInstalled, StandIns
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.analysis.select import condition_of, decide
+from minibuild.analysis.transitions import environments_of
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.attributes import ANY, Role
 from minibuild.loading.dependencies import EVERYTHING, WHOLE_TREE, names_in
@@ -35,12 +36,15 @@ from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
 
 MAX_SHARDS = 50
+_MOST_CONFIGURATIONS = 2000
 
 
 class Node(NamedTuple):
     label: Label
     environment: AnalysisEnvironment
     """Stands for its configuration."""
+    settled: bool = False
+    """Whether the rule's own transition led here, and would lead further if it were applied again."""
 
 
 _Work = Generator[Label | Node, AnalysedTarget, AnalysedTarget]
@@ -59,11 +63,14 @@ class Analyser:
 
         @cache
         def environment(changed: ChangedSettings) -> AnalysisEnvironment:
-            derived = configuration._replace(changed_settings=changed)
-            return AnalysisEnvironment(loader, derived, installed, self.analyse, make_stand_ins)
+            if environment.cache_info().currsize >= _MOST_CONFIGURATIONS:
+                hint = "look for a cycle of dependencies, or a split beneath a split, that keeps changing a setting"
+                raise BuildError(f"transitions have made {_MOST_CONFIGURATIONS} configurations", hint=hint)
+            derived = configuration.with_changes(changed)
+            return AnalysisEnvironment(loader, derived, installed, self.analyse, environment, make_stand_ins)
 
         self._environment = environment
-        self._results: dict[tuple[Label, AnalysisEnvironment], AnalysedTarget | BuildError] = {}
+        self._results: dict[tuple[Label, AnalysisEnvironment, bool], AnalysedTarget | BuildError] = {}
         self._working: dict[Node, _Work] = {}
         """The stack of the walk, in order."""
         self._bin_folders: Fold[File, frozenset[str]] = gather(lambda file: filter(None, [file.bin_folder]))
@@ -119,24 +126,26 @@ class Analyser:
             self._working[node] = self._work(*node)
         return known
 
-    def _work(self, label: Label, environment: AnalysisEnvironment) -> _Work:
+    def _work(self, label: Label, environment: AnalysisEnvironment, settled: bool) -> _Work:
         target = self.loader.target(label)
         if target.label is not label:
             return (yield target.label)
         if isinstance(target, SourceFile):  # It is the same in every configuration.
-            is_default = environment is self.default
-            return _file_target(target, self._source(target)) if is_default else (yield Node(label, self.default))
+            if environment is not self.default:
+                return (yield Node(label, self.default))
+            return AnalysedTarget(target, Depset((self._source(target),)))
         if isinstance(target, OutputFile):
-            outputs = (yield target.rule.label).outputs or {}
-            return _file_target(target, outputs[label])
+            maker = yield target.rule.label
+            return AnalysedTarget(target, Depset(((maker.outputs or {})[label],)), maker=maker)
         if not isinstance(target, Rule):
             return AnalysedTarget(target)
-        if transition := target.rule_class.transition:
-            other = self._environment(transition(target, environment))
-            if other is not environment:
-                return (yield Node(label, other))
+        transition, other = target.rule_class.transition, environment
         try:
-            return (yield from self._work_on_rule(target, environment))
+            if transition and not settled and not target.unsupported:
+                other = self._environment(transition(target, environment))
+            if not transition or other is environment:
+                return (yield from self._work_on_rule(target, environment))
+            settled = transition(target, other) != other.configuration.changed_settings
         except Unsupported as unsupported:
             further = unsupported.reached_from(label)
             further.location = further.location or target.location
@@ -147,12 +156,14 @@ class Analyser:
                 if not isinstance(error, EdgeError):
                     error.message = f"in {target.kind} {label}: {error.message}"
             raise
+        return (yield Node(label, other, settled))
 
     def _work_on_rule(self, rule: Rule, environment: AnalysisEnvironment) -> _Work:
         if rule.unsupported:
             raise rule.unsupported.copy()
         chosen: dict[str, object] = {}
         dependencies: dict[Label, AnalysedTarget] = {}
+        branches: dict[str, Branches] = {}
         attributes, stand_ins = rule.rule_class.attributes, environment.stand_ins
         # Compatibility comes first: the other attributes of an incompatible target may have no value at all.
         for name in sorted(rule.values, key="target_compatible_with".__ne__) if rule.rule_class.implementation else ():
@@ -171,23 +182,21 @@ class Analyser:
                     raise _in_attribute(error, name) from None
             if attribute.type.role is not Role.DEPENDENCY or not attribute.analysed:
                 continue
+            if attribute.transition is not None:
+                branches[name] = yield from _branches(rule, name, value, environment)
+                continue
             for label in attribute.type.labels(value):
                 if stand_ins and stand_ins.may_stand_in(label, rule, name):
                     dependency = yield from stand_ins.dependency(label, rule)
                 else:
                     self._dependencies.add(label)
-                    known = self._results.get((label, environment))
+                    known = self._results.get((label, environment, False))
                     dependency = known if isinstance(known, AnalysedTarget) else (yield label)
                 dependencies[label] = dependency
-                if not overridden:
-                    environment.edges.check_access(rule, name, label, dependency)
-                try:
-                    check_fit(attribute, label, dependency)
-                except BuildError as error:
-                    raise _in_attribute(error, name) from None
+                _check_edge(rule, name, label, dependency, None if overridden else environment)
             if name == "target_compatible_with":
                 _check_compatibility(dependencies.values())
-        context = RuleContext(environment, rule, chosen, dependencies)
+        context = RuleContext(environment, rule, chosen, dependencies, branches)
         # An implementation may fill caches that other rules use, so what it reads counts for them all.
         self._dependencies.current = EVERYTHING
         result = _implement(context)
@@ -221,14 +230,58 @@ class Analyser:
         return File(label, path, "", self.default.workspace_name, Source(absolute), kind is not FileKind.FILE)
 
 
+def _branches(
+    rule: Rule, name: str, value: object, environment: AnalysisEnvironment
+) -> Generator[Node, AnalysedTarget, Branches]:
+    """Analyses the dependencies of an attribute in each configuration that its transition leads to."""
+    attribute = rule.rule_class.attributes[name]
+    labels = list(attribute.type.labels(value))
+    branches: dict[str | None, dict[Label, AnalysedTarget]] = {}
+    for key, other in environments_of(attribute, rule, environment).items() if labels else ():
+        found = branches[key] = {}
+        for label in labels:
+            if other.stand_ins and other.stand_ins.may_stand_in(label, rule, name):
+                found[label] = yield from _within(other, other.stand_ins.dependency(label, rule))
+            else:
+                found[label] = yield Node(label, other)
+            _check_edge(rule, name, label, found[label], environment)
+    return branches
+
+
+def _within(
+    environment: AnalysisEnvironment, work: Generator[Label, AnalysedTarget, AnalysedTarget]
+) -> Generator[Node, AnalysedTarget, AnalysedTarget]:
+    """Does some work with the labels that it needs taken from another configuration."""
+    try:
+        label = next(work)
+        while True:
+            try:
+                answer = yield Node(label, environment)
+            except BuildError as error:
+                label = work.throw(error)
+            else:
+                label = work.send(answer)
+    except StopIteration as done:
+        result: AnalysedTarget = done.value
+        return result
+
+
+def _check_edge(
+    rule: Rule, name: str, label: Label, dependency: AnalysedTarget, environment: AnalysisEnvironment | None
+) -> None:
+    """Without an environment, access is not checked."""
+    if environment:
+        environment.edges.check_access(rule, name, label, dependency)
+    try:
+        check_fit(rule.rule_class.attributes[name], label, dependency)
+    except BuildError as error:
+        raise _in_attribute(error, name) from None
+
+
 def _in_attribute(error: BuildError, name: str) -> BuildError:
     if not isinstance(error, Unsupported):
         error.message = f"in attribute '{name}': {error.message}"
     return error
-
-
-def _file_target(target: SourceFile | OutputFile, file: File) -> AnalysedTarget:
-    return AnalysedTarget(target, Depset((file,)))
 
 
 def _check_compatibility(constraints: Iterable[AnalysedTarget]) -> None:
@@ -245,7 +298,7 @@ def _implement(context: RuleContext) -> AnalysedTarget:
     if result.target is not context.rule:
         return result  # An alias.
     context.finish()
-    validations = [target.validations for target in context.dependencies.values()]
+    validations = [target.validations for target in context.validated()]
     if (groups := result.providers.get(OutputGroupInfo)) and "_validation" in groups.values:
         validations.append(groups.get("_validation"))
     result.validations = union((), validations)
@@ -268,12 +321,13 @@ def _resolve_clashes(context: RuleContext, runfiles: Runfiles) -> Runfiles:
     clashes = sorted(
         {f.short_path for f in generated if folders.setdefault(f.short_path, f.bin_folder) != f.bin_folder}
     )
-    if clashes:
-        more = f" and {len(clashes) - 1} more files" if len(clashes) > 1 else ""
-        problem = (
-            f"the runfiles of {context.label} need {clashes[0]}{more} in two configurations, and can hold only one"
-        )
-        hint = "a program among its data reads this target's version: give both the same python_version"
+    # A rule that wraps a tool often has a file both ways, and its author cannot help that.
+    folders.clear()
+    others = (f for f in generated if "-exec-" not in f.bin_folder)
+    if told := sorted({f.short_path for f in others if folders.setdefault(f.short_path, f.bin_folder) != f.bin_folder}):
+        more = f" and {len(told) - 1} more files" if len(told) > 1 else ""
+        problem = f"the runfiles of {context.label} need {told[0]}{more} in two configurations, and can hold only one"
+        hint = "a program among its data reads this target's version: give both the same python_version and settings"
         context.environment.loader.messages.warn(context.rule.location, f"{problem}\n  {hint}")
     return Runfiles(symlinks=union([Placement(path, own[path]) for path in clashes if path in own], ()))
 

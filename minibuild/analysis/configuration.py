@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import sys
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from minibuild.cache.digest import hash_value
@@ -16,9 +16,22 @@ HOST_CPU = {"arm64": "aarch64", "amd64": "x86_64"}.get(os.uname().machine, os.un
 
 HOST_PLATFORM = "@platforms//host"
 
-ChangedSettings = tuple[tuple[str, str], ...]
+SettingValue = str | tuple[str, ...]
+"""As the command line would spell it. Lists, and all of Bazel's own flags, have a tuple."""
+ChangedSettings = tuple[tuple[str, SettingValue], ...]
+"""Sorted by the labels of the settings."""
+
+OPTION = "//command_line_option:"
+IS_EXEC = f"{OPTION}is exec configuration"
 
 _LEGACY_CPU_NAMES = {("linux", "x86_64"): "k8", ("osx", "x86_64"): "darwin_x86_64", ("osx", "aarch64"): "darwin_arm64"}
+_HOST_CPU_NAME = _LEGACY_CPU_NAMES.get((HOST_OS, HOST_CPU), HOST_CPU)
+_HELD_IN_FIELDS: dict[str, Callable[[Configuration], tuple[str, ...]]] = {
+    "compilation_mode": lambda own: (own.compilation_mode,),
+    "define": lambda own: tuple(f"{name}={value}" for name, value in own.defines.items()),
+    "incompatible_default_to_explicit_init_py": lambda own: (str(own.explicit_init_py).lower(),),
+    "platforms": lambda own: (own.platform,),
+}
 _TRUTH_SPELLINGS = (("", "0", "false", "no"), ("1", "true", "yes"))
 
 
@@ -41,15 +54,39 @@ class Configuration(NamedTuple):
     changed_settings: ChangedSettings = ()
     """What transitions have set over `build_settings`. This tells the configurations of one command apart."""
 
+    def with_changes(self, changed: ChangedSettings) -> Configuration:
+        """Derives a configuration from the command line's."""
+        flags = {name.removeprefix(OPTION): tuple(words) for name, words in changed if name.startswith(OPTION)}
+        own = {name: flags.pop(name, self.flag(name)) for name in _HELD_IN_FIELDS}
+        return self._replace(
+            compilation_mode=own["compilation_mode"][-1],
+            defines={name: value for name, _, value in (word.partition("=") for word in own["define"])},
+            platform=own["platforms"][-1] if own["platforms"] else HOST_PLATFORM,
+            explicit_init_py=own["incompatible_default_to_explicit_init_py"] == ("true",),
+            foreign_flags={name: words for name, words in {**self.foreign_flags, **flags}.items() if words},
+            changed_settings=changed,
+        )
+
+    def flag(self, name: str) -> tuple[str, ...]:
+        """Returns the words that one of Bazel's own flags has been given."""
+        if name in _HELD_IN_FIELDS:
+            return _HELD_IN_FIELDS[name](self)
+        return self.foreign_flags.get(name, (_HOST_CPU_NAME,) if name in ("cpu", "host_cpu") else ())
+
+    @property
+    def is_exec(self) -> bool:
+        """Whether it is that of tools."""
+        return IS_EXEC.removeprefix(OPTION) in self.foreign_flags
+
     @property
     def cpu(self) -> str:
-        return _LEGACY_CPU_NAMES.get((HOST_OS, HOST_CPU), HOST_CPU)
+        return self.flag("cpu")[-1]
 
     @property
     def bin_folder(self) -> str:
         """As in Bazel, each configuration has its own."""
         suffix = f"-ST-{hash_value(self.changed_settings)[:12]}" if self.changed_settings else ""
-        return f"bazel-out/{self.cpu}-{self.compilation_mode}{suffix}/bin"
+        return f"bazel-out/{_HOST_CPU_NAME}-{self.compilation_mode}{'-exec' * self.is_exec}{suffix}/bin"
 
     def make_variables(self) -> dict[str, str]:
         folders = dict.fromkeys(("BINDIR", "GENDIR"), self.bin_folder)
@@ -60,11 +97,8 @@ class Configuration(NamedTuple):
         if name == "define":
             variable, _, wanted = value.partition("=")
             return self.defines.get(variable) == wanted
-        known = {"compilation_mode": self.compilation_mode, "cpu": self.cpu, "host_cpu": self.cpu}
-        if name in known:
-            return known[name] == value
         spellings = next((words for words in _TRUTH_SPELLINGS if value.lower() in words), (value,))
-        return any(given in spellings for given in self.foreign_flags.get(name, ("",)))
+        return any(given in spellings for given in self.flag(name) or ("",))
 
 
 class BuildRequest(NamedTuple):

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
 from copy import copy
 from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
@@ -11,16 +12,22 @@ from typing import Any
 from minibuild.actions.artifacts import Copy, Executable, File, Inputs, Origin, Runfiles, Spawn, Text, merge_runfiles
 from minibuild.actions.depsets import Fold, gather, union
 from minibuild.analysis.environment import AnalysisEnvironment
-from minibuild.analysis.providers import AnalysedTarget, TemplateVariableInfo
+from minibuild.analysis.providers import AnalysedTarget, TemplateVariableInfo, ToolchainTypeInfo
+from minibuild.analysis.toolchains import ExecGroup, ToolchainRequirement, Toolchains
+from minibuild.analysis.transitions import EXEC
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute, Role
 from minibuild.loading.dependencies import output
 from minibuild.loading.labels import Label, checked_name, join
 from minibuild.loading.targets import Rule
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
 
 _LONGEST_INLINE_COMMAND = 32_000
 """Linux refuses an argument of 128 KiB, and a character may take four bytes."""
+
+Branches = Mapping[str | None, Mapping[Label, AnalysedTarget]]
+"""The dependencies of one attribute, for each key of its transition."""
 
 
 class RuleContext:
@@ -30,14 +37,25 @@ class RuleContext:
         rule: Rule,
         chosen: Mapping[str, object],
         dependencies: Mapping[Label, AnalysedTarget],
+        branches: Mapping[str, Branches] = {},
     ) -> None:
         self.environment = environment
         self.configuration = environment.configuration
         self.bin_folder = environment.configuration.bin_folder
         self.rule = rule
         self.label = rule.label
+        self.branches = branches
+        """The dependencies of the attributes that have a transition."""
+        if branches:
+            derived = (pair for each in branches.values() for found in each.values() for pair in found.items())
+            dependencies = {**dict(derived), **dependencies}
         self.dependencies = dependencies
-        """By the label that the rule wrote, which for an alias is not the target's own."""
+        """By the label that the rule wrote, which for an alias is not the target's own.
+
+        If a label is there in several configurations, the rule's own wins. `targets` tells them apart.
+        """
+        self.exec_groups: Mapping[str, ExecGroup] = {}
+        """What a Starlark definition asked for. The default group's name is empty."""
         self.declared: dict[str, File] = {}
         self.outputs = {label: self.declare_file(label.name) for label in rule.labels(Role.OUTPUT)}
         self._chosen = chosen
@@ -46,15 +64,33 @@ class RuleContext:
         """Returns a context for the same target in which nothing is declared yet."""
         fresh = copy(self)
         fresh.declared = {}
+        vars(fresh).pop("make_variables", None)
         return fresh
 
     @cached_property
     def make_variables(self) -> Mapping[str, str]:
         variables = self.configuration.make_variables()
-        for toolchain in reversed(self.targets("toolchains")):
+        resolved = []
+        for requirement in (group := self.exec_groups.get("", ExecGroup())).toolchains:
+            with suppress(Unsupported):  # Its variables are then undefined.
+                if self.environment.shared(Toolchains).type_if_any(requirement):
+                    resolved.append(self.toolchain(requirement, group))
+        for toolchain in reversed([*self.toolchain_targets(), *filter(None, resolved)]):
             if info := toolchain.providers.get(TemplateVariableInfo):
                 variables |= info.get("variables")
         return variables
+
+    def toolchain(self, requirement: ToolchainRequirement, group: ExecGroup | None = None) -> AnalysedTarget | None:
+        """Resolves a toolchain type. Raises `Unsupported` if minibuild lacks the type, or cannot build the winner."""
+        toolchains = self.environment.shared(Toolchains)
+        with self.environment.loader.dependencies.scope(self.label):
+            return toolchains.find(requirement, toolchains.platform_for(group) if group else None)
+
+    def toolchain_targets(self) -> list[AnalysedTarget]:
+        """Returns the targets of the attribute `toolchains`, where a toolchain type stands for its toolchain."""
+        named = self.targets("toolchains")
+        found = (self.toolchain(ToolchainRequirement(t.label)) if ToolchainTypeInfo in t else t for t in named)
+        return [target for target in found if target]
 
     @property
     def exec_properties(self) -> Mapping[str, str]:
@@ -68,7 +104,22 @@ class RuleContext:
         return self.rule.rule_class.attributes[name].type.labels(self.attr(name))
 
     def targets(self, name: str) -> list[AnalysedTarget]:
+        if name in self.branches:
+            return [found[label] for found in self.branches[name].values() for label in self.labels(name)]
         return [self.dependencies[label] for label in self.labels(name)]
+
+    def split(self, name: str) -> Branches:
+        """Like `branches`, for any attribute."""
+        return self.branches.get(name, {None: self.dependencies})
+
+    def validated(self) -> Iterable[AnalysedTarget]:
+        """Returns the dependencies whose validations are built with this target. As in Bazel, tools are not."""
+        attributes = self.rule.rule_class.attributes
+        if not self.branches and self.rule.rule_class.home is None:
+            return self.dependencies.values()
+        names = dict.fromkeys(name for name, _ in self.all_labels())
+        kept = (n for n in names if attributes[n].transition is not EXEC and not attributes[n].skip_validations)
+        return [target for name in kept for target in self.targets(name)]
 
     def files(self, name: str) -> list[File]:
         return allowed_files(self.rule.rule_class.attributes[name], self.targets(name))
@@ -120,6 +171,7 @@ class RuleContext:
         outputs: Sequence[File],
         env: Mapping[str, str] = {},
         tags: Sequence[str] = (),
+        exec_group: str = "",
     ) -> None:
         if any("\0" in text for text in (*argv, *env, *env.values())) or any("=" in name or not name for name in env):
             raise BuildError("a command cannot hold a NUL, nor the name of a variable an '='")
@@ -128,6 +180,8 @@ class RuleContext:
             tuple((tool.executable.path + ".runfiles", tool.runfiles) for tool in dict.fromkeys(tools)),
         )
         all_tags = (*self.rule.tags, *tags)
+        properties, prefix = self.exec_properties, f"{exec_group}."
+        of_group = {key.removeprefix(prefix): value for key, value in properties.items() if key.startswith(prefix)}
         action = Spawn(
             self.label,
             self.rule.location,
@@ -137,7 +191,7 @@ class RuleContext:
             tree,
             tuple(outputs),
             all_tags,
-            self.exec_properties,
+            {**properties, **of_group},
         )
         members = self.environment.stand_ins and self.environment.stand_ins.members(outputs)
         for index, file in enumerate(outputs):

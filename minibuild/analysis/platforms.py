@@ -20,6 +20,13 @@ def constraints_of(platform: Label, loader: Loader) -> dict[Label, Label]:
     return constraints
 
 
+def has_constraint(platform: Mapping[Label, Label], constraint: Label, loader: Loader) -> bool:
+    """`platform` is from `constraints_of`. Where it names no value, it has the setting's default."""
+    value = _follow(constraint, "constraint_value", loader)
+    setting = _follow(value.get("constraint_setting"), "constraint_setting", loader)
+    return platform.get(setting.label, setting.get("default_constraint_value")) is value.label
+
+
 def properties_of(platform: Label, loader: Loader) -> dict[str, str]:
     """Returns its exec_properties, over those of its parents."""
     properties: dict[str, str] = {}
@@ -39,6 +46,8 @@ def _lineage(platform: Label, loader: Loader) -> Iterator[Rule]:
 
 def _follow(label: Label, kind: str, loader: Loader) -> Rule:
     target = loader.actual(label)
+    if isinstance(target, Rule) and target.package.is_opaque(target) and target.unsupported:
+        raise target.unsupported.copy()
     if not isinstance(target, Rule) or target.kind != kind:
         raise BuildError(f"{label} is a {target.kind}, where a {kind} is expected", target.location)
     return target

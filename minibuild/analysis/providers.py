@@ -162,6 +162,8 @@ def FeatureFlagInfo(*, value: str) -> dict[str, object]:
     return {"value": value}
 
 
+ToolchainInfo = Provider("ToolchainInfo", None)
+ToolchainTypeInfo = Provider("ToolchainTypeInfo", ("type_label",))
 ConstraintSettingInfo = Provider("ConstraintSettingInfo", ("label",))
 ConstraintValueInfo = Provider("ConstraintValueInfo", ("label", "constraint"))
 ConditionInfo = Provider("ConditionInfo", ("holds", "requirements"))
@@ -189,6 +191,8 @@ class AnalysedTarget(Value):
     """The `_validation` outputs of it and of all beneath it, which are built whenever it is."""
     context: Any = None
     """The `RuleContext` that made it, if it is a rule."""
+    maker: AnalysedTarget | None = None
+    """The rule, if this is one of its output files."""
     with_aspects: dict[Any, Any] = field(default_factory=dict)
     """What aspects have made of it."""
 

@@ -14,7 +14,7 @@ _KINDS = """
     java_toolchain objc_import objc_library proto_lang_toolchain py_runtime
     action_listener android_device android_instrumentation_test android_sdk available_xcodes cc_libc_top
     config_feature_flag extra_action fdo_prefetch_hints fdo_profile j2objc_library java_package_configuration
-    memprof_profile propeller_optimize starlark_doc_extract toolchain toolchain_type
+    memprof_profile propeller_optimize starlark_doc_extract
     xcode_config xcode_config_alias xcode_version
 """
 _EDGES = dict.fromkeys(("data", "deps", "hdrs", "srcs", "textual_hdrs"), DATA)
@@ -23,10 +23,7 @@ _CC_OPTIONS = dict.fromkeys(
     ("additional_linker_inputs", "copts", "defines", "includes", "linkopts", "local_defines"),
     Attribute(ANY, default=()),
 )
-_OWN = {
-    **dict.fromkeys(("cc_binary", "cc_library", "cc_test"), _CC_OPTIONS),
-    "toolchain": {"toolchain_type": Attribute(ANY)},
-}
+_OWN = dict.fromkeys(("cc_binary", "cc_library", "cc_test"), _CC_OPTIONS)
 
 RULES = tuple(
     RuleClass(kind, None, _EDGES | _OWN.get(kind, {}), test=kind.endswith("_test"), open_ended=True)

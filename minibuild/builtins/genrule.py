@@ -10,6 +10,7 @@ from minibuild.actions.depsets import union
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.transitions import EXEC
 from minibuild.builtins.general import DATA
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
@@ -26,7 +27,7 @@ def _genrule(context: RuleContext) -> AnalysedTarget:
     expander = Expander(context, variables=_variables(context, sources, outputs))
     command = "set -euo pipefail; " + expander.expand(context.attr(attribute), attribute)
     argv, script = context.shell_command(command, f"{context.label.name}.genrule_script.sh")
-    tools = context.targets("tools") + context.targets("exec_tools")
+    tools = context.targets("tools") + context.targets("exec_tools") + context.toolchain_targets()
     inputs = union([*sources, *script], [tool.files for tool in tools])
     programs = [tool.program for tool in tools if tool.program]
     context.spawn("Genrule", argv, inputs, programs, outputs, tags=["local"] if context.attr("local") else [])
@@ -60,7 +61,8 @@ RULES = (
         "genrule",
         _genrule,
         {
-            **dict.fromkeys(("srcs", "tools", "exec_tools"), DATA),
+            "srcs": DATA,
+            **dict.fromkeys(("tools", "exec_tools"), Attribute(types.LABEL_LIST, allow_files=True, transition=EXEC)),
             "outs": Attribute(types.OUTPUT_LIST, mandatory=True, allow_empty=False),
             **dict.fromkeys(("cmd", "cmd_bash", "cmd_bat", "cmd_ps", "message"), Attribute(types.STRING)),
             **dict.fromkeys(("executable", "local", "output_to_bindir"), Attribute(types.BOOL)),

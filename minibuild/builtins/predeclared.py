@@ -4,7 +4,19 @@ from __future__ import annotations
 
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS
 from minibuild.analysis.starlark_rules.api import rule_globals
-from minibuild.builtins import aspect_python, conditions, foreign, general, genrule, pip, project, protos, python, shell
+from minibuild.builtins import (
+    aspect_python,
+    conditions,
+    foreign,
+    general,
+    genrule,
+    pip,
+    project,
+    protos,
+    python,
+    shell,
+    toolchains,
+)
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Builtins, Loader
 from minibuild.starlark import Namespace
@@ -19,7 +31,7 @@ def _bzl_globals(loader: Loader) -> dict[str, object]:
 BUILTINS = Builtins(
     rules={
         rule.name: rule
-        for module in (conditions, foreign, general, genrule, pip, protos, python, shell)
+        for module in (conditions, foreign, general, genrule, pip, protos, python, shell, toolchains)
         for rule in module.RULES
     },
     bzl_globals=_bzl_globals,

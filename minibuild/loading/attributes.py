@@ -164,6 +164,9 @@ class Attribute(Value):
     """A dependency that is a rule must have every provider of one of these groups."""
     aspects: tuple[object, ...] = ()
     transition: object = None
+    """One of `analysis/transitions.py`, which says in which configurations its dependencies are analysed."""
+    skip_validations: bool = False
+    allow_rules: tuple[str, ...] | None = None
     analysed: bool = True
     """If false, the rule reads these dependencies as they were loaded."""
 

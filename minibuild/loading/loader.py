@@ -185,6 +185,11 @@ class Loader:
         package_id, repository = self._homes[current_thread().innermost_file()]
         return parse_label(text, package_id, repository.mapping)
 
+    def reader_of_caller(self) -> Callable[[str], Label]:
+        """Like `label_in_caller`, for labels that are read after that file has run."""
+        package_id, repository = self._homes[current_thread().innermost_file()]
+        return lambda text: parse_label(text, package_id, repository.mapping)
+
     def thread(self, context: object) -> Thread:
         return Thread(context, self.messages.print)
 

@@ -24,7 +24,6 @@ _WITHOUT_EFFECT = (
     "inject_repo",
     "multiple_version_override",
     "override_repo",
-    "register_execution_platforms",
     "single_version_override",
 )
 
@@ -144,6 +143,7 @@ class ModuleFile:
                     use_repo_rule,
                     include,
                     register_toolchains,
+                    register_execution_platforms,
                 )
             },
             **{name: override(name) for name in _OVERRIDES},
@@ -151,12 +151,19 @@ class ModuleFile:
         }
 
 
-@builtin
-def register_toolchains(*patterns: object, **others: object) -> None:
-    if isinstance(declarations := current_thread().context, Declarations):
-        for pattern in patterns:
-            declarations.add("register_toolchains", {"pattern": pattern})
+def _registration(kind: str) -> Builtin:
+    def register(*patterns: object, dev_dependency: bool = False) -> None:
+        declarations = current_thread().context
+        if isinstance(declarations, Declarations) and not (dev_dependency and declarations.repository.name):
+            for pattern in patterns:
+                declarations.add(kind, {"pattern": pattern})
+
+    return Builtin(kind, register)
+
+
+register_toolchains = _registration("register_toolchains")
+register_execution_platforms = _registration("register_execution_platforms")
 
 
 def ignore(*positional: object, **named: object) -> None:
-    """Stands for a function that chooses among toolchains or versions, of which minibuild has one."""
+    """Stands for a function that chooses among versions, of which minibuild has one."""

@@ -10,6 +10,7 @@ from minibuild.errors import BuildError
 from minibuild.loading.labels import MAIN, Label, PackageId, checked_name, checked_package, join, split_repository
 from minibuild.loading.loader import Loader
 from minibuild.loading.project.repository import ProjectRepository
+from minibuild.loading.repository import Repository
 from minibuild.loading.targets import Target
 
 _RULES = "all"
@@ -31,15 +32,15 @@ class Pattern(NamedTuple):
         return not self.recursive and self.text.startswith(("//", "@"))
 
 
-def parse_pattern(text: str, loader: Loader, folder: str) -> Pattern:
-    """Reads a pattern that was typed in `folder`, a path in the workspace."""
+def parse_pattern(text: str, loader: Loader, folder: str, written_in: Repository | None = None) -> Pattern:
+    """Reads a pattern that was typed in `folder`, a path in the workspace, or written in a file of a repository."""
     if text.startswith(("\u2018", "\u201c")):
         raise BuildError(f"invalid target pattern '{text}'", hint="curly quotes do not quote: leave them out")
-    main = loader.workspace.main
+    main = written_in or loader.workspace.main
     absolute = text.startswith(("//", "@"))
     if text.startswith("/") and not absolute:
         raise BuildError(f"invalid target pattern '{text}'", hint=f"an absolute label starts with two slashes: /{text}")
-    repository, rest = split_repository(text, MAIN, main.mapping) if absolute else (MAIN, text)
+    repository, rest = split_repository(text, main.name, main.mapping) if absolute else (MAIN, text)
     if rest is None:
         rest = ":" + text.lstrip("@")
     path, colon, name = rest.partition(":")

@@ -111,6 +111,26 @@ class Workspace:
         kept = (call for call in declared if call.kind in kinds and _hub_name(call) not in self._hubs)
         return [*(call for calls in self._hubs.values() for call in calls if call.kind in kinds), *kept]
 
+    def registrations(self, kind: str) -> list[Call]:
+        """Returns the calls of `register_toolchains` or its twin: the root's, then WORKSPACE's, then other modules'."""
+        return sorted(self.calls(kind), key=lambda call: call.repository is not self.main)
+
+    @_for_everything
+    def find_all_registrations(self) -> None:
+        """Reads what was put off since it takes downloads, and may register something."""
+        while self._read_more_of_legacy():
+            pass
+
+    @_for_everything
+    def is_worth_reading(self, name: str, wanted: str) -> bool:
+        """Whether a repository is at hand, or is made by the code of `wanted` or by the user's own."""
+        call = self._declaration(name)
+        if name in (MAIN, wanted, *self._bundled, *self._overrides) or (call and call.kind in LOCAL_KINDS):
+            return True
+        maker = call.rule if call else self.extension_of(name)
+        home = maker.file.repo_name if isinstance(maker, Symbol) else None if maker is None else MAIN
+        return home == wanted or (home == MAIN and wanted not in self._bundled)
+
     def extension_of(self, name: str) -> Symbol | None:
         """Returns the extension that some module's `use_repo` takes a repository from."""
         return next((module.extension_of[name] for module in self._modules if name in module.extension_of), None)

@@ -148,9 +148,9 @@ SETTINGS = {
         _three = transition(implementation = lambda settings, attr: {"//:n": 3}, inputs = [], outputs = ["//:n"])
         three_test = rule(_pass, test = True, cfg = _three)
         def _tooled(ctx):
-            ctx.actions.write(ctx.outputs.executable, "%s" % ctx.toolchains["//:t"].path)
+            ctx.actions.write(ctx.outputs.executable, "%s" % ctx.toolchains["@rules_go//go:t"].path)
 
-        toolchain_test = rule(_tooled, test = True)
+        toolchain_test = rule(_tooled, test = True, toolchains = ["@rules_go//go:t"])
     """,
     "BUILD": """
         load("@bazel_skylib//lib:selects.bzl", "selects")
@@ -179,7 +179,6 @@ def test_build_settings_and_what_cannot_be_honoured(ws):
     assert result.seen == ['[3, ["x", "y"]] b all']
     assert result.verdicts == {"//:moved": "PASSED", "//:tooled": "SKIPPED"}
     assert ws.run("build", "//:show", "--//:n=3").seen == ["[3, []] a some"]
-    assert "minibuild lacks transitions, and one changes //:n" in ws.error("test", "//:moved")
 
 
 def test_bad_build_settings(ws):

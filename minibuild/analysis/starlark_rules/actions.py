@@ -24,8 +24,14 @@ class Actions(Value):
 
     type_name = "actions"
 
-    def __init__(self, context: RuleContext, programs: Callable[[], Mapping[File, Executable]]) -> None:
+    def __init__(
+        self,
+        context: RuleContext,
+        programs: Callable[[], Mapping[File, Executable]],
+        checked_group: Callable[[str], str],
+    ) -> None:
         self._open: RuleContext | None = context
+        self._checked_group = checked_group
         self._programs = programs
 
     def close(self) -> None:
@@ -130,11 +136,11 @@ class Actions(Value):
         env: Mapping[str, str] | None = None,
         execution_requirements: Mapping[str, str] | None = None,
         input_manifests: Sequence[Executable] | None = None,
+        exec_group: str | None = None,
         # These steer Bazel's display, scheduling and choice of platform.
         progress_message: object = None,
         use_default_shell_env: object = None,
         unused_inputs_list: object = None,
-        exec_group: object = None,
         shadowed_action: object = None,
         resource_set: object = None,
         toolchain: object = None,
@@ -164,6 +170,7 @@ class Actions(Value):
             outputs,
             {name: known_text(value) for name, value in (env or {}).items()},
             list(execution_requirements or ()),
+            "" if exec_group is None else self._checked_group(exec_group),
         )
 
     def _name(self, filename: str, sibling: File | None) -> str:

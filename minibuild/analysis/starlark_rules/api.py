@@ -8,10 +8,12 @@ from minibuild.analysis import providers
 from minibuild.analysis.providers import ConstraintSettingInfo, ConstraintValueInfo, Info, Provider
 from minibuild.analysis.starlark_rules.attrs import attr_module
 from minibuild.analysis.starlark_rules.definitions import Definitions
-from minibuild.analysis.starlark_rules.transitions import Unchanged
+from minibuild.analysis.toolchains import ToolchainRequirement
+from minibuild.analysis.transitions import EXEC, UNCHANGED, Transition
 from minibuild.loading import attributes as types
+from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
-from minibuild.loading.opaque import Opaque
+from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.loading.rule_class import BuildSetting
 from minibuild.starlark import Builtin, Function, Namespace, Value, builtin, method
 
@@ -19,28 +21,36 @@ _LACKING = """
     AnalysisFailureInfo AnalysisTestResultInfo CcInfo CcSharedLibraryHintInfo CcSharedLibraryInfo CcToolchainConfigInfo
     DebugPackageInfo InstrumentedFilesInfo JavaInfo JavaPluginInfo PackageSpecificationInfo ProguardSpecProvider
     ProtoInfo PyCcLinkParamsProvider PyRuntimeInfo analysis_test_transition android_common apple_common cc_common
-    configuration_field coverage_common exec_group exec_transition java_common proto_common proto_common_do_not_use
+    configuration_field coverage_common exec_transition java_common proto_common proto_common_do_not_use
 """
 _PROVIDERS = (providers.DefaultInfo, providers.OutputGroupInfo, providers.PyInfo, providers.RunEnvironmentInfo)
-_ToolchainInfo = Provider("ToolchainInfo", None)
 
 
 def rule_globals(loader: Loader) -> dict[str, object]:
     definitions = Definitions(loader)
+
+    @builtin
+    def toolchain_type(name: str | Label | Opaque, *, mandatory: bool = True) -> ToolchainRequirement | Opaque:
+        if (unknown := opaque_in(name)) is not None:
+            return unknown
+        return ToolchainRequirement(name if isinstance(name, Label) else loader.label_in_caller(str(name)), mandatory)
+
     return {
         **{name: Opaque(name) for name in _LACKING.split()},
         **{known.name: known for known in _PROVIDERS},
         **{name: definitions.attribute(name) for name in definitions.attribute_names()},
         "attr": attr_module(loader),
         "config": _ConfigModule(),
-        "config_common": _namespace("config_common", "toolchain_type", FeatureFlagInfo=providers.FeatureFlagInfo),
+        "config_common": Namespace(
+            "config_common", {"toolchain_type": toolchain_type, "FeatureFlagInfo": providers.FeatureFlagInfo}
+        ),
         "platform_common": _namespace(
             "platform_common",
             "PlatformInfo",
             ConstraintSettingInfo=ConstraintSettingInfo,
             ConstraintValueInfo=ConstraintValueInfo,
             TemplateVariableInfo=providers.TemplateVariableInfo,
-            ToolchainInfo=_ToolchainInfo,
+            ToolchainInfo=providers.ToolchainInfo,
         ),
         "provider": provider,
         "testing": _namespace(
@@ -90,13 +100,13 @@ class _ConfigModule(Value):
         return BuildSetting(types.STRING_LIST, flag, repeatable)
 
     @method
-    def _exec(self, exec_group: str | None = None) -> Unchanged:
-        return Unchanged()
+    def _exec(self, exec_group: str | None = None) -> Transition:
+        return EXEC
 
     @method
-    def target(self) -> Unchanged:
-        return Unchanged()
+    def target(self) -> Transition:
+        return UNCHANGED
 
     @method
-    def none(self) -> Unchanged:
-        return Unchanged()
+    def none(self) -> Transition:
+        return UNCHANGED

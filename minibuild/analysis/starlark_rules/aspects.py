@@ -10,15 +10,16 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
-from minibuild.analysis.context import RuleContext, context_of
+from minibuild.analysis.context import Branches, RuleContext, context_of
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, Provider
 from minibuild.analysis.starlark_rules.ctx import Ctx, Groups
 from minibuild.analysis.starlark_rules.views import Views
+from minibuild.analysis.toolchains import ExecGroup
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
-from minibuild.loading.targets import OutputFile, Rule
+from minibuild.loading.targets import Rule
 from minibuild.starlark import Value
 
 
@@ -35,6 +36,7 @@ class Aspect(Value):
     requires: tuple[Aspect, ...]
     sees_other_aspects: bool
     follows_outputs: bool
+    exec_groups: Mapping[str, ExecGroup]
 
     def follows(self, attribute: str) -> bool:
         return attribute in self.along or "*" in self.along
@@ -49,24 +51,36 @@ class _Use(NamedTuple):
     """The aspects whose providers it sees."""
 
 
-def seen_from(user: RuleContext, attribute: str, label: Label) -> AnalysedTarget:
-    """Returns a dependency with the providers of the aspects that its attribute asks for."""
+def seen_from(user: RuleContext, attribute: str) -> Branches:
+    """Returns the dependencies of an attribute, with the providers of the aspects that it asks for."""
+    if not user.rule.rule_class.attributes[attribute].aspects:
+        return user.split(attribute)
     uses: list[_Use] = []
     for aspect in user.rule.rule_class.attributes[attribute].aspects:
         if isinstance(aspect, Opaque):
             raise aspect.as_unsupported()
         assert isinstance(aspect, Aspect)
         uses.append(_use(aspect, user, uses))
-    return _with(tuple(uses), user.dependencies[label], user)
+    return _branches_with(tuple(uses), user, attribute)
 
 
-def _with(uses: tuple[_Use, ...], target: AnalysedTarget, user: RuleContext) -> AnalysedTarget:
+def _branches_with(uses: tuple[_Use, ...], context: RuleContext, name: str) -> Branches:
+    def seen(found: Mapping[Label, AnalysedTarget], label: Label) -> AnalysedTarget:
+        if label not in found:  # The rule reads it as it was loaded, so it has no providers.
+            return AnalysedTarget(context.environment.loader.target(label))
+        return _with(uses, found[label])
+
+    labels = list(context.labels(name))
+    return {key: {label: seen(found, label) for label in labels} for key, found in context.split(name).items()}
+
+
+def _with(uses: tuple[_Use, ...], target: AnalysedTarget) -> AnalysedTarget:
     if not uses:
         return target
     if uses not in target.with_aspects:
         providers = dict(target.providers)
         for use in dict.fromkeys(inner for outer in uses for inner in (*outer.earlier, outer)):
-            for provider, info in _providers(use, target, user).items():
+            for provider, info in _providers(use, target).items():
                 if provider is OutputGroupInfo and provider in providers:
                     info = OutputGroupInfo.instance(providers[provider].values | info.values)
                 elif provider in providers:
@@ -77,9 +91,9 @@ def _with(uses: tuple[_Use, ...], target: AnalysedTarget, user: RuleContext) -> 
     return seen
 
 
-def _providers(use: _Use, root: AnalysedTarget, user: RuleContext) -> dict[Provider, Info]:
+def _providers(use: _Use, root: AnalysedTarget) -> dict[Provider, Info]:
     """Visits dependencies first, on a stack of its own, since their chains can be deeper than Python's."""
-    first = _visited(use.aspect, root, user)
+    first = _visited(use.aspect, root)
     if first is None:
         return {}
     pending = [first]
@@ -88,8 +102,8 @@ def _providers(use: _Use, root: AnalysedTarget, user: RuleContext) -> dict[Provi
         if use in target.with_aspects:
             continue
         context = context_of(target)
-        beneath = (context.dependencies[label] for name, label in context.all_labels() if use.aspect.follows(name))
-        visited = (_visited(use.aspect, dependency, context) for dependency in beneath)
+        followed = dict.fromkeys(name for name, _ in context.all_labels() if use.aspect.follows(name))
+        visited = (_visited(use.aspect, dependency) for name in followed for dependency in context.targets(name))
         if waiting := [other for other in visited if other and use not in other.with_aspects]:
             pending += (target, *waiting)
             continue
@@ -104,10 +118,10 @@ def _providers(use: _Use, root: AnalysedTarget, user: RuleContext) -> dict[Provi
     return added
 
 
-def _visited(aspect: Aspect, target: AnalysedTarget, user: RuleContext) -> AnalysedTarget | None:
+def _visited(aspect: Aspect, target: AnalysedTarget) -> AnalysedTarget | None:
     """Returns the rule that an aspect visits when it comes to a target, if it visits any."""
-    if aspect.follows_outputs and isinstance(target.target, OutputFile):
-        target = user.environment.analyse(target.target.rule.label)
+    if aspect.follows_outputs and target.maker:
+        target = target.maker
     wanted = not aspect.required_providers or any(all(p in target for p in g) for g in aspect.required_providers)
     return target if wanted and isinstance(target.target, Rule) else None
 
@@ -115,17 +129,16 @@ def _visited(aspect: Aspect, target: AnalysedTarget, user: RuleContext) -> Analy
 def _apply(use: _Use, target: AnalysedTarget, analysed_in: RuleContext) -> dict[Provider, Info]:
     aspect, rule, context = use.aspect, analysed_in.rule, analysed_in.for_aspect()
 
-    def dependency(name: str, label: Label) -> AnalysedTarget:
-        if label not in context.dependencies:  # The rule reads it as it was loaded, so it has no providers.
-            return AnalysedTarget(context.environment.loader.target(label))
-        return _with((use,) if aspect.follows(name) else (), context.dependencies[label], context)
+    def branches_of(name: str) -> Branches:
+        return _branches_with((use,) if aspect.follows(name) else (), context, name)
 
     ctx = Ctx(
         context,
-        Views.of_defaults(aspect.attributes, dict(use.parameters), context.environment),
-        visited=Views(rule.rule_class.attributes, context.attr, dependency, rule.kind),
+        Views.of_defaults(aspect.attributes, dict(use.parameters), context),
+        aspect.exec_groups,
+        visited=Views(rule.rule_class.attributes, context.attr, branches_of, rule.kind),
     )
-    providers = ctx.call(aspect.function, _with(use.earlier, target, context), ctx, promised=aspect.provides)
+    providers = ctx.call(aspect.function, _with(use.earlier, target), ctx, promised=aspect.provides)
     context.check_for_cycles()
     context.finish()
     return providers

@@ -81,6 +81,8 @@ def _attr(
     providers: Sequence[object] | Opaque = (),
     aspects: Sequence[Aspect | Opaque] | Opaque = (),
     cfg: object = None,
+    skip_validations: bool = False,
+    allow_rules: Sequence[str] | None = None,
     **without_effect: object,
 ) -> Attribute:
     assert isinstance(attr_type, AttrType)
@@ -101,6 +103,8 @@ def _attr(
         providers=provider_groups(providers),
         aspects=(aspects,) if isinstance(aspects, Opaque) else tuple(aspects),
         transition=checked_transition(cfg),
+        skip_validations=skip_validations,
+        allow_rules=None if allow_rules is None else tuple(allow_rules),
     )
 
 

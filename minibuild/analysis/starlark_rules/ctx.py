@@ -10,6 +10,7 @@ from minibuild.actions.artifacts import Executable, File, Placement, Runfiles, m
 from minibuild.actions.depsets import EMPTY, union
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander, split_words
+from minibuild.analysis.platforms import has_constraint
 from minibuild.analysis.providers import (
     AnalysedTarget,
     ConstraintValueInfo,
@@ -19,7 +20,9 @@ from minibuild.analysis.providers import (
     checked_depset,
 )
 from minibuild.analysis.starlark_rules.actions import Actions
+from minibuild.analysis.starlark_rules.toolchains import ExecGroups, ToolchainContext
 from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Fields, Views
+from minibuild.analysis.toolchains import ExecGroup, Toolchains
 from minibuild.errors import BuildError, Frame
 from minibuild.loading.attributes import Role, thawed
 from minibuild.loading.labels import Label
@@ -31,7 +34,7 @@ Groups = tuple[tuple[object, ...], ...]
 """Lists of providers."""
 _LOCATION = re.compile(r"\$\(((?:location|execpath|rootpath|rlocationpath)s?) ([^)]*)\)")
 _RULE_FRAME = "<target>"
-_LACKING = "aspect_ids exec_groups fragments info_file resolve_command split_attr toolchains version_file"
+_LACKING = "aspect_ids fragments info_file resolve_command version_file"
 _LACKING_FIELDS = frozenset(_LACKING.split())
 
 
@@ -40,14 +43,21 @@ class Ctx(Value):
     fields = (
         *("actions", "attr", "bin_dir", "build_file_path", "configuration", "disabled_features", "executable"),
         *("features", "file", "files", "genfiles_dir", "label", "outputs", "var", "workspace_name"),
+        *("exec_groups", "split_attr", "toolchains"),
     )
 
-    def __init__(self, context: RuleContext, views: Views, visited: Views | None = None) -> None:
+    def __init__(
+        self, context: RuleContext, views: Views, exec_groups: Mapping[str, ExecGroup], visited: Views | None = None
+    ) -> None:
         """An aspect's `views` are of its own attributes, and `visited` are those of the target that it visits."""
         self.context = context
         self.label = context.label
         self.attr, self.executable, self.file, self.files = views.attr, views.executable, views.file, views.files
-        self.actions = Actions(context, views.programs)
+        self.split_attr = views.split_attr
+        context.exec_groups = exec_groups
+        self.exec_groups = ExecGroups(context, exec_groups)
+        self.toolchains = ToolchainContext(context, exec_groups[""])
+        self.actions = Actions(context, views.programs, self.exec_groups.checked)
         self.bin_dir = self.genfiles_dir = Struct({"path": context.configuration.bin_folder})
         self.build_file_path = context.rule.package.build_file
         self.workspace_name = context.environment.workspace_name
@@ -59,6 +69,9 @@ class Ctx(Value):
     def call(self, function: Callable[..., object], *arguments: object, promised: Groups) -> dict[Provider, Info]:
         """Runs an implementation. Its errors lie in a .bzl file, so they must say which target they are about."""
         rule = self.context.rule
+        for group in self.context.exec_groups.values():
+            if group != ExecGroup():  # It is an error to lack a toolchain, even one that is never used.
+                self.context.environment.shared(Toolchains).platform_for(group)
         try:
             returned = self.context.environment.loader.thread(self).call(function, *arguments)
         except BuildError as error:
@@ -182,7 +195,8 @@ class Ctx(Value):
     def target_platform_has_constraint(self, constraint_value: Info) -> bool:
         if constraint_value.provider is not ConstraintValueInfo:
             raise BuildError(f"expected a ConstraintValueInfo, but got a {constraint_value.provider.name}")
-        return constraint_value.get("label") in self.context.environment.platform_constraints.values()
+        environment = self.context.environment
+        return has_constraint(environment.platform_constraints, constraint_value.get("label"), environment.loader)
 
     @method
     def coverage_instrumented(self, target: object = None) -> bool:

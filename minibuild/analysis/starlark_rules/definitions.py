@@ -8,15 +8,18 @@ from minibuild.analysis.starlark_rules.aspects import Aspect
 from minibuild.analysis.starlark_rules.attrs import checked_attributes, implicit_attributes, provider_groups
 from minibuild.analysis.starlark_rules.macros import Macro, inherited_attributes
 from minibuild.analysis.starlark_rules.rules import StarlarkRule, Subrule
-from minibuild.analysis.starlark_rules.transitions import Transition, checked_transition
+from minibuild.analysis.starlark_rules.toolchains import Constraints, ToolchainTypes, exec_group_of
+from minibuild.analysis.starlark_rules.transitions import StarlarkTransition, checked_transition
+from minibuild.analysis.toolchains import ExecGroup
 from minibuild.errors import BuildError
-from minibuild.loading.labels import PackageId
+from minibuild.loading.labels import Label, PackageId
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque import Opaque, opaque_in
 from minibuild.loading.rule_class import COMMON, BuildSetting, RuleClass
 from minibuild.starlark import Function, Value, current_thread, method
 
 Attrs = Mapping[str, object] | Opaque | None
+ExecGroupsByName = Mapping[str, ExecGroup | Opaque] | Opaque | None
 
 
 class Definitions(Value):
@@ -40,12 +43,12 @@ class Definitions(Value):
         initializer: Function | Opaque | None = None,
         parent: object = None,
         analysis_test: bool = False,
-        # Toolchains, fragments and exec groups matter only where the implementation asks for one.
-        toolchains: object = None,
+        toolchains: ToolchainTypes = (),
+        exec_groups: ExecGroupsByName = None,
+        exec_compatible_with: Constraints = (),
+        # Fragments matter only where the implementation asks for one.
         fragments: object = None,
         host_fragments: object = None,
-        exec_groups: object = None,
-        exec_compatible_with: object = None,
         incompatible_use_toolchain_transition: object = None,
         dependency_resolution_rule: object = None,
         output_to_genfiles: object = None,
@@ -67,6 +70,7 @@ class Definitions(Value):
             outputs=outputs,
             provides=provider_groups(provides),
             cfg=checked_transition(cfg),
+            exec_groups=self._exec_groups(toolchains, exec_compatible_with, exec_groups, test),
             initializer=initializer if isinstance(initializer, Function) else None,
             unknown=unknown,
         )
@@ -85,11 +89,11 @@ class Definitions(Value):
         apply_to_generating_rules: bool = False,
         propagation_predicate: object = None,
         toolchains_aspects: object = None,
-        toolchains: object = None,
+        toolchains: ToolchainTypes = (),
+        exec_groups: ExecGroupsByName = None,
+        exec_compatible_with: Constraints = (),
         fragments: object = None,
         host_fragments: object = None,
-        exec_groups: object = None,
-        exec_compatible_with: object = None,
         incompatible_use_toolchain_transition: object = None,
         subrules: object = None,
         doc: object = None,
@@ -109,6 +113,7 @@ class Definitions(Value):
             tuple(required for required in requires if isinstance(required, Aspect)),
             sees_other_aspects=bool(provider_groups(required_aspect_providers)),
             follows_outputs=apply_to_generating_rules,
+            exec_groups=self._exec_groups(toolchains, exec_compatible_with, exec_groups),
         )
 
     @method
@@ -133,24 +138,38 @@ class Definitions(Value):
         self,
         implementation: Function | Opaque,
         attrs: Attrs = None,
-        toolchains: object = None,
+        toolchains: ToolchainTypes = (),
         fragments: object = None,
         subrules: object = None,
     ) -> Subrule:
-        return Subrule(implementation, implicit_attributes(attrs))
+        return Subrule(implementation, implicit_attributes(attrs), self.exec_group(toolchains=toolchains))
+
+    @method
+    def exec_group(self, *, toolchains: ToolchainTypes = (), exec_compatible_with: Constraints = ()) -> ExecGroup:
+        return exec_group_of(toolchains, exec_compatible_with, self._loader.label_in_caller)
 
     @method
     def transition(
         self,
         *,
         implementation: Function | Opaque,
-        inputs: Sequence[str | Opaque] | Opaque,
-        outputs: Sequence[str | Opaque] | Opaque,
-    ) -> Transition | Opaque:
+        inputs: Sequence[str | Label | Opaque] | Opaque,
+        outputs: Sequence[str | Label | Opaque] | Opaque,
+    ) -> StarlarkTransition | Opaque:
         if (unknown := opaque_in([implementation, inputs, outputs])) is not None:
             return unknown
-        settings = {text: self._loader.label_in_caller(text) for text in map(str, (*inputs, *outputs))}
-        return Transition(implementation, tuple(map(str, inputs)), tuple(map(str, outputs)), settings)
+        assert not isinstance(inputs, Opaque) and not isinstance(outputs, Opaque)
+        resolve = self._loader.reader_of_caller()
+        read, written = ({text: resolve(text) for text in map(str, texts)} for texts in (inputs, outputs))
+        return StarlarkTransition(implementation, read, written, resolve)
+
+    def _exec_groups(
+        self, toolchains: ToolchainTypes, constraints: Constraints, named: ExecGroupsByName, test: bool = False
+    ) -> dict[str, ExecGroup]:
+        groups = {"test": ExecGroup()} if test else {}
+        for name, group in named.items() if isinstance(named, Mapping) else ():
+            groups[name] = ExecGroup(is_partial=True) if isinstance(group, Opaque) else group
+        return {**groups, "": self.exec_group(toolchains=toolchains, exec_compatible_with=constraints)}
 
     def _home(self, function: str) -> PackageId:
         """Returns the package of the file that makes a definition."""

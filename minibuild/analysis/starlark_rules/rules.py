@@ -5,14 +5,19 @@ from __future__ import annotations
 import posixpath
 import re
 from collections.abc import Callable, Mapping
-from dataclasses import dataclass
+from copy import copy
+from dataclasses import dataclass, replace
+from functools import partial
 
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.starlark_rules.aspects import seen_from
 from minibuild.analysis.starlark_rules.ctx import Ctx, Groups
-from minibuild.analysis.starlark_rules.transitions import check_changes_nothing
+from minibuild.analysis.starlark_rules.toolchains import ToolchainContext
+from minibuild.analysis.starlark_rules.transitions import incoming
 from minibuild.analysis.starlark_rules.views import IMPLICIT_OUTPUTS, Views
+from minibuild.analysis.toolchains import ExecGroup
+from minibuild.analysis.transitions import Transition
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute, Resolve, Role, thawed
@@ -36,7 +41,8 @@ class StarlarkRule(RuleClass):
     build_setting: BuildSetting | None
     outputs: Mapping[str, str] | Function | None
     provides: Groups
-    cfg: object
+    cfg: Transition | Opaque | None
+    exec_groups: Mapping[str, ExecGroup]
     initializer: Function | None
     unknown: Opaque | None
     home: PackageId | None
@@ -53,6 +59,7 @@ class StarlarkRule(RuleClass):
             test=self.test,
             open_ended=self.unknown is not None,
             build_setting=self.build_setting,
+            transition=None if self.cfg is None else partial(incoming, self.cfg),
         )
 
     def export(self, name: str) -> None:
@@ -98,16 +105,23 @@ class StarlarkRule(RuleClass):
         return changes or {}
 
     def _implement(self, context: RuleContext) -> AnalysedTarget:
-        views = Views(self.attributes, context.attr, lambda name, label: seen_from(context, name, label))
-        check_changes_nothing(self.cfg, context)
-        for name, attribute in self.own.items():
-            if attribute.transition is not None and context.attr(name):
-                check_changes_nothing(attribute.transition, context)
+        views = Views(self.attributes, context.attr, partial(seen_from, context))
         for name, attribute in self.own.items():
             if attribute.aspects:
                 views.targets(name)  # An aspect may be there only to fail, so it runs even if nobody reads its result.
-        ctx = Ctx(context, views)
+        ctx = Ctx(context, views, self._exec_groups_of(context.rule))
         return ctx.analysed_target(ctx.call(self.function, ctx, promised=self.provides))
+
+    def _exec_groups_of(self, rule: Rule) -> Mapping[str, ExecGroup]:
+        """A target may add constraints to those of its definition."""
+        by_group = rule.values.get("exec_group_compatible_with", {})
+        added = {**(by_group if isinstance(by_group, dict) else {}), "": rule.values.get("exec_compatible_with", ())}
+        groups = dict(self.exec_groups)
+        for name, written in added.items():
+            if more := types.LABEL_LIST.convert(written, rule.package.label):
+                group = groups.get(name, ExecGroup())
+                groups[name] = replace(group, constraints=(*group.constraints, *more))
+        return groups
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -118,16 +132,19 @@ class Subrule(Value):
 
     function: Callable[..., object]
     own: Mapping[str, Attribute]
+    needs: ExecGroup
 
     def __call__(self, /, *positional: object, **named: object) -> object:
         ctx = current_thread().context
         if not isinstance(ctx, Ctx):
             raise BuildError("a subrule can only be called from the implementation of a rule or an aspect")
-        views = Views.of_defaults(self.own, {}, ctx.context.environment)
+        views = Views.of_defaults(self.own, {}, ctx.context)
         for name, attribute in self.own.items():
             value = (views.file if attribute.single_file else views.attr).attribute(name)
             named[name] = value.files_to_run if attribute.executable and isinstance(value, AnalysedTarget) else value
-        return self.function(ctx, *positional, **named)
+        own_ctx = copy(ctx)
+        own_ctx.toolchains = ToolchainContext(ctx.context, self.needs)
+        return self.function(own_ctx, *positional, **named)
 
 
 def _call_with_attributes(function: Function, rule: Rule) -> object:

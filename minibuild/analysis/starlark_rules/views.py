@@ -3,15 +3,15 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Collection, Mapping
+from functools import cache
 from typing import Any
 
 from minibuild.actions.artifacts import Executable, File
-from minibuild.analysis.context import allowed_files
-from minibuild.analysis.environment import AnalysisEnvironment
+from minibuild.analysis.context import Branches, RuleContext, allowed_files
 from minibuild.analysis.providers import AnalysedTarget
+from minibuild.analysis.transitions import EXEC, environments_of
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute, Role, thawed
-from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.rule_class import MACRO_HOME
 from minibuild.starlark import MISSING, Value, freeze
@@ -51,35 +51,39 @@ class Views(Value):
         self,
         attributes: Mapping[str, Attribute],
         value_of: Callable[[str], Any],
-        target_of: Callable[[str, Label], AnalysedTarget],
+        branches_of: Callable[[str], Branches],
         kind: str = "",
     ) -> None:
-        """`target_of` takes the name of an attribute and a label in it."""
+        """`branches_of` takes the name of an attribute, and is asked once for each."""
         self.kind = kind
         self._attributes = attributes
         self._value_of = value_of
-        self._target_of = target_of
+        self._branches_of = cache(branches_of)
         edges = self._edges = {name: a for name, a in attributes.items() if a.type.role is Role.DEPENDENCY}
         self.attr = self._fields(attributes.keys() - {IMPLICIT_OUTPUTS, MACRO_HOME}, self._attr)
+        self.split_attr = self._fields([name for name in edges if _may_split(edges[name])], self._split_attr)
         self.files = self._fields(edges, self._files)
         self.file = self._fields([name for name in edges if edges[name].single_file], self._file)
         self.executable = self._fields([name for name in edges if edges[name].executable], self._executable)
 
     @classmethod
-    def of_defaults(
-        cls, attributes: Mapping[str, Attribute], given: Mapping[str, object], environment: AnalysisEnvironment
-    ) -> Views:
+    def of_defaults(cls, attributes: Mapping[str, Attribute], given: Mapping[str, object], user: RuleContext) -> Views:
         """For aspects and subrules, whose attributes no BUILD file sets."""
-        return cls(
-            attributes,
-            lambda name: given.get(name, attributes[name].fallback),
-            lambda name, label: environment.analyse(label),
-        )
+
+        def branches_of(name: str) -> Branches:
+            attribute = attributes[name]
+            return {
+                key: {label: environment.analyse(label) for label in attribute.type.labels(attribute.fallback)}
+                for key, environment in environments_of(attribute, user.rule, user.environment).items()
+            }
+
+        return cls(attributes, lambda name: given.get(name, attributes[name].fallback), branches_of)
 
     def targets(self, name: str) -> list[AnalysedTarget]:
         if name not in self._edges or isinstance(value := self._value_of(name), Opaque):
             return []
-        return [self._target_of(name, label) for label in self._edges[name].type.labels(value)]
+        labels = list(self._edges[name].type.labels(value))
+        return [found[label] for found in self._branches_of(name).values() for label in labels] if labels else []
 
     def programs(self) -> dict[File, Executable]:
         """Tells which runfiles belong to each file of `executable`."""
@@ -93,11 +97,16 @@ class Views(Value):
         attribute, value = self._attributes[name], self._value_of(name)
         if attribute.type is types.ANY and isinstance(attribute.default, Opaque):
             return attribute.default
-        if attribute.type is types.LABEL and attribute.transition is not None:
-            return self.targets(name)  # A transition may split, so Bazel gives a list.
+        if attribute.type is types.LABEL_LIST or (attribute.type is types.LABEL and _may_split(attribute)):
+            return self.targets(name)  # A transition may split, so Bazel gives a list even for one label.
+        if attribute.type is types.LABEL_KEYED_STRING_DICT:
+            return {found[label]: value[label] for found in self._branches_of(name).values() for label in value}
         if name in self._edges:
-            return thawed(value, lambda label: self._target_of(name, label))
+            return thawed(value, lambda label: next(iter(self._branches_of(name).values()))[label])
         return [] if value is None and attribute.type in (types.ANY, types.VISIBILITY) else thawed(value)
+
+    def _split_attr(self, name: str) -> dict[str | None, object]:
+        return {key: thawed(self._value_of(name), found.__getitem__) for key, found in self._branches_of(name).items()}
 
     def _files(self, name: str) -> list[File]:
         return allowed_files(self._edges[name], self.targets(name))
@@ -107,3 +116,7 @@ class Views(Value):
 
     def _executable(self, name: str) -> File | None:
         return next((target.program.executable for target in self.targets(name) if target.program), self._file(name))
+
+
+def _may_split(attribute: Attribute) -> bool:
+    return attribute.transition is not None and attribute.transition is not EXEC

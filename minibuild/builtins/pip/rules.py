@@ -29,7 +29,7 @@ VERSION_FLAG = "@rules_python//python/config_settings:python_version"
 
 def requested_version(environment: AnalysisEnvironment) -> str | None:
     """The version for programs that name none."""
-    return dict(environment.configuration.changed_settings).get(VERSION_FLAG) or _command_version(environment)
+    return str(dict(environment.configuration.changed_settings).get(VERSION_FLAG, "")) or _command_version(environment)
 
 
 def version_transition(rule: Rule, environment: AnalysisEnvironment) -> ChangedSettings:
