@@ -18,9 +18,12 @@ _MODULE_ENDINGS = (".py", ".pyc", ".so")
 class File(Value):
     """A source or a generated file. There is one object for each, so they compare by identity."""
 
-    __slots__ = ("is_directory", "origin", "owner", "path", "runfiles_path", "short_path")
+    __slots__ = ("is_directory", "is_symlink", "origin", "owner", "path", "runfiles_path", "short_path")
     type_name = "File"
-    fields = ("basename", "dirname", "extension", "is_directory", "is_source", "owner", "path", "root", "short_path")
+    fields = (
+        *("basename", "dirname", "extension", "is_directory", "is_source", "is_symlink", "owner", "path", "root"),
+        "short_path",
+    )
 
     def __init__(
         self, owner: Label, path: str, root: str, workspace_name: str, origin: Origin | None, is_directory: bool = False
@@ -35,6 +38,8 @@ class File(Value):
         self.origin = origin
         """Where its content comes from. A rule sets this once, by registering the action that makes it."""
         self.is_directory = is_directory
+        self.is_symlink = False
+        """Whether it was declared as a link, whose content is the path that it holds."""
 
     def __repr__(self) -> str:
         return f"<{'source' if self.is_source else 'generated'} file {self.short_path}>"

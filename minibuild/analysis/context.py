@@ -136,12 +136,15 @@ class RuleContext:
         """The usual runfiles: `files`, what `code` needs to run, and `data` with what that needs."""
         return merge_runfiles(files, [target.runfiles for target in (*code, *data)], [t.files for t in data])
 
-    def declare_file(self, name: str, origin: Origin | None = None, is_directory: bool = False) -> File:
+    def declare_file(
+        self, name: str, origin: Origin | None = None, is_directory: bool = False, is_symlink: bool = False
+    ) -> File:
         """Names a generated file of this package."""
         path = join(self.label.package, checked_name(name))
         file = File(self.label, path, self.bin_folder, self.environment.workspace_name, origin, is_directory)
+        file.is_symlink = is_symlink
         earlier = self.declared.get(file.path)
-        if earlier and origin is None and earlier.is_directory == is_directory:
+        if earlier and origin is None and (earlier.is_directory, earlier.is_symlink) == (is_directory, is_symlink):
             return earlier
         if owner := self.label if earlier else self.environment.output_owners.get(file.path):
             raise BuildError(f"{owner} also makes the file {file.short_path}", hint="rename one of the two outputs")

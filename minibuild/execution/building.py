@@ -6,10 +6,12 @@ import math
 import os
 from collections.abc import Mapping
 
-from minibuild.actions.artifacts import File, Spawn
+from minibuild.actions.artifacts import File, Spawn, Symlink
+from minibuild.cache import files
 from minibuild.cache.digest import Blob
+from minibuild.cache.store import Store
 from minibuild.errors import BuildError
-from minibuild.execution.commands import HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
+from minibuild.execution.commands import AS_LINK, HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
 from minibuild.execution.events import ActionLog
 from minibuild.execution.inputs.action_keys import ActionKey
 from minibuild.execution.inputs.contents import Content, Folder
@@ -29,7 +31,7 @@ def start_spawn(work: Work, spawn: Spawn) -> None:
 def command_for(spawn: Spawn, settings: ExecutionSettings) -> Command:
     env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **settings.action_env, **spawn.env}
     # The launcher makes the folder of each output, which with a closing slash is the output itself.
-    outputs = tuple(file.path + "/" * file.is_directory for file in spawn.outputs)
+    outputs = tuple(file.path + "/" * file.is_directory + AS_LINK * file.is_symlink for file in spawn.outputs)
     requirements = place(
         requirements_of(spawn.tags), spawn.tags, False, spawn.exec_properties, settings.remote_execution
     )
@@ -79,21 +81,22 @@ def _build(work: Work, spawn: Spawn, command: Command, description: ActionKey) -
 
 
 def _missing_output(spawn: Spawn, made: Mapping[str, Blob]) -> str | None:
-    missing = [
-        file.short_path for file in spawn.outputs if not file.is_directory and f"outputs/{file.path}" not in made
-    ]
-    return f"it did not make the file {', '.join(missing)}" if missing else None
+    missing = [file for file in spawn.outputs if not file.is_directory and f"outputs/{file.path}" not in made]
+    if not missing:
+        return None
+    kind = "link" if all(file.is_symlink for file in missing) else "file"
+    return f"it did not make the {kind} {', '.join(file.short_path for file in missing)}"
 
 
 def _accept(work: Work, spawn: Spawn, made: Mapping[str, Blob]) -> None:
     for file in spawn.outputs:
-        work.contents.set_output(file, _content(file, made))
+        work.contents.set_output(file, _content(file, made, work.cache.store))
     work.spawn_ended(spawn, True)
 
 
-def _content(file: File, made: Mapping[str, Blob]) -> Content:
+def _content(file: File, made: Mapping[str, Blob], store: Store) -> Content:
     name = f"outputs/{file.path}"
     if file.is_directory:
         inside = ((path[len(name) + 1 :], blob) for path, blob in made.items() if path.startswith(name + "/"))
         return Folder(tuple(sorted(inside)))
-    return made[name]
+    return Symlink(os.fsdecode(files.read(store.path(made[name])))) if file.is_symlink else made[name]

@@ -18,6 +18,9 @@ HOME = "\0home\0"
 OUT = "\0out\0"
 PYTHON_BIN = "\0python\0"
 
+AS_LINK = "\0link"
+"""Ends an output that is a link. The launcher, which knows the same mark, brings back its target as a file."""
+
 SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin"
 
 

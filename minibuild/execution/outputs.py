@@ -9,7 +9,7 @@ import stat
 from collections.abc import Collection, Iterable
 from contextlib import AbstractContextManager, suppress
 
-from minibuild.actions.artifacts import Executable, File, Inputs
+from minibuild.actions.artifacts import Executable, File, Inputs, Symlink
 from minibuild.actions.depsets import EMPTY
 from minibuild.actions.installations import Member
 from minibuild.cache import files
@@ -50,14 +50,16 @@ class Outputs:
             destination = f"{self._cache.bin}/{path}"
             paths.append(f"{self.bin}/{path}")
             with self._locked():
+                self._remove_links_above(path)
                 if isinstance(content, Blob):
                     self._place(content, destination)
                 elif isinstance(content, Folder):
                     self._tree(destination).update(dict(content.files))
-                elif isinstance(content, Member):
+                elif isinstance(content, Member | Symlink):
                     _make_folder(os.path.dirname(destination))
                     files.remove(destination)
-                    os.symlink(self._contents.place_of(content), destination)
+                    target = content.target if isinstance(content, Symlink) else self._contents.place_of(content)
+                    os.symlink(target, destination)
                 self._signatures[paths[-1]] = signature_of(destination)
         return paths
 
@@ -65,12 +67,14 @@ class Outputs:
         """Removes what an earlier command built, which would pass for the output of an action that has failed."""
         with self._locked():
             for file in unbuilt:
-                files.remove(f"{self._cache.bin}/{_in_configuration(file)}")
+                self._remove_links_above(path := _in_configuration(file))
+                files.remove(f"{self._cache.bin}/{path}")
 
     def publish_runfiles(self, program: Executable, workspace_name: str) -> str:
         """Materialises a program's runfiles beside it, and returns their folder."""
         root = f"{self._cache.bin}/{_in_bin(program.executable)}.runfiles"
         with self._locked():
+            self._remove_links_above(_in_bin(program.executable))
             self._tree(root).update(self._contents.layout(Inputs(EMPTY, (("", program.runfiles),))), [workspace_name])
         return root
 
@@ -92,6 +96,13 @@ class Outputs:
 
     def _locked(self) -> AbstractContextManager[None]:
         return files.flocked(self._cache.output_base, fcntl.LOCK_EX)
+
+    def _remove_links_above(self, path: str) -> None:
+        """An earlier command's link may lie where a folder is now needed, and may lead to the user's own files."""
+        folder = self._cache.bin
+        for name in path.split("/")[:-1]:
+            if os.path.islink(folder := f"{folder}/{name}"):
+                os.unlink(folder)
 
     def _tree(self, root: str) -> StagedTree:
         _make_folder(os.path.dirname(root))

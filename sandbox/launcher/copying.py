@@ -6,6 +6,9 @@ import os
 
 _CHUNK_SIZE = 1 << 20
 
+AS_LINK = "\0link"
+"""Ends the path of an output that must be a link. It comes back as a plain file that holds the link's target."""
+
 
 def copy_tree(source: str, target: str, resolve_file_links: bool = False) -> None:
     """Copies a folder with its links and file modes. Sockets and pipes are left out."""
@@ -22,7 +25,12 @@ def copy_tree(source: str, target: str, resolve_file_links: bool = False) -> Non
 
 def copy_output(source: str, target: str) -> None:
     """Copies a file or a folder, if there is one. A link may lead to what only this sandbox has, so it is followed."""
-    if os.path.isdir(source):
+    if source.endswith(AS_LINK):
+        if os.path.islink(link := source[: -len(AS_LINK)]):
+            os.makedirs(os.path.dirname(target), exist_ok=True)
+            with open(target[: -len(AS_LINK)], "wb") as file:
+                file.write(os.fsencode(os.readlink(link)))
+    elif os.path.isdir(source):
         copy_tree(source, target, resolve_file_links=True)
     elif os.path.isfile(source):
         os.makedirs(os.path.dirname(target), exist_ok=True)

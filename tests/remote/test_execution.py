@@ -11,6 +11,7 @@ import zipfile
 from pathlib import Path
 
 from minibuild.remote import messages
+from tests.rules.test_symlinks import LINKS
 
 EXAMPLE = Path(__file__).resolve().parents[2] / "examples/workspace"
 WHERE = """
@@ -44,6 +45,12 @@ def test_the_example_has_the_same_verdicts_and_a_second_checkout_runs_nothing(ws
     second = ws.run(*command, cwd="../second", env={"XDG_CACHE_HOME": str(tmp_path / "empty")})
     assert second.verdicts == {label: word.replace("PASSED", "cached PASSED") for label, word in local.items()}
     assert not proxy.executions() and not proxy.uploads()
+
+
+def test_links_are_made_and_read_on_the_worker(ws, proxy):
+    result = ws.write(LINKS).run("test", "//:t", "--test_output=all", proxy.flag)
+    assert result.seen == ["near near.txt True"]
+    assert len(proxy.executions()) == 2
 
 
 def test_every_kind_of_action_and_large_files(ws, proxy):

@@ -5,7 +5,7 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Callable, Iterable, Mapping, Sequence
 
-from minibuild.actions.artifacts import Copy, Executable, File, Origin, Text
+from minibuild.actions.artifacts import Copy, Executable, File, Origin, Symlink, Text
 from minibuild.actions.depsets import union
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import checked_depset
@@ -53,7 +53,7 @@ class Actions(Value):
 
     @method
     def declare_symlink(self, filename: str, *, sibling: File | None = None) -> File:
-        raise Unsupported("minibuild lacks outputs that are unresolved links")
+        return self._context.declare_file(self._name(filename, sibling), is_symlink=True)
 
     @method
     def args(self) -> Args:
@@ -84,8 +84,8 @@ class Actions(Value):
         is_executable: bool = False,
         computed_substitutions: TemplateDict | None = None,
     ) -> None:
-        if template.is_directory:
-            raise BuildError(f"the template {template.short_path} is a folder")
+        if template.is_directory or template.is_symlink:
+            raise BuildError(f"the template {template.short_path} is a {'link' if template.is_symlink else 'folder'}")
         pairs = [*substitutions.items(), *(computed_substitutions.pairs if computed_substitutions else ())]
         self._produce_file(output, Copy(template, True, tuple((old, known_text(new)) for old, new in pairs)))
 
@@ -98,9 +98,22 @@ class Actions(Value):
         target_path: str | None = None,
         is_executable: bool = False,
         progress_message: str | None = None,
+        target_type: str | None = None,
     ) -> None:
+        if (target_file is None) == (target_path is None):
+            raise BuildError("symlink() needs exactly one of target_file and target_path")
+        if output.is_symlink != (target_file is None):
+            wanted = "declare_symlink" if target_file is None else "declare_file or declare_directory"
+            given = "target_path" if target_file is None else "target_file"
+            raise BuildError(f"{output.short_path} cannot have a {given}", hint=f"declare it with {wanted}")
         if target_file is None:
-            raise Unsupported("minibuild lacks outputs that are unresolved links")
+            if not (path := known_text(target_path or "")) or "\0" in path:
+                raise BuildError(f"the target_path of {output.short_path} must be a path")
+            self._context.produce(output, Symlink(path))
+            return
+        if target_file.is_symlink:
+            problem = f"minibuild cannot follow the link {target_file.short_path} to make {output.short_path}"
+            raise Unsupported(problem, hint="declare it with declare_symlink, and give it a target_path")
         if output.is_directory != target_file.is_directory:
             raise BuildError(f"{output.short_path} and {target_file.short_path} must both be files, or both folders")
         self._context.produce(output, Copy(target_file, is_executable))
@@ -187,6 +200,8 @@ class Actions(Value):
     def _produce_file(self, output: File, origin: Origin) -> None:
         if output.is_directory:
             raise BuildError(f"{output.short_path} is a folder, and only a command can fill it")
+        if output.is_symlink:
+            raise BuildError(f"{output.short_path} is declared as a link", hint="make it with ctx.actions.symlink")
         self._context.produce(output, origin)
 
 
