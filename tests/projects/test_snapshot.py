@@ -126,7 +126,6 @@ def hints(result):
 def test_the_hint_for_a_missing_file_works_when_followed(project, use, missing):
     files = {".gitignore": "out\nit", "it": "", "out/deep/data": "", "out/deep/BUILD": ""}
     git(project.write({**files, "t/test_a.py": f"import subprocess\ndef test_it():\n    {use}"}).root, "init")
-    project.write({".bazelrc": "test --test_env=GIT_CONFIG_NOSYSTEM=1"})
     why, fix = hints(project.run("test", code=3))
     assert why.startswith(f"the checkout has {missing}, but")
     setting, table = re.fullmatch(r"to give it to this test, add (.*) under (.*) in pyproject.toml", fix).groups()

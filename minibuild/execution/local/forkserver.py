@@ -95,6 +95,8 @@ class ForkServer:
         argv, env, venv = list(launch.argv), dict(launch.env), launch.venv
         if level is not Level.NAMESPACES:
             env.setdefault("TMPDIR", places.tmp)
+        if level is Level.LANDLOCK:  # git dies of a file that is there and cannot be read.
+            env.setdefault("GIT_CONFIG_NOSYSTEM", "1")
         if venv is not None:
             del argv[0]
             if _start_variables(env) != self._start_variables:
