@@ -99,7 +99,7 @@ def _loading(
         overrides,
         prebuilt.wheels,
         downloads=options.fetch and not options.repository_disable_download,
-        fetching=_fetching(options),
+        fetching=_fetching(options, root),
         use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
         deleted_packages=tuple(name.strip("/") for names in options.deleted_packages for name in names),
         allow_empty_globs=not options.incompatible_disallow_empty_glob,
@@ -228,14 +228,15 @@ def _chosen(variables: Iterable[tuple[str, str | None]], environ: Mapping[str, s
     return {name.removeprefix("="): environ.get(name) if value is None else value for name, value in variables}
 
 
-def _fetching(options: Options) -> Fetching:
+def _fetching(options: Options, root: str) -> Fetching:
     # Before Bazel 9, a value that --action_env sets reaches repository rules too.
     for_actions = () if _is_on(options, "incompatible_repo_env_ignores_action_env") else options.action_env
     values_set = {name.removeprefix("="): value for name, value in for_actions}
     inherited = {name: value for name, value in values_set.items() if value is not None}
     scale = options.foreign.get("experimental_scale_timeouts", ("1",))[-1]
+    own = [(name, value and value.replace("%bazel_workspace%", root)) for name, value in options.repo_env]
     return Fetching(
-        repo_env={**inherited, **_chosen(options.repo_env, os.environ)},
+        repo_env={**inherited, **_chosen(own, os.environ)},
         inherits_environ=not _is_on(options, "experimental_strict_repo_env"),
         runs_programs=options.fetch,
         timeout_scale=float(scale) if re.fullmatch(r"\d{1,9}(\.\d*)?", scale) else 1,

@@ -94,6 +94,39 @@ def test_flags_of_bazel(read):
     assert warnings == ["ignoring --aspects, --nobuild, which minibuild lacks: Bazel's outcome may differ"]
 
 
+def test_flags_and_values_of_bazel_9(read):
+    rc = """
+        common --profiles_to_retain 2 --incompatible_enforce_starlark_utf8 --keep_going=y --color no
+        common --check_visibility=f --experimental_platforms=//:p --module_mirrors=a --module_mirrors=b
+    """
+    _, options, words, _, warnings, *_ = read(rc, "--nolock_install_base test //a --experimental_dormant_deps")
+    assert (options.keep_going, options.color, options.check_visibility) == (True, False, False)
+    assert (options.platforms, options.foreign["module_mirrors"], words, warnings) == ("//:p", ("a", "b"), ["//a"], [])
+
+
+def test_a_variable_can_be_taken_back(ws):
+    ws.write({"BUILD": 'py_test(name = "t", srcs = ["t.py"])', "t.py": "import os\nassert 'A' not in os.environ"})
+    ws.run("test", "//:t", "--test_env=A=1", "--test_env==A", "--action_env=A", "--action_env==A", env={"A": "2"})
+    ws.run("test", "//:t", "--test_env==A", "--test_env=A=1", code=3)
+
+
+@pytest.mark.parametrize(
+    ("flags", "missed"),
+    [
+        ("--stamp --noexperimental_strict_action_env", "--stamp, --noincompatible_strict_action_env"),
+        ("--stamp --nostamp --enable_runfiles --enable_runfiles=auto --sandbox_tmpfs_path=/tmp", None),
+        ("--sandbox_tmpfs_path=/data --sandbox_tmpfs_path=/tmp", "--sandbox_tmpfs_path"),
+        ("--python_path=/opt/python --run_validations=n", "--python_path, --norun_validations"),
+        ("--strategy=Genrule=local --strategy_regexp=a=local", "--strategy=Genrule=local, --strategy_regexp"),
+        ("--genrule_strategy=local --spawn_strategy=local", None),
+        ("--genrule_strategy=sandboxed,local --strategy=Javac=local", None),
+    ],
+)
+def test_a_flag_that_could_change_a_verdict_is_not_ignored_in_silence(read, flags, missed):
+    expected = [f"ignoring {missed}, which minibuild lacks: Bazel's outcome may differ"] if missed else []
+    assert read(f"build {flags}").warnings == expected
+
+
 def test_build_settings_and_overrides(ws, read):
     rc = "build --flag_alias=gpu=//a:gpu --override_repository=r=%workspace%/r --override_repository=s=/s"
     options = read(rc, "test --//a:x=v --@r//a:y --no//a:z --nogpu --gpu=1 --override_repository=s=").options

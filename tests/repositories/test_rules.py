@@ -146,6 +146,7 @@ def test_a_rule_depends_on_the_variables_that_it_reads_and_no_others(ws, word, o
 
 def test_which_flags_give_a_rule_its_variables(ws):
     declare(ws, 'ctx.execute(["printenv", "WHO"]).stdout')
+    assert outcome(ws, "--repo_env=WHO=%bazel_workspace%/a")[0] == f"{ws.root}/a"
     assert outcome(ws, "--action_env=WHO=action")[0] == "action"
     assert outcome(ws, "--action_env=WHO=action", "--incompatible_repo_env_ignores_action_env")[0] == ""
     assert outcome(ws, "--experimental_strict_repo_env", env={"WHO": "me"})[0] == ""

@@ -32,7 +32,7 @@ class Expansion:
         flags = self._of_lines([*self._lines_of(None), *defaults], ()) + self._expand(typed, ())
         # As in Bazel, the platform's config takes the place of the last mention of its switch.
         last = max((index for index, flag in enumerate(flags) if flag.name == _PLATFORM_SWITCH), default=None)
-        if last is not None and str(flags[last].text).lower() in ("true", "yes", "1"):
+        if last is not None and str(flags[last].text).lower() in ("true", "yes", "t", "y", "1"):
             flags[last + 1 : last + 1] = self._of_lines(self._lines_of(_PLATFORM), (_PLATFORM,))
         return flags
 

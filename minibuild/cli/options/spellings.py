@@ -10,7 +10,7 @@ from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
 from minibuild.cli.options.flags import FLAGS
 from minibuild.errors import Location, UsageError
 
-_SHORT = {flag.short: flag.name for flag in FLAGS.values() if flag.short} | {"s": "subcommands"}
+_SHORT = {flag.short: flag.name for flag in FLAGS.values() if flag.short} | {"s": "subcommands", "l": "long"}
 LABEL_STARTS = ("//", "@")
 
 
@@ -33,7 +33,7 @@ def split_flags(words: Sequence[str], location: Location | None = None) -> tuple
     """Returns the flags, and the words that are none or come after `--`."""
     flags: list[Given] = []
     others: list[str] = []
-    remaining = iter(words)
+    remaining = iter(_joined(words))
     for word in remaining:
         if word == "--":
             others.extend(remaining)
@@ -46,6 +46,17 @@ def split_flags(words: Sequence[str], location: Location | None = None) -> tuple
         else:
             others.append(word)
     return flags, others
+
+
+def _joined(words: Sequence[str]) -> list[str]:
+    """--color and --curses need no value here, and take one in Bazel, where it may be the next word."""
+    joined: list[str] = []
+    for word in words:
+        if joined and joined[-1] in ("--color", "--curses") and word in ("yes", "no", "auto") and "--" not in joined:
+            joined[-1] += f"={word}"
+        else:
+            joined.append(word)
+    return joined
 
 
 def _read_flag(word: str, remaining: Iterator[str], location: Location | None) -> Given:
