@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import sys
 
 TYPE_CHECKING = False  # Every interpreter that a test starts loads this module, and `typing` takes milliseconds.
 if TYPE_CHECKING:
@@ -25,7 +26,15 @@ class Program:
         self.main = None if fields["main"] is None else locate(fields["main"])
         self.main_module: str | None = fields["main_module"]
         self.other_sources = [locate(path) for path in fields["other_sources"]]
-        self.roots = [locate(root) for root in dict.fromkeys(fields["roots"])]
+        roots, when = fields["roots"], fields.get("main_folder")
+        # rules_python keeps this folder off the path with PYTHONSAFEPATH, which older Pythons do not know.
+        if self.main and (when == "always" or (when == "before 3.11" and sys.version_info < (3, 11))):
+            roots = [os.path.dirname(fields["main"]), *roots]
+        self.roots = [locate(root) for root in dict.fromkeys(roots)]
+        self.variables: dict[str, str] = {
+            name: value.replace("{venv}", venv) for name, value in fields.get("variables", {}).items()
+        }
+        """What its rule sets in the environment, however it is started."""
         self.workspace = locate(fields["workspace"])
         self.own_packages: bool = fields["own_packages"]
         self.harness: bool = fields["harness"]

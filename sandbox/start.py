@@ -55,6 +55,7 @@ def _run(args: list[str]) -> None:
     scripts, path = f"{program.venv}/bin", os.environ.get("PATH", os.defpath)
     if scripts not in path.split(os.pathsep) and any(not name.startswith("python") for name in os.listdir(scripts)):
         os.environ["PATH"] = f"{path}{os.pathsep}{scripts}"
+    os.environ.update(program.variables)
     namespace = _become_main(program, args)
 
     def run_main() -> None:

@@ -18,7 +18,7 @@ _MODULE_ENDINGS = (".py", ".pyc", ".so")
 class File(Value):
     """A source or a generated file. There is one object for each, so they compare by identity."""
 
-    __slots__ = ("is_directory", "is_symlink", "origin", "owner", "path", "runfiles_path", "short_path")
+    __slots__ = ("companions", "is_directory", "is_symlink", "origin", "owner", "path", "runfiles_path", "short_path")
     type_name = "File"
     fields = (
         *("basename", "dirname", "extension", "is_directory", "is_source", "is_symlink", "owner", "path", "root"),
@@ -40,6 +40,8 @@ class File(Value):
         self.is_directory = is_directory
         self.is_symlink = False
         """Whether it was declared as a link, whose content is the path that it holds."""
+        self.companions: Runfiles | None = None
+        """What it cannot start without, and no rule knows of. These follow it, and its copies, into any runfiles."""
 
     def __repr__(self) -> str:
         return f"<{'source' if self.is_source else 'generated'} file {self.short_path}>"

@@ -286,7 +286,10 @@ def _in_attribute(error: BuildError, name: str) -> BuildError:
 
 def _check_compatibility(constraints: Iterable[AnalysedTarget]) -> None:
     if unmet := [str(constraint.label) for constraint in constraints if not condition_of(constraint).get("holds")]:
-        raise Unsupported(f"it is incompatible with this platform, which lacks {', '.join(unmet)}")
+        raise Unsupported(
+            f"it is incompatible with this platform, which lacks {', '.join(unmet)}",
+            hint="if this machine has that, name a platform that says so with --platforms=LABEL",
+        )
 
 
 def _implement(context: RuleContext) -> AnalysedTarget:

@@ -115,3 +115,4 @@ class BuildRequest(NamedTuple):
     test_timeout_filters: tuple[str, ...] = ()
     wrapper: str | None = None
     coverage: bool = False
+    analyse_only: bool = False

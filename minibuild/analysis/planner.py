@@ -32,13 +32,15 @@ def make_plan(
     cases = named_cases(request, analyser.loader)
     for target, named, runs in targets:
         label = target.label
+        if not named and target.kind == "proto_library":
+            continue  # Most serve other languages, and their descriptor sets are not worth installing protoc for.
         try:
             with dependencies.scope(label):
                 analysed = analyser.analyse(label)
                 undeclared = pytest_files.undeclared(analysed) if runs else ()
         except BuildError as error:
             if isinstance(error, Unsupported) and not named:
-                skipped += [Skip(label, error.message)] if runs else []
+                skipped += [Skip(label, error.skip_reason)] if runs else []
             else:
                 on_error(error.as_error() if isinstance(error, Unsupported) else error)
                 broken += [label] if runs else []

@@ -115,6 +115,8 @@ def DefaultInfo(
     }
 
 
+PY_FILE_FIELDS = ("transitive_original_sources", "transitive_pyi_files")
+"""Those that the built-in rules pass on. Each is opaque if a part of it cannot be built."""
 _PY_DEFAULTS = {
     **dict.fromkeys(("has_py2_only_sources", "has_py3_only_sources", "uses_shared_libraries"), False),
     **{
@@ -130,6 +132,9 @@ _PY_DEFAULTS = {
 def PyInfo(*, transitive_sources: object = EMPTY, imports: object = EMPTY, **others: object) -> dict[str, object]:
     for name in others.keys() - _PY_DEFAULTS.keys():
         raise BuildError(f"PyInfo has no field '{name}'", hint=did_you_mean(name, ["imports", *_PY_DEFAULTS]))
+    for name in others.keys() & PY_FILE_FIELDS:
+        if not isinstance(others[name], Opaque):
+            others[name] = checked_depset(others[name], File, name)
     sources = checked_depset(transitive_sources, File, "transitive_sources")
     return {**_PY_DEFAULTS, **others, "transitive_sources": sources, "imports": checked_depset(imports, str, "imports")}
 

@@ -9,6 +9,7 @@ from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
+from minibuild.loading.opaque import require_known
 from minibuild.loading.rule_class import RuleClass
 from minibuild.starlark import Depset
 
@@ -27,7 +28,8 @@ def _filegroup(context: RuleContext) -> AnalysedTarget:
     members = context.targets("srcs")
     if group := context.attr("output_group"):
         infos = [member.providers[OutputGroupInfo] for member in members if OutputGroupInfo in member.providers]
-        files = union((), [found for info in infos if isinstance(found := info.values.get(group), Depset)])
+        require_known(groups := [info.values.get(group) for info in infos])
+        files = union((), [found for found in groups if isinstance(found, Depset)])
     else:
         files = union((), [member.files for member in members])
     result = AnalysedTarget(context.rule, files, context.runfiles((), members, context.targets("data")))

@@ -23,6 +23,11 @@ def _genrule(context: RuleContext) -> AnalysedTarget:
     attribute = "cmd_bash" if context.attr("cmd_bash") else "cmd"
     if not context.attr(attribute):
         raise BuildError("it has no command", hint="set cmd or cmd_bash")
+    if context.attr("stamp") == 1 and "-status.txt" in context.attr(attribute):
+        hint = "have the command do without them when they are absent"
+        context.environment.loader.messages.warn(
+            context.rule.location, f"{context.label} is stamped, but there are no status files here\n  {hint}"
+        )
     sources, outputs = context.files("srcs"), list(context.outputs.values())
     expander = Expander(context, variables=_variables(context, sources, outputs))
     command = "set -euo pipefail; " + expander.expand(context.attr(attribute), attribute)
@@ -66,7 +71,8 @@ RULES = (
             "outs": Attribute(types.OUTPUT_LIST, mandatory=True, allow_empty=False),
             **dict.fromkeys(("cmd", "cmd_bash", "cmd_bat", "cmd_ps", "message"), Attribute(types.STRING)),
             **dict.fromkeys(("executable", "local", "output_to_bindir"), Attribute(types.BOOL)),
-            **dict.fromkeys(("heuristic_label_expansion", "output_licenses", "stamp"), Attribute(types.ANY)),
+            "stamp": Attribute(types.TRISTATE),
+            **dict.fromkeys(("heuristic_label_expansion", "output_licenses"), Attribute(types.ANY)),
         },
     ),
 )

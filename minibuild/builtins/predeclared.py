@@ -14,9 +14,11 @@ from minibuild.builtins import (
     project,
     protos,
     python,
+    python_interpreter,
     shell,
     toolchains,
 )
+from minibuild.builtins.python_info import PyExecutableInfo
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Builtins, Loader
 from minibuild.starlark import Namespace
@@ -24,14 +26,33 @@ from minibuild.starlark import Namespace
 
 def _bzl_globals(loader: Loader) -> dict[str, object]:
     # What the bundled rule sets need and Starlark cannot do.
-    own = {"any_sources": aspect_python.RULES, "declare": declare_builtin, "host_cpu": HOST_CPU, "host_os": HOST_OS}
-    return {**rule_globals(loader), "minibuild": Namespace("minibuild", own)}
+    own = {
+        "ProtoInfo": protos.ProtoInfo,
+        "aspect": aspect_python.RULES,
+        "PyExecutableInfo": PyExecutableInfo,
+        "PyRuntimeInfo": python_interpreter.PyRuntimeInfo,
+        "declare": declare_builtin,
+        "host_cpu": HOST_CPU,
+        "host_os": HOST_OS,
+    }
+    return {**rule_globals(loader), "ProtoInfo": protos.ProtoInfo, "minibuild": Namespace("minibuild", own)}
 
 
 BUILTINS = Builtins(
     rules={
         rule.name: rule
-        for module in (conditions, foreign, general, genrule, pip, protos, python, shell, toolchains)
+        for module in (
+            conditions,
+            foreign,
+            general,
+            genrule,
+            pip,
+            protos,
+            python,
+            python_interpreter,
+            shell,
+            toolchains,
+        )
         for rule in module.RULES
     },
     bzl_globals=_bzl_globals,

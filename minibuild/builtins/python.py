@@ -3,20 +3,23 @@
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import replace
+from typing import NamedTuple
 
 from minibuild.actions.artifacts import Executable, File, Placement, Runfiles, Text
 from minibuild.actions.depsets import union
 from minibuild.actions.installations import Requirement, Venv, WantedRuntime
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.providers import AnalysedTarget, PyInfo, RunEnvironmentInfo
+from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, PyInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
 from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of
 from minibuild.builtins.pip.rules import requested_version, version_transition
 from minibuild.builtins.prebuilt.stand_ins import prebuilt_wheels
+from minibuild.builtins.python_info import PyExecutableInfo, executable_info, output_groups, py_info
+from minibuild.builtins.python_settings import creates_init_files, given_flags, warn_of_bytecode_only
 from minibuild.cache.digest import hash_value
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
@@ -29,35 +32,54 @@ from minibuild.starlark import Depset
 _SOURCE_ENDINGS = (".py", ".py3")
 
 
-def _library(context: RuleContext) -> AnalysedTarget:
-    sources = context.files("srcs")
+class Start(NamedTuple):
+    """How a program starts, which is where rule sets differ."""
+
+    main: File | None
+    """With neither this nor a `main_module`, the program is the interpreter."""
+    main_folder: str
+    """When the folder of `main` is an import root, as `program_file` spells it."""
+    variables: Mapping[str, str] = {}
+    system_packages: bool = False
+
+
+def library(context: RuleContext, more_sources: Sequence[File] = ()) -> AnalysedTarget:
+    warn_of_bytecode_only(context)
+    sources = Depset([*context.files("srcs"), *more_sources])
+    rules = [each for each in context.targets("srcs") if each.context]
     # What [replace] puts in the place of a source has no file of its own, and counts as a dependency.
     replaced = [each for each in context.targets("srcs") if PyInfo in each.providers and not each.files.to_list()]
     deps = context.targets("deps") + replaced
-    infos = [dep.providers[PyInfo] for dep in deps if PyInfo in dep.providers]
-    info = PyInfo(
-        transitive_sources=union(sources, [info.get("transitive_sources") for info in infos]),
-        imports=union(_import_roots(context), [info.get("imports") for info in infos]),
-    )
-    runfiles = context.runfiles(sources, deps, context.targets("data"))
-    return AnalysedTarget(context.rule, Depset(sources), runfiles, providers={PyInfo: info})
+    info = py_info(context, sources, _import_roots(context), deps)
+    runfiles = context.runfiles(sources.direct, [*deps, *rules], context.targets("data"))
+    providers = {PyInfo: info, OutputGroupInfo: output_groups(info, context.rule.rule_class.executable)}
+    return AnalysedTarget(context.rule, sources, runfiles, providers=providers)
 
 
 def _program(context: RuleContext) -> AnalysedTarget:
-    result = _library(context)
-    sources = result.files.to_list()
-    venv = venv_link(context.label)
+    result = library(context)
+    main = None if context.attr("main_module") else main_among(context, result.files.to_list())
+    is_unsafe = context.attr("env").get("PYTHONSAFEPATH") == ""
+    return program(context, result, Start(main, "always" if is_unsafe else "before 3.11"))
+
+
+def program(context: RuleContext, result: AnalysedTarget, start: Start) -> AnalysedTarget:
+    """Makes a program of what `library` returned."""
+    sources, main, module = result.files.to_list(), start.main, context.attr("main_module") or None
+    venv, options = venv_link(context.label), context.attr("interpreter_args")
+    if toolchains := context.toolchain_targets():  # So that $(PYTHON3_ROOTPATH) leads somewhere.
+        result.runfiles = result.runfiles.merge_all([toolchain.runfiles for toolchain in toolchains])
     roots, requirements = _split_imports(context, result.providers[PyInfo].get("imports"))
     wheels = context.environment.shared(prebuilt_wheels)
     overlays = wheels.overlays(result.runfiles) if wheels else None
     requirements = tuple(dict.fromkeys((*requirements, *overlays.requirements))) if overlays else requirements
-    runtime = _runtime(context, requirements)
-    main = None if context.attr("main_module") else _main(context, sources)
+    runtime = wanted_runtime(context, requirements)
+    runtime = runtime._replace(own_packages=runtime.own_packages or start.system_packages)
     harness = context.rule.rule_class.test and context.configuration.test_harness
     description = program_file(
         venv,
         main=main.runfiles_path if main else None,
-        main_module=context.attr("main_module") or None,
+        main_module=module,
         roots=_search_path(context, roots, result.runfiles),
         workspace=context.environment.workspace_name,
         own_packages=runtime.own_packages,
@@ -65,26 +87,29 @@ def _program(context: RuleContext) -> AnalysedTarget:
         overlays=overlays.folders if overlays else (),
         aliases=context.configuration.prebuilt.aliases,
         other_sources=[f.runfiles_path for f in sources if harness and f is not main and f.extension == "py"],
+        main_folder=start.main_folder,
+        variables=start.variables,
     )
     name = context.label.name
     hubs = hubs_of(context.environment.loader)
     pytest = hubs.pinning("pytest", [each.hub for each in requirements]) if harness else None
     launch_files = [
-        Placement(venv, context.declare_file(f"{name}.venv", Venv(runtime, requirements, pytest))),
+        Placement(venv, context.declare_file(f"{name}.venv.link", Venv(runtime, requirements, pytest))),
         Placement(f"{venv}.json", context.declare_file(f"{name}.venv.json", Text(description))),
         *(overlays.files if overlays else ()),
     ]
-    create_init = context.attr("legacy_create_init")
     result.runfiles = replace(
         result.runfiles,
         root_symlinks=union(launch_files, [result.runfiles.root_symlinks]),
-        implicit_init=not context.configuration.explicit_init_py if create_init == -1 else bool(create_init),
+        implicit_init=creates_init_files(context),
     )
-    options = context.attr("interpreter_args")
-    stub = context.declare_file(name, Text(stub_script(venv, options), executable=True))
+    has_main = bool(main or module)
+    stub = context.declare_file(name, Text(stub_script(venv, options, has_main), executable=True))
+    stub.companions = Runfiles(root_symlinks=Depset(launch_files))
     result.files = Depset((stub, *sources))
-    result.program = Executable(stub, result.runfiles, venv=None if options else venv)
+    result.program = Executable(stub, result.runfiles, venv=venv if has_main and not options else None)
     result.providers[RunEnvironmentInfo] = run_environment(context)
+    result.providers[PyExecutableInfo] = executable_info(main, options, result.runfiles)
     return result
 
 
@@ -100,7 +125,7 @@ def _split_imports(context: RuleContext, imports: Depset[str]) -> tuple[list[str
     return [root for root, found in behind.items() if not found], tuple(filter(None, behind.values()))
 
 
-def _runtime(context: RuleContext, requirements: Sequence[Requirement]) -> WantedRuntime:
+def wanted_runtime(context: RuleContext, requirements: Sequence[Requirement]) -> WantedRuntime:
     version = context.attr("python_version")
     if version == "PY2":
         raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
@@ -130,12 +155,14 @@ def _import_roots(context: RuleContext) -> list[str]:
 def _search_path(context: RuleContext, roots: Sequence[str], runfiles: Runfiles) -> list[str]:
     environment = context.environment
     repositories = sorted(environment.shared(RepoMappings).repositories_in(runfiles.files))
+    if "experimental_python_import_all_repositories" in environment.shared(given_flags):
+        repositories = []
     path = [*roots, environment.workspace_name, *repositories]
     # Bazel gives a module's folder a name that cannot be imported. Ours can be, and must not hide a package in it.
     return list(dict.fromkeys([*path, ""] if environment.loader.workspace.uses_modules else ["", *path]))
 
 
-def _main(context: RuleContext, sources: Sequence[File]) -> File:
+def main_among(context: RuleContext, sources: Sequence[File]) -> File:
     label = context.attr("main")
     if label in context.labels("srcs") and len(named := context.dependencies[label].files.to_list()) == 1:
         return named[0]
@@ -156,15 +183,16 @@ _LIBRARY = {
     "imports": Attribute(types.STRING_LIST),
     "srcs_version": Attribute(types.STRING),
     "strict_deps": Attribute(types.BOOL),
-    # These steer type checkers and Bazel's own bytecode, neither of which a test sees.
-    **dict.fromkeys(("pyi_deps", "pyi_srcs", "namespace_package_files"), Attribute(types.REFERENCE_LIST)),
+    "precompile": Attribute(types.STRING, "inherit"),
+    "precompile_source_retention": Attribute(types.STRING, "inherit"),
+    # These steer type checkers, Bazel's own bytecode and the layout of its environments, none of which a test sees.
+    **dict.fromkeys(("pyi_deps", "pyi_srcs"), Attribute(types.LABEL_LIST, allow_files=True, analysed=False)),
+    "namespace_package_files": Attribute(types.REFERENCE_LIST),
     **dict.fromkeys(
         (
             "experimental_venvs_site_packages",
-            "precompile",
             "precompile_invalidation_mode",
             "precompile_optimize_level",
-            "precompile_source_retention",
         ),
         Attribute(types.ANY),
     ),
@@ -181,7 +209,7 @@ _PROGRAM = {
 }
 
 RULES = (
-    RuleClass("py_library", _library, _LIBRARY),
+    RuleClass("py_library", library, _LIBRARY),
     RuleClass("py_binary", _program, _PROGRAM, executable=True, transition=version_transition),
     RuleClass("py_test", _program, _PROGRAM, test=True, transition=version_transition),
 )

@@ -147,6 +147,7 @@ def _request(arguments: Arguments, checkout: str) -> BuildRequest:
         test_timeout_filters=options.test_timeout_filters,
         wrapper=_run_under(options)[0],
         coverage=arguments.command == "coverage",
+        analyse_only=options.foreign.get("build", ("true",))[-1] == "false",
     )
 
 

@@ -66,6 +66,15 @@ def build_everything(command: CommandEnvironment, state: BuildState) -> tuple[Pl
     return plan, _concluded(command, execution.summary, narrowed)
 
 
+def analyse_everything(command: CommandEnvironment) -> Summary:
+    """All of `build --nobuild`. It leaves the build state alone, since nothing is up to date afterwards."""
+    from minibuild.driver.selection import select
+
+    selected, narrowed = select(command)
+    describe(command, make_plan(command, selected, command.notices.error))
+    return _concluded(command, Summary([]), narrowed)
+
+
 def analyse(command: CommandEnvironment, work: Callable[[Analyser], _T]) -> _T:
     """Calls `work` with an analyser. If that needs a distribution's files, installs them and calls it again."""
     from minibuild.analysis.analyser import Analyser
@@ -95,6 +104,8 @@ def make_plan(
 def execute(command: CommandEnvironment, plan: Plan) -> Execution:
     from minibuild.execution import executor
 
+    if command.settings.request.analyse_only:
+        raise BuildError("--nobuild stops before anything can run", hint="add --build, or use `minibuild build`")
     unadvised = {str(test.label): test for test in plan.tests}
 
     def emit(event: Event) -> None:

@@ -50,7 +50,7 @@ def build_program(command: CommandEnvironment, words: Sequence[str]) -> tuple[Su
         for name in ("tmp", test_command.UNDECLARED_OUTPUTS):
             os.makedirs(f"{scratch}/{name}")
         variables = test_command.variables_of(goal.test, runfiles, plan.workspace_name, testing)
-        env |= testing.env
+        env |= {**testing.env, **invocation.env}
         env |= {name: fill_in(value, {OUT: scratch, TMP: f"{scratch}/tmp"}) for name, value in variables.items()}
         words = [*testing.args, *words]
     own = (f"{runfiles}/{invocation.program.executable.runfiles_path}", *invocation.args, *words)

@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import posixpath
 import shlex
 from typing import NamedTuple
 
@@ -14,6 +15,7 @@ from minibuild.execution.local.launch import Preload
 from minibuild.execution.placement import place
 from minibuild.execution.requirements import requirements_of_test
 from minibuild.execution.settings import TIMEOUTS, ExecutionSettings, TestSettings
+from minibuild.python.stub import ADDED_OPTIONS
 
 # Some libraries find their data by this ending. The name is the same for every test, so that trees differ little.
 RUNFILES = "test.runfiles"
@@ -90,20 +92,21 @@ def command_for(
         "USER": "minibuild",
         **(devices.default_variables(requirements.device) if is_local else {}),
         **settings.action_env,
+        **testing.env,
         **invocation.env,
         **{name: settings.client_env[name] for name in invocation.env_inherit if name in settings.client_env},
-        **testing.env,
         **devices.fixed_variables(requirements.device),
         **variables_of(test, runfiles, plan.workspace_name, testing),
         **_variables_of_part(part, testing.env.get("TEST_RANDOM_SEED")),
         **(coverage if plan.coverage_library else {}),
     }
-    argv = (f"{runfiles}/{invocation.program.executable.runfiles_path}", *invocation.args, *testing.args)
-    wrapped = wrap(argv, testing.run_under, plan.wrapper, runfiles)
-    forked = is_local and venv is not None and wrapped is argv and testing.fork and "no-fork" not in test.tags
+    is_wrapped, path = bool(testing.run_under or plan.wrapper), invocation.program.executable.runfiles_path
+    program = _from_working_folder(path, plan.workspace_name) if is_wrapped else f"{runfiles}/{path}"
+    needs_stub = is_wrapped or "no-fork" in test.tags or ADDED_OPTIONS in env
+    forked = is_local and venv is not None and testing.fork and not needs_stub
     return Command(
         inputs,
-        wrapped,
+        wrap((program, *invocation.args, *testing.args), testing.run_under, plan.wrapper, runfiles),
         env,
         requirements._replace(cacheable=False) if testing.debug else requirements,
         cwd=f"{RUNFILES}/{plan.workspace_name}",
@@ -114,6 +117,12 @@ def command_for(
         on_terminal=testing.debug,
         observe=testing.by_reads and requirements.cacheable and not testing.debug,
     )
+
+
+def _from_working_folder(path: str, workspace_name: str) -> str:
+    """Wrappers join this to a folder, or run it. Without a slash, a shell would look for it on PATH."""
+    relative = posixpath.relpath(f"/{path}", f"/{workspace_name}")
+    return relative if "/" in relative else f"./{relative}"
 
 
 def _seconds_allowed(test: Test, testing: TestSettings) -> int:

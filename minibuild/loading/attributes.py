@@ -13,6 +13,7 @@ from minibuild.loading.opaque import MARK, Opaque, opaque_in, require_known
 from minibuild.loading.select import Choice, Select
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset, Value, to_repr, type_name
+from minibuild.starlark.sets import Set
 
 Resolve = Callable[[str], Label]
 """Reads a label as the package that is being loaded means it."""
@@ -81,6 +82,8 @@ class _List(AttrType):
     def convert(self, value: object, resolve: Resolve) -> Any:
         if isinstance(value, Depset):
             value = value.to_list()
+        elif isinstance(value, (dict, Set, range)):
+            value = list(value)
         if not isinstance(value, (list, tuple)):
             error = self._mismatch(value)
             if isinstance(value, str):

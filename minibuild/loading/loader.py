@@ -24,7 +24,7 @@ from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.select import select
 from minibuild.loading.sources import Sources
 from minibuild.loading.targets import Package, Rule, SourceFile, Target
-from minibuild.loading.unsupported import Unsupported
+from minibuild.loading.unsupported import Unsupported, how_to_supply
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
 from minibuild.starlark import Builtin, CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
@@ -240,13 +240,15 @@ class Loader:
         try:
             repository = self.workspace.repository_to_load_from(label.repo_name)
         except Unsupported as unsupported:
-            return PartialModule({}, unsupported.message, str(label))
+            return PartialModule({}, unsupported.message, str(label), unsupported.advice)
         except Unreachable as error:
             self.workspace.sources.incomplete = True
             if label.repo_name not in self._warned_of:
                 self._warned_of.add(label.repo_name)
                 self.messages.warn(error.location, f"{error.message}\n  what is loaded from it is opaque")
-            return PartialModule({}, f"@{label.repo_name} could not be fetched", str(label))
+            return PartialModule(
+                {}, f"@{label.repo_name} could not be fetched", str(label), how_to_supply(label.repo_name)
+            )
         if repository.constants is not None:
             return PartialModule(starlark.freeze(dict(repository.constants)), None, str(label))
         run = partial(self._run, repository, label, Dialect.BZL, self._bzl_globals, None)
@@ -265,7 +267,7 @@ class Loader:
         except Unsupported as unsupported:
             if repository.provenance is Provenance.LOCAL:
                 raise
-            return PartialModule({}, unsupported.message, str(label))
+            return PartialModule({}, unsupported.message, str(label), unsupported.advice)
 
     def _run(
         self, repository: Repository, file: Label, dialect: Dialect, predeclared: Mapping[str, object], context: object

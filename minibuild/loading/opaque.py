@@ -8,7 +8,7 @@ from dataclasses import dataclass
 from typing import ClassVar, NoReturn, Protocol, runtime_checkable
 
 from minibuild.errors import Location
-from minibuild.loading.unsupported import Unsupported
+from minibuild.loading.unsupported import LEAVE_TO_BAZEL, Unsupported
 from minibuild.starlark import Value, current_thread
 
 MARK = "\ufff9"
@@ -26,11 +26,18 @@ class Declarer(Protocol):
 class Opaque(Value):
     """It can be stored, passed, called, indexed and concatenated. Whatever must know its value is unsupported."""
 
-    __slots__ = ("description", "location", "reason")
+    __slots__ = ("advice", "description", "location", "reason")
     type_name = "opaque"
     _by_text: ClassVar[dict[str, Opaque]] = {}
 
-    def __init__(self, description: str, location: Location | None = None, reason: str | None = None) -> None:
+    def __init__(
+        self,
+        description: str,
+        location: Location | None = None,
+        reason: str | None = None,
+        advice: str = LEAVE_TO_BAZEL,
+    ) -> None:
+        self.advice = advice
         self.description = description
         self.location = location
         """Where it was loaded."""
@@ -39,7 +46,7 @@ class Opaque(Value):
 
     def as_unsupported(self) -> Unsupported:
         loaded = f", which {self.location} loads," if self.location else ""
-        hint = f"the value of {self.description}{loaded} is needed; minibuild.toml can supply a repository"
+        hint = f"the value of {self.description}{loaded} is needed\n{self.advice}"
         unsupported = Unsupported(self.reason, hint=hint)
         unsupported.unknown = self
         return unsupported
@@ -51,7 +58,7 @@ class Opaque(Value):
         return self
 
     def attribute(self, name: str) -> Opaque:
-        return Opaque(f"{self.description}.{name}", self.location, self.reason)
+        return Opaque(f"{self.description}.{name}", self.location, self.reason, self.advice)
 
     def __repr__(self) -> str:
         self._by_text.setdefault(self.description, self)
@@ -99,13 +106,14 @@ class PartialModule(Mapping[str, object]):
     known: Mapping[str, object]
     reason: str | None
     file: str
+    advice: str = LEAVE_TO_BAZEL
     loaded_at: Location | None = None
 
     def __getitem__(self, name: str) -> object:
         if name in self.known:
             return self.known[name]
         reason = self.reason or f"minibuild's {self.file.partition('//')[0]} has no {name}"
-        return Opaque(name, self.loaded_at, reason)
+        return Opaque(name, self.loaded_at, reason, self.advice)
 
     def __iter__(self) -> Iterator[str]:
         return iter(self.known)

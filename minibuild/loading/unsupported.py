@@ -5,6 +5,12 @@ from __future__ import annotations
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label
 
+LEAVE_TO_BAZEL = 'leave it to Bazel: add tags = ["bazel-only"], and pass --test_tag_filters=-bazel-only'
+
+
+def how_to_supply(repository: str) -> str:
+    return f'supply it under [repositories] in minibuild.toml: {repository} = {{ path = "FOLDER" }}'
+
 
 class Unsupported(BuildError):
     unknown: object = None
@@ -14,6 +20,15 @@ class Unsupported(BuildError):
         super().__init__(reason, location, hint)
         self.path: tuple[Label, ...] = ()
         """From the target that was asked for to the one that is unsupported."""
+
+    @property
+    def advice(self) -> str:
+        """The last line of the hint. It says what to do, and is the same for all whom one obstacle keeps out."""
+        return self.hint.splitlines()[-1] if self.hint else LEAVE_TO_BAZEL
+
+    @property
+    def skip_reason(self) -> str:
+        return f"{self.message}; {self.advice}"
 
     def copy(self) -> Unsupported:
         return Unsupported(self.message, self.location, self.hint)

@@ -24,7 +24,7 @@ from minibuild.loading.overrides import LoadingSettings, RepositoryOverride
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
 from minibuild.loading.sources import FileKind
-from minibuild.loading.unsupported import Unsupported
+from minibuild.loading.unsupported import Unsupported, how_to_supply
 from minibuild.loading.workspace_file import WorkspaceFile
 from minibuild.starlark import Thread
 
@@ -336,7 +336,7 @@ class Workspace:
 
 
 def _lacking(name: str) -> Unsupported:
-    return Unsupported(f"minibuild lacks the repository @{name}", hint="minibuild.toml can supply a repository")
+    return Unsupported(f"minibuild lacks the repository @{name}", hint=how_to_supply(name))
 
 
 def _hub_name(call: Call) -> str:

@@ -1,4 +1,4 @@
-load(":well_known.bzl", "WELL_KNOWN_PROTOS")
+load(":well_known.bzl", "well_known_libraries")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -18,4 +18,4 @@ py_binary(
     deps = [":grpcio_tools"],
 )
 
-[proto_library(name = name) for name in WELL_KNOWN_PROTOS]
+well_known_libraries()

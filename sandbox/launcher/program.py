@@ -48,7 +48,8 @@ def execute(request: Request) -> None:
         os.execvpe(request.argv[0], request.argv, request.env)
     except OSError as error:
         if error.errno == errno.ENOEXEC and "/" in request.argv[0]:  # To a shell, a script needs no #! line.
-            os.execve("/bin/sh", ["/bin/sh", *request.argv], request.env)
+            shell = "/bin/bash" if os.path.exists("/bin/bash") else "/bin/sh"  # Bazel starts a test from Bash.
+            os.execve(shell, [shell, *request.argv], request.env)
         os.write(2, os.fsencode(f"minibuild: cannot run {request.argv[0]}: {error.strerror}\n"))
         os._exit(127 if error.errno in (errno.ENOENT, errno.ENOTDIR) else 126)
 

@@ -69,8 +69,8 @@ def test_selection_counts_and_bad_tags(ws, host):
     host.tests(plain=[], two=["requires-tpu:2"], many=["requires-tpu:5"], gpu=["gpu"])
     result = ws.run("test", "//...", "--local_devices=tpu:4,cuda:1", "--device=tpu", "--test_output=all")
     assert result.seen == ["//a:two tpu '' 0,1"]
-    assert "Skipped 1 test: it needs 5 tpu devices, and this machine has 4\n" in result.out
-    assert "Skipped 1 test: it needs cpu, which --device=tpu leaves out\n" in result.out
+    assert "Skipped 1 test: it needs 5 tpu devices, and this machine has 4; `minibuild devices` shows" in result.out
+    assert "Skipped 1 test: it needs cpu, which --device=tpu leaves out; " in result.out
     host.tests(bad=["requires-gpu:x"], both=["gpu", "tpu"])
     errors = ws.run("test", "//...", "-k", code=1).err
     assert "//a:bad cannot run: cannot read the tag 'requires-gpu:x'" in errors

@@ -161,7 +161,7 @@ def test_nothing_is_installed_for_definitions_alone_or_for_bad_ones(ws):
         'srcs = ["p.txt"]': "p.txt is among the srcs of //:p2, but is no .proto file",
         'srcs = ["p.proto"], strip_import_prefix = "x"': "p.proto does not lie under strip_import_prefix 'x'",
         'srcs = ["p.proto"], import_prefix = "../x"': "import_prefix '../x' must be a plain path",
-        'srcs = ["p.proto"], import_prefix = select({"//conditions:default": "x"})': "does not decide a select",
+        'srcs = ["p.proto"], import_prefix = select({"//conditions:default": "./x"})': "import_prefix './x' must",
         'deps = ["//private:p"]': "depends on //private:p, which is not visible to it",
     }
     rules = 'proto_library(name = "p{0}", {1})\npy_proto_library(name = "py{0}", deps = [":p{0}"])\n'

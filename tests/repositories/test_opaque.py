@@ -3,6 +3,7 @@
 import pytest
 
 LOAD = 'load("@rules_go//go:def.bzl", "FLAGS", "go_binary", "go_test")\n'
+SUPPLY = 'supply it under [repositories] in minibuild.toml: rules_go = { path = "FOLDER" }'
 LACKING = "minibuild lacks the repository @rules_go"
 
 
@@ -40,13 +41,13 @@ config_setting(name = "opt", values = {"compilation_mode": "opt"})
     assert result.verdicts == {"//a:plain": "PASSED", "//a:untaken_branch": "PASSED"} | {
         f"//a:{name}": "SKIPPED" for name in skipped
     }
-    assert f"Skipped 7 tests: {LACKING}\n" in result.out
+    assert f"Skipped 7 tests: {LACKING}; {SUPPLY}\n" in result.out
     assert mixed.run("test", "//a:all", "-c", "opt").verdicts["//a:untaken_branch"] == "SKIPPED"
     mixed.run("test", "//...", "--fail_on_skipped", code=3)
     assert mixed.error("test", "//a:through_dep") == (
         f"a/BUILD:3:10: //a:through_dep cannot be built: {LACKING}\n"
         "  it needs //a:client -> //a:server\n"
-        "  the value of go_binary, which a/BUILD:1:1 loads, is needed; minibuild.toml can supply a repository"
+        f"  the value of go_binary, which a/BUILD:1:1 loads, is needed\n  {SUPPLY}"
     )
 
 
@@ -54,9 +55,7 @@ config_setting(name = "opt", values = {"compilation_mode": "opt"})
 def test_branching_on_an_opaque_value_is_an_error_that_names_its_load(mixed, use):
     message = mixed.write({"a/BUILD": f"{LOAD}X = {use}"}).error("test", "//...")
     assert message.startswith("a/BUILD:2:")
-    assert message.endswith(
-        f"{LACKING}\n  the value of FLAGS, which a/BUILD:1:1 loads, is needed; minibuild.toml can supply a repository"
-    )
+    assert message.endswith(f"{LACKING}\n  the value of FLAGS, which a/BUILD:1:1 loads, is needed\n  {SUPPLY}")
 
 
 def test_what_a_bundled_rule_set_lacks_is_opaque_too(ws):
@@ -92,7 +91,7 @@ def test_a_builtin_that_only_computes_passes_an_opaque_value_on(mixed):
     build = LOAD + 'load(":a.bzl", "label")\nlicenses(FLAGS)' + py_test("plain") + tests
     result = mixed.write({"a/a.bzl": "label = Label", "a/BUILD": build}).run("test", "//...")
     assert result.verdicts == {"//a:plain": "PASSED"} | {f"//a:t{number}": "SKIPPED" for number in range(len(uses))}
-    assert f"Skipped {len(uses)} tests: {LACKING}\n" in result.out
+    assert f"Skipped {len(uses)} tests: {LACKING}; {SUPPLY}\n" in result.out
 
 
 @pytest.mark.parametrize(
@@ -138,7 +137,7 @@ test_suite(name = "unknown", tests = FLAGS)
     for edit in ("# once", "# twice"):
         result = mixed.write({"a/t.py": edit}).run("test", "//...")
         assert result.verdicts == {"//a:t": "PASSED", "//a:unknown": "SKIPPED"} | skipped
-        assert f"Skipped 4 tests: {LACKING}\n" in result.out
+        assert f"Skipped 4 tests: {LACKING}; {SUPPLY}\n" in result.out
     assert f"//a:unknown cannot be built: {LACKING}" in mixed.error("test", "//a:unknown")
     assert set(mixed.run("query", "tests(//a:suite)").out.split()) == {"//a:t", *skipped}
     mixed.write({"a/BUILD": LOAD + 'go_binary(name = "made")\ntest_suite(name = "suite", tests = ["typo"])'})

@@ -20,7 +20,7 @@ from minibuild.starlark import Builtin, Function, Namespace, Value, builtin, met
 _LACKING = """
     AnalysisFailureInfo AnalysisTestResultInfo CcInfo CcSharedLibraryHintInfo CcSharedLibraryInfo CcToolchainConfigInfo
     DebugPackageInfo InstrumentedFilesInfo JavaInfo JavaPluginInfo PackageSpecificationInfo ProguardSpecProvider
-    ProtoInfo PyCcLinkParamsProvider PyRuntimeInfo analysis_test_transition android_common apple_common cc_common
+    PyCcLinkParamsProvider PyRuntimeInfo analysis_test_transition android_common apple_common cc_common
     configuration_field coverage_common exec_transition java_common proto_common proto_common_do_not_use
 """
 _PROVIDERS = (providers.DefaultInfo, providers.OutputGroupInfo, providers.PyInfo, providers.RunEnvironmentInfo)

@@ -6,9 +6,10 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from functools import cached_property
 
-from minibuild.actions.artifacts import Executable, File, Placement, Runfiles, merge_runfiles, placed
-from minibuild.actions.depsets import EMPTY, union
+from minibuild.actions.artifacts import Copy, Executable, File, Placement, Runfiles, merge_runfiles, placed
+from minibuild.actions.depsets import EMPTY, Fold, gather, union
 from minibuild.analysis.context import RuleContext
+from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.expansion import Expander, split_words
 from minibuild.analysis.platforms import has_constraint
 from minibuild.analysis.providers import (
@@ -161,6 +162,9 @@ class Ctx(Value):
             _placements(symlinks, "symlinks"),
             _placements(root_symlinks, "root_symlinks"),
         )
+        if programs := self.context.environment.shared(_programs_in)(own.files):
+            companions = (file.companions for file in sorted(programs))
+            own = merge_runfiles((), [*filter(None, companions), own])
         if not (collect_data or collect_default):
             return own
         code = self._views.targets("srcs") + self._views.targets("deps")
@@ -201,6 +205,17 @@ class Ctx(Value):
     @method
     def coverage_instrumented(self, target: object = None) -> bool:
         return False
+
+
+def _programs_in(environment: AnalysisEnvironment) -> Fold[File, frozenset[File]]:
+    """Finds the files that have companions, behind any copies."""
+
+    def program(file: File) -> tuple[File, ...]:
+        while isinstance(file.origin, Copy):
+            file = file.origin.source
+        return (file,) if file.companions else ()
+
+    return gather(program)
 
 
 def _placements(entries: Mapping[str, File] | Depset[object], parameter: str) -> Depset[Placement]:

@@ -80,14 +80,20 @@ py_test = _versioned(_py_test)
 py_console_script_binary = _versioned(_script)
 """
 
-# minibuild lacks py_runtime, so that whatever needs the toolchain's own files is skipped with a reason.
+# minibuild lacks py_runtime, so that whatever needs the toolchain's C parts is skipped with a reason.
 _TOOLCHAIN = """\
+load("@rules_python//python:current_py_toolchain.bzl", "current_py_toolchain")
 load("@rules_python//python:py_runtime.bzl", "py_runtime")
 
-[
-    py_runtime(name = name, visibility = ["//visibility:public"])
-    for name in "bin/python3 files includes libpython py3_runtime python python3 python_headers python_runtimes".split()
-]
+package(default_visibility = ["//visibility:public"])
+
+py_interpreter(name = "python3", python_version = "{version}")
+
+[alias(name = name, actual = ":python3") for name in ["bin/python3", "py3_runtime", "python"]]
+
+[current_py_toolchain(name = name, interpreter = ":python3") for name in ["files", "python_runtimes"]]
+
+[py_runtime(name = name) for name in ["includes", "libpython", "python_headers", "python_headers_abi3"]]
 """
 
 
@@ -154,7 +160,7 @@ def toolchain_files(name: str, workspace: Workspace) -> dict[str, str] | None:
             rules = _VERSIONED_RULES.format(version=version)
             own = str(call.attrs.get("name") or "python_" + version.replace(".", "_"))
             if re.fullmatch(rf"{re.escape(own)}(_host|_\w+-[\w-]+)?", name):
-                return {"BUILD": _TOOLCHAIN, "defs.bzl": rules}
+                return {"BUILD": _TOOLCHAIN.format(version=version), "defs.bzl": rules}
             if name == call.attrs.get("group", "python_versions"):
                 files |= {"BUILD": "", f"{version}/BUILD": "", f"{version}/defs.bzl": rules}
     return files or None

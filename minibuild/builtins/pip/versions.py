@@ -5,6 +5,7 @@ from __future__ import annotations
 from collections.abc import Mapping
 
 from minibuild.builtins.pip.attributes import attribute, checked_version
+from minibuild.errors import BuildError, Location
 from minibuild.loading.calls import Call
 from minibuild.loading.opaque import opaque_in
 from minibuild.loading.workspace import Workspace
@@ -31,7 +32,25 @@ def default_version(workspace: Workspace, environ: Mapping[str, str]) -> str | N
 def version_in(call: Call, workspace: Workspace, environ: Mapping[str, str]) -> str | None:
     if opaque_in(call.attrs.get("python_version")) is not None:
         return None
-    text = environ.get(attribute(call, "python_version_env", "")) or attribute(call, "python_version", "")
+    text = environ.get(attribute(call, "python_version_env", ""))
+    if not text and (file := call.attrs.get("pyproject_toml")) is not None:
+        text = _pinned_in(*workspace.read_text(call.label(file)))
+    text = text or attribute(call, "python_version", "")
     if not text and (file := call.attrs.get("python_version_file")) is not None:
         text = workspace.read_text(call.label(file))[0].strip()
     return checked_version(text, call.location) if text else None
+
+
+def _pinned_in(text: str, shown: str) -> str:
+    """Reads `requires-python` from a pyproject.toml."""
+    import tomllib
+
+    try:
+        project = tomllib.loads(text).get("project")
+    except tomllib.TOMLDecodeError as error:
+        raise BuildError(f"this is not valid TOML: {error}", Location(shown)) from None
+    wanted = str(project.get("requires-python", "")).strip() if isinstance(project, dict) else ""
+    if wanted and not wanted.startswith("=="):
+        hint = 'write requires-python = "==3.12.4", or give python.defaults a python_version instead'
+        raise BuildError(f"python.defaults needs one exact version, not '{wanted}'", Location(shown), hint)
+    return wanted.removeprefix("==").strip().removesuffix(".*")

@@ -13,7 +13,10 @@ from minibuild.report.terminal import shorten
 def main(arguments: Arguments, console: Console) -> int:
     command, listeners = open_command(arguments, console)
     with command:
-        summary = pipeline.build(command, BuildState(command))
+        if command.settings.request.analyse_only:
+            summary = pipeline.analyse_everything(command)
+        else:
+            summary = pipeline.build(command, BuildState(command))
     if summary.built and len(summary.built) == 1 and not summary.build_failed:
         for label, paths in summary.built.items():
             console.message(f"Target {label} up-to-date{':' if paths else ' (nothing to build)'}")

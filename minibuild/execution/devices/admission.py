@@ -12,6 +12,8 @@ from minibuild.execution.placement import runs_remotely
 from minibuild.loading.overrides import Wheel
 from minibuild.remote.settings import RemoteExecution
 
+_SEE_DEVICES = "`minibuild devices` shows what this machine has"
+
 
 def admit(
     plan: Plan,
@@ -34,14 +36,15 @@ def admit(
                 if unfit
                 else inventory.why_unavailable(need, is_sent)
             )
+            advice = f"name another wheel with --prebuilt={unfit[0].name}=REQUIREMENT" if unfit else _SEE_DEVICES
             if reason and test.named:
-                raise BuildError(reason, hint=None if unfit else "`minibuild devices` shows what this machine has")
+                raise BuildError(reason, hint=advice)
         except BuildError as error:
             broken.append(test.label)
             on_error(BuildError(f"{test.label} cannot run: {error.message}", test.location, error.hint))
             continue
         if reason:
-            skipped.append(Skip(test.label, reason))
+            skipped.append(Skip(test.label, f"{reason}; {advice}"))
         else:
             tests.append(test)
     return plan._replace(tests=tests, skipped=skipped, broken_tests=broken)

@@ -1,38 +1,74 @@
 """aspect_rules_py's rules, on top of the built-in ones."""
 
+load("@rules_python//python:defs.bzl", _PyInfo = "PyInfo", _current_py_toolchain = "current_py_toolchain")
 load("//py/private:mains.bzl", "PYTEST", "UNITTEST", "main_file")
 
-# These say how to assemble a virtual environment, and minibuild assembles none.
-_WITHOUT_EFFECT = ["expose_venv", "expose_venv_link", "isolated", "package_collisions", "venv", "virtual_deps"]
+PyInfo = _PyInfo
+PyRuntimeInfo = minibuild.PyRuntimeInfo
+current_py_toolchain = _current_py_toolchain
 
-def _attributes(given):
-    known = {name: value for name, value in given.items() if name not in _WITHOUT_EFFECT}
-    resolutions = known.pop("resolutions", None)
-    if resolutions:
-        known["deps"] = known.get("deps", []) + resolutions.values()
-    return known
+_VENV_ATTRIBUTES = """
+    data dep_group deps env env_inherit imports include_system_site_packages interpreter_args legacy_create_init
+    python_version resolved target_compatible_with testonly virtual_deps visibility
+""".replace("\n", "").split(" ")
 
-def _program(rule, name, srcs, main, interpreter_options = None, **kwargs):
-    if not main and type(srcs) == "list" and len(srcs) == 1:
-        main = srcs[0]
-    elif main and type(srcs) == "list":
-        # Here the main file need not be among srcs.
+def _resolutions(labels):
+    """How the first major version spells a dictionary from the names of virtual deps to labels."""
+    return struct(
+        override = lambda overrides: _resolutions(labels | overrides),
+        to_label_keyed_dict = lambda: {label: name for name, label in labels.items()},
+    )
+
+resolutions = struct(
+    empty = lambda: _resolutions({}),
+    from_requirements = lambda base, requirement_fn = lambda name: name: _resolutions({name: requirement_fn(name) for name in base}),
+)
+
+def _attributes(resolutions = None, **attributes):
+    if not resolutions:
+        return attributes
+    pairs = (resolutions.to_label_keyed_dict() if type(resolutions) == "struct" else resolutions).items()
+
+    # The first major version has the labels as keys.
+    pairs = [(value, key) if str(key)[0] in "@/:" else (key, value) for key, value in pairs]
+    deps = attributes.get("deps") or []
+    listed = [native.package_relative_label(dep) for dep in deps] if type(deps) == "list" else []
+    added = {native.package_relative_label(label): None for _, label in pairs}
+    return attributes | {"deps": deps + [dep for dep in added if dep not in listed], "resolved": [name for name, _ in pairs]}
+
+def _program_attributes(interpreter_options = None, venv = None, debug = None, **kwargs):
+    """`venv` is the older name of `dep_group`. `debug` only traces the making of an environment."""
+    return {"dep_group": venv, "interpreter_args": interpreter_options, "legacy_create_init": False} | _attributes(**kwargs)
+
+def _program(rule, name, srcs, main, expose_venv = False, expose_venv_link = False, **kwargs):
+    if main and type(srcs) == "list":
+        # The main file need not be among srcs. If they are all plain files, it is known already whether it is.
         listed = [native.package_relative_label(src) for src in srcs]
         wanted = native.package_relative_label(main)
-        if not [label for label in listed if label == wanted or label.name.endswith("/" + wanted.name)]:
+        if all([src.name.endswith(".py") and not ("/" + src.name).endswith("/" + wanted.name) for src in listed]):
             srcs = srcs + [main]
-    defaults = {"interpreter_args": interpreter_options, "legacy_create_init": False}
-    rule(name = name, srcs = srcs, main = main, **(defaults | _attributes(kwargs)))
+    elif type(srcs) == "list" and len(srcs) == 1:
+        main = srcs[0]
+    attributes = _program_attributes(**kwargs)
+    rule(name = name, srcs = srcs, main = main, **attributes)
+    if expose_venv or expose_venv_link:
+        shared = {key: value for key, value in attributes.items() if key in _VENV_ATTRIBUTES}
+        defaults = {"testonly": rule == minibuild.aspect.py_test or None}
+        minibuild.aspect.py_venv(name = name + ".venv", srcs = srcs, tags = ["manual"], **(defaults | shared))
+
+def py_venv(name, venv_name = None, link_name = None, mode = None, **kwargs):
+    """An interpreter that can import srcs and deps. It is laid out as any program is, so its name and mode go unused."""
+    minibuild.aspect.py_venv(name = name, **_program_attributes(**kwargs))
 
 def py_library(name, **kwargs):
-    minibuild.any_sources.py_library(name = name, **_attributes(kwargs))
+    minibuild.aspect.py_library(name = name, **_attributes(**kwargs))
 
 def py_binary(name, srcs = [], main = None, **kwargs):
-    _program(minibuild.any_sources.py_binary, name, srcs, main, **kwargs)
+    _program(minibuild.aspect.py_binary, name, srcs, main, **kwargs)
 
 def py_test(name, srcs = [], main = None, pytest_main = False, **kwargs):
     if not pytest_main:
-        _program(minibuild.any_sources.py_test, name, srcs, main, **kwargs)
+        _program(minibuild.aspect.py_test, name, srcs, main, **kwargs)
     elif main:
         fail("set either main or pytest_main, not both")
     else:
@@ -55,7 +91,7 @@ def _test_with_main(name, srcs, attributes, suffix, **main_attributes):
     if "main" in attributes:
         fail("this rule writes its own main file; use py_test to name another")
     main = _write_main(name + suffix, srcs = srcs, testonly = True, tags = ["manual"], **main_attributes)
-    _program(minibuild.any_sources.py_test, name, srcs + [main], main, **attributes)
+    _program(minibuild.aspect.py_test, name, srcs + [main], main, **attributes)
 
 def _write_main(name, **attributes):
     """The underscores keep pytest from taking the file for a test."""

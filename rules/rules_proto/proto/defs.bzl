@@ -1,3 +1,4 @@
-"""The built-in rule."""
+"""The built-in rule, and its provider."""
 
+ProtoInfo = minibuild.ProtoInfo
 proto_library = native.proto_library

@@ -1,4 +1,4 @@
-load("@bazel_skylib//rules:common_settings.bzl", "string_flag")
+load("@bazel_skylib//rules:common_settings.bzl", "bool_flag", "string_flag")
 load("@pythons_hub//:versions.bzl", "DEFAULT_PYTHON_VERSION", "PYTHON_VERSIONS")
 
 package(default_visibility = ["//visibility:public"])
@@ -22,10 +22,39 @@ string_flag(
     for version in [minor] + ["{}.{}".format(minor, micro) for micro in range(26)]
 ]
 
-string_flag(
-    name = "venv",
-    build_setting_default = "auto",
-)
+[
+    string_flag(
+        name = name,
+        build_setting_default = default,
+    )
+    for name, default in {
+        "add_srcs_to_runfiles": "auto",
+        "bootstrap_impl": "system_python",
+        "debugger": "",
+        "exec_tools_toolchain": "enabled",
+        "pip_whl_osx_version": "",
+        "precompile": "auto",
+        "precompile_source_retention": "auto",
+        "py_linux_libc": "glibc",
+        "python_path": "python",
+        "validate_test_main": "auto",
+        "venv": "auto",
+        "venvs_site_packages": "no",
+        "venvs_use_declare_symlink": "yes",
+    }.items()
+]
+
+[
+    bool_flag(
+        name = name,
+        build_setting_default = default,
+    )
+    for name, default in {
+        "build_python_zip": False,
+        "experimental_python_import_all_repositories": True,
+        "incompatible_default_to_explicit_init_py": False,
+    }.items()
+]
 
 string_flag(
     name = "py_freethreaded",
@@ -36,4 +65,9 @@ string_flag(
 config_setting(
     name = "is_py_freethreaded",
     flag_values = {":py_freethreaded": "yes"},
+)
+
+config_setting(
+    name = "is_py_non_freethreaded",
+    flag_values = {":py_freethreaded": "no"},
 )

@@ -38,4 +38,5 @@ runfiles_export_envvars() {
   export RUNFILES_DIR JAVA_RUNFILES="$RUNFILES_DIR"
 }
 
+runfiles_export_envvars
 export -f rlocation runfiles_current_repository runfiles_export_envvars

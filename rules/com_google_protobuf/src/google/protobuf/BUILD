@@ -1,9 +1,3 @@
-load("@com_google_protobuf//:well_known.bzl", "WELL_KNOWN_PROTOS")
+load("@com_google_protobuf//:well_known.bzl", "well_known_libraries")
 
-[
-    proto_library(
-        name = name,
-        visibility = ["//visibility:public"],
-    )
-    for name in WELL_KNOWN_PROTOS
-]
+well_known_libraries()

@@ -1,0 +1,5 @@
+alias(
+    name = "python_version",
+    actual = "//py:python_version",
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,5 @@
+alias(
+    name = "venv",
+    actual = "//uv/private/constraints/dep_group",
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,3 @@
+"""What a proto_library provides."""
+
+ProtoInfo = minibuild.ProtoInfo

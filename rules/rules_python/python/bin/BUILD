@@ -1,0 +1,5 @@
+alias(
+    name = "python",
+    actual = "//python:interpreter",
+    visibility = ["//visibility:public"],
+)

@@ -1,0 +1,3 @@
+"""What a py_binary or py_test provides."""
+
+PyExecutableInfo = minibuild.PyExecutableInfo

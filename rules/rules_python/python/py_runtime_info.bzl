@@ -1,0 +1,3 @@
+"""What an interpreter provides."""
+
+PyRuntimeInfo = minibuild.PyRuntimeInfo
