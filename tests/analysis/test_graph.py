@@ -85,7 +85,8 @@ def test_a_wildcard_skips_what_is_an_error_to_name(ws):
         "BUILD:1:11: //:a cannot be built: minibuild does not build cc_library targets\n"
         "  it needs //:wrapper -> //:native",
         "BUILD:3:11: //:b cannot be built: it is incompatible with this platform, which lacks @platforms//os:windows\n"
-        "  it needs //:windows",
+        "  it needs //:windows"
+        "\n  if this machine has that, name a platform that says so with --platforms=LABEL",
     ]
 
 
