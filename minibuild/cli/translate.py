@@ -177,6 +177,7 @@ def _execution(
     testing = TestSettings(
         args=options.test_arg,
         env=_environment(options.test_env, environ),
+        withdrawn_env=tuple(sorted({name[1:] for name, _ in options.test_env if name.startswith("=")})),
         filter=options.test_filter,
         timeouts={name: seconds or TIMEOUTS[name] for name, seconds in zip(TIMEOUTS, chosen, strict=True)},
         use_cache=options.cache_test_results is not False,

@@ -63,6 +63,8 @@ def matches(label: str, filters: str) -> bool:
 class TestSettings(NamedTuple):
     args: tuple[str, ...] = ()
     env: Mapping[str, str] = {}
+    withdrawn_env: tuple[str, ...] = ()
+    """The names of --test_env==NAME. A test runs again when these change, as when any other --test_env does."""
     filter: str | None = None
     timeouts: Mapping[str, int] = TIMEOUTS
     use_cache: bool = True

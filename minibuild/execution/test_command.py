@@ -66,7 +66,8 @@ def shard_count(test: Test, testing: TestSettings) -> int:
 
 def judged_by(testing: TestSettings) -> dict[str, object]:
     """What decides a verdict without the test seeing it."""
-    return {"the checking of cases and shards": (testing.check_cases, testing.check_sharding)}
+    withdrawn = {"the variables that --test_env takes back": testing.withdrawn_env} if testing.withdrawn_env else {}
+    return {"the checking of cases and shards": (testing.check_cases, testing.check_sharding), **withdrawn}
 
 
 def command_for(
