@@ -6,25 +6,18 @@ each of those inputs is the same.
 
 from __future__ import annotations
 
-import os
-import sys
 from collections.abc import Iterable, Mapping, Sequence
 from functools import partial
 
 from minibuild.cache.digest import Digest, hash_value
-from minibuild.cache.records import Records
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute, thawed
 from minibuild.loading.calls import Call, Host, declare
-from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.fetching.inputs import RuleInputs
+from minibuild.loading.fetching.keeping import kept_or_made
 from minibuild.loading.fetching.recipes import COMMON_ATTRIBUTES, unknown_attribute
-from minibuild.loading.fetching.repository_cache import RepositoryCache
 from minibuild.loading.opaque import Opaque
 from minibuild.starlark import Struct, Thread, Value, builtin, to_repr, type_name
-
-_FORMAT = 1
-"""Of the record of a run. Raise it too when the same rule comes to yield other files."""
 
 
 class RepositoryRule(Value):
@@ -59,48 +52,36 @@ class RepositoryRule(Value):
             raise BuildError("a repository rule takes only named arguments")
         declare(self._name or self.type_name, attrs, rule=self)
 
+    @property
+    def identity(self) -> Digest | None:
+        """The same in every command. None unless a global holds the rule, since only then does its file decide all."""
+        return hash_value((self.code, self._name)) if self.code and self._name else None
+
     def run(self, call: Call, host: Host) -> str:
-        name, sources = str(call.attrs["name"]), call.repository.sources
-        author, cache = hash_value((host.workspace, name)), RepositoryCache(host.folder)
+        name, sources, attr = str(call.attrs["name"]), call.repository.sources, self._values(call)
+        author = hash_value((host.workspace, name))
         if host.fetching.only_configure and not self._configures:
             host = host._replace(fetching=host.fetching._replace(force=False))
         if author in _running:  # It would wait for ever for its own lock.
             raise BuildError(f"@{name} needs one of its own files in order to be made")
         _running.add(author)
         try:
-            with cache.lock(author), sources.dependencies.scope(EVERYTHING):
-                root, inputs = self._kept_or_made(call, host, cache, author)
-                # Another command line may make it anew, and the build state of this one must notice.
-                sources.probe("realpath", cache.draft(author))
+            made = kept_or_made(author, (self.identity, to_repr(attr)), host, sources, partial(self._fill, name, attr))
         finally:
             _running.remove(author)
-        if inputs.escapes_build_state:
-            sources.rechecked[name] = root
-        return root
+        if made.inputs.escapes_build_state:
+            sources.rechecked[name] = made.root
+        return made.root
 
-    def _kept_or_made(self, call: Call, host: Host, cache: RepositoryCache, author: Digest) -> tuple[str, RuleInputs]:
-        attr, runs = self._values(call), Records(f"{host.folder}/runs")
-        key = hash_value((_FORMAT, self.code, self._name, to_repr(attr), sys.platform, os.uname().machine))
-        inputs, last = RuleInputs(host, call.repository.sources), runs.read_json(author)
-        if last and last["key"] == key and not host.fetching.force and inputs.still_hold(last["inputs"]):  # noqa: SIM102
-            if (root := cache.last_made(author)) and os.path.basename(root) == last["tree"]:
-                return root, inputs
-        runs.forget(author)
-        inputs = RuleInputs(host, call.repository.sources)
-        root = cache.by_content(author, partial(self._fill, attr, inputs))
-        # `local` says that its programs look at the machine. Only a rule that a global holds is known by its code.
-        inputs.is_complete &= not (self._is_local and inputs.ran_programs) and bool(self.code and self._name)
-        if inputs.is_complete:
-            runs.write_json(author, {"key": key, "inputs": [*inputs.answers.items()], "tree": os.path.basename(root)})
-        return root, inputs
-
-    def _fill(self, attr: Struct, inputs: RuleInputs, folder: str) -> None:
+    def _fill(self, name: str, attr: Struct, folder: str, inputs: RuleInputs) -> None:
         from minibuild.loading.fetching.context import RepositoryContext
 
         for variable in self._variables:
             inputs.variable(variable)
         thread = Thread(on_print=lambda location, text: inputs.host.inform(f"{location}: {text}"))
-        thread.call(self._implementation, RepositoryContext(str(attr.values["name"]), attr, folder, inputs))
+        thread.call(self._implementation, RepositoryContext(name, attr, folder, inputs))
+        # `local` says that its programs look at the machine.
+        inputs.is_complete &= bool(self.identity) and not (self._is_local and inputs.ran_programs)
 
     def _values(self, call: Call) -> Struct:
         for name in call.attrs.keys() - {*self._attributes, *COMMON_ATTRIBUTES}:
