@@ -50,6 +50,9 @@ class Configuration(NamedTuple):
     test_harness: bool = True
     execution_platform: str = ""
     """Whose exec_properties every remote action has."""
+    action_env: Mapping[str, str] = {}
+    test_env: Mapping[str, str] = {}
+    """Execution applies these two. They are here for the rules that read them."""
     prebuilt: Prebuilt = Prebuilt()
     changed_settings: ChangedSettings = ()
     """What transitions have set over `build_settings`. This tells the configurations of one command apart."""

@@ -16,10 +16,10 @@ from minibuild.analysis.providers import AnalysedTarget, TemplateVariableInfo, T
 from minibuild.analysis.toolchains import ExecGroup, ToolchainRequirement, Toolchains
 from minibuild.analysis.transitions import EXEC
 from minibuild.errors import BuildError
-from minibuild.loading.attributes import Attribute, Role
+from minibuild.loading.attributes import STRING_LIST, Attribute, Role
 from minibuild.loading.dependencies import output
 from minibuild.loading.labels import Label, checked_name, join
-from minibuild.loading.targets import Rule
+from minibuild.loading.targets import PACKAGE_FEATURES, Rule
 from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Depset
 
@@ -56,6 +56,8 @@ class RuleContext:
         """
         self.exec_groups: Mapping[str, ExecGroup] = {}
         """What a Starlark definition asked for. The default group's name is empty."""
+        self.with_aspects: dict[str, list[AnalysedTarget]] = {}
+        """The targets of the attributes that ask for aspects, with what those have added."""
         self.declared: dict[str, File] = {}
         self.outputs = {label: self.declare_file(label.name) for label in rule.labels(Role.OUTPUT)}
         self._chosen = chosen
@@ -92,6 +94,17 @@ class RuleContext:
         found = (self.toolchain(ToolchainRequirement(t.label)) if ToolchainTypeInfo in t else t for t in named)
         return [target for target in found if target]
 
+    @cached_property
+    def features(self) -> dict[str, bool]:
+        """Whether each feature is on. The rule outranks its package, but nothing outranks a minus in --features."""
+        of_command = self.configuration.flag("features")
+        of_package = self.rule.package.defaults.get(PACKAGE_FEATURES, ())
+        features: dict[str, bool] = {}
+        for words in (of_command, STRING_LIST.convert(of_package, self.rule.package.label), self.attr("features")):
+            features |= {word: True for word in words if word[:1] != "-"}
+            features |= {word[1:]: False for word in words if word[:1] == "-"}
+        return features | {word[1:]: False for word in of_command if word[:1] == "-"}
+
     @property
     def exec_properties(self) -> Mapping[str, str]:
         return {**self.environment.platform_properties, **self.attr("exec_properties")}
@@ -119,7 +132,7 @@ class RuleContext:
             return self.dependencies.values()
         names = dict.fromkeys(name for name, _ in self.all_labels())
         kept = (n for n in names if attributes[n].transition is not EXEC and not attributes[n].skip_validations)
-        return [target for name in kept for target in self.targets(name)]
+        return [target for name in kept for target in self.with_aspects.get(name) or self.targets(name)]
 
     def files(self, name: str) -> list[File]:
         return allowed_files(self.rule.rule_class.attributes[name], self.targets(name))

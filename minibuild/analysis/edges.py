@@ -117,13 +117,8 @@ def check_fit(attribute: Attribute, label: Label, dependency: AnalysedTarget) ->
     if not isinstance(dependency.target, Rule):
         if allowed is False:
             raise BuildError(f"{label} is a {dependency.target.kind}, where a rule is expected")
-    elif (
-        attribute.providers
-        and not attribute.aspects
-        and not any(_provides(dependency, group) for group in attribute.providers)
-    ):
-        wanted = " or ".join(" and ".join(str(getattr(p, "name", p)) for p in group) for group in attribute.providers)
-        raise BuildError(f"{label} is a {dependency.target.kind}, which does not provide {wanted}")
+    elif not attribute.aspects:  # They may add providers, so the check waits for them.
+        check_providers(attribute, label, dependency)
     if isinstance(allowed, tuple) and not (attribute.providers and isinstance(dependency.target, Rule)):
         files = dependency.files.to_list()
         if files and not any(file.is_directory or file.path.endswith(allowed) for file in files):
@@ -132,6 +127,18 @@ def check_fit(attribute: Attribute, label: Label, dependency: AnalysedTarget) ->
         raise BuildError(f"{label} must stand for exactly one file")
     if attribute.executable and not dependency.program and len(dependency.files.to_list()) != 1:
         raise BuildError(f"{label} is not executable")
+
+
+def check_providers(attribute: Attribute, label: Label, dependency: AnalysedTarget) -> None:
+    """A rule fits if it is of an allowed kind, or has the providers."""
+    kind, kinds = dependency.target.kind, attribute.allow_rules
+    if not isinstance(dependency.target, Rule) or kind in kinds:
+        return
+    if attribute.providers and not any(_provides(dependency, group) for group in attribute.providers):
+        wanted = " or ".join(" and ".join(str(getattr(p, "name", p)) for p in group) for group in attribute.providers)
+        raise BuildError(f"{label} is a {kind}, which does not provide {wanted}")
+    if kinds and not attribute.providers:
+        raise BuildError(f"{label} is a {kind}, where a {' or '.join(kinds)} is expected")
 
 
 def _provides(target: AnalysedTarget, group: Sequence[object]) -> bool:

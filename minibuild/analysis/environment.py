@@ -16,7 +16,7 @@ from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.select import decide
 from minibuild.analysis.settings import BuildSettings
 from minibuild.errors import BuildError
-from minibuild.loading.attributes import ANY, LABEL, Resolve, thawed
+from minibuild.loading.attributes import ANY, LABEL, Attribute, Resolve, thawed
 from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.labels import DEFAULT_CONDITION, Label
 from minibuild.loading.loader import Loader
@@ -76,7 +76,9 @@ class AnalysisEnvironment:
 
     def decided(self, rule: Rule, name: str) -> Any:
         """Returns an attribute's value with its selects decided, for those who need it before the rule is analysed."""
-        attribute, value = rule.rule_class.attributes[name], rule.get(name)
+        return self.chosen(rule.get(name), rule.rule_class.attributes[name])
+
+    def chosen(self, value: object, attribute: Attribute) -> Any:
         if not isinstance(value, Select) or attribute.type is ANY:
             return value
         labels = (each for each in value.conditions() if isinstance(each, Label) and each is not DEFAULT_CONDITION)

@@ -159,7 +159,8 @@ class Toolchains:
         search, workspace = _Search(None, [], {}), self._loader.workspace
         for registration in self._registrations(wanted):
             text, repository = registration.pattern.text, registration.pattern.package.repository
-            if not thorough and not workspace.is_worth_reading(repository, wanted.label.repo_name):
+            is_asked_for = thorough or registration.location is None
+            if not is_asked_for and not workspace.is_worth_reading(repository, wanted.label.repo_name):
                 search.unread[text] = "it was not fetched, since nothing ties it to this type"
                 continue
             try:

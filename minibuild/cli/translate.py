@@ -48,7 +48,7 @@ def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings
         request,
         Narrowing(options.partition, timings, options.last_failed, options.changed_since),
         _loading(options, config, root, prebuilt, move)._replace(project=project),
-        _configuration(options, prebuilt),
+        _configuration(options, os.environ, prebuilt),
         machine(options, config)._replace(is_project=bool(project)),
         _execution(options, os.environ, arguments.command in ("build", "run"), config.preload, bool(project)),
         options.disk_cache,
@@ -151,7 +151,7 @@ def _request(arguments: Arguments, checkout: str) -> BuildRequest:
     )
 
 
-def _configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
+def _configuration(options: Options, environ: Mapping[str, str], prebuilt: Prebuilt) -> Configuration:
     return Configuration(
         compilation_mode=options.compilation_mode,
         defines=dict(options.define),
@@ -161,6 +161,8 @@ def _configuration(options: Options, prebuilt: Prebuilt) -> Configuration:
         check_visibility=options.check_visibility,
         explicit_init_py=options.incompatible_default_to_explicit_init_py,
         test_harness=options.test_harness,
+        action_env=_environment(options.action_env, environ),
+        test_env=_environment(options.test_env, environ),
         prebuilt=prebuilt,
         execution_platform=_execution_platform(options) if options.remote_executor else "",
     )
@@ -216,7 +218,7 @@ def _execution(
 
 
 def _execution_platform(options: Options) -> str:
-    """There are no toolchains to choose among several by."""
+    """Remote actions have the properties of one platform, whichever toolchains they use."""
     named = (options.foreign.get(flag, ("",))[-1] for flag in ("extra_execution_platforms", "host_platform"))
     return next(filter(None, named), "").partition(",")[0]
 

@@ -169,7 +169,8 @@ class Attribute(Value):
     transition: object = None
     """One of `analysis/transitions.py`, which says in which configurations its dependencies are analysed."""
     skip_validations: bool = False
-    allow_rules: tuple[str, ...] | None = None
+    allow_rules: tuple[str, ...] = ()
+    """If any, the kinds of rule that it takes whatever they provide."""
     analysed: bool = True
     """If false, the rule reads these dependencies as they were loaded."""
 

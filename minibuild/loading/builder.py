@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from contextlib import suppress
 from functools import cache
 
@@ -28,6 +28,8 @@ class PackageBuilder:
         self.package = package
         self.allow_empty_globs = allow_empty_globs
         self.called_package = False
+        self.finalizers: list[Callable[[], None]] | None = []
+        """The macros that run once the BUILD file has ended. None from then on."""
         self.resolve = cache(package.label)
 
     def add(self, target: Target) -> None:
@@ -115,6 +117,11 @@ class PackageBuilder:
             self.add(SourceFile(label, self.package, location, (PUBLIC,) if visibility is None else visibility))
         elif visibility is not None:
             earlier.visibility = visibility
+
+    def finalize(self) -> None:
+        waiting, self.finalizers = self.finalizers, None
+        for finalizer in waiting or ():
+            finalizer()
 
     def finish(self) -> Package:
         """Declares the source files: each name that a rule uses and that nothing else has, and the BUILD file."""

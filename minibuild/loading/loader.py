@@ -227,6 +227,8 @@ class Loader:
         builder = PackageBuilder(package, self._settings.allow_empty_globs)
         try:
             self._run(repository, package.build_label, Dialect.BUILD, self._build_globals, builder)
+            if builder.finalizers:
+                self.thread(builder).call(builder.finalize)
         except Unsupported as unsupported:
             # Nobody knows which tests the package has, so a wildcard cannot skip them visibly.
             error = BuildError(unsupported.message, unsupported.location, unsupported.hint)

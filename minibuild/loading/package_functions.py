@@ -12,13 +12,14 @@ from minibuild.loading.calls import Declarations
 from minibuild.loading.globs import Found
 from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
 from minibuild.loading.opaque import Opaque, opaque_in
-from minibuild.loading.targets import PackageGroup, PackageSpec, Rule
+from minibuild.loading.targets import PACKAGE_FEATURES, PackageGroup, PackageSpec, Rule
 from minibuild.starlark import Builtin, builtin, current_thread, pure
 
 _PACKAGE_DEFAULTS = {
     "default_visibility": ("visibility", types.VISIBILITY),
     "default_testonly": ("testonly", types.BOOL),
     "default_deprecation": ("deprecation", types.STRING),
+    "features": (PACKAGE_FEATURES, types.ANY),
 }
 _PACKAGE_ARGUMENTS_WITHOUT_EFFECT = (
     "default_applicable_licenses",
@@ -26,7 +27,6 @@ _PACKAGE_ARGUMENTS_WITHOUT_EFFECT = (
     "default_hdrs_check",
     "default_package_metadata",
     "default_restricted_to",
-    "features",
     "licenses",
 )
 

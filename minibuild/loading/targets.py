@@ -14,6 +14,9 @@ from minibuild.loading.rule_class import TIMEOUT_OF_SIZE, RuleClass
 from minibuild.loading.select import Select
 from minibuild.loading.unsupported import Unsupported
 
+PACKAGE_FEATURES = "package features"
+"""Among the defaults of a package. These add to the features of a rule, so they go by no attribute's name."""
+
 
 @dataclass(eq=False)
 class Package:

@@ -109,7 +109,7 @@ class Actions(Value):
         if target_file is None:
             if not (path := known_text(target_path or "")) or "\0" in path:
                 raise BuildError(f"the target_path of {output.short_path} must be a path")
-            self._context.produce(output, Symlink(path))
+            self._context.produce(output, Symlink(posixpath.normpath(path)))  # Bazel tidies it too.
             return
         if target_file.is_symlink:
             problem = f"minibuild cannot follow the link {target_file.short_path} to make {output.short_path}"

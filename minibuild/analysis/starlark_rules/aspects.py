@@ -10,17 +10,19 @@ from collections.abc import Callable, Iterable, Mapping
 from dataclasses import dataclass, replace
 from typing import NamedTuple
 
+from minibuild.actions.artifacts import File
+from minibuild.actions.depsets import EMPTY, union
 from minibuild.analysis.context import Branches, RuleContext, context_of
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, Provider
 from minibuild.analysis.starlark_rules.ctx import Ctx, Groups
 from minibuild.analysis.starlark_rules.views import Views
 from minibuild.analysis.toolchains import ExecGroup
 from minibuild.errors import BuildError
-from minibuild.loading.attributes import Attribute
+from minibuild.loading.attributes import LABEL_LIST, Attribute
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.targets import Rule
-from minibuild.starlark import Value
+from minibuild.starlark import Depset, Value
 
 
 @dataclass(frozen=True, eq=False, repr=False)
@@ -51,6 +53,14 @@ class _Use(NamedTuple):
     """The aspects whose providers it sees."""
 
 
+class _Added(NamedTuple):
+    """What one aspect has made of one target."""
+
+    providers: dict[Provider, Info]
+    validations: Depset[File]
+    """Its own there, and those of its visits beneath."""
+
+
 def seen_from(user: RuleContext, attribute: str) -> Branches:
     """Returns the dependencies of an attribute, with the providers of the aspects that it asks for."""
     if not user.rule.rule_class.attributes[attribute].aspects:
@@ -78,24 +88,26 @@ def _with(uses: tuple[_Use, ...], target: AnalysedTarget) -> AnalysedTarget:
     if not uses:
         return target
     if uses not in target.with_aspects:
-        providers = dict(target.providers)
+        providers, validations = dict(target.providers), [target.validations]
         for use in dict.fromkeys(inner for outer in uses for inner in (*outer.earlier, outer)):
-            for provider, info in _providers(use, target).items():
+            added = _added(use, target)
+            validations.append(added.validations)
+            for provider, info in added.providers.items():
                 if provider is OutputGroupInfo and provider in providers:
                     info = OutputGroupInfo.instance(providers[provider].values | info.values)
                 elif provider in providers:
                     raise BuildError(f"an aspect gives {target.label} a {provider.name}, which it has already")
                 providers[provider] = info
-        target.with_aspects[uses] = replace(target, providers=providers)
+        target.with_aspects[uses] = replace(target, providers=providers, validations=union((), validations))
     seen: AnalysedTarget = target.with_aspects[uses]
     return seen
 
 
-def _providers(use: _Use, root: AnalysedTarget) -> dict[Provider, Info]:
+def _added(use: _Use, root: AnalysedTarget) -> _Added:
     """Visits dependencies first, on a stack of its own, since their chains can be deeper than Python's."""
     first = _visited(use.aspect, root)
     if first is None:
-        return {}
+        return _Added({}, EMPTY)
     pending = [first]
     while pending:
         target = pending.pop()
@@ -103,16 +115,24 @@ def _providers(use: _Use, root: AnalysedTarget) -> dict[Provider, Info]:
             continue
         context = context_of(target)
         followed = dict.fromkeys(name for name, _ in context.all_labels() if use.aspect.follows(name))
-        visited = (_visited(use.aspect, dependency) for name in followed for dependency in context.targets(name))
+        visited = [_visited(use.aspect, dependency) for name in followed for dependency in context.targets(name)]
         if waiting := [other for other in visited if other and use not in other.with_aspects]:
             pending += (target, *waiting)
             continue
         try:
-            target.with_aspects[use] = _apply(use, target, context)
+            validations = [_known(use, other).validations for other in visited if other]
+            providers = _apply(use, target, context)
+            if (groups := providers.get(OutputGroupInfo)) and "_validation" in groups.values:
+                validations.append(groups.get("_validation"))
+            target.with_aspects[use] = _Added(providers, union((), validations))
         except BuildError as error:
             target.with_aspects[use] = error
             raise
-    added: dict[Provider, Info] | BuildError = first.with_aspects[use]
+    return _known(use, first)
+
+
+def _known(use: _Use, target: AnalysedTarget) -> _Added:
+    added: _Added | BuildError = target.with_aspects[use]
     if isinstance(added, BuildError):
         raise added
     return added
@@ -132,11 +152,19 @@ def _apply(use: _Use, target: AnalysedTarget, analysed_in: RuleContext) -> dict[
     def branches_of(name: str) -> Branches:
         return _branches_with((use,) if aspect.follows(name) else (), context, name)
 
+    def value_of(name: str) -> object:
+        if name != "aspect_hints":
+            return context.attr(name)
+        # Only an aspect reads these, so they are analysed only here.
+        hints = Attribute(LABEL_LIST)
+        value = hints.convert(context.attr(name) or [], rule.package.label)
+        return [context.environment.analyse(label) for label in context.environment.chosen(value, hints)]
+
     ctx = Ctx(
         context,
         Views.of_defaults(aspect.attributes, dict(use.parameters), context),
         aspect.exec_groups,
-        visited=Views(rule.rule_class.attributes, context.attr, branches_of, rule.kind),
+        visited=Views(rule.rule_class.attributes, value_of, branches_of, rule.kind),
     )
     providers = ctx.call(aspect.function, _with(use.earlier, target), ctx, promised=aspect.provides)
     context.check_for_cycles()

@@ -104,7 +104,7 @@ def _attr(
         aspects=(aspects,) if isinstance(aspects, Opaque) else tuple(aspects),
         transition=checked_transition(cfg),
         skip_validations=skip_validations,
-        allow_rules=None if allow_rules is None else tuple(allow_rules),
+        allow_rules=tuple(allow_rules or ()),
     )
 
 

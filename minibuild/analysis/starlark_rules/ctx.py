@@ -29,7 +29,7 @@ from minibuild.loading.attributes import Role, thawed
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.unsupported import Unsupported
-from minibuild.starlark import Depset, Struct, Value, freeze, method, type_name
+from minibuild.starlark import Builtin, Depset, Struct, Value, freeze, method, type_name
 
 Groups = tuple[tuple[object, ...], ...]
 """Lists of providers."""
@@ -117,16 +117,19 @@ class Ctx(Value):
 
     @property
     def features(self) -> list[str]:
-        return [feature for feature in self.context.attr("features") if not feature.startswith("-")]
+        return sorted(name for name, is_on in self.context.features.items() if is_on)
 
     @property
     def disabled_features(self) -> list[str]:
-        return [feature[1:] for feature in self.context.attr("features") if feature.startswith("-")]
+        return sorted(name for name, is_on in self.context.features.items() if not is_on)
 
     @property
     def configuration(self) -> Struct:
         folders = {"bin_dir": self.bin_dir, "genfiles_dir": self.bin_dir, "host_path_separator": ":"}
-        return Struct({**folders, "coverage_enabled": False, "default_shell_env": {}, "test_env": {}})
+        own = self.context.configuration
+        variables = {"default_shell_env": dict(own.action_env), "test_env": dict(own.test_env)}
+        is_tool = Builtin("is_tool_configuration", lambda: own.is_exec)
+        return Struct({**folders, **variables, "coverage_enabled": False, "is_tool_configuration": is_tool})
 
     @property
     def var(self) -> dict[str, str]:

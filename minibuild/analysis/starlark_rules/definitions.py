@@ -131,7 +131,7 @@ class Definitions(Value):
         is_open = isinstance(inherit_attrs, Opaque) or getattr(inherit_attrs, "open_ended", False)
         inherited = attributes.keys() - own.keys()
         attributes |= {name: COMMON[name] for name in ("name", "visibility")}
-        return Macro(implementation, attributes, inherited, self._home("macro"), is_open)
+        return Macro(implementation, attributes, inherited, self._home("macro"), is_open, finalizer)
 
     @method
     def subrule(

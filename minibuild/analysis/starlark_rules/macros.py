@@ -4,16 +4,17 @@ from __future__ import annotations
 
 from collections.abc import Collection, Mapping
 from dataclasses import dataclass
+from functools import partial
 from itertools import islice
 
-from minibuild.errors import BuildError, did_you_mean
+from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.attributes import Attribute, thawed
-from minibuild.loading.builder import current_builder
+from minibuild.loading.builder import PackageBuilder, current_builder
 from minibuild.loading.labels import PRIVATE, Label, PackageId
 from minibuild.loading.rule_class import COMMON, MACRO_HOME, RuleClass
 from minibuild.loading.targets import Rule
 from minibuild.loading.unsupported import Unsupported
-from minibuild.starlark import Function, Value, freeze, to_repr
+from minibuild.starlark import Function, Value, current_thread, freeze, to_repr
 
 
 @dataclass(eq=False, repr=False)
@@ -25,6 +26,7 @@ class Macro(Value):
     inherited: Collection[str]
     home: PackageId
     open_ended: bool
+    finalizer: bool
     name: str = ""
 
     def export(self, name: str) -> None:
@@ -56,12 +58,19 @@ class Macro(Value):
             caller = Label(builder.package.id, "__pkg__")
             values["visibility"] = (*(label for label in visibility if label is not PRIVATE), caller)
 
+        if self.finalizer and builder.finalizers is not None:
+            builder.finalizers.append(partial(self._expand, builder, values, current_thread().outermost_location()))
+        else:
+            self._expand(builder, values, None)
+
+    def _expand(self, builder: PackageBuilder, values: Mapping[str, object], called_at: Location | None) -> None:
         targets = builder.package.targets
         before = len(targets)
         if (result := self.function(**freeze({name: thawed(value) for name, value in values.items()}))) is not None:
             raise BuildError(f"the macro {self.name} returned {to_repr(result)[:80]}, and must return None")
         for target in islice(reversed(targets.values()), len(targets) - before):
             if isinstance(target, Rule):
+                target.location = called_at or target.location
                 target.values.setdefault(MACRO_HOME, self.home)
                 target.values.setdefault("visibility", (Label(self.home, "__pkg__"),))
 

@@ -10,6 +10,7 @@ from dataclasses import dataclass, replace
 from functools import partial
 
 from minibuild.analysis.context import RuleContext
+from minibuild.analysis.edges import check_providers
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.starlark_rules.aspects import seen_from
 from minibuild.analysis.starlark_rules.ctx import Ctx, Groups
@@ -108,7 +109,10 @@ class StarlarkRule(RuleClass):
         views = Views(self.attributes, context.attr, partial(seen_from, context))
         for name, attribute in self.own.items():
             if attribute.aspects:
-                views.targets(name)  # An aspect may be there only to fail, so it runs even if nobody reads its result.
+                # An aspect may be there only to fail, so it runs even if nobody reads its result.
+                context.with_aspects[name] = views.targets(name)
+                for target in context.with_aspects[name]:
+                    check_providers(attribute, target.label, target)
         ctx = Ctx(context, views, self._exec_groups_of(context.rule))
         return ctx.analysed_target(ctx.call(self.function, ctx, promised=self.provides))
 

@@ -45,7 +45,8 @@ class Views(Value):
     """This is also `ctx.rule`, where an aspect finds the attributes of the target that it visits."""
 
     type_name = "rule_attributes"
-    fields = ("attr", "executable", "file", "files", "kind")
+    fields = ("attr", "executable", "file", "files", "kind", "toolchains")
+    toolchains = Opaque("aspects that visit toolchains")
 
     def __init__(
         self,
