@@ -42,9 +42,8 @@ def read(name: str, configuration: Configuration) -> object:
     if isinstance(default, tuple):
         return list(given)
     if not given:
-        hint = "take it out of the transition's inputs"
-        unknown = f"minibuild cannot tell a transition the value of --{name}: {hint}"
-        return Opaque(f"--{name}", reason=unknown) if default is None else default
+        unknown = f"minibuild cannot tell a transition the default of --{name}"
+        return Opaque(f"--{name}", None, unknown, f"give --{name} a value in .bazelrc") if default is None else default
     if isinstance(default, bool) or (default is None and given[-1] in ("true", "false")):
         return given[-1] == "true"
     return given[-1]

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from typing import NamedTuple
 
 from minibuild.analysis.configuration import Configuration
@@ -52,16 +52,29 @@ class Registration(NamedTuple):
             yield from sorted(rule.label for rule in rules)
 
 
-def registered(what: str, configuration: Configuration, loader: Loader) -> list[Registration]:
+class Unread(NamedTuple):
+    """What may hold a toolchain, and was not read."""
+
+    text: str
+    why: str
+    is_likely: bool = True
+    """False for a macro that did not run, and whose name says nothing of toolchains."""
+
+
+def registered(what: str, configuration: Configuration, loader: Loader) -> list[Registration | Unread]:
     """`what` is "toolchains" or "execution_platforms". The first of the result outranks the others."""
     flags = [text for flag in configuration.flag(f"extra_{what}") for text in flag.split(",") if text]
-    found = _signed([(parse_pattern(text.removeprefix("-"), loader, ""), None, text[0] == "-") for text in flags])
+    found: list[Registration | Unread] = []
+    for text in flags:
+        _add(found, text, parse_pattern(text.removeprefix("-"), loader, ""), None)
     if what == "toolchains":
         found.reverse()  # The last flag wins.
-    declared = []
+    of_command, found = found, []
     for call in loader.workspace.registrations(f"register_{what}"):
         if (unknown := opaque_in(given := call.attrs["pattern"])) is not None:
-            loader.messages.warn(call.location, f"what this call registers is not used: {unknown.reason}")
+            is_guess = "is_guess" in call.attrs
+            is_likely = not is_guess or any(word in unknown.description for word in ("register", "toolchain"))
+            found.append(Unread(unknown.description + "()" * is_guess, unknown.reason, is_likely))
             continue
         text = "@@" + str(given).lstrip("@") if isinstance(given, Label) else str(given)
         try:
@@ -71,17 +84,18 @@ def registered(what: str, configuration: Configuration, loader: Loader) -> list[
         except BuildError as error:
             error.location = call.location
             raise
-        declared.append((pattern, call.location, text[0] == "-"))
-    return found + _signed(declared)
+        _add(found, text, pattern, call.location)
+    return of_command + found
 
 
-def _signed(patterns: Sequence[tuple[Pattern, Location | None, bool]]) -> list[Registration]:
+def _add(found: list[Registration | Unread], text: str, pattern: Pattern, location: Location | None) -> None:
     """A pattern with a minus takes from those before it."""
-    return [
-        Registration(pattern, location, tuple(later for later, _, minus in patterns[index:] if minus))
-        for index, (pattern, location, subtracts) in enumerate(patterns)
-        if not subtracts
-    ]
+    if not text.startswith("-"):
+        found.append(Registration(pattern, location))
+        return
+    for index, earlier in enumerate(found):
+        if isinstance(earlier, Registration):
+            found[index] = earlier._replace(subtracted=(*earlier.subtracted, pattern))
 
 
 def _covers(pattern: Pattern, label: Label) -> bool:

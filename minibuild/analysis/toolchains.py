@@ -15,7 +15,7 @@ from minibuild.analysis.configuration import HOST_PLATFORM
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.platforms import constraints_of, has_constraint
 from minibuild.analysis.providers import AnalysedTarget, ToolchainInfo, ToolchainTypeInfo
-from minibuild.analysis.registrations import Registration, registered
+from minibuild.analysis.registrations import Registration, Unread, registered
 from minibuild.analysis.select import condition_of
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Unreachable
@@ -25,8 +25,10 @@ from minibuild.loading.opaque import Opaque
 from minibuild.loading.patterns import Pattern
 from minibuild.loading.repository import Provenance
 from minibuild.loading.targets import Rule
-from minibuild.loading.unsupported import Unsupported
+from minibuild.loading.unsupported import UnreadablePackage, Unsupported
 from minibuild.starlark import Value
+
+_UNREADABLE = (Unsupported, Unreachable, UnreadablePackage)
 
 
 @dataclass(frozen=True, repr=False)
@@ -55,8 +57,8 @@ class _Search(NamedTuple):
     winner: Rule | None
     rejected: list[str]
     """Why each toolchain of the type before it does not suit."""
-    unread: dict[str, str]
-    """What ranks before it and may hold a toolchain of the type, each with why it was not read."""
+    unread: list[Unread]
+    """What ranks before it, and may hold a toolchain of the type."""
 
 
 class Toolchains:
@@ -67,16 +69,17 @@ class Toolchains:
         self._loader = environment.loader
         self._searches: dict[tuple[Label, Label, bool], _Search] = {}
 
-    def platform_for(self, group: ExecGroup) -> Label:
-        """Returns the first execution platform that has the constraints, and a toolchain of each mandatory type.
+    def check(self, group: ExecGroup) -> None:
+        """Raises if no execution platform will do. That is an error even if the rule never uses its toolchains."""
+        if group.constraints or group.unknown_constraint is not None or self._mandatory_types(group):
+            self.platform_for(group)
 
-        A type that minibuild lacks, or has no toolchain of, is left to `find`: many rules never use all that they name.
-        """
+    def platform_for(self, group: ExecGroup) -> Label:
+        """Returns the first execution platform that has the constraints, and a toolchain of each mandatory type."""
         if group.unknown_constraint is not None:
             raise group.unknown_constraint.as_unsupported()
+        types = self._mandatory_types(group)
         with self._loader.dependencies.scope(EVERYTHING):
-            known = (self.type_if_any(each) for each in group.toolchains if each.mandatory)
-            types = [rule for rule in known if rule and not _is_bundled(rule)]
             able = [name for name, has in self._platforms.items() if not self._lacking(has, group.constraints)]
             if not able:
                 wanted = ", ".join(map(str, group.constraints))
@@ -86,10 +89,7 @@ class Toolchains:
                 searches = [self._search(each, platform, True) for each in types]
                 if all(search.winner for search in searches):
                     return platform
-            for each in types:
-                if not (search := self._search(each, able[-1], True)).winner and not search.unread:
-                    raise self._none_suits(each, search)
-            return able[-1]
+            raise next(self._none_suits(*pair) for pair in zip(types, searches, strict=True) if not pair[1].winner)
 
     def find(self, requirement: ToolchainRequirement, platform: Label | None = None) -> AnalysedTarget | None:
         """Returns the target that provides the ToolchainInfo, or None for an optional type that has none."""
@@ -125,6 +125,11 @@ class Toolchains:
                 return None
             raise
 
+    def _mandatory_types(self, group: ExecGroup) -> list[Rule]:
+        """Leaves those of lacking and bundled rule sets to `find`, since many rules name one that they never use."""
+        known = (self.type_if_any(each) for each in group.toolchains if each.mandatory)
+        return [rule for rule in known if rule and not _is_bundled(rule)]
+
     @cached_property
     def _platforms(self) -> dict[Label, Mapping[Label, Label]]:
         """The execution platforms in order, with their constraints. The host's is the last."""
@@ -133,13 +138,18 @@ class Toolchains:
         machine = constraints_of(environment.label(HOST_PLATFORM), loader)
         found: dict[Label, Mapping[Label, Label]] = {}
         for registration in registered("execution_platforms", environment.configuration, loader):
+            if isinstance(registration, Unread):
+                loader.messages.warn(
+                    None, f"the execution platform {registration.text} is not used: {registration.why}"
+                )
+                continue
             try:
                 for rule in registration.rules("platform", loader):
                     has = constraints_of(rule.label, loader)
                     is_like_machine = all(has.get(setting, value) is value for setting, value in machine.items())
                     if is_like_machine or environment.configuration.execution_platform:
                         found.setdefault(rule.label, has)
-            except (Unsupported, Unreachable) as error:
+            except _UNREADABLE as error:
                 problem = f"the execution platform {registration.pattern.text} is not used: {error.message}"
                 loader.messages.warn(registration.location, problem)
         return found | {host: constraints_of(host, loader)}
@@ -156,23 +166,26 @@ class Toolchains:
         return self._searches[key]
 
     def _search_once(self, wanted: Rule, platform: Label, thorough: bool) -> _Search:
-        search, workspace = _Search(None, [], {}), self._loader.workspace
+        search, workspace = _Search(None, [], []), self._loader.workspace
         for registration in self._registrations(wanted):
+            if isinstance(registration, Unread):
+                search.unread.append(registration)
+                continue
             text, repository = registration.pattern.text, registration.pattern.package.repository
             is_asked_for = thorough or registration.location is None
             if not is_asked_for and not workspace.is_worth_reading(repository, wanted.label.repo_name):
-                search.unread[text] = "it was not fetched, since nothing ties it to this type"
+                search.unread.append(Unread(text, "it was not fetched, since nothing ties it to this type"))
                 continue
             try:
                 for rule in registration.rules("toolchain", self._loader):
                     if self._suits(rule, wanted, platform, search):
-                        return search._replace(winner=rule)
-            except (Unsupported, Unreachable) as error:
+                        return _Search(rule, search.rejected, [each for each in search.unread if each.is_likely])
+            except _UNREADABLE as error:
                 workspace.sources.incomplete |= isinstance(error, Unreachable)
-                search.unread[text] = error.message.partition("\n")[0]
+                search.unread.append(Unread(text, error.message.partition("\n")[0]))
         return search
 
-    def _registrations(self, wanted: Rule) -> Iterator[Registration]:
+    def _registrations(self, wanted: Rule) -> Iterator[Registration | Unread]:
         yield from registered("toolchains", self._environment.configuration, self._loader)
         if _is_bundled(wanted):  # A bundled rule set keeps its own toolchains beside their type.
             package = wanted.label.package_id
@@ -186,8 +199,8 @@ class Toolchains:
             if rule.unsupported:
                 raise rule.unsupported.copy()
             problem = self._objection(rule, platform)
-        except (Unsupported, Unreachable) as error:
-            search.unread[str(rule.label)] = error.message
+        except _UNREADABLE as error:
+            search.unread.append(Unread(str(rule.label), error.message))
             return False
         except BuildError as error:
             error.location = error.location or rule.location
@@ -206,7 +219,7 @@ class Toolchains:
             return False
         try:
             return self.type_of(written) is wanted
-        except (Unsupported, Unreachable):
+        except _UNREADABLE:
             return False
 
     def _objection(self, rule: Rule, platform: Label) -> str | None:
@@ -230,7 +243,7 @@ class Toolchains:
         file = "MODULE.bazel" if self._loader.workspace.uses_modules else "WORKSPACE"
         fix = f'add register_toolchains("//package:name") to {file}, or pass --extra_toolchains'
         if search.unread:
-            text, why = next(iter(search.unread.items()))
+            text, why, _ = max(search.unread, key=lambda each: each.is_likely)
             return Unsupported(f"{problem}, unless {text} has one, but {why}", hint=fix)
         if _is_bundled(wanted):
             return Unsupported(f"minibuild has no toolchain of the type {wanted.label}", hint=fix)
@@ -239,7 +252,7 @@ class Toolchains:
     def _warn_of_unread(self, wanted: Rule, search: _Search) -> None:
         chosen = search.winner.label if search.winner else "no toolchain"
         lines = [f"{chosen} is used for the type {wanted.label}, but Bazel might find another in:"]
-        lines += [f"{text}: {why}" for text, why in search.unread.items()]
+        lines += [f"{text}: {why}" for text, why, _ in dict.fromkeys(search.unread)]
         lines.append("to settle it, register the one that you mean first, or name it with --extra_toolchains")
         self._loader.messages.warn(wanted.location, "\n  ".join(lines))
 

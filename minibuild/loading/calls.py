@@ -80,6 +80,7 @@ class Declarations:
 
     def declare_opaque(self, function: Opaque, name: str | None, arguments: Mapping[str, object]) -> None:
         self.complete = False
+        self.add("register_toolchains", {"pattern": function, "is_guess": True})  # It may register any.
         if name:
             self.add_repository(function.description, {"name": name}, function)
 

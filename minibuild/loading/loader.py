@@ -24,7 +24,7 @@ from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.select import select
 from minibuild.loading.sources import Sources
 from minibuild.loading.targets import Package, Rule, SourceFile, Target
-from minibuild.loading.unsupported import Unsupported, how_to_supply
+from minibuild.loading.unsupported import UnreadablePackage, Unsupported, how_to_supply
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
 from minibuild.starlark import Builtin, CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
@@ -230,8 +230,7 @@ class Loader:
             if builder.finalizers:
                 self.thread(builder).call(builder.finalize)
         except Unsupported as unsupported:
-            # Nobody knows which tests the package has, so a wildcard cannot skip them visibly.
-            error = BuildError(unsupported.message, unsupported.location, unsupported.hint)
+            error = UnreadablePackage(unsupported.message, unsupported.location, unsupported.hint)
             error.stack = unsupported.stack
             raise error from None
         return builder.finish()

@@ -12,6 +12,10 @@ def how_to_supply(repository: str) -> str:
     return f'supply it under [repositories] in minibuild.toml: {repository} = {{ path = "FOLDER" }}'
 
 
+class UnreadablePackage(BuildError):
+    """A BUILD file needs what minibuild lacks. Nobody knows which tests it has, so no wildcard can skip them."""
+
+
 class Unsupported(BuildError):
     unknown: object = None
     """The opaque value that was needed. A builtin that only computes a value returns it in place of failing."""

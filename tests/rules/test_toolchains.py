@@ -101,7 +101,8 @@ def test_the_root_outranks_other_modules_and_their_development_toolchains_do_not
 
 MADE = """
     def _made(ctx):
-        print("SEEN made", ctx.attr.word)
+        if ctx.attr.word == "two":
+            fail("the second was made")
         ctx.file("BUILD", 'load("@ws//t:defs.bzl", "offer")\\noffer("%s")' % ctx.attr.word)
 
     made = repository_rule(_made, attrs = {"word": attr.string()})
@@ -117,8 +118,9 @@ def test_a_repository_is_made_only_if_the_search_reaches_it(ws):
         register_toolchains("@one//:all", "@two//:all")
     """
     ws.write({**FILES, "WORKSPACE": workspace, "made.bzl": MADE, "BUILD": ""})
-    assert ws.run("build", "//t:plain").seen == []
-    assert ws.run("build", "//t:user").seen == ["made one", "one"]
+    assert winner(ws) == "one"
+    ws.run("build", "//t:plain", "--extra_toolchains=@two//:all")
+    assert "the second was made" in ws.error("build", "//t:user", "--extra_toolchains=@two//:all")
 
 
 def test_an_unrelated_archive_is_fetched_only_if_nothing_else_suits(ws, tmp_path):
@@ -143,6 +145,9 @@ def test_what_is_lacking_is_named_only_if_it_could_have_won(ws):
     assert result.seen == ["own"] and "WARNING" not in result.err
     result = ws.write({"WORKSPACE": 'register_toolchains("@rules_go//:all", "//a:all")'}).run("build", "//t:user")
     assert result.seen == ["own"] and "Bazel might find another in:\n  @rules_go//:all" in result.err
+    ws.write({"go/BUILD": 'load("@rules_go//go:def.bzl", "SDKS")\n[sdk for sdk in SDKS]'})
+    result = ws.write({"WORKSPACE": 'register_toolchains("//go:all", "//a:all")'}).run("build", "//t:user")
+    assert result.seen == ["own"] and "\n  //go:all: " in result.err
     ws.write({"WORKSPACE": 'register_toolchains("@rules_go//:all")'})
     assert "unless @rules_go//:all has one" in ws.error("build", "//t:user")
 
@@ -166,7 +171,8 @@ def test_optional_types_groups_aspects_subrules_and_variables(ws):
 
         def _all(ctx):
             print("SEEN", ctx.toolchains["//t:second"], "//t:type" in ctx.toolchains, "//t:plain" in ctx.toolchains)
-            print("SEEN", ctx.exec_groups["quick"].toolchains[TYPE].word, part(), ctx.attr.dep[Got].word, ctx.var["WORD"])
+            quick = ctx.exec_groups["quick"].toolchains[TYPE].word
+            print("SEEN", quick, part(), ctx.attr.dep[Got].word, ctx.var["WORD"])
 
         everything = rule(
             _all,

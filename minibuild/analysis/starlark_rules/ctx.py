@@ -71,8 +71,7 @@ class Ctx(Value):
         """Runs an implementation. Its errors lie in a .bzl file, so they must say which target they are about."""
         rule = self.context.rule
         for group in self.context.exec_groups.values():
-            if group != ExecGroup():  # It is an error to lack a toolchain, even one that is never used.
-                self.context.environment.shared(Toolchains).platform_for(group)
+            self.context.environment.shared(Toolchains).check(group)
         try:
             returned = self.context.environment.loader.thread(self).call(function, *arguments)
         except BuildError as error:

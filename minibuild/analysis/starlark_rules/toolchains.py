@@ -11,7 +11,7 @@ from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.attributes import Resolve
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, opaque_in
-from minibuild.loading.unsupported import Unsupported
+from minibuild.loading.unsupported import LEAVE_TO_BAZEL, Unsupported
 from minibuild.starlark import Struct, Value, type_name
 
 ToolchainTypes = Sequence[str | Label | ToolchainRequirement | Opaque] | Opaque
@@ -59,7 +59,8 @@ class ToolchainContext(Value):
         try:
             found = self._context.toolchain(requirement, self._group)
         except Unsupported as unsupported:
-            return _Unavailable(requirement.toolchain_type, unsupported)
+            advice = unsupported.hint.splitlines()[-1] if unsupported.hint else LEAVE_TO_BAZEL
+            return Opaque(f"the toolchain of {requirement.toolchain_type}", None, unsupported.message, advice)
         return None if found is None else found.providers[ToolchainInfo]
 
     def _requirement(self, key: object) -> ToolchainRequirement | None:
@@ -82,22 +83,6 @@ class ToolchainContext(Value):
             return self._context.environment.shared(Toolchains).type_of(label).label
         except BuildError:
             return label
-
-
-class _Unavailable(Opaque):
-    __slots__ = ("_hint",)
-
-    def __init__(self, label: Label, why: Unsupported) -> None:
-        super().__init__(f"the toolchain of {label}", reason=why.message)
-        self._hint = why.hint
-
-    def as_unsupported(self) -> Unsupported:
-        unsupported = super().as_unsupported()
-        unsupported.hint = self._hint or unsupported.hint
-        return unsupported
-
-    def attribute(self, name: str) -> Opaque:
-        return self
 
 
 class ExecGroups(Value):
