@@ -47,6 +47,12 @@ def make_plan(
             continue
         test = _test(target, analysed, named) if isinstance(target, Rule) and target.rule_class.test else None
         if test and runs:
+            if "requires-fakeroot" in test.tags:
+                problem = f"{label} is tagged requires-fakeroot, but a sandbox does not make it root"
+                with dependencies.scope(label):
+                    analyser.loader.messages.warn(
+                        test.location, f'{problem}\n  add the tag "no-sandbox", and run as root'
+                    )
             tests.append(test._replace(undeclared_pytest_files=undeclared, cases=cases.get(str(label), ())))
             if analysed.validations:
                 goals.append(Goal(label, EMPTY, analysed.validations, None, None, named=False))

@@ -13,7 +13,7 @@ from minibuild.actions.installations import Requirement, Venv, WantedRuntime
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, PyInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
-from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
+from minibuild.builtins.general import DATA, ENVIRONMENT, check_execution_platform, run_environment
 from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of
 from minibuild.builtins.pip.rules import requested_version, version_transition
@@ -66,6 +66,7 @@ def _program(context: RuleContext) -> AnalysedTarget:
 def program(context: RuleContext, result: AnalysedTarget, start: Start) -> AnalysedTarget:
     """Makes a program of what `library` returned."""
     sources, main, module = result.files.to_list(), start.main, context.attr("main_module") or None
+    check_execution_platform(context)
     venv, options = venv_link(context.label), context.attr("interpreter_args")
     if toolchains := context.toolchain_targets():  # So that $(PYTHON3_ROOTPATH) leads somewhere.
         result.runfiles = result.runfiles.merge_all([toolchain.runfiles for toolchain in toolchains])
@@ -155,7 +156,8 @@ def _import_roots(context: RuleContext) -> list[str]:
 def _search_path(context: RuleContext, roots: Sequence[str], runfiles: Runfiles) -> list[str]:
     environment = context.environment
     repositories = sorted(environment.shared(RepoMappings).repositories_in(runfiles.files))
-    if "experimental_python_import_all_repositories" in environment.shared(given_flags):
+    flag = "experimental_python_import_all_repositories"
+    if flag in environment.shared(given_flags) or context.configuration.flag(flag)[-1:] == ("false",):
         repositories = []
     path = [*roots, environment.workspace_name, *repositories]
     # Bazel gives a module's folder a name that cannot be imported. Ours can be, and must not hide a package in it.
@@ -205,7 +207,8 @@ _PROGRAM = {
     "python_version": Attribute(types.STRING),
     "legacy_create_init": Attribute(types.TRISTATE, -1),
     "interpreter_args": Attribute(types.STRING_LIST),
-    **dict.fromkeys(("config_settings", "pyc_collection", "stamp"), Attribute(types.ANY)),
+    "config_settings": Attribute(types.REFERENCE_KEYED_STRING_DICT),
+    **dict.fromkeys(("pyc_collection", "stamp"), Attribute(types.ANY)),
 }
 
 RULES = (

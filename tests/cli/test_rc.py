@@ -84,14 +84,14 @@ def test_flags_of_bazel(read):
     rc = """
         build --copt -O2 --copt=-g --nostamp --cpu=arm --cpu k8 -s --noincompatible_of_the_future --profile=trace.gz
         build --local_cpu_resources=3 --local_ram_resources 99 --experimental_repository_disable_download
-        build --aspects=//a:b.bzl%c --nobuild --test_lang_filters=
+        build --aspects=//a:b.bzl%c --noanalyze --test_lang_filters=
     """
     _, options, words, _, warnings, *_ = read(rc)
     assert (options.foreign["copt"], options.foreign["cpu"]) == (("-O2", "-g"), ("k8",))
     assert options.foreign["stamp"] == ("false",)
     assert options.local_resources == (("cpu", 3), ("memory", 99))
     assert (options.repository_disable_download, options.profile, words) == (True, None, [])
-    assert warnings == ["ignoring --aspects, --nobuild, which minibuild lacks: Bazel's outcome may differ"]
+    assert warnings == ["ignoring --aspects, --noanalyze, which minibuild lacks: Bazel's outcome may differ"]
 
 
 def test_flags_and_values_of_bazel_9(read):

@@ -149,6 +149,43 @@ def test_the_compiler_suits_an_older_runtime_of_the_hub(ws, online):
         assert "cannot resolve grpcio-tools<1.69 for Python" in online("test", "//:t", code=1).err
 
 
+def test_a_rule_of_the_workspace_gets_proto_info(ws, online):
+    ws.write(
+        {
+            **SHOP,
+            "own/defs.bzl": """
+                load("@protobuf//bazel/common:proto_info.bzl", "ProtoInfo")
+
+                def _impl(ctx):
+                    info, out = ctx.attr.of[ProtoInfo], ctx.outputs.out
+                    for flag, inputs in (
+                        ("--proto_path", info.transitive_proto_path.to_list()),
+                        ("--descriptor_set_in", [each.path for each in info.transitive_descriptor_sets.to_list()]),
+                    ):
+                        made = out if flag == "--proto_path" else ctx.actions.declare_file("again")
+                        name = info.direct_sources[0].path
+                        ctx.actions.run(
+                            executable = ctx.executable._protoc,
+                            arguments = [flag + "=" + ":".join(inputs), "-o" + made.path, name],
+                            inputs = depset(transitive = [info.transitive_sources, info.transitive_descriptor_sets]),
+                            outputs = [made],
+                        )
+                    return [DefaultInfo(files = depset([out, made]))]
+
+                describe = rule(_impl, attrs = {
+                    "of": attr.label(providers = [ProtoInfo]),
+                    "out": attr.output(),
+                    "_protoc": attr.label(default = "@protobuf//:protoc", executable = True, cfg = "exec"),
+                })
+            """,
+            "own/BUILD": 'load(":defs.bzl", "describe")\ndescribe(name = "d", of = "//shop:order", out = "set")',
+        }
+    )
+    online("build", "//own:d", "--nocheck_visibility")
+    made = [(ws.root / f"minibuild-bin/own/{name}").read_bytes() for name in ("set", "again")]
+    assert b"shop/order.proto" in made[0] and made[0] == made[1]
+
+
 def test_nothing_is_installed_for_definitions_alone_or_for_bad_ones(ws):
     ws.env |= {"PIP_CONFIG_FILE": os.devnull, "PIP_NO_INDEX": "1", "UV_NO_CONFIG": "1"}
     library = 'proto_library(name = "p", srcs = ["p.proto"], deps = ["@protobuf//:empty_proto"])'

@@ -49,3 +49,16 @@ def test_virtual_deps_must_be_resolved(ws):
     write(ws, build, {"a/cow.py": "", "a/t.py": "import cow"})
     ws.run("test", "//a:new", "//a:old")
     assert "nothing supplies its virtual deps: cow\n  add resolutions = " in ws.error("test", "//a:none")
+
+
+def test_the_version_flag_and_the_older_name_of_dep_group(ws):
+    build = """
+        config_setting(name = "dev", flag_values = {"@aspect_rules_py//uv/private/constraints/venv": "dev"})
+        py_library(name = "lib", data = select({":dev": ["dev.txt"]}))
+        py_test(name = "t", srcs = ["t.py"], deps = [":lib"], venv = "dev",
+                args = select({"@rules_python//python/config_settings:is_python_3.7": []}))
+    """
+    write(ws, build, {"a/dev.txt": "", "a/t.py": ""})
+    ws.write({"MODULE.bazel": 'bazel_dep(name = "aspect_rules_py")\nbazel_dep(name = "rules_python")'})
+    ws.run("build", "--nobuild", "//a:t", "--@aspect_rules_py//py:python_version=3.7")
+    assert "is_python_3.7" in ws.error("build", "--nobuild", "//a:t")

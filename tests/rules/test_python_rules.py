@@ -1,5 +1,7 @@
 """rules_python's attributes, providers, flags and load paths, and how programs start."""
 
+import glob
+import os
 import sys
 
 import pytest
@@ -33,10 +35,10 @@ def test_the_main_files_folder_is_on_the_path_only_without_a_safe_path(ws, fork)
 
 def test_an_older_python_has_the_main_files_folder(ws):
     ws.write({"a/BUILD": 'py_test(name = "t", srcs = ["t.py", "b.py"])', "a/b.py": "", "a/t.py": "import b"})
-    result = ws.run("test", "//a:t", "--python=3.10", "--repository_disable_download", code=None)
-    if "Analysed" not in result.err or "ERROR" in result.err:
+    ws.env |= {"PYENV_ROOT": os.environ.get("PYENV_ROOT", os.path.expanduser("~/.pyenv"))}
+    if not any(glob.glob(pattern) for pattern in (ws.env["PYENV_ROOT"] + "/versions/3.10*", "/usr/bin/python3.10")):
         pytest.skip("this machine has no Python 3.10")
-    assert result.code == 0, result.text
+    assert "1 test passes" in ws.run("test", "//a:t", "--python=3.10").out
 
 
 def test_a_program_starts_from_its_runfiles_files_alone(ws):
@@ -227,3 +229,75 @@ def test_nobuild_runs_nothing_and_records_nothing(ws):
     ws.run("build", "--nobuild", "//...")
     ws.run("build", "//...", code=1)
     assert "--nobuild stops" in ws.error("test", "--nobuild", "//:t")
+
+
+def test_config_settings_reach_the_deps(ws):
+    ws.write(
+        {
+            "MODULE.bazel": MODULE + 'bazel_dep(name = "bazel_skylib", version = "1.7.1")',
+            "BUILD": """
+                load("@bazel_skylib//rules:common_settings.bzl", "bool_flag")
+                bool_flag(name = "new", build_setting_default = False)
+                config_setting(name = "is_new", flag_values = {":new": "true"})
+                config_setting(name = "is_opt", values = {"compilation_mode": "opt"})
+                py_library(name = "lib", data = select({":is_new": ["new.txt"], "//conditions:default": []}) +
+                                                select({":is_opt": ["opt.txt"], "//conditions:default": []}))
+                [py_test(name = name, srcs = ["t.py"], main = "t.py", deps = [":lib"], config_settings = settings)
+                 for name, settings in {
+                    "flag": {":new": "True", "//command_line_option:compilation_mode": "INHERIT"},
+                    "option": select({"//conditions:default": {"//command_line_option:compilation_mode": "opt"}}),
+                    "wrong": {":new": "perhaps"},
+                }.items()]
+            """,
+            **dict.fromkeys(("new.txt", "opt.txt"), ""),
+            "t.py": "import glob, os; print('SEEN', os.environ['TEST_TARGET'], *glob.glob('*.txt'))",
+        }
+    )
+    assert seen(ws.run("test", ":flag", ":option", "--test_output=all")) == ["//:flag new.txt", "//:option opt.txt"]
+    assert "cannot set //:new: expected True or False, but got 'perhaps'" in ws.error("test", ":wrong")
+
+
+def test_rules_find_python_and_bash_as_toolchains(ws):
+    ws.write(
+        {
+            "MODULE.bazel": MODULE,
+            "defs.bzl": """
+                PYTHON = "@rules_python//python:toolchain_type"
+                TOOLS = "@rules_python//python:exec_tools_toolchain_type"
+                SHELL = "@bazel_tools//tools/sh:toolchain_type"
+                def _impl(ctx):
+                    word, runtime = ctx.actions.declare_file("word"), ctx.toolchains[PYTHON].py3_runtime
+                    ctx.actions.run(
+                        executable = ctx.toolchains[TOOLS].exec_tools.exec_interpreter[DefaultInfo].files_to_run,
+                        arguments = ["-c", "open(%r, 'w').write('print(\\\\'SEEN\\\\', 6 * 7)')" % word.path],
+                        outputs = [word],
+                    )
+                    text = "#!%s\\n%s word" % (ctx.toolchains[SHELL].path, runtime.interpreter.short_path)
+                    ctx.actions.write(ctx.outputs.executable, text, is_executable = True)
+                    return [DefaultInfo(runfiles = ctx.runfiles([word], runtime.files))]
+                own_test = rule(_impl, test = True, toolchains = [PYTHON, TOOLS, SHELL])
+            """,
+            "BUILD": 'load(":defs.bzl", "own_test")\nown_test(name = "t")',
+        }
+    )
+    result = ws.run("test", "//:t", "--test_output=all")
+    assert seen(result) == ["42"] and "WARNING" not in result.err
+
+
+def test_what_a_test_asks_of_the_machine_is_not_ignored(ws):
+    ws.write(
+        {
+            "BUILD": """
+                constraint_setting(name = "disk")
+                constraint_value(name = "ssd", constraint_setting = ":disk")
+                py_test(name = "t", srcs = ["t.py"], exec_compatible_with = [":ssd"], tags = ["requires-fakeroot"])
+                sh_test(name = "u", srcs = ["t.py"], exec_compatible_with = ["@platforms//os:windows"])
+                java_test(name = "v")
+            """,
+            "t.py": "",
+        }
+    )
+    result = ws.run("test", "//...")
+    assert "targets that need //:ssd run here all the same" in result.err and "requires-fakeroot" in result.err
+    assert "Skipped 1 test: no execution platform has the constraints @platforms//os:windows; if " in result.out
+    assert 'java_test targets; leave it to Bazel: add tags = ["bazel-only"], and pass' in result.out

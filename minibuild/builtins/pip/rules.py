@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-from collections.abc import Mapping
 from importlib.util import find_spec
 
 from minibuild.actions.artifacts import File, Source, Text
@@ -12,7 +11,7 @@ from minibuild.analysis.context import RuleContext
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget, ConditionInfo, PyInfo
 from minibuild.builtins.pip.attributes import checked_version
-from minibuild.builtins.pip.hubs import DEP_GROUP_FLAG, VENV_FLAG, hubs_of, import_root
+from minibuild.builtins.pip.hubs import DEP_GROUP_FLAG, hubs_of, import_root
 from minibuild.builtins.pip.toolchains import warn_of_own_toolchains
 from minibuild.builtins.pip.versions import ASSUMED_VERSION
 from minibuild.errors import BuildError
@@ -33,25 +32,35 @@ def requested_version(environment: AnalysisEnvironment) -> str | None:
 
 
 def version_transition(rule: Rule, environment: AnalysisEnvironment) -> ChangedSettings:
-    """A program that names its Python or its hub is analysed, with all beneath it, as if the command had named it."""
+    """A program is analysed, with all beneath it, as if the command had named its Python, its hub and its settings."""
     warn_of_own_toolchains(environment)
-    changed = dict(environment.configuration.changed_settings)
-    if isinstance(group := rule.values.get("dep_group"), str) and group:
+    written = environment.decided(rule, "python_version")
+    settings: dict[Label, object] = {}
+    for flag, value in environment.decided(rule, "config_settings").items():
+        if _is_version_flag(flag):
+            written = written or value
+        elif flag.package != "command_line_option":
+            settings[flag] = value
+        elif value != "INHERIT":
+            settings[flag] = list(filter(None, value.split(","))) if flag.name == "extra_toolchains" else value
+    changed = dict(environment.changed_by(settings, rule.package.label))
+    if "dep_group" in rule.values and (group := environment.decided(rule, "dep_group")):
         changed[DEP_GROUP_FLAG] = group
-    if isinstance(settings := rule.values.get("config_settings"), Mapping):
-        given = {str(flag).replace("@@", "@"): str(value) for flag, value in settings.items()}
-        changed |= {flag: given[flag] for flag in given.keys() & {VENV_FLAG}}
-    if isinstance(written := rule.values.get("python_version"), str) and written[:1].isdigit():
+    if written[:1].isdigit():
         changed = {flag: value for flag, value in changed.items() if not flag.startswith(VERSION_FLAG)}
         if (version := checked_version(written, rule.location)) != _command_version(environment):
             changed |= {VERSION_FLAG: version, f"{VERSION_FLAG}_major_minor": ".".join(version.split(".")[:2])}
     return tuple(sorted(changed.items()))
 
 
+def _is_version_flag(label: Label) -> bool:
+    return str(label).lstrip("@") == VERSION_FLAG.lstrip("@")
+
+
 def _command_version(environment: AnalysisEnvironment) -> str | None:
-    for flag, value in reversed(environment.configuration.build_settings):
-        if value and flag.replace("@@", "@") == VERSION_FLAG:
-            return checked_version(value)
+    for flag, value in environment.derive(()).settings.given.items():
+        if value and _is_version_flag(flag):
+            return checked_version(str(value))
     return hubs_of(environment.loader).default_version
 
 

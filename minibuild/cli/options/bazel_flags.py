@@ -45,7 +45,7 @@ _MISSED_IF_ON = """
     strict_test_suite
 """
 _MISSED_IF_OFF = """
-    allow_local_tests analyze enable_runfiles experimental_python_import_all_repositories
+    allow_local_tests analyze enable_runfiles
     incompatible_allow_tags_propagation incompatible_always_include_files_in_data incompatible_exclusive_test_sandboxed
     incompatible_merge_genfiles_directory incompatible_sandbox_hermetic_tmp incompatible_strict_action_env nodep_deps
     run run_validations sandbox_enable_loopback_device tool_deps

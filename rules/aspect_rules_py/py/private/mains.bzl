@@ -2,9 +2,12 @@
 
 PYTEST = """\
 import os
+import re
 import sys
 
 import pytest
+
+START = os.getcwd()
 
 
 def main():
@@ -14,9 +17,34 @@ def main():
     args = ["--verbose", "--ignore=external/", "-p", "no:cacheprovider"]
     if "XML_OUTPUT_FILE" in os.environ:
         args.append("--junitxml=" + os.environ["XML_OUTPUT_FILE"])
+        args += ["-o", "junit_suite_name=" + os.environ.get("BAZEL_TARGET", "pytest")]
     if "TESTBRIDGE_TEST_ONLY" in os.environ:
         args.append("-k=" + os.environ["TESTBRIDGE_TEST_ONLY"])
-    return pytest.main(args + {args} + sys.argv[1:] + paths)
+    args += {args} + sys.argv[1:] + paths
+    return measured(args) if "COVERAGE_MANIFEST" in os.environ else pytest.main(args)
+
+
+def measured(args):
+    # Runs pytest, and writes an LCOV file about the sources that the manifest lists.
+    try:
+        import coverage
+    except ImportError:
+        print("WARNING: COVERAGE_MANIFEST is set, but coverage is not among the deps", file=sys.stderr)
+        return pytest.main(args)
+    with open(os.path.join(START, os.environ["COVERAGE_MANIFEST"])) as manifest:
+        sources = [os.path.join(START, path) for path in manifest.read().splitlines()]
+    meter = coverage.Coverage(data_file=None, include=sources)
+    meter.start()
+    status = pytest.main(args)
+    meter.stop()
+    report, lines = os.environ["COVERAGE_OUTPUT_FILE"], []
+    if meter.get_data().measured_files():
+        meter.lcov_report(outfile=report)
+        with open(report) as file:
+            lines = [re.sub(r"^(FN:[0-9]+),[0-9]+,", r"\\1,", line) for line in file]  # Bazel takes no last line.
+    with open(report, "w") as file:
+        file.writelines(lines)
+    return status
 
 
 if __name__ == "__main__":
