@@ -76,7 +76,7 @@ def registered(what: str, configuration: Configuration, loader: Loader) -> list[
             is_likely = not is_guess or any(word in unknown.description for word in ("register", "toolchain"))
             found.append(Unread(unknown.description + "()" * is_guess, unknown.reason, is_likely))
             continue
-        text = "@@" + str(given).lstrip("@") if isinstance(given, Label) else str(given)
+        text = given.as_string() if isinstance(given, Label) else str(given)
         try:
             if not text.removeprefix("-").startswith(("//", "@")):
                 raise BuildError(f"'{text}' cannot be registered", hint="write a pattern that starts with // or @")

@@ -1,11 +1,15 @@
-"""`_repo_mapping`: how a runfiles library turns the name that a module gives a repository into a folder."""
+"""`_repo_mapping`: how a runfiles library turns the name that a module gives a repository into a folder.
+
+Release 0.1.0 gave each folder the repository's plain name, so that name links to it.
+"""
 
 from __future__ import annotations
 
-from minibuild.actions.artifacts import NO_RUNFILES, File, Placement, Runfiles, Text
+from minibuild.actions.artifacts import NO_RUNFILES, File, Origin, Placement, Runfiles, Symlink, Text
 from minibuild.actions.depsets import gather
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.loading.labels import MAIN, Label, PackageId
+from minibuild.loading.repo_names import plain_links
 from minibuild.starlark import Depset
 
 _NAME = "_repo_mapping"
@@ -25,14 +29,20 @@ class RepoMappings:
         present = self.repositories_in(runfiles.files) | {MAIN}
         if present not in self._known:
             main = self._workspace.name
-            lines = sorted(
-                f"{source},{apparent},{target or main}\n"
+            links = plain_links(present | {main})
+            lines = {
+                f"{folders.get(source, source)},{apparent},{folders.get(target, target) or main}\n"
                 for source in present
                 for apparent, target in self._workspace.repository(source).mapping.items()
                 if apparent and target in present
-            )
-            file = File(Label(PackageId(MAIN, ""), _NAME), _NAME, "", main, Text("".join(lines)))
-            self._known[present] = Runfiles(root_symlinks=Depset([Placement(_NAME, file)]))
+                # Code that was imported through a link finds itself in a repository of the link's name.
+                for folders in ({}, {to: link for link, to in links.items()} if source in links.values() else {})
+            }
+            origins: dict[str, Origin] = {link: Symlink(to) for link, to in links.items()}
+            origins[_NAME] = Text("".join(sorted(lines)))
+            owner = Label(PackageId(MAIN, ""), _NAME)
+            placements = [Placement(path, File(owner, path, "", main, origin)) for path, origin in origins.items()]
+            self._known[present] = Runfiles(root_symlinks=Depset(placements))
         return self._known[present]
 
 

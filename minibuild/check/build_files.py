@@ -78,9 +78,8 @@ def _read(package: Package) -> BuildText:
 
 
 def _known_as(repository: str, package: Package) -> str:
-    return next(
-        (name for name, meant in package.repository.mapping.items() if name and meant == repository), repository
-    )
+    names = (name for name, meant in package.repository.mapping.items() if name and meant == repository)
+    return next(names, f"@{repository}" if "+" in repository else repository)
 
 
 def names_dep(value: object, dep: Label, package: Package) -> bool:

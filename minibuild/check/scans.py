@@ -11,6 +11,7 @@ from minibuild.actions.artifacts import File, Source
 from minibuild.cache.digest import hash_bytes, hash_file
 from minibuild.cache.layout import Cache
 from minibuild.errors import BuildError, Location
+from minibuild.loading.labels import PackageId
 from minibuild.loading.repository import Repository
 from minibuild.python import imports
 from minibuild.python.imports import Import, Necessity, Scan, scan
@@ -63,7 +64,7 @@ class Scans:
         """Returns where a file lies, and how messages name it."""
         if isinstance(file.origin, Source):
             repository, inside = file.owner.repo_name, file.runfiles_path.partition("/")[2]
-            return file.origin.absolute_path, f"@{repository}//{inside}" if repository else inside
+            return file.origin.absolute_path, str(PackageId(repository, inside)) if repository else inside
         if file not in self._built:
             raise BuildError(f"cannot read the imports of {file.short_path}, which was not built")
         return self._built[file], self._built[file].removeprefix(f"{self._main.root}/")

@@ -101,6 +101,7 @@ def _loading(
         downloads=options.fetch and not options.repository_disable_download,
         fetching=_fetching(options, root),
         use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
+        ignore_dev_dependency=options.foreign.get("ignore_dev_dependency", ("false",))[-1] == "true",
         deleted_packages=tuple(name.strip("/") for names in options.deleted_packages for name in names),
         allow_empty_globs=not options.incompatible_disallow_empty_glob,
     )

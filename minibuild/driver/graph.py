@@ -100,14 +100,13 @@ class Graph:
 
     def _walk_again(self, sources: Sources, settings: LoadingSettings) -> Iterator[str]:
         """Yields the packages that a `...` has gained or lost."""
-        from minibuild.loading.labels import MAIN, PackageId
         from minibuild.loading.repository import Repository
 
-        for (name, root, folder), before in self.walks.items():
-            repository = Repository(name, root, sources, {})
-            repository.deleted_packages = frozenset(settings.deleted_packages if name == MAIN else ())
-            now = self.walks[name, root, folder] = repository.packages_beneath(folder)
-            yield from (str(PackageId(name, path)) for path in {*before} ^ {*now})
+        for (top, root, folder), before in self.walks.items():
+            repository = Repository(top.strip("@/"), root, sources, {})
+            repository.deleted_packages = frozenset(() if repository.name else settings.deleted_packages)
+            now = self.walks[top, root, folder] = repository.packages_beneath(folder)
+            yield from (top + path for path in {*before} ^ {*now})
 
 
 def is_label(node: str) -> bool:

@@ -19,6 +19,7 @@ from minibuild.cache.signatures import signature_of
 from minibuild.execution.inputs.contents import Contents, Folder
 from minibuild.execution.inputs.trees import StagedTree, is_copy_of
 from minibuild.loading.labels import Label, join
+from minibuild.loading.repo_names import plain_name
 from minibuild.loading.root import BIN_LINK, LOGS_LINK
 
 # The folder of one test may also hold the folders of others, as //a:b and //a/b:c show. Only these names are its own.
@@ -60,6 +61,7 @@ class Outputs:
                     files.remove(destination)
                     target = content.target if isinstance(content, Symlink) else self._contents.place_of(content)
                     os.symlink(target, destination)
+                _link_plain_name(destination.removesuffix(path), path, file.owner)
                 self._signatures[paths[-1]] = signature_of(destination)
         return paths
 
@@ -91,6 +93,7 @@ class Outputs:
         path = f"{_log_folder(test)}/{name}"
         with self._locked():
             self._place(blob, destination := f"{self._cache.testlogs}/{path}")
+            _link_plain_name(f"{self._cache.testlogs}/", path, test)
             self._signatures[f"{self.logs}/{path}"] = signature_of(destination)
         return f"{self.logs}/{path}"
 
@@ -141,6 +144,16 @@ def _link(workspace: str, name: str, folder: str) -> str:
     except OSError:
         return folder
     return path
+
+
+def _link_plain_name(top: str, path: str, owner: Label) -> None:
+    """Release 0.1.0 named a repository's folder by its plain name. Of two that share it, the last built has it."""
+    name = owner.repo_name
+    if (plain := plain_name(name)) != name:
+        link = f"{top}{path.partition('external/')[0]}external/{plain}"
+        if not os.path.islink(link) or os.readlink(link) != name:
+            files.remove(link)
+            os.symlink(name, link)
 
 
 def _prune(root: str, path: str, keep: Collection[str]) -> None:

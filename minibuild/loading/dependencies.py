@@ -41,7 +41,7 @@ class Dependencies:
         self.current: object = EVERYTHING
         """Who is reading now. None is for reading that no plan depends on."""
         self.walks: dict[tuple[str, str, str], list[str]] = {}
-        """The packages that `...` found, by the name and the root of the repository, and the folder."""
+        """The packages that `...` found, by the top package and the root of the repository, and the folder."""
         self.suite_links: set[tuple[str, str]] = set()
         """Each package that has a test suite, with a package that the suite lists a target of."""
 

@@ -3,11 +3,12 @@
 from __future__ import annotations
 
 import re
-from collections.abc import Mapping
+from collections.abc import Callable, Mapping
 from typing import ClassVar, NamedTuple
 
 from minibuild.errors import BuildError
-from minibuild.starlark import Value, method
+from minibuild.loading.repo_names import SPELLING, plain_name
+from minibuild.starlark import Thread, Value, current_thread, method
 
 MAIN = ""
 """The canonical name of the workspace's own repository."""
@@ -23,7 +24,7 @@ class PackageId(NamedTuple):
     path: str
 
     def __str__(self) -> str:
-        return f"@{self.repository}//{self.path}" if self.repository else f"//{self.path}"
+        return f"{SPELLING.spell(self.repository)}//{self.path}" if self.repository else f"//{self.path}"
 
     def contains(self, other: PackageId) -> bool:
         """Whether `other` is this package or lies beneath it."""
@@ -56,7 +57,12 @@ class Label(Value):
 
     def as_string(self) -> str:
         """Means the same in any repository's BUILD file, to which a macro may hand it."""
-        return str(self) if self.repo_name else f"@{self}"
+        return f"{'@@' if SPELLING.uses_modules else '@'}{self.repo_name}//{self.package}:{self.name}"
+
+    @property
+    def plainly(self) -> str:
+        """With the plain name of its repository, as the patterns of a profile spell it."""
+        return f"{self.repo_name and '@'}{plain_name(self.repo_name)}//{self.package}:{self.name}"
 
     def __repr__(self) -> str:
         return f'Label("{self}")'
@@ -89,7 +95,16 @@ class Label(Value):
 
     @method
     def relative(self, relative_name: str) -> Label:
-        return parse_label(relative_name, self.package_id, {})
+        thread = current_thread()
+        mapping = thread.mapping_of_caller() if isinstance(thread, LabelThread) else {}
+        return parse_label(relative_name, self.package_id, mapping)
+
+
+class LabelThread(Thread):
+    """Knows which names the running file gives to repositories."""
+
+    __slots__ = ("mapping_of_caller",)
+    mapping_of_caller: Callable[[], Mapping[str, str]]
 
 
 DEFAULT_CONDITION = Label(PackageId(MAIN, "conditions"), "default")
@@ -127,7 +142,7 @@ def parse_label(text: str, base: PackageId, mapping: Mapping[str, str]) -> Label
 def parse_package(text: str) -> PackageId:
     """Undoes `str` of a package."""
     repository, _, path = text.partition("//")
-    return PackageId(repository.removeprefix("@"), path)
+    return PackageId(SPELLING.read(repository), path)
 
 
 def split_repository(text: str, current: str, mapping: Mapping[str, str]) -> tuple[str, str | None]:
@@ -138,11 +153,7 @@ def split_repository(text: str, current: str, mapping: Mapping[str, str]) -> tup
         raise BuildError(f"invalid label '{text}': a repository's name has only letters, digits and - _ . + ~")
     if name in (".", ".."):
         raise BuildError(f"invalid label '{text}': a repository cannot be named '{name}'")
-    if not head:
-        name = current
-    elif not head.startswith("@@"):
-        name = mapping.get(name, name)
-    return name, rest if slashes else None
+    return mapping.get(head[1:], name) if head else current, rest if slashes else None
 
 
 def checked_package(path: str, label: str) -> str:

@@ -14,11 +14,12 @@ from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.builder import PackageBuilder
 from minibuild.loading.calls import Unreachable
 from minibuild.loading.extensions import module_extension, tag_class
-from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, join, parse_label
+from minibuild.loading.labels import MAIN, PUBLIC, Label, LabelThread, PackageId, join, parse_label
 from minibuild.loading.opaque import Opaque, PartialModule, opaque_in
 from minibuild.loading.overrides import LoadingSettings
-from minibuild.loading.package_functions import PACKAGE_FUNCTIONS
+from minibuild.loading.package_functions import PACKAGE_FUNCTIONS, set_defaults
 from minibuild.loading.project.repository import ProjectRepository, ProjectRules
+from minibuild.loading.repo_names import plain_name
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.rule_class import RuleClass
 from minibuild.loading.select import select
@@ -107,7 +108,7 @@ class Loader:
         }
         project = settings.project and ProjectRepository(settings, sources, messages.warn)
         self.workspace = Workspace(
-            settings, project or Repository(MAIN, settings.root, sources, {}), self, messages.inform
+            settings, project or Repository(MAIN, settings.root, sources, {}), self, messages.inform, messages.warn
         )
         self.workspace.open()
 
@@ -157,7 +158,7 @@ class Loader:
             if unsupported := package.why_unsupported(label.name):
                 raise unsupported.copy()
             if package.repository.provenance is Provenance.BUNDLED and not package.repository.overlay:
-                raise Unsupported(f"minibuild's @{label.repo_name} lacks {label}")
+                raise Unsupported(f"minibuild's @{plain_name(label.repo_name)} lacks {label}")
             if isinstance(package.repository, ProjectRepository):
                 raise BuildError(f"there is no target {label}", hint=did_you_mean(label.name, package.targets))
             raise BuildError(f"there is no target {label} in {package.build_file}", hint=_advice(label, package))
@@ -191,7 +192,12 @@ class Loader:
         return lambda text: parse_label(text, package_id, repository.mapping)
 
     def thread(self, context: object) -> Thread:
-        return Thread(context, self.messages.print)
+        thread = LabelThread(context, self.messages.print)
+        thread.mapping_of_caller = self._mapping_of_caller
+        return thread
+
+    def _mapping_of_caller(self) -> Mapping[str, str]:
+        return self._homes[current_thread().innermost_file()][1].mapping
 
     def generate(self, name: str) -> Mapping[str, str] | None:
         return self._builtins.generate(self, name)
@@ -225,6 +231,12 @@ class Loader:
             raise _no_package(package_id, repository)
         package = Package(package_id, repository, repository.shown(path))
         builder = PackageBuilder(package, self._settings.allow_empty_globs)
+        if repo_file := repository.repo_file:
+            try:
+                set_defaults(package, "repo", repo_file.package_arguments, repository.label)
+            except BuildError as mistake:
+                mistake.location = repo_file.location
+                raise
         try:
             self._run(repository, package.build_label, Dialect.BUILD, self._build_globals, builder)
             if builder.finalizers:
@@ -248,7 +260,7 @@ class Loader:
                 self._warned_of.add(label.repo_name)
                 self.messages.warn(error.location, f"{error.message}\n  what is loaded from it is opaque")
             return PartialModule(
-                {}, f"@{label.repo_name} could not be fetched", str(label), how_to_supply(label.repo_name)
+                {}, f"@{plain_name(label.repo_name)} could not be fetched", str(label), how_to_supply(label.repo_name)
             )
         if repository.constants is not None:
             return PartialModule(starlark.freeze(dict(repository.constants)), None, str(label))
@@ -349,11 +361,14 @@ def _once(memo: dict[Key, Result | BuildError], key: Key, compute: Callable[[Key
 def _no_package(package_id: PackageId, repository: Repository) -> BuildError:
     parent, _, name = package_id.path.rpartition("/")
     if repository.provenance is Provenance.BUNDLED and not repository.overlay:
-        return Unsupported(f"minibuild's @{repository.name} lacks {package_id}")
+        return Unsupported(f"minibuild's @{plain_name(repository.name)} lacks {package_id}")
     if package_id.path in repository.deleted_packages:
         return BuildError(f"there is no package {package_id}: --deleted_packages lists it")
     if repository.is_ignored(package_id.path):
-        return BuildError(f"there is no package {package_id}: .bazelignore hides it")
+        by_pattern = repository.repo_file and repository.repo_file.ignores(package_id.path)
+        return BuildError(
+            f"there is no package {package_id}: {'REPO.bazel' if by_pattern else '.bazelignore'} hides it"
+        )
     if repository.has_folder(package_id.path):
         hint = f"create {repository.shown(join(package_id.path, 'BUILD'))}; it may be empty"
         return BuildError(f"there is no package {package_id}: its folder has no BUILD file", hint=hint)

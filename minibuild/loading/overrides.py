@@ -97,6 +97,7 @@ class LoadingSettings(NamedTuple):
     downloads: bool = True
     fetching: Fetching = Fetching()
     use_modules: bool = True
+    ignore_dev_dependency: bool = False
     deleted_packages: tuple[str, ...] = ()
     allow_empty_globs: bool = True
     project: Project | None = None

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Sequence
+from collections.abc import Callable, Mapping, Sequence
 
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading import attributes as types
@@ -12,7 +12,7 @@ from minibuild.loading.calls import Declarations
 from minibuild.loading.globs import Found
 from minibuild.loading.labels import Label, PackageId, checked_name, checked_package, split_repository
 from minibuild.loading.opaque import Opaque, opaque_in
-from minibuild.loading.targets import PACKAGE_FEATURES, PackageGroup, PackageSpec, Rule
+from minibuild.loading.targets import PACKAGE_FEATURES, Package, PackageGroup, PackageSpec, Rule
 from minibuild.starlark import Builtin, builtin, current_thread, pure
 
 _PACKAGE_DEFAULTS = {
@@ -44,14 +44,19 @@ def package(**arguments: object) -> None:
     if builder.called_package:
         raise BuildError("package() was already called in this BUILD file", hint="merge the two calls")
     builder.called_package = True
+    set_defaults(builder.package, "package", arguments, builder.resolve)
+
+
+def set_defaults(own: Package, function: str, arguments: Mapping[str, object], resolve: Callable[[str], Label]) -> None:
+    """Takes the arguments of `package()`, or of `repo()` in REPO.bazel."""
     for name, value in arguments.items():
         if name in _PACKAGE_DEFAULTS:
             attribute, attribute_type = _PACKAGE_DEFAULTS[name]
             if value is not None:
-                builder.package.defaults[attribute] = attribute_type.convert(value, builder.resolve)
+                own.defaults[attribute] = attribute_type.convert(value, resolve)
         elif name not in _PACKAGE_ARGUMENTS_WITHOUT_EFFECT:
             known = [*_PACKAGE_DEFAULTS, *_PACKAGE_ARGUMENTS_WITHOUT_EFFECT]
-            raise BuildError(f"package() has no parameter '{name}'", hint=did_you_mean(name, known))
+            raise BuildError(f"{function}() has no parameter '{name}'", hint=did_you_mean(name, known))
 
 
 @_native
@@ -194,11 +199,15 @@ def _package_spec(text: str, builder: PackageBuilder) -> PackageSpec | None:
     return PackageSpec(PackageId(repository, path), recursive, negated=body != text)
 
 
+def _absolute(label: Label) -> str:
+    return label.as_string() if label.repo_name else str(label)
+
+
 def _describe(rule: Rule) -> dict[str, object]:
     """A rule as macros see it: labels are strings, in their short form within the package."""
 
     def spelt(label: Label) -> str:
-        return ":" + label.name if label.package_id == rule.package.id else str(label)
+        return ":" + label.name if label.package_id == rule.package.id else _absolute(label)
 
     values = {name: rule.get(name) for name in rule.rule_class.attributes if name[0] != "_"}
     described = {name: types.thawed(value, spelt, tuple) for name, value in values.items() if value is not None}

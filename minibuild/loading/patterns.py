@@ -134,7 +134,7 @@ def _packages_beneath(pattern: Pattern, loader: Loader) -> list[PackageId]:
         if not paths:
             raise BuildError(f"'{pattern.text}' matches nothing: pytest collects no file beneath {pattern.package}")
     elif not repository.overlay:
-        loader.dependencies.walks[repository.name, repository.root, folder] = paths
+        loader.dependencies.walks[str(PackageId(repository.name, "")), repository.root, folder] = paths
     if not paths:
         raise BuildError(f"'{pattern.text}' matches nothing: there is no BUILD file beneath {pattern.package}")
     return [PackageId(repository.name, path) for path in paths]

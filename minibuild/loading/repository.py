@@ -7,12 +7,16 @@ import posixpath
 from collections.abc import Iterator, Mapping
 from enum import Enum
 from functools import cached_property
+from typing import TYPE_CHECKING
 
 from minibuild.errors import BuildError, Location
 from minibuild.loading.dependencies import ANY_NAME, EVERYTHING, SUBFOLDERS
 from minibuild.loading.labels import MAIN, Label, PackageId, join, parse_label
 from minibuild.loading.root import BUILD_FILES, ENVIRONMENT_MARKS, OUTPUT_LINK_PREFIXES
 from minibuild.loading.sources import FileKind, Sources
+
+if TYPE_CHECKING:
+    from minibuild.loading.repo_file import RepoFile
 
 
 class Provenance(Enum):
@@ -55,7 +59,7 @@ class Repository:
 
     def shown(self, path: str) -> str:
         """How messages name one of this repository's files."""
-        return path if self.name == MAIN else f"@{self.name}//{path}"
+        return path if self.name == MAIN else str(PackageId(self.name, path))
 
     def listing(self, folder: str, pattern: str = ANY_NAME) -> dict[str, FileKind]:
         """The caller depends only on the names that match `pattern`."""
@@ -97,7 +101,18 @@ class Repository:
             raise BuildError(f"{label} reaches into the package {meant.package_id}", location, f"write {meant}")
 
     def is_ignored(self, folder: str) -> bool:
-        return bool(self._ignored) and (folder + "/").startswith(self._ignored)
+        if self._ignored and (folder + "/").startswith(self._ignored):
+            return True
+        return self.repo_file is not None and self.repo_file.ignores(folder)
+
+    @cached_property
+    def repo_file(self) -> RepoFile | None:
+        with self.sources.dependencies.scope(EVERYTHING):
+            if not self.is_file("REPO.bazel"):
+                return None
+            from minibuild.loading.repo_file import RepoFile
+
+            return RepoFile(self.read("REPO.bazel"), self.shown("REPO.bazel"))
 
     def subfolders(self, folder: str) -> Iterator[str]:
         """Yields the folders in `folder` that a search may enter: no output links, ignored folders or link loops."""

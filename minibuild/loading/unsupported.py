@@ -4,12 +4,13 @@ from __future__ import annotations
 
 from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label
+from minibuild.loading.repo_names import plain_name
 
 LEAVE_TO_BAZEL = 'leave it to Bazel: add tags = ["bazel-only"], and pass --test_tag_filters=-bazel-only'
 
 
 def how_to_supply(repository: str) -> str:
-    return f'supply it under [repositories] in minibuild.toml: {repository} = {{ path = "FOLDER" }}'
+    return f'supply it under [repositories] in minibuild.toml: {plain_name(repository)} = {{ path = "FOLDER" }}'
 
 
 class UnreadablePackage(BuildError):

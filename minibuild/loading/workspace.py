@@ -14,28 +14,25 @@ from typing import Any, Protocol, TypeVar, cast
 
 from minibuild import bundled
 from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.calls import Call, Declarations
+from minibuild.loading.calls import Call
 from minibuild.loading.dependencies import EVERYTHING
-from minibuild.loading.extensions import ModuleExtension
+from minibuild.loading.extensions import Extensions
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
 from minibuild.loading.labels import MAIN, Label
-from minibuild.loading.module_file import ModuleFile, Symbol
-from minibuild.loading.overrides import LoadingSettings, RepositoryOverride
+from minibuild.loading.module_file import ModuleFile, SingleVersionOverride
+from minibuild.loading.module_graph import Extension, ModuleGraph
+from minibuild.loading.overrides import LoadingSettings
+from minibuild.loading.repo_names import SPELLING, RepoMapping, plain_name
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
 from minibuild.loading.sources import FileKind
-from minibuild.loading.unsupported import Unsupported, how_to_supply
+from minibuild.loading.supplied import Supplied, is_for_another_language, lacking
+from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace_file import WorkspaceFile
 from minibuild.starlark import Thread
 
-_VERSION = "{python}"
 _IMPLICIT = re.compile(r"local_\w+|rules_\w+|remote\w+|(com_google_)?protobuf|bazel_\w+|host_platform")
 """Bazel declares such repositories by itself."""
-_OTHER_LANGUAGES = re.compile(
-    r"\w*rules_(android|apple|closure|cuda|docker|dotnet|foreign_cc|go|haskell|java|js|jvm_external|k8s|kotlin|nodejs"
-    r"|oci|pkg|proto|proto_grpc|rust|scala|swift|ts|webtesting)|\w*gazelle"
-)
-"""Rule sets that could only be fetched to find that their targets cannot be built."""
 
 
 class FileEvaluator(Protocol):
@@ -65,51 +62,60 @@ def _for_everything(method: _Method) -> _Method:
 
 class Workspace:
     def __init__(
-        self, settings: LoadingSettings, main: Repository, evaluator: FileEvaluator, inform: Callable[[str], None]
+        self,
+        settings: LoadingSettings,
+        main: Repository,
+        evaluator: FileEvaluator,
+        inform: Callable[[str], None],
+        warn: Callable[[Location | None, str], None],
     ) -> None:
         self.sources = sources = main.sources
         self.environ = settings.environ
+        self.main = main
+        self.main.deleted_packages = frozenset(settings.deleted_packages)
+        self.supplied = Supplied(settings, main, self.repository)
+        self.warn = warn
         self._settings = settings
         self._evaluator = evaluator
         self._folders = Folders(settings, sources, self.repository, inform)
-        self.main = main
-        self.main.deleted_packages = frozenset(settings.deleted_packages)
         self._repositories = {MAIN: self.main}
-        self._modules: list[ModuleFile] = []
+        self._graph: ModuleGraph | None = None
         self._legacy: WorkspaceFile | None = None
         self._reading_legacy = False
         self._fetched_for_legacy = False
-        self._extensions: dict[Symbol, Declarations] = {}
 
     def open(self) -> None:
         """Reads the root's own file. Bazel 7 leaves an empty MODULE.bazel beside a WORKSPACE that is still in use."""
         if self._settings.use_modules and self.main.is_file("MODULE.bazel"):
-            root = ModuleFile(self.main, self._evaluator.run_workspace_file)
+            run = self._evaluator.run_workspace_file
+            root = ModuleFile(self.main, run, with_dev_dependencies=not self._settings.ignore_dev_dependency)
             if not root.is_empty or not self._legacy_file:
-                self._modules.append(root)
-        if not self._modules:
+                self._graph = ModuleGraph(root, run, self)
+        SPELLING.adopt(self.main.root, self.main.mapping, self.uses_modules)
+        if not self._graph:
             self._read_legacy()
 
     @property
     def uses_modules(self) -> bool:
-        return bool(self._modules)
+        return self._graph is not None
 
     @property
     def name(self) -> str:
         """The folder of the main repository in runfiles trees."""
-        return self._legacy.name if self._legacy and not self._modules else "_main"
+        return self._legacy.name if self._legacy and not self._graph else "_main"
 
     @_for_everything
     def calls(self, *kinds: str) -> list[Call]:
-        """Returns the calls of some kinds, the root's first."""
-        for name, call in self._modules[0].overrides.items() if self._modules else ():
-            if call.kind in LOCAL_KINDS:
-                self.repository(name)
-        declarations = [file.declarations for file in (*self._modules, self._legacy) if file]
-        declared = (call for each in declarations for call in each.calls)
+        """Returns the calls of some kinds, the root's first, and the other modules' in Bazel's order.
+
+        It downloads nothing, and so leaves out the fetched modules that nothing has needed so far.
+        """
+        modules = self._graph.modules(fetch=False) if self._graph else []
+        declared = (call for file in (*modules, self._legacy) if file for call in file.declarations.calls)
         # A hub of minibuild.toml replaces the workspace's own.
-        kept = (call for call in declared if call.kind in kinds and _hub_name(call) not in self._hubs)
-        return [*(call for calls in self._hubs.values() for call in calls if call.kind in kinds), *kept]
+        hubs = self.supplied.hubs
+        kept = (call for call in declared if call.kind in kinds and _hub_name(call) not in hubs)
+        return [*(call for calls in hubs.values() for call in calls if call.kind in kinds), *kept]
 
     def registrations(self, kind: str) -> list[Call]:
         """Returns the calls of `register_toolchains` or its twin: the root's, then WORKSPACE's, then other modules'."""
@@ -118,6 +124,8 @@ class Workspace:
     @_for_everything
     def find_all_registrations(self) -> None:
         """Reads what was put off since it takes downloads, and may register something."""
+        if self._graph:
+            self._graph.modules(fetch=True)
         while self._read_more_of_legacy():
             pass
 
@@ -125,21 +133,18 @@ class Workspace:
     def is_worth_reading(self, name: str, wanted: str) -> bool:
         """Whether a repository is at hand, or is made by the code of `wanted` or by the user's own."""
         call = self._declaration(name)
-        if name in (MAIN, wanted, *self._bundled, *self._overrides) or (call and call.kind in LOCAL_KINDS):
+        if name in (MAIN, wanted, *self.bundled) or self.supplied.find(name) or (call and call.kind in LOCAL_KINDS):
             return True
-        maker = call.rule if call else self.extension_of(name)
-        home = maker.file.repo_name if isinstance(maker, Symbol) else None if maker is None else MAIN
-        return home == wanted or (home == MAIN and wanted not in self._bundled)
+        extension = self.extension_of(name)
+        home = extension.file.repo_name if extension else MAIN if call and call.rule else None
+        return home == wanted or (home == MAIN and wanted not in self.bundled)
 
-    def extension_of(self, name: str) -> Symbol | None:
+    def extension_of(self, name: str) -> Extension | None:
         """Returns the extension that some module's `use_repo` takes a repository from."""
-        return next((module.extension_of[name] for module in self._modules if name in module.extension_of), None)
+        return self._graph.imported.get(name) if self._graph else None
 
     def pins(self, hub: str) -> Iterator[tuple[str, str, Location]]:
-        """Yields the name and the requirement of each distribution that the user has pinned in a hub."""
-        if override := self._overrides.get(hub):
-            yield from ((name, requirement, override.location) for name, requirement in override.pins.items())
-        yield from ((each.name, each.distribution, each.location) for each in self._settings.wheels if each.hub == hub)
+        return self.supplied.pins(hub)
 
     @_for_everything
     def binding(self, name: str) -> Call:
@@ -171,57 +176,27 @@ class Workspace:
     @_for_everything
     def repository_to_load_from(self, name: str) -> Repository:
         """Like `repository`, but downloads nothing that the .bzl file in question is unlikely to be worth."""
-        if name not in self._repositories and name not in self._overrides and name not in self._bundled:
+        if name not in self._repositories and not self.supplied.find(name) and name not in self.bundled:
             call = self._declaration(name)
             is_local = call is not None and call.kind in LOCAL_KINDS
-            if call and not is_local and _OTHER_LANGUAGES.fullmatch(name):
-                raise _lacking(name)
-            if self._reading_legacy and not is_local and not (call and self._fetched_for_legacy):
+            if call and not is_local and is_for_another_language(name):
+                raise lacking(name)
+            is_at_hand = is_local or (call and self._fetched_for_legacy)
+            if self._reading_legacy and not is_at_hand and not self._graph_has(name):
                 assert self._legacy
                 self._legacy.put_off_loads |= call is not None
-                raise _lacking(name)
+                raise lacking(name)
         return self.repository(name)
 
     @cached_property
-    def _overrides(self) -> dict[str, RepositoryOverride]:
-        wheels = (wheel for wheel in self._settings.wheels if not wheel.hub)
-        overrides = {
-            wheel.name: RepositoryOverride(wheel.location, distribution=wheel.distribution) for wheel in wheels
-        }
-        return overrides | {self.main.mapping.get(name, name): each for name, each in self._settings.overrides.items()}
+    def bundled(self) -> list[str]:
+        with self.sources.dependencies.scope(EVERYTHING):
+            return [name for name, kind in self.sources.listing(bundled.RULES).items() if kind is FileKind.FOLDER]
 
     @cached_property
-    def _hubs(self) -> dict[str, list[Call]]:
-        """The overrides that are hubs, as if the workspace had declared them."""
-        hubs = {name: self._hub_calls(name, each) for name, each in self._overrides.items()}
-        return {name: calls for name, calls in hubs.items() if calls}
-
-    def _hub_calls(self, name: str, override: RepositoryOverride) -> list[Call]:
-        """Converts a hub of minibuild.toml to `pip_parse` calls, one for each version of Python that has a lock."""
-        if override.distribution:
-            return [
-                Call("distribution", {"name": name, "requirement": override.distribution}, self.main, override.location)
-            ]
-        if not (lock := override.lock):
-            return []
-        attrs: dict[str, object] = {"name": name, "requirements_lock": lock, "use_lock_index": override.use_lock_index}
-        call = Call("pip_parse", attrs, self.main, override.location)
-        if _VERSION not in lock:
-            return [call]
-        label = call.label(lock.replace(_VERSION, "3_0"))
-        pattern = re.escape(re.split("[:/]", lock)[-1]).replace(re.escape(_VERSION), r"(3[._]\d+)")
-        files = sorted(self.repository(label.repo_name).listing(label.path.rpartition("/")[0]))
-        versions = [match[1] for file in files if (match := re.fullmatch(pattern, file))]
-        if not versions:
-            raise BuildError(f"no file matches the lock {lock}", override.location)
-        each = (
-            {"requirements_lock": lock.replace(_VERSION, v), "python_version": v.replace("_", ".")} for v in versions
-        )
-        return [call._replace(attrs=attrs | own) for own in each]
-
-    @cached_property
-    def _bundled(self) -> list[str]:
-        return [name for name, kind in self.sources.listing(bundled.RULES).items() if kind is FileKind.FOLDER]
+    def _extensions(self) -> Extensions:
+        assert self._graph
+        return Extensions(self._graph, self._evaluator, self.repository, lambda: self._folders.host)
 
     @cached_property
     def _legacy_file(self) -> str | None:
@@ -241,35 +216,95 @@ class Workspace:
 
     @_for_everything
     def _find(self, name: str) -> Repository:
-        override = self._overrides.get(name)
-        if override and override.path and name not in self._bundled:
-            return self._at(name, existing(override.path, override.location), Provenance.LOCAL)
-        if override and override.stand_in:
-            return self._at(name, existing(override.stand_in, override.location), Provenance.BUNDLED)
-        if name in self._bundled and not (override and override.constants is not None):
-            return Repository(name, f"{bundled.RULES}/{name}", self.sources, {}, Provenance.BUNDLED)
-        if override and override.constants is not None:
-            repository = self._generated(name, {})
-            repository.constants = override.constants
+        if repository := self._supplied_or_bundled(name) or self._of_modules(name):
             return repository
-        call = None if override else self._declaration(name)
-        if call and (made := self._make(call)):
+        call = None if self.supplied.find(name) else self._declaration(name)
+        if call and (made := self.make(name, call)):
             return made
-        if (files := self._evaluator.generate(name)) is not None:
-            repository = self._generated(name, files)
-            repository.sole_target = "pkg" if override and override.distribution else None
+        if repository := self._generated(name, name):
             return repository
-        if call is None and (call := self._declaration_by_extension(name)) and (made := self._make(call)):
-            return made
-        if call or any(name in module.dependencies or name in module.extension_of for module in self._modules):
-            raise _lacking(name)
+        if call or (self._graph and any(name in each.ignored_names for each in self._graph.modules(fetch=False))):
+            raise lacking(name)
         if self._read_more_of_legacy():
             return self._find(name)
         if _IMPLICIT.fullmatch(name) or (self._legacy and not self._legacy.declarations.complete):
-            raise _lacking(name)
-        known = [*self._bundled, *self.main.mapping, *(self._legacy.declarations.repositories if self._legacy else ())]
-        hint = did_you_mean(name, known) or f"declare it in {'MODULE.bazel' if self._modules else 'WORKSPACE'}"
-        raise BuildError(f"there is no repository @{name}", hint=hint)
+            raise lacking(name)
+        known = [*self.bundled, *self.main.mapping, *(self._legacy.declarations.repositories if self._legacy else ())]
+        hint = did_you_mean(name, known) or f"declare it in {'MODULE.bazel' if self._graph else 'WORKSPACE'}"
+        raise BuildError(f"there is no repository {SPELLING.spell(name)}", hint=hint)
+
+    def _supplied_or_bundled(self, name: str) -> Repository | None:
+        override = self.supplied.find(name)
+        if override and override.stand_in:
+            return self._at(name, existing(override.stand_in, override.location), Provenance.BUNDLED)
+        if override and override.constants is not None:
+            repository = self._in_memory(name, {})
+            repository.constants = override.constants
+            return repository
+        if name in self.bundled:
+            self._warn_of_override(name)
+            return Repository(name, f"{bundled.RULES}/{name}", self.sources, {}, Provenance.BUNDLED)
+        if override is None:
+            return None
+        if override.path:
+            if self._graph and self._graph_has(name) and name in self._graph.wanted:
+                return self._graph.repository(name)
+            return self._at(name, existing(override.path, override.location), Provenance.LOCAL)
+        hub = self._generated(name, self.supplied.hub_for(name))
+        if hub and override.distribution:
+            hub.sole_target = "pkg"
+        return hub
+
+    def _warn_of_override(self, name: str) -> None:
+        root = self._graph.root if self._graph else None
+        override = root and (root.overrides.get(name) or root.version_overrides.get(name))
+        is_patched = isinstance(override, SingleVersionOverride) and (override.patches or override.patch_cmds)
+        if override and (is_patched or isinstance(override, Call)):
+            self.warn(override.location, f"this override is not applied: minibuild has its own @{name}")
+
+    def _graph_has(self, name: str) -> bool:
+        """Whether the name is a module's, or could be that of an extension's repository."""
+        graph = self._graph
+        if graph is None:
+            return False
+
+        def is_known() -> bool:
+            return name in graph.wanted or name in graph.imported or name.rpartition("+")[0] in graph.extensions
+
+        # The command line and the build state may name it before any module that knows it has been read.
+        for fetch in (False, True):
+            if "+" in name and not is_known():
+                graph.modules(fetch)
+        return is_known()
+
+    def _of_modules(self, name: str) -> Repository | None:
+        """Returns None if no module knows the name."""
+        if not (self._graph and self._graph_has(name)):
+            return None
+        if name in self._graph.wanted:
+            repository = self._graph.repository(name)
+        else:
+            extension = self._graph.imported.get(name) or self._graph.extensions[name.rpartition("+")[0]]
+            repository = self._of_extension(name, extension)
+        if repository is None:
+            raise lacking(name)
+        return repository
+
+    def _of_extension(self, name: str, extension: Extension) -> Repository | None:
+        assert self._graph
+        if extension.is_bundled:
+            if not (repository := self._generated(name, name)) and extension.name == "pip":
+                self._graph.modules(fetch=True)  # Any module may declare the hub.
+                repository = self._generated(name, name)
+            if repository:
+                injected = {each: self._graph.name_in(extension, each) for each in extension.replacements}
+                repository.mapping |= injected
+                return repository
+        call = self._extensions.declaration(extension, plain_name(name))
+        if call and (repository := self.make(name, call)):
+            repository.mapping, repository.module = call.repository.mapping, call.repository.module
+            return repository
+        return self._generated(name, plain_name(name))  # A workspace may hand on rules_python's rule or extension.
 
     def _read_more_of_legacy(self) -> bool:
         """A WORKSPACE file is first read without downloads, and beside a MODULE.bazel not at all."""
@@ -282,61 +317,43 @@ class Workspace:
         return True
 
     def _declaration(self, name: str) -> Call | None:
-        tables = [module.overrides for module in self._modules[:1]]
-        tables += [file.declarations.repositories for file in (*self._modules, self._legacy) if file]
-        return next((table[name] for table in tables if name in table), None)
+        """Returns the call that declares a repository, if that can be told without running anything."""
+        if self._graph and name in self._graph.wanted:
+            return self._graph.root.overrides.get(plain_name(name))
+        if (extension := self.extension_of(name)) and extension.is_rule:
+            return extension.call_for(plain_name(name))
+        return self._legacy.declarations.repositories.get(name) if self._legacy else None
 
-    def _declaration_by_extension(self, name: str) -> Call | None:
-        if (symbol := self.extension_of(name)) is None:
-            return None
-        if symbol not in self._extensions:
-            extension = self._load(symbol)
-            if not isinstance(extension, ModuleExtension):
-                return None
-            declarations = Declarations(self.repository(symbol.file.repo_name))
-            context = extension.context(symbol, self._modules, lambda label: self.read_text(label)[0])
-            self._evaluator.thread(declarations).call(extension.implementation, context)
-            self._extensions[symbol] = declarations
-        return self._extensions[symbol].repositories.get(name)
-
-    def _load(self, symbol: Symbol) -> object:
-        try:
-            return self._evaluator.module(symbol.file)[symbol.name]
-        except KeyError:
-            raise BuildError(f"{symbol.file} does not define {symbol.name}") from None
-
-    def _make(self, call: Call) -> Repository | None:
-        """Returns None for a kind of repository that is not made of files from somewhere."""
-        name = str(call.attrs["name"])
-        if isinstance(call.rule, Symbol):
-            declarations = Declarations(call.repository, call.location)
-            self._evaluator.thread(declarations).call(self._load(call.rule), **call.attrs)
-            call = declarations.repositories.get(name, call._replace(rule=None))
+    def make(self, name: str, call: Call) -> Repository | None:
+        """Takes the canonical name. Returns None for a kind of repository that is not made of files from somewhere."""
+        if call.rule is not None:
+            call = call._replace(attrs=call.attrs | {"name": name})
         folder = self._folders.find(call)
         if folder is None:
             return None
-        repository = self._at(name, folder.root, folder.provenance, call)
+        repository = self._at(name, folder.root, folder.provenance)
         repository.overlay = folder.overlay
+        if isinstance(renamed := call.attrs.get("repo_mapping"), dict):
+            for old, new in renamed.items():
+                meant = str(new).lstrip("@")
+                repository.mapping[str(old).lstrip("@")] = self.main.mapping.get(meant, meant)
         return repository
 
-    def _at(self, name: str, root: str, provenance: Provenance, call: Call | None = None) -> Repository:
-        renamed = call.attrs.get("repo_mapping") if call else None
+    def _at(self, name: str, root: str, provenance: Provenance) -> Repository:
         mapping = dict(self.main.mapping)
-        if isinstance(renamed, dict):
-            mapping |= {str(old).lstrip("@"): str(new).lstrip("@") for old, new in renamed.items()}
-        repository = Repository(name, root, self.sources, mapping, provenance)
-        if any(name in module.dependencies for module in self._modules) and repository.is_file("MODULE.bazel"):
-            self._modules.append(ModuleFile(repository, self._evaluator.run_workspace_file))
-        return repository
+        if self._graph:
+            mapping = RepoMapping(mapping, self._graph.as_the_root_means)
+        return Repository(name, root, self.sources, mapping, provenance)
 
-    def _generated(self, name: str, files: Mapping[str, str]) -> Repository:
-        repository = Repository(name, f"/dev/null/{name}", self.sources, {}, Provenance.BUNDLED)
+    def _generated(self, name: str, known_as: str) -> Repository | None:
+        files = self._evaluator.generate(known_as)
+        return None if files is None else self._in_memory(name, files)
+
+    def _in_memory(self, name: str, files: Mapping[str, str]) -> Repository:
+        mapping = RepoMapping({}, self._graph.by_any_name) if self._graph else {}
+        repository = Repository(name, f"/dev/null/{name}", self.sources, mapping, Provenance.BUNDLED)
         repository.overlay = files
         return repository
-
-
-def _lacking(name: str) -> Unsupported:
-    return Unsupported(f"minibuild lacks the repository @{name}", hint=how_to_supply(name))
 
 
 def _hub_name(call: Call) -> str:

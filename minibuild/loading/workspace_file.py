@@ -5,7 +5,7 @@ from __future__ import annotations
 from minibuild.errors import BuildError
 from minibuild.loading.calls import Declarations, declare
 from minibuild.loading.labels import MAIN
-from minibuild.loading.module_file import RunFile, register_execution_platforms, register_toolchains
+from minibuild.loading.module_file import REGISTRATIONS, RunFile, registration
 from minibuild.loading.repository import Repository
 from minibuild.starlark import Builtin, builtin, current_thread
 
@@ -29,8 +29,7 @@ WORKSPACE_FUNCTIONS: dict[str, object] = {
     "bind": bind,
     **{kind: _rule(kind) for kind in ("local_repository", "new_local_repository")},
     **{kind: _rule(kind) for kind in ("android_ndk_repository", "android_sdk_repository", "local_config_platform")},
-    "register_execution_platforms": register_execution_platforms,
-    "register_toolchains": register_toolchains,
+    **{kind: registration(kind) for kind in REGISTRATIONS},
 }
 """Macros reach these through `native`."""
 

@@ -122,8 +122,9 @@ class Hubs:
             return Switch(
                 name, DEP_GROUP_FLAG, {group: hub for group in groups if (hub := self.find(f"{name}.{group}"))}, None
             )
-        calls = self._workspace.calls("pip.parse") if name == _UNIFIED else []
-        if not any(call.rule == self._workspace.extension_of(name) for call in calls):
+        extension = self._workspace.extension_of(name)
+        calls = self._workspace.calls("pip.parse") if name == _UNIFIED and extension and extension.name == "pip" else []
+        if not calls:
             return None
         hubs = {each: hub for each in sorted(map(_hub_name, calls)) if (hub := self.find(each))}
         default = min(hubs)
@@ -167,6 +168,9 @@ class Hubs:
             lock, pin = Lock(), parse_pin(attribute(first, "requirement", ""), first.location, self._memos)
             lock.pins[pin.name] = [pin]
             return Hub(name, (lock,), resolved=False)
+        if other := next((call for call in calls if call.repository is not first.repository), None):
+            problem = f"this hub is not used, since {first.location} declares one named '{name}' too"
+            self._warn(other.location, f"{problem}\n  rename one of the two, or pass isolate = True to use_extension")
         calls = [call for call in calls if call.repository is first.repository]
         locks = tuple(map(self._reader.read, calls))
         additions: dict[str, Additions] = {}

@@ -82,7 +82,8 @@ class LockReader:
                 option = str(variable).lower().replace("_", "-").replace("pip-", "--", 1)
                 words += [f"{option}={value}" for value in str(values).split() if value.lower() not in ("0", "false")]
         words += map(str, attribute(call, "extra_pip_args", []))
-        for name, value in parse_options([self._substitute(word, call) for word in words], call.repository.root):
+        root = self._workspace.repository(call.repository.name).root
+        for name, value in parse_options([self._substitute(word, call) for word in words], root):
             if name in INDEX_OPTIONS and (value or name == "no-index"):
                 yield name, "" if name == "no-index" else value
 

@@ -70,7 +70,7 @@ class Wheels:
 
     def may_stand_in(self, label: Label, user: Rule, attribute: str) -> bool:
         is_pythons = user.kind in _USERS and attribute in ("srcs", "deps", "data", "actual")
-        return is_pythons or self._replaced.match(str(label)) is not None
+        return is_pythons or self._replaced.match(label.plainly) is not None
 
     def dependency(self, label: Label, user: Rule) -> _Work:
         if label not in self._stand_ins:
@@ -91,7 +91,7 @@ class Wheels:
         )
 
     def _stand_in(self, label: Label, user: Rule) -> _Work:
-        if (replaced := (yield from self._replacement(str(label), label, user))) is not None:
+        if (replaced := (yield from self._replacement(label.plainly, label, user))) is not None:
             return replaced
         if not (found := self._find(label.repo_name, label.path)):
             return (yield label)

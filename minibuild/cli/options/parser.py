@@ -10,6 +10,7 @@ from contextlib import suppress
 from functools import partial
 from typing import Any, NamedTuple
 
+from minibuild.cache.files import read_if_possible
 from minibuild.cli.commands import find_command
 from minibuild.cli.options import bazel_flags, values
 from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
@@ -19,7 +20,7 @@ from minibuild.cli.options.rc_expansion import Expansion
 from minibuild.cli.options.rc_files import RcFiles, RcLine
 from minibuild.cli.options.spellings import LABEL_STARTS, Given, split_flags
 from minibuild.cli.options.startup import Startup
-from minibuild.errors import Location, UsageError, did_you_mean
+from minibuild.errors import BuildError, Location, UsageError, did_you_mean
 from minibuild.loading.root import enclosing_root, is_project
 
 _SHORT_LIVED = ("incompatible_", "experimental_")
@@ -189,12 +190,26 @@ class _Assignment:
     def _as_build_setting(self, given: Given) -> tuple[str, str | None] | None:
         if given.name.startswith(LABEL_STARTS):
             return given.name, given.text
-        aliases = dict(self._options.flag_alias)
+        aliases = self._module_aliases(given.name) | dict(self._options.flag_alias)
         if given.name in aliases:
             return aliases[given.name], given.text
         if given.name.startswith("no") and given.name[2:] in aliases and given.text is None:
             return aliases[given.name[2:]], "false"
         return None
+
+    def _module_aliases(self, name: str) -> dict[str, str]:
+        """Finding them takes running Starlark, which most command lines must be spared."""
+        text = read_if_possible(f"{self._root}/MODULE.bazel") if self._root else b""
+        bare = name.removeprefix("no")
+        is_unknown = name not in bazel_flags.command_flags() and not bare.startswith(_SHORT_LIVED)
+        if not (self._root and text and (is_unknown or (b"flag_alias" in text and os.fsencode(bare) in text))):
+            return {}
+        from minibuild.loading.flag_aliases import flag_aliases
+
+        try:
+            return flag_aliases(self._root)
+        except BuildError as error:
+            raise UsageError(error.message, error.location, error.hint) from None
 
     def _set_foreign(self, name: str, takes: Takes, text: str) -> None:
         if takes is Takes.NOTHING:

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping
 from contextlib import suppress
 from typing import NamedTuple
 
@@ -15,6 +15,7 @@ from minibuild.cache.store import Store
 from minibuild.errors import BuildError, MachineError
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.inputs.action_keys import Identity
+from minibuild.loading.repo_names import plain_links
 from minibuild.loading.root import is_output_link
 from minibuild.loading.sources import FileKind, Sources
 
@@ -81,7 +82,9 @@ class Contents:
     def layout(self, inputs: Inputs, installations: list[object] | None = None) -> Layout:
         """Given a list, this installs nothing. It adds each installation's path and identity to that instead."""
         layout: Layout = {}
-        self._lay(layout, "", {file.path: file for file in inputs.files.to_list()}, installations)
+        files = inputs.files.to_list()
+        self._lay(layout, "", {file.path: file for file in files}, installations)
+        layout |= _links_in_external(files)
         for path, runfiles in inputs.runfiles:
             self._lay(layout, f"{path}/" if path else "", runfiles.layout(self.workspace_name), installations)
         return layout
@@ -192,6 +195,16 @@ def _maker_of(element: File | Placement) -> tuple[Spawn | Installation, ...]:
     if isinstance(origin, Member):
         return (origin.packages,)
     return (origin,) if isinstance(origin, Spawn | Installation) else ()
+
+
+def _links_in_external(files: Iterable[File]) -> Iterator[tuple[str, str]]:
+    """A command may spell a path as release 0.1.0 did, with the repository's plain name."""
+    folders: dict[str, set[str]] = {}
+    for file in files:
+        if name := file.owner.repo_name:
+            folders.setdefault(file.path.partition("external/")[0], set()).add(name)
+    for top, names in folders.items():
+        yield from ((f"{top}external/{link}", to) for link, to in plain_links(names).items())
 
 
 def _encoded(text: str) -> bytes:
