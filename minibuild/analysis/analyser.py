@@ -22,9 +22,10 @@ from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.analysis.select import condition_of, decide
+from minibuild.analysis.toolchains import ExecGroup, Toolchains
 from minibuild.analysis.transitions import environments_of
 from minibuild.errors import BuildError, did_you_mean
-from minibuild.loading.attributes import ANY, Role
+from minibuild.loading.attributes import ANY, LABEL_LIST, Role
 from minibuild.loading.dependencies import EVERYTHING, WHOLE_TREE, names_in
 from minibuild.loading.labels import DEFAULT_CONDITION, Label
 from minibuild.loading.loader import Loader
@@ -296,6 +297,8 @@ def _implement(context: RuleContext) -> AnalysedTarget:
     rule_class = context.rule.rule_class
     if rule_class.implementation is None:
         raise Unsupported(f"minibuild does not build {rule_class.name} targets")
+    if rule_class.home is None and context.rule.values.get("exec_compatible_with") and rule_class.name != "toolchain":
+        _warn_of_execution_platform(context)
     result = rule_class.implementation(context)
     assert isinstance(result, AnalysedTarget)
     if result.target is not context.rule:
@@ -314,6 +317,17 @@ def _implement(context: RuleContext) -> AnalysedTarget:
         if result.shard_count > MAX_SHARDS:
             raise BuildError(f"shard_count is {result.shard_count}, and may be at most {MAX_SHARDS}")
     return result
+
+
+def _warn_of_execution_platform(context: RuleContext) -> None:
+    """Built-in rules run here whatever they ask for, since such constraints mostly describe a remote cluster."""
+    try:
+        constraints = LABEL_LIST.convert(context.rule.values["exec_compatible_with"], context.rule.package.label)
+        context.environment.shared(Toolchains).check(ExecGroup(constraints=constraints))
+    except BuildError as error:
+        problem = f"exec_compatible_with is not met, and its targets are run all the same: {error.message}"
+        hint = "if this machine suits, name a platform that says so with --extra_execution_platforms"
+        context.environment.loader.messages.warn(None, f"{problem}\n  {hint}")
 
 
 def _resolve_clashes(context: RuleContext, runfiles: Runfiles) -> Runfiles:

@@ -197,6 +197,15 @@ def test_optional_types_groups_aspects_subrules_and_variables(ws):
     assert "no execution platform has the constraints //t:fast" in ws.error("build", "//:x")
 
 
+def test_a_built_in_rule_warns_of_an_execution_platform_that_is_not_there(ws):
+    build = 'genrule(name = "g", outs = ["o"], cmd = "touch $@", exec_compatible_with = ["//t:fast"])'
+    assert (
+        "no execution platform has the constraints //t:fast"
+        in ws.write({**FILES, "BUILD": build}).run("build", ":g").err
+    )
+    assert "WARNING" not in ws.run("build", ":g", "--extra_execution_platforms=//t:racer").err
+
+
 @pytest.mark.parametrize(
     ("pattern", "message"),
     [

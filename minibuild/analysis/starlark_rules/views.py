@@ -107,7 +107,9 @@ class Views(Value):
         return [] if value is None and attribute.type in (types.ANY, types.VISIBILITY) else thawed(value)
 
     def _split_attr(self, name: str) -> dict[str | None, object]:
-        return {key: thawed(self._value_of(name), found.__getitem__) for key, found in self._branches_of(name).items()}
+        value = self._value_of(name)
+        branches = self._branches_of(name) if value else {}
+        return {key: thawed(value, found.__getitem__) for key, found in branches.items()}
 
     def _files(self, name: str) -> list[File]:
         return allowed_files(self._edges[name], self.targets(name))
