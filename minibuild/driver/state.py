@@ -115,9 +115,10 @@ class BuildState:
         self.narrowed = record["narrowed"]
         self._entries = {label: Entry(*entry) for label, entry in record["entries"].items()}
         try:
-            return self._replan(seeds or Seeds(set(), set()), with_cases)
+            replan = self._replan(seeds or Seeds(set(), set()), with_cases)
         except BuildError:
             return None  # A whole plan reports it in its context, and may not even need the broken package.
+        return replan if command.sources.is_as_compared else None
 
     def start_afresh(self, selected: Sequence[Selected], plan: Plan, narrowed: bool) -> None:
         self._record = {"packages": {}, "counts": {}, "notices": [], "code": {}, "variables": {}, "machine": {}}
@@ -133,6 +134,8 @@ class BuildState:
 
     def add_plan(self, selected: Sequence[Selected], plan: Plan) -> bool:
         """Returns False if the plan clashes with the targets that were not planned again."""
+        if not self._command.sources.is_as_compared:
+            return False
         self._entries_changed = True
         for target, named, runs in selected:
             state, label = self._package(str(target.label.package_id)), str(target.label)

@@ -50,7 +50,7 @@ class Host(NamedTuple):
 
 
 class Unreachable(BuildError):
-    """A download failed, or is switched off."""
+    """A download or a fetched rule's program failed, or is switched off."""
 
 
 class Declarations:

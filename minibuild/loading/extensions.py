@@ -7,6 +7,7 @@ from collections.abc import Callable, Mapping
 from functools import partial
 from typing import Any, Protocol
 
+from minibuild.cache.digest import Digest
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.attributes import Attribute, thawed
 from minibuild.loading.calls import Call, Declarations, Host
@@ -49,8 +50,9 @@ class TagClass(Value):
 class ModuleExtension(Value):
     type_name = "ModuleExtension"
 
-    def __init__(self, implementation: Any, tag_classes: Mapping[str, object]) -> None:
+    def __init__(self, implementation: Any, tag_classes: Mapping[str, object], variables: list[str]) -> None:
         self.implementation = implementation
+        self.variables = variables
         self._tag_classes = tag_classes
 
     def describe(self, module: ModuleFile, usages: list[Usage], dev_tags: list[object]) -> Struct:
@@ -71,6 +73,9 @@ class ModuleExtension(Value):
 
 
 class BzlEvaluator(Protocol):
+    repository_rules: list[Any]
+
+    def hash_of_code(self, file: Label) -> Digest: ...
     def module(self, label: Label) -> Mapping[str, object]: ...
     def thread(self, context: object) -> Thread: ...
 
@@ -126,7 +131,7 @@ class Extensions:
         return result
 
     def _run(self, extension: Extension) -> Declarations:
-        from minibuild.loading.module_context import Users, run_in_context
+        from minibuild.loading.module_context import ExtensionCode, Users, run_in_context
 
         graph, code = self._graph, self._load(extension)
         if isinstance(code, Opaque):
@@ -146,7 +151,15 @@ class Extensions:
         home.mapping = RepoMapping(home.mapping, graph.as_the_root_means)
         declarations = Declarations(home)
         run = partial(self._evaluator.thread(declarations).call, code.implementation)
-        run_in_context(extension, Users(users, dev_tags, has_non_dev_use), graph.root.repository, self._host(), run)
+        digest, rules = self._evaluator.hash_of_code(extension.file), self._evaluator.repository_rules
+        run_in_context(
+            extension,
+            Users(users, dev_tags, has_non_dev_use),
+            graph.root.repository,
+            self._host(),
+            ExtensionCode(run, digest, code.variables, rules),
+            declarations,
+        )
         self._check(extension, declarations)
         names = (*declarations.repositories, *extension.replacements)
         home.mapping |= {name: graph.name_in(extension, name) for name in names}
@@ -178,8 +191,9 @@ def module_extension(
     arch_dependent: bool = False,
     facts_version: int = 0,
 ) -> object:
-    """The last four say when Bazel may reuse a locked result. Here the extension runs whenever it is needed."""
-    return ModuleExtension(implementation, tag_classes or {})
+    """The last three say when Bazel may reuse a locked result. Here a result never leaves its machine."""
+    variables = [name for name in environ if isinstance(name, str)] if isinstance(environ, (list, tuple)) else []
+    return ModuleExtension(implementation, tag_classes or {}, variables)
 
 
 @builtin

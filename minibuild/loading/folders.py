@@ -2,17 +2,19 @@
 
 from __future__ import annotations
 
+import copy
 import os
 from collections.abc import Callable, Mapping
 from typing import NamedTuple
 
 from minibuild.errors import BuildError, Location
-from minibuild.loading.calls import Call, Host, Unreachable
+from minibuild.loading.calls import Call, Host
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, require_known
 from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.sources import Sources
+from minibuild.loading.unsupported import Unsupported
 
 LOCAL_KINDS = ("local_repository", "new_local_repository")
 _FETCHED_KINDS = ("git_repository", "http_archive", "http_file", "http_jar", "new_git_repository")
@@ -36,8 +38,8 @@ class Folders:
         self._sources = sources
         self._repository = repository
         self._inform = inform
-        self._unreachable: dict[str, Unreachable] = {}
-        """A download is tried once in a command, however many files load from it: each try may wait for a timeout."""
+        self._failures: dict[str, BuildError] = {}
+        """A repository is tried once in a command, however many files need it: each try may wait for a timeout."""
 
     def find(self, call: Call) -> RepositoryRoot | None:
         """Returns None for a kind of repository that is not made of files from somewhere."""
@@ -47,12 +49,14 @@ class Folders:
         if call.rule is None and call.kind in LOCAL_KINDS:
             return self._local(call)
         name = str(call.attrs["name"])
-        if earlier := self._unreachable.get(name):
-            raise Unreachable(earlier.message, earlier.location, earlier.hint)
+        if earlier := self._failures.get(name):
+            raise copy.copy(earlier)
         try:
             return self._fetched(call)
-        except Unreachable as error:
-            self._unreachable[name] = Unreachable(error.message, error.location, error.hint)
+        except Unsupported:
+            raise  # What it lacks may be declared further down in WORKSPACE.
+        except BuildError as error:
+            self._failures[name] = copy.copy(error)
             raise
 
     @property

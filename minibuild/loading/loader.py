@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable, Mapping
 from dataclasses import replace
 from functools import partial
-from typing import Any, NamedTuple, TypeVar
+from typing import TYPE_CHECKING, Any, NamedTuple, TypeVar
 
 from minibuild import starlark
 from minibuild.cache.digest import Digest, hash_bytes, hash_value
@@ -29,6 +29,9 @@ from minibuild.loading.unsupported import UnreadablePackage, Unsupported, how_to
 from minibuild.loading.workspace import Workspace
 from minibuild.loading.workspace_file import WORKSPACE_FUNCTIONS
 from minibuild.starlark import Builtin, CompiledFile, Dialect, Namespace, Thread, Value, builtin, current_thread
+
+if TYPE_CHECKING:
+    from minibuild.loading.fetching import RepositoryRule
 
 BAZEL_VERSION = "7.7.1"
 """The Bazel whose answers minibuild gives."""
@@ -77,6 +80,7 @@ class Loader:
         """For each BUILD and .bzl file that has run, the files that it loads."""
         self.digests: dict[Label, Digest] = {}
         """The content of each of them."""
+        self.repository_rules: list[RepositoryRule] = []
         self._settings = settings
         self.generated_files = settings.generated_files
         self.dependencies = sources.dependencies
@@ -310,10 +314,13 @@ class Loader:
 
         rule = repository_rule(*positional, **named)
         if isinstance(rule, RepositoryRule) and self._loading:
-            rule.code = self._hash_of_code(self._loading[-1])
+            file = self._loading[-1]
+            rule.code = self.hash_of_code(file)
+            rule.is_foreign = self.workspace.repository(file.repo_name).provenance is Provenance.FETCHED
+            self.repository_rules.append(rule)
         return rule
 
-    def _hash_of_code(self, file: Label) -> Digest:
+    def hash_of_code(self, file: Label) -> Digest:
         """Covers a .bzl file, all that it loads, and what the names of repositories mean in them."""
         found: dict[Label, object] = {}
         pending = [file]

@@ -4,19 +4,23 @@ from __future__ import annotations
 
 import json
 from collections.abc import Callable, Mapping, Sequence
-from typing import NamedTuple
+from typing import Any, NamedTuple
 
-from minibuild.cache.digest import hash_value
+from minibuild.cache.digest import Digest, hash_value
 from minibuild.errors import BuildError
-from minibuild.loading.calls import Host
+from minibuild.loading.calls import Declarations, Host
 from minibuild.loading.fetching.context import ExternalContext
 from minibuild.loading.fetching.inputs import RuleInputs
-from minibuild.loading.fetching.repository_cache import RepositoryCache
+from minibuild.loading.fetching.keeping import kept_or_made
+from minibuild.loading.fetching.kept_calls import can_restore, encode_calls, restore_calls
+from minibuild.loading.fetching.rule import RepositoryRule
+from minibuild.loading.fetching.tree import ConfinedFolder
 from minibuild.loading.module_graph import Extension
 from minibuild.loading.repository import Repository
-from minibuild.starlark import Struct, freeze, method
+from minibuild.starlark import Struct, freeze, method, to_repr
 
 _LOCK = "MODULE.bazel.lock"
+_DECLARED = ".minibuild-declared"
 
 
 class Users(NamedTuple):
@@ -43,6 +47,7 @@ class ModuleContext(ExternalContext):
     @property
     def facts(self) -> object:
         """Those that Bazel has locked. minibuild never writes that file."""
+        self._inputs.watch(self._main.absolute(_LOCK))
         if not self._main.is_file(_LOCK):
             return freeze({})
         file = self._file
@@ -69,16 +74,43 @@ class ModuleContext(ExternalContext):
         return Struct({})
 
 
+class ExtensionCode(NamedTuple):
+    """An extension's implementation."""
+
+    run: Callable[[ModuleContext], object]
+    digest: Digest
+    variables: Sequence[str]
+    rules: Sequence[RepositoryRule]
+    """All that it could call."""
+
+
 def run_in_context(
-    extension: Extension, users: Users, main: Repository, host: Host, run: Callable[[ModuleContext], object]
+    extension: Extension, users: Users, main: Repository, host: Host, code: ExtensionCode, declarations: Declarations
 ) -> None:
-    """What it writes is kept, since the repositories that it declares may read that."""
-    author, cache = hash_value((host.workspace, "extension", extension.prefix)), RepositoryCache(host.folder)
-    inputs = RuleInputs(host, main.sources)
+    """Fills `declarations`. They are kept only if programs had to run, since Starlark alone is as quick as a record.
 
-    def fill(folder: str) -> None:
-        run(ModuleContext(extension, users, main, folder, inputs))
+    What it writes is always kept, since the repositories that it declares may read that.
+    """
+    if host.fetching.only_configure:
+        host = host._replace(fetching=host.fetching._replace(force=False))
+    rules = {rule.identity: rule for rule in code.rules}
+    by_class: list[Any] = [module.values["tags"] for module in users.modules]
+    tags = [tag for classes in by_class for each in classes.values.values() for tag in each]
+    for_development = [any(tag is each for each in users.dev_tags) for tag in tags]
+    key = (code.digest, to_repr(users.modules), for_development, users.root_has_non_dev_use, [*main.mapping.items()])
 
-    with cache.lock(author):
-        cache.by_content(author, fill)
-    main.sources.incomplete |= inputs.escapes_build_state
+    def fill(folder: str, inputs: RuleInputs) -> object:
+        for variable in code.variables:
+            inputs.variable(variable)
+        code.run(ModuleContext(extension, users, main, folder, inputs))
+        if not inputs.ran_programs:
+            return None
+        # The folder is named after its content, and by that name other build states learn of new declarations.
+        ConfinedFolder(folder).write(_DECLARED, hash_value([each.attrs for each in declarations.calls]).encode())
+        return encode_calls(declarations)
+
+    author = hash_value((host.workspace, "extension", extension.prefix))
+    made = kept_or_made(author, key, host, main.sources, fill, lambda rows: can_restore(rows, rules))
+    if made.value and not declarations.calls:
+        restore_calls(made.value, rules, declarations)
+    main.sources.incomplete |= made.inputs.escapes_build_state

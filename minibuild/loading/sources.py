@@ -106,6 +106,19 @@ class Sources:
                 changes.contents.append(path)
         return changes
 
+    @property
+    def is_as_compared(self) -> bool:
+        """False once a probe contradicts `compare`, as when a repository has been made anew since."""
+        return all(
+            self.confirmed.probes.get(question, answer) == answer for question, answer in self.seen.probes.items()
+        )
+
+    def forget_beneath(self, folder: str) -> None:
+        """For a folder that this command has replaced, so that what `compare` found in it no longer counts."""
+        for table in (self.confirmed.files, self.confirmed.folders, self.confirmed.links):
+            for path in [path for path in table if f"{path}/".startswith(f"{folder}/")]:
+                del table[path]
+
     def probe(self, question: str, path: str) -> str:
         """For paths anywhere on the machine, whose folders may be large or closed. It looks anew each time."""
         self.dependencies.add(text_of(path))

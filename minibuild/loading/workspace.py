@@ -16,7 +16,7 @@ from minibuild import bundled
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.calls import Call
 from minibuild.loading.dependencies import EVERYTHING
-from minibuild.loading.extensions import Extensions
+from minibuild.loading.extensions import BzlEvaluator, Extensions
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
 from minibuild.loading.labels import MAIN, Label
 from minibuild.loading.module_file import ModuleFile, SingleVersionOverride
@@ -29,21 +29,18 @@ from minibuild.loading.sources import FileKind
 from minibuild.loading.supplied import Supplied, is_for_another_language, lacking
 from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace_file import WorkspaceFile
-from minibuild.starlark import Thread
 
 _IMPLICIT = re.compile(r"local_\w+|rules_\w+|remote\w+|(com_google_)?protobuf|bazel_\w+|host_platform")
 """Bazel declares such repositories by itself."""
 
 
-class FileEvaluator(Protocol):
+class FileEvaluator(BzlEvaluator, Protocol):
     """What the workspace needs of the loader, which in turn asks it for repositories."""
 
     def run_workspace_file(
         self, repository: Repository, path: str, functions: Mapping[str, object], context: object
     ) -> None: ...
-    def module(self, label: Label) -> Mapping[str, object]: ...
     def generate(self, name: str) -> Mapping[str, str] | None: ...
-    def thread(self, context: object) -> Thread: ...
 
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])

@@ -1,6 +1,8 @@
 """Repository rules that run programs: what they can do, when they run again, and when they never run."""
 
 import os
+import shutil
+import zipfile
 
 import pytest
 
@@ -238,3 +240,97 @@ def test_a_damaged_repository_is_made_again(ws):
     [file] = ws.root.parent.glob("**/repositories/trees/*/word.bzl")
     file.write_text('WORD = "bad"')
     assert outcome(ws) == ("one", True)
+
+
+def test_a_rule_that_fails_runs_once_and_stops_the_command_unless_it_was_fetched(ws, tmp_path):
+    declare(ws, "1", 'fail(ctx.execute(["echo", "no compiler"]).stdout)')
+    others = {f"{name}/BUILD": 'filegroup(name = "x", srcs = ["@dep//:f"])' for name in "bc"}
+    errors = ws.write(others).run("build", "-k", "//b:x", "//c:x", code=1).err
+    assert errors.count("RAN") == 1 and "no compiler" in errors
+    ws.write({"d/BUILD": 'load("@dep//:word.bzl", "WORD")\nfilegroup(name = "x")'})
+    assert "no compiler" in ws.error("build", "//d:x")
+
+    with zipfile.ZipFile(tmp_path / "rules.zip", "w") as archive:
+        archive.write(ws.root / "rule.bzl", "rule.bzl")
+        archive.writestr("BUILD", "")
+    module = f"""
+http_archive = use_repo_rule("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
+http_archive(name = "theirs", url = "file://{tmp_path}/rules.zip")
+use_repo_rule("@theirs//:rule.bzl", "made")(name = "dep")
+"""
+    ws.write({"MODULE.bazel": module})
+    warning = ws.run("build", "//d:x").err
+    assert "cannot make @" in warning and "no compiler" in warning
+    ws.run("test", "//a:t", code=1)
+
+
+EXTENSION = """
+def _make(ctx):
+    ctx.file("BUILD")
+    ctx.file("word.bzl", "WORD = %r" % (ctx.attr.words["a"][0] + ctx.read(ctx.attr.more)))
+
+_made = repository_rule(_make, attrs = {{"words": attr.string_list_dict(), "more": attr.label()}})
+
+def _extend(ctx):
+    print("RAN")
+    word = ctx.execute(["sh", "-c", {}]).stdout + ctx.execute(["printenv", "WHO"]).stdout.strip()
+    _made(name = "dep", words = {{"a": [word + ctx.modules[0].tags.add[0].text]}}, more = Label("//:more"))
+
+extension = module_extension(_extend, tag_classes = {{"add": tag_class({{"text": attr.string()}})}}, environ = ["WHO"])
+"""
+
+
+def test_what_an_extension_s_programs_decided_is_kept_until_its_inputs_change(ws):
+    def ran(**keywords):
+        result = ws.run("test", "//a:t", **keywords)
+        return result.seen[-1], "Running programs" in result.err
+
+    module = 'e = use_extension("//:rule.bzl", "extension")\ne.add(text = "{}")\nuse_repo(e, "dep")'
+    declare(ws, "1").write({"MODULE.bazel": module.format(""), "rule.bzl": EXTENSION.format(hidden(ws))})
+    (ws.write({"data/word": "good", "more": ""}).root / "WORKSPACE").unlink()
+    assert ran() == ("good", True)
+    assert "(0 packages loaded)" in ws.run("test", "//a:t").err
+    ws.write({"more": "1"})
+    assert ran() == ("good1", False)
+    assert ran(env={"WHO": "me"}) == ("goodme1", True)
+    ws.write({"MODULE.bazel": module.format("x")})
+    assert ran(env={"WHO": "me"}) == ("goodmex1", True)
+    ws.write({"MODULE.bazel": module.format(""), "more": ""})
+    assert ran() == ("good", True)
+    ws.write({"data/word": "bad"}).run("fetch", "--force", "--repo=@dep")
+    assert ran(code=3) == ("bad", False)
+
+
+def test_a_local_rule_of_a_module_is_asked_again_by_its_canonical_name(ws):
+    declare(ws, sh(hidden(ws)), options="local = True")
+    ws.write({"MODULE.bazel": 'use_repo_rule("//:rule.bzl", "made")(name = "dep")', "data/word": "good"})
+    (ws.root / "WORKSPACE").unlink()
+    assert outcome(ws) == ("good", True)
+    assert_no_op(ws, ran=True)
+    ws.write({"data/word": "bad"})
+    assert outcome(ws, code=3) == ("bad", True)
+
+
+def test_a_rule_sees_the_new_content_of_a_file_that_an_extension_writes(ws):
+    extension = """
+def _extend(ctx):
+    ctx.file("word", ctx.read(Label("//:word")))
+    made(name = "dep", text = str(ctx.path("word")))
+
+extension = module_extension(_extend)
+"""
+    (declare(ws, "ctx.read(ctx.attr.text)").root / "WORKSPACE").unlink()
+    module = 'use_repo(use_extension("//:rule.bzl", "extension"), "dep")'
+    ws.write({"rule.bzl": (ws.root / "rule.bzl").read_text() + extension, "MODULE.bazel": module, "word": "good"})
+    assert outcome(ws) == ("good", True)
+    assert_no_op(ws)
+    assert outcome(ws.write({"word": "bad"}), code=3) == ("bad", True)
+
+
+def test_a_repository_that_is_made_anew_for_one_target_counts_for_all(ws):
+    other = 'py_test(name = "u", srcs = ["u.py"], data = ["@dep//:word.bzl"])'
+    declare(ws, sh(hidden(ws)), 'ctx.file("BUILD", "exports_files([\'word.bzl\'])")')
+    ws.write({"data/word": "good", "b/BUILD": other, "b/u.py": ""}).run("test", "//a:t", "//b:u")
+    [runs] = ws.root.parent.glob("**/repositories/runs")
+    shutil.rmtree(runs)
+    ws.write({"data/word": "bad", "b/u.py": "# Edited."}).run("test", "//a:t", "//b:u", code=3)

@@ -26,7 +26,12 @@ class Made(NamedTuple):
 
 
 def kept_or_made(
-    author: Digest, key: object, host: Host, sources: Sources, fill: Callable[[str, RuleInputs], object]
+    author: Digest,
+    key: object,
+    host: Host,
+    sources: Sources,
+    fill: Callable[[str, RuleInputs], object],
+    is_usable: Callable[[Any], bool] = lambda value: True,
 ) -> Made:
     """`key` covers the code and its arguments. `fill` fills a folder, and returns JSON that is kept with it.
 
@@ -37,7 +42,9 @@ def kept_or_made(
 
     def kept() -> Made | None:
         inputs, last = RuleInputs(host, sources), runs.read_json(author)
-        if not last or last["key"] != digest or host.fetching.force or not inputs.still_hold(last["inputs"]):
+        if not last or last["key"] != digest or host.fetching.force or not is_usable(last["value"]):
+            return None
+        if not inputs.still_hold(last["inputs"]):
             return None
         root = cache.last_made(author)
         return Made(root, inputs, last["value"]) if root and os.path.basename(root) == last["tree"] else None
@@ -52,7 +59,9 @@ def kept_or_made(
         return Made(root, inputs, values[0])
 
     with cache.lock(author), sources.dependencies.scope(EVERYTHING):
+        before = os.path.realpath(draft := cache.draft(author))
         result = kept() or made()
         # Another command line may make it anew, and the build state of this one must notice.
-        sources.probe("realpath", cache.draft(author))
+        if sources.probe("realpath", draft) != before:
+            sources.forget_beneath(draft)
     return result

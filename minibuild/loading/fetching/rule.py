@@ -12,11 +12,12 @@ from functools import partial
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.errors import BuildError
 from minibuild.loading.attributes import Attribute, thawed
-from minibuild.loading.calls import Call, Host, declare
+from minibuild.loading.calls import Call, Host, Unreachable, declare
 from minibuild.loading.fetching.inputs import RuleInputs
 from minibuild.loading.fetching.keeping import kept_or_made
 from minibuild.loading.fetching.recipes import COMMON_ATTRIBUTES, unknown_attribute
 from minibuild.loading.opaque import Opaque
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Struct, Thread, Value, builtin, to_repr, type_name
 
 
@@ -33,6 +34,8 @@ class RepositoryRule(Value):
     ) -> None:
         self.code: Digest | None = None
         """Covers the file that was being loaded when the rule was defined."""
+        self.is_foreign = False
+        """Whether that file was itself fetched."""
         self._implementation = implementation
         self._attributes = attributes
         self._variables = variables
@@ -79,7 +82,13 @@ class RepositoryRule(Value):
         for variable in self._variables:
             inputs.variable(variable)
         thread = Thread(on_print=lambda location, text: inputs.host.inform(f"{location}: {text}"))
-        thread.call(self._implementation, RepositoryContext(name, attr, folder, inputs))
+        try:
+            thread.call(self._implementation, RepositoryContext(name, attr, folder, inputs))
+        except BuildError as error:
+            # Someone else's rule that probes for a compiler or an SDK must not stop the tests that need neither.
+            if inputs.ran_programs and self.is_foreign and not isinstance(error, Unsupported):
+                raise Unreachable(f"cannot make @{name}: {error.message}", error.location, error.hint) from None
+            raise
         # `local` says that its programs look at the machine.
         inputs.is_complete &= bool(self.identity) and not (self._is_local and inputs.ran_programs)
 
