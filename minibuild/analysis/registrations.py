@@ -2,15 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from typing import NamedTuple
 
 from minibuild.analysis.configuration import Configuration
 from minibuild.errors import BuildError, Location
-from minibuild.loading.labels import Label, PackageId
+from minibuild.loading.calls import Call
+from minibuild.loading.labels import MAIN, Label, PackageId
 from minibuild.loading.loader import Loader
 from minibuild.loading.opaque import opaque_in
 from minibuild.loading.patterns import Pattern, parse_pattern
+from minibuild.loading.repo_names import plain_name
 from minibuild.loading.targets import Rule
 
 
@@ -61,16 +63,24 @@ class Unread(NamedTuple):
     """False for a macro that did not run, and whose name says nothing of toolchains."""
 
 
-def registered(what: str, configuration: Configuration, loader: Loader) -> list[Registration | Unread]:
-    """`what` is "toolchains" or "execution_platforms". The first of the result outranks the others."""
-    flags = [text for flag in configuration.flag(f"extra_{what}") for text in flag.split(",") if text]
+def registered(
+    what: str, configuration: Configuration, loader: Loader, wanted: str = MAIN
+) -> Iterator[Registration | Unread]:
+    """Yields them by rank. `what` is "toolchains" or "execution_platforms", and `wanted` the repository of a type."""
     found: list[Registration | Unread] = []
-    for text in flags:
+    for text in (text for flag in configuration.flag(f"extra_{what}") for text in flag.split(",") if text):
         _add(found, text, parse_pattern(text.removeprefix("-"), loader, ""), None)
-    if what == "toolchains":
-        found.reverse()  # The last flag wins.
-    of_command, found = found, []
-    for call in loader.workspace.registrations(f"register_{what}"):
+    yield from reversed(found) if what == "toolchains" else found  # Of toolchains, the last flag wins.
+    yield from _declared(loader.workspace.registrations(f"register_{what}"), loader)
+    yield from _declared(loader.workspace.registrations_of_modules(f"register_{what}", wanted), loader)
+
+
+def _declared(calls: Iterable[Call | str], loader: Loader) -> list[Registration | Unread]:
+    found: list[Registration | Unread] = []
+    for call in calls:
+        if isinstance(call, str):
+            found.append(Unread(f"the module {plain_name(call)}", "its MODULE.bazel was not read"))
+            continue
         if (unknown := opaque_in(given := call.attrs["pattern"])) is not None:
             is_guess = "is_guess" in call.attrs
             is_likely = not is_guess or any(word in unknown.description for word in ("register", "toolchain"))
@@ -85,7 +95,7 @@ def registered(what: str, configuration: Configuration, loader: Loader) -> list[
             error.location = call.location
             raise
         _add(found, text, pattern, call.location)
-    return of_command + found
+    return found
 
 
 def _add(found: list[Registration | Unread], text: str, pattern: Pattern, location: Location | None) -> None:

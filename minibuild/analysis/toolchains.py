@@ -169,7 +169,8 @@ class Toolchains:
         search, workspace = _Search(None, [], []), self._loader.workspace
         for registration in self._registrations(wanted):
             if isinstance(registration, Unread):
-                search.unread.append(registration)
+                if registration.is_likely or wanted.label.repo_name:  # Another's macro hardly knows the user's type.
+                    search.unread.append(registration)
                 continue
             text, repository = registration.pattern.text, registration.pattern.package.repository
             is_asked_for = thorough or registration.location is None
@@ -186,7 +187,7 @@ class Toolchains:
         return search
 
     def _registrations(self, wanted: Rule) -> Iterator[Registration | Unread]:
-        yield from registered("toolchains", self._environment.configuration, self._loader)
+        yield from registered("toolchains", self._environment.configuration, self._loader, wanted.label.repo_name)
         if _is_bundled(wanted):  # A bundled rule set keeps its own toolchains beside their type.
             package = wanted.label.package_id
             yield Registration(Pattern(f"{package}:all", package, "all", is_wildcard=True), None)

@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from minibuild import bundled
 from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.calls import Call
+from minibuild.loading.calls import Call, Unreachable
 from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.extensions import BzlEvaluator, Extensions
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
@@ -115,8 +115,46 @@ class Workspace:
         return [*(call for calls in hubs.values() for call in calls if call.kind in kinds), *kept]
 
     def registrations(self, kind: str) -> list[Call]:
-        """Returns the calls of `register_toolchains` or its twin: the root's, then WORKSPACE's, then other modules'."""
-        return sorted(self.calls(kind), key=lambda call: call.repository is not self.main)
+        """Returns the root's calls of `register_toolchains` or its twin, and then those of WORKSPACE."""
+        return [call for call in self.calls(kind) if call.repository is self.main]
+
+    @_for_everything
+    def registrations_of_modules(self, kind: str, wanted: str) -> list[Call | str]:
+        """Returns the other modules' calls, breadth first. `wanted` is the repository of a toolchain type.
+
+        If that is another module, any module may build on it, and one that cannot be read yet appears by its name.
+        """
+        if not (graph := self._graph):
+            return []
+        is_foreign = wanted not in (MAIN, *self.bundled)
+        tried: set[str] = set()
+        while is_foreign and (waiting := [name for name in graph.wanted if name not in tried]):
+            tried.update(waiting)
+            for name in waiting:
+                self._listed_module(name)
+        read = {module.repository.name: module for module in graph.modules(fetch=False)}
+        deps = (
+            each.repository.mapping.get(d.repo_name) for each in read.values() for d in each.dependencies if d.repo_name
+        )
+        found: list[Call | str] = []
+        for name in dict.fromkeys((*filter(None, deps), *filter(None, read))):
+            if name in read:
+                found += [call for call in read[name].declarations.calls if call.kind == kind]
+            elif is_foreign and name not in self.bundled and not is_for_another_language(name):
+                found.append(name)
+        return found
+
+    def _listed_module(self, name: str) -> ModuleFile | None:
+        """Returns a module, if reading its MODULE.bazel takes no download of its files."""
+        if not self._graph or name not in self._graph.wanted or is_for_another_language(name):
+            return None
+        if (override := self._declaration(name)) and override.kind not in LOCAL_KINDS:
+            return None
+        try:
+            return self._graph.module(name)
+        except Unreachable:
+            self.sources.incomplete = True
+            return None
 
     @_for_everything
     def find_all_registrations(self) -> None:
@@ -128,13 +166,16 @@ class Workspace:
 
     @_for_everything
     def is_worth_reading(self, name: str, wanted: str) -> bool:
-        """Whether a repository is at hand, or is made by the code of `wanted` or by the user's own."""
+        """Whether a repository is at hand, or comes from `wanted`, a module that depends on it, or the root."""
         call = self._declaration(name)
         if name in (MAIN, wanted, *self.bundled) or self.supplied.find(name) or (call and call.kind in LOCAL_KINDS):
             return True
         extension = self.extension_of(name)
         home = extension.file.repo_name if extension else MAIN if call and call.rule else None
-        return home == wanted or (home == MAIN and wanted not in self.bundled)
+        if home == wanted or wanted in (MAIN, *self.bundled):
+            return home == wanted
+        module = self._listed_module(home or name)
+        return home == MAIN or (module is not None and wanted in module.repository.mapping.values())
 
     def extension_of(self, name: str) -> Extension | None:
         """Returns the extension that some module's `use_repo` takes a repository from."""

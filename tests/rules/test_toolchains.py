@@ -99,6 +99,25 @@ def test_the_root_outranks_other_modules_and_their_development_toolchains_do_not
     assert ws.run("build", "@lib//t:user").seen == ["root"]
 
 
+def test_a_module_that_was_not_fetched_is_named_if_it_could_have_won(ws, tmp_path):
+    (ws.root / "WORKSPACE").unlink()
+    far = 'module(name = "far")\nbazel_dep(name = "lib")\nregister_toolchains("//:far")'
+    ws.write({"../far/MODULE.bazel": far, "../far/BUILD": offers('offer("far")', repository="@lib")})
+    archive = shutil.make_archive(tmp_path / "far", "zip", tmp_path / "far")
+    root = f"""
+        bazel_dep(name = "far")
+        bazel_dep(name = "lib")
+        local_path_override(module_name = "lib", path = "lib")
+        archive_override(module_name = "far", urls = ["file://{archive}"])
+    """
+    ws.write({f"lib/{name}": text for name, text in FILES.items()})
+    ws.write({"MODULE.bazel": root, "lib/BUILD": offers('offer("lib")')})
+    ws.write({"lib/MODULE.bazel": 'module(name = "lib")\nregister_toolchains("//:lib")'})
+    result = ws.run("build", "@lib//t:user")
+    assert result.seen == ["lib"] and "\n  the module far: " in result.err
+    assert ws.write({"lib/MODULE.bazel": 'module(name = "lib")'}).run("build", "@lib//t:user").seen == ["far"]
+
+
 MADE = """
     def _made(ctx):
         if ctx.attr.word == "two":

@@ -104,6 +104,18 @@ def test_going_back_to_the_command_line_gives_its_configuration(ws):
     assert ws.run("build", "//:away").seen == ["away False", "back False"]
 
 
+def test_a_transition_chooses_the_version_of_python_for_its_conditions(ws):
+    definitions = 'it = shower(setting("@rules_python//python/config_settings:python_version", lambda *_: "3.9.1"))'
+    targets = """
+    FLAGS = "@rules_python//python/config_settings:"
+    config_setting(name = "old", flag_values = {FLAGS + "python_version_major_minor": "3.9"})
+    leaf(name = "a", note = select({":old": "a", "//conditions:default": ""}))
+    leaf(name = "b", note = select({FLAGS + "is_python_3.9": "b", "//conditions:default": ""}))
+    it(name = "x", deps = [":a", ":b"], plain = [":a"])
+    """
+    assert write(ws, definitions, targets).run("build", "//:x").seen == ["x w/fastbuild/a w/fastbuild/b w/fastbuild/"]
+
+
 def test_the_tools_of_a_genrule_are_built_for_this_machine(ws):
     targets = """
     genrule(name = "g", srcs = [":other"], tools = [":leaf"], outs = ["g.txt"], cmd = "cat $< $(location :leaf) > $@")

@@ -1,5 +1,6 @@
 load("@bazel_skylib//rules:common_settings.bzl", "bool_flag", "string_flag")
 load("@pythons_hub//:versions.bzl", "DEFAULT_PYTHON_VERSION", "PYTHON_VERSIONS")
+load("//python/private:major_minor.bzl", "major_minor_flag")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -8,9 +9,10 @@ string_flag(
     build_setting_default = DEFAULT_PYTHON_VERSION,
 )
 
-string_flag(
+major_minor_flag(
     name = "python_version_major_minor",
-    build_setting_default = ".".join(DEFAULT_PYTHON_VERSION.split(".")[:2]),
+    build_setting_default = "",
+    version = ":python_version",
 )
 
 [
