@@ -11,8 +11,9 @@ from minibuild.cache.digest import Digest
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.attributes import Attribute, thawed
 from minibuild.loading.calls import Call, Declarations, Host
+from minibuild.loading.folders import has_files
 from minibuild.loading.labels import MAIN, Label
-from minibuild.loading.module_file import ModuleFile, Usage
+from minibuild.loading.module_file import ModuleFile, ExtensionUsage
 from minibuild.loading.module_graph import Extension, ModuleGraph
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.repo_names import RepoMapping
@@ -55,7 +56,7 @@ class ModuleExtension(Value):
         self.variables = variables
         self._tag_classes = tag_classes
 
-    def describe(self, module: ModuleFile, usages: list[Usage], dev_tags: list[object]) -> Struct:
+    def describe(self, module: ModuleFile, usages: list[ExtensionUsage], dev_tags: list[object]) -> Struct:
         """Returns an element of `module_ctx.modules`, and adds those of its tags that are for development."""
         tags: dict[str, Any] = {name: [] for name in self._tag_classes}
         order = {id(call): index for index, call in enumerate(module.declarations.calls)}
@@ -95,6 +96,11 @@ class Extensions:
         self._repository = repository
         self._host = host
         self._results: dict[Extension, Declarations | BuildError] = {}
+
+    @property
+    def declarations(self) -> list[Declarations]:
+        """Of the extensions that have run."""
+        return [each for each in self._results.values() if isinstance(each, Declarations)]
 
     def declaration(self, extension: Extension, name: str) -> Call | None:
         """Returns the call that declares one of an extension's repositories, or None if minibuild cannot know it."""
@@ -160,6 +166,8 @@ class Extensions:
             ExtensionCode(run, digest, code.variables, rules),
             declarations,
         )
+        # What minibuild carries out itself, such as pip_parse, declares more repositories in Bazel.
+        declarations.complete &= all(map(has_files, declarations.calls))
         self._check(extension, declarations)
         names = (*declarations.repositories, *extension.replacements)
         home.mapping |= {name: graph.name_in(extension, name) for name in names}

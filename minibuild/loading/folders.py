@@ -38,25 +38,25 @@ class Folders:
         self._sources = sources
         self._repository = repository
         self._inform = inform
-        self._failures: dict[str, BuildError] = {}
+        self._failures: dict[tuple[str, Location], BuildError] = {}
         """A repository is tried once in a command, however many files need it: each try may wait for a timeout."""
 
     def find(self, call: Call) -> RepositoryRoot | None:
         """Returns None for a kind of repository that is not made of files from somewhere."""
-        if isinstance(call.rule, Opaque) or (call.rule is None and call.kind not in LOCAL_KINDS + _FETCHED_KINDS):
+        if not has_files(call):
             return None
         require_known(call.attrs)
         if call.rule is None and call.kind in LOCAL_KINDS:
             return self._local(call)
-        name = str(call.attrs["name"])
-        if earlier := self._failures.get(name):
+        key = (str(call.attrs["name"]), call.location)  # Two modules may each have one of this name.
+        if earlier := self._failures.get(key):
             raise copy.copy(earlier)
         try:
             return self._fetched(call)
         except Unsupported:
             raise  # What it lacks may be declared further down in WORKSPACE.
         except BuildError as error:
-            self._failures[name] = copy.copy(error)
+            self._failures[key] = copy.copy(error)
             raise
 
     @property
@@ -97,6 +97,10 @@ class Folders:
 
     def _path_of(self, label: Label) -> str:
         return self._repository(label.repo_name).absolute(label.path)
+
+
+def has_files(call: Call) -> bool:
+    return call.kind in LOCAL_KINDS + _FETCHED_KINDS if call.rule is None else not isinstance(call.rule, Opaque)
 
 
 def existing(folder: str, location: Location) -> str:

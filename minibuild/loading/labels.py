@@ -65,7 +65,7 @@ class Label(Value):
         return f"{self.repo_name and '@'}{plain_name(self.repo_name)}//{self.package}:{self.name}"
 
     def __repr__(self) -> str:
-        return f'Label("{self}")'
+        return f'Label("{self.as_string() if "+" in self.repo_name else self}")'
 
     def __lt__(self, other: Label) -> bool:
         return (self.package_id, self.name) < (other.package_id, other.name)

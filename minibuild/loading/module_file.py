@@ -61,15 +61,14 @@ class Replacement(NamedTuple):
 
 
 @dataclass(eq=False)
-class Usage:
+class ExtensionUsage:
     """All that one module says to one extension. The repositories of a `use_repo_rule` count as an extension's."""
 
     file: str
     name: str
     location: Location
     is_rule: bool = False
-    isolated_as: str | None = None
-    """If it is isolated from all other usages, the variable that holds it."""
+    is_isolated: bool = False
     has_non_dev_use: bool = False
     tags: list[tuple[Call, bool]] = field(default_factory=list)
     """Each with whether it is a development dependency. For a rule, its calls."""
@@ -81,14 +80,10 @@ class Usage:
 class _Proxy(Value):
     type_name = "module_extension_proxy"
 
-    def __init__(self, usage: Usage, is_dev: bool, declarations: Declarations) -> None:
+    def __init__(self, usage: ExtensionUsage, is_dev: bool, declarations: Declarations) -> None:
         self.usage = usage
         self._is_dev = is_dev
         self._declarations = declarations
-
-    def export(self, name: str) -> None:
-        if self.usage.isolated_as == "":
-            self.usage.isolated_as = name
 
     def attribute(self, name: str) -> object:
         def tag(**attrs: object) -> None:
@@ -106,7 +101,7 @@ class ModuleFile:
         self.name = self.version = self.repo_name = ""
         self.compatibility_level = 0
         self.dependencies: list[BazelDep] = []
-        self.usages: list[Usage] = []
+        self.usages: list[ExtensionUsage] = []
         self.declarations = Declarations(repository)
         """Its tags, the calls of its repository rules, and its REGISTRATIONS, in order."""
         self.flag_aliases: dict[str, str] = {}
@@ -191,9 +186,11 @@ class ModuleFile:
         self, extension_bzl_file: str, extension_name: str, *, dev_dependency: bool = False, isolate: bool = False
     ) -> _Proxy:
         if dev_dependency and not self._with_dev:
-            return _Proxy(Usage(extension_bzl_file, extension_name, _here()), True, Declarations(self.repository))
-        self.usages.append(usage := Usage(extension_bzl_file, extension_name, _here()))
-        usage.isolated_as = "" if isolate else None
+            return _Proxy(
+                ExtensionUsage(extension_bzl_file, extension_name, _here()), True, Declarations(self.repository)
+            )
+        self.usages.append(usage := ExtensionUsage(extension_bzl_file, extension_name, _here()))
+        usage.is_isolated = isolate
         usage.has_non_dev_use = not dev_dependency
         return _Proxy(usage, dev_dependency, self.declarations)
 
@@ -210,7 +207,7 @@ class ModuleFile:
                 extension_proxy.usage.imports[apparent] = _check_name(name)
 
     def _use_repo_rule(self, repo_rule_bzl_file: str, repo_rule_name: str) -> Builtin:
-        self.usages.append(usage := Usage(repo_rule_bzl_file, repo_rule_name, _here(), is_rule=True))
+        self.usages.append(usage := ExtensionUsage(repo_rule_bzl_file, repo_rule_name, _here(), is_rule=True))
 
         def rule(*, name: str, dev_dependency: bool = False, **attrs: object) -> None:
             if dev_dependency and not self._with_dev:
@@ -228,7 +225,7 @@ class ModuleFile:
     def _inject_repo(self, extension_proxy: _Proxy, /, *names: str, **renamed: str) -> None:
         self._replace(extension_proxy.usage, {name: name for name in names} | renamed, must_exist=False)
 
-    def _replace(self, usage: Usage, names: Mapping[str, str], must_exist: bool) -> None:
+    def _replace(self, usage: ExtensionUsage, names: Mapping[str, str], must_exist: bool) -> None:
         """As in Bazel, these count only where development dependencies do."""
         for name, apparent in names.items() if self._with_dev else ():
             if earlier := usage.replacements.get(name):

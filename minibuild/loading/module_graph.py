@@ -13,7 +13,7 @@ from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.calls import Call, Unreachable
 from minibuild.loading.folders import LOCAL_KINDS
 from minibuild.loading.labels import MAIN, Label
-from minibuild.loading.module_file import BazelDep, ModuleFile, Replacement, RunFile, Usage
+from minibuild.loading.module_file import BazelDep, ModuleFile, Replacement, RunFile, ExtensionUsage
 from minibuild.loading.repo_names import RepoMapping, plain_name
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.supplied import Supplied, is_for_another_language
@@ -41,7 +41,7 @@ class Extension:
     is_rule: bool
     is_isolated: bool
     is_bundled: bool
-    usages: dict[ModuleFile, list[Usage]] = field(default_factory=dict)
+    usages: dict[ModuleFile, list[ExtensionUsage]] = field(default_factory=dict)
     replacements: dict[str, Replacement] = field(default_factory=dict)
     own_hubs: set[str] = field(default_factory=set)
     """The pip hubs that must not share their plain name, since the usage is isolated."""
@@ -126,6 +126,13 @@ class ModuleGraph:
             return self.root.repository.mapping[replacement.apparent]
         is_plain = name not in extension.own_hubs if extension.is_bundled else name in self._workspace.bundled
         return name if is_plain else f"{extension.prefix}+{name}"
+
+    def names_around(self, extension: Extension) -> dict[str, str]:
+        """As much of its repositories' mapping as is known without running it, or downloading its module."""
+        owner = self.module(extension.owner) if extension.is_rule or self._is_local(extension.owner) else None
+        usages = (usage for each in extension.usages.values() for usage in each)
+        siblings = (*(name for usage in usages for name in usage.imports.values()), *extension.replacements)
+        return {**(owner.repository.mapping if owner else {}), **{n: self.name_in(extension, n) for n in siblings}}
 
     def as_the_root_means(self, name: str) -> str:
         """For a name that is not visible where it is written. See `RepoMapping`."""
@@ -228,24 +235,24 @@ class ModuleGraph:
                     raise BuildError(f"this module has no @{apparent} to give to {extension.name}", location, hint)
                 if apparent in replaced:
                     raise BuildError(f"@{apparent} is replaced itself", location, "name what replaces it instead")
-                if extension.is_bundled and must_exist and (extension, name) not in replaced.values():
+                if must_exist and _is_inner(extension, name) and (extension, name) not in replaced.values():
                     problem = f"override_repo of @{name} counts only where a use_repo names it"
                     self._workspace.warn(location, f"{problem}: minibuild carries out {extension.name} itself")
         mapping |= {apparent: self.name_in(*origin) for apparent, origin in replaced.items()}
 
-    def _extension(self, module: ModuleFile, usage: Usage) -> Extension:
+    def _extension(self, module: ModuleFile, usage: ExtensionUsage) -> Extension:
         try:
             file = module.repository.label(usage.file)
         except BuildError as error:
             error.location = usage.location
             raise
-        is_isolated = usage.isolated_as is not None
+        is_isolated = usage.is_isolated
         identity = usage if is_isolated else (file, usage.name, usage.is_rule and module)
         if identity not in self._identities:
             owner = module.repository.name if usage.is_rule else file.repo_name
             stem = f"{owner}+{usage.name}"
             if is_isolated:
-                stem = f"{owner}+_{usage.name}+{module.repository.name or '+'}+{usage.isolated_as}"
+                stem = f"{owner}+_{usage.name}+{module.name}"
             prefixes = (stem + (str(number) if number > 1 else "") for number in range(1, len(self.extensions) + 2))
             prefix = next(each for each in prefixes if each not in self.extensions)
             is_bundled = not usage.is_rule and file.repo_name in self._workspace.bundled
@@ -255,11 +262,18 @@ class ModuleGraph:
                 self._isolate_hubs(extension, usage)
         return self._identities[identity]
 
-    def _isolate_hubs(self, extension: Extension, usage: Usage) -> None:
+    def _isolate_hubs(self, extension: Extension, usage: ExtensionUsage) -> None:
         for call, _ in usage.tags:
             if isinstance(hub := call.attrs.get("hub_name"), str):
                 extension.own_hubs.add(hub)
                 call.attrs["hub_name"] = self.name_in(extension, hub)
+
+
+def _is_inner(extension: Extension, name: str) -> bool:
+    """Whether it is a repository that a bundled extension would use itself, such as that of one wheel of a hub."""
+    tags = (call for usages in extension.usages.values() for usage in usages for call, _ in usage.tags)
+    hubs = tuple(f"{call.attrs['hub_name']}_" for call in tags if "hub_name" in call.attrs)
+    return extension.is_bundled and (extension.name != "pip" or name.startswith(hubs))
 
 
 def _then(names: list[str], more: Iterator[str]) -> Iterator[str]:

@@ -108,7 +108,9 @@ class Workspace:
         It downloads nothing, and so leaves out the fetched modules that nothing has needed so far.
         """
         modules = self._graph.modules(fetch=False) if self._graph else []
-        declared = (call for file in (*modules, self._legacy) if file for call in file.declarations.calls)
+        declarations = [file.declarations for file in (*modules, self._legacy) if file]
+        declarations += self._extensions.declarations if self._graph else ()
+        declared = (call for each in declarations for call in each.calls)
         # A hub of minibuild.toml replaces the workspace's own.
         hubs = self.supplied.hubs
         kept = (call for call in declared if call.kind in kinds and _hub_name(call) not in hubs)
@@ -287,7 +289,10 @@ class Workspace:
         if override.path:
             if self._graph and self._graph_has(name) and name in self._graph.wanted:
                 return self._graph.repository(name)
-            return self._at(name, existing(override.path, override.location), Provenance.LOCAL)
+            repository = self._at(name, existing(override.path, override.location), Provenance.LOCAL)
+            if self._graph and (extension := self._graph.extensions.get(name.rpartition("+")[0])):
+                repository.mapping |= self._graph.names_around(extension)
+            return repository
         hub = self._generated(name, self.supplied.hub_for(name))
         if hub and override.distribution:
             hub.sole_target = "pkg"
@@ -295,9 +300,10 @@ class Workspace:
 
     def _warn_of_override(self, name: str) -> None:
         root = self._graph.root if self._graph else None
-        override = root and (root.overrides.get(name) or root.version_overrides.get(name))
+        supplied = self.supplied.find(name)
+        override = supplied or (root and (root.overrides.get(name) or root.version_overrides.get(name)))
         is_patched = isinstance(override, SingleVersionOverride) and (override.patches or override.patch_cmds)
-        if override and (is_patched or isinstance(override, Call)):
+        if override and (supplied or is_patched or isinstance(override, Call)):
             self.warn(override.location, f"this override is not applied: minibuild has its own @{name}")
 
     def _graph_has(self, name: str) -> bool:

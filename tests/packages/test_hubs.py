@@ -278,3 +278,39 @@ def test_a_changed_lock_picks_the_tests_that_get_something_else_from_it(ws, whee
     result = ws.run("test", "//...", "--changed_since=HEAD")
     assert result.verdicts == {"//:a": "PASSED"}
     assert "//:a differs from HEAD: the set of third-party packages changed" in result.err
+
+
+@pytest.mark.parametrize(("isolate", "version"), [(True, 2), (False, 1)])
+def test_another_modules_hub_of_the_same_name_is_its_own_or_warned_of(ws, wheels, isolate, version):
+    wheels.add("lib", "1")
+    wheels.add("lib", "2")
+    root = (ws.root / "MODULE.bazel").read_text()
+    ws.write(
+        {
+            "MODULE.bazel": root + 'bazel_dep(name = "kit")\nlocal_path_override(module_name = "kit", path = "../kit")',
+            "lock.txt": "lib==1",
+            "BUILD": build_file(a=["@pypi//lib"], b=["@kit"]),
+            "../kit/MODULE.bazel": root.replace('"pip")', f'"pip", isolate = {isolate})'),
+            "../kit/lock.txt": "lib==2",
+            "../kit/BUILD": """
+                load("@pypi//:requirements.bzl", "requirement")
+                py_library(name = "kit", deps = [requirement("lib")], visibility = ["//visibility:public"])
+            """,
+        }
+    )
+    result = ws.run("test", "//:all", "--test_output=all")
+    assert result.seen == ["//:a lib=1", f"//:b lib={version}"]
+    assert ("this hub is not used" in result.err) is not isolate
+
+
+def test_an_extension_of_the_workspace_can_declare_a_hub(ws, wheels):
+    wheels.add("lib")
+    extension = """
+        load("@rules_python//python:pip.bzl", "pip_parse")
+        deps = module_extension(lambda ctx: pip_parse(name = "own", requirements_lock = "//:lock.txt"))
+    """
+    module = 'use_repo(use_extension("//:deps.bzl", "deps"), "own")'
+    ws.write(
+        {"MODULE.bazel": module, "deps.bzl": extension, "lock.txt": "lib==1", "BUILD": build_file(a=["@own//lib"])}
+    )
+    assert ws.run("test", "//:a", "--test_output=all").seen == ["//:a lib=1"]

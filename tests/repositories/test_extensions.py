@@ -51,8 +51,7 @@ def test_an_isolated_usage_runs_on_its_own(ws):
     text += 'own = use_extension("@kit//:ext.bzl", "ext", isolate = True)\nown.say(word = "alone")\n'
     write(ws, body, text + 'use_repo(own, mine = "hub")')
     assert deps(ws) == ["@@kit++ext+shared//:f"]
-    [alone] = deps(ws, "@mine//:f")
-    assert alone.endswith("+own+alone//:f")
+    assert deps(ws, "@mine//:f") == ["@@kit++_ext++alone//:f"]
 
 
 def test_a_sibling_outranks_the_roots_repository_of_that_name(ws):
@@ -65,6 +64,16 @@ def test_override_repo_counts_for_siblings_and_other_modules(ws):
     ws.write(module("kit", text=USE + 'use_repo(ext, theirs = "spoke")'))
     ws.write({"../kit/BUILD": 'alias(name = "f", actual = "@theirs//:f")'})
     assert deps(ws) == deps(ws, "@kit//:f") == ["@mine//:f"]
+
+
+def test_a_folder_that_replaces_one_of_its_repositories_sees_what_that_would(ws):
+    write(ws, 'fail("it ran")', others=("deep",)).write(module("deep"))
+    ws.write(module("kit", text='bazel_dep(name = "deep", repo_name = "kits_own")'))
+    ws.write({"../hub/BUILD": 'alias(name = "f", actual = "@kits_own//:f")'})
+    assert ws.run("query", "deps(@hub//:f)", "--override_repository=hub=../hub").out.split() == [
+        "@@deep+//:f",
+        "@hub//:f",
+    ]
 
 
 def test_inject_repo_adds_a_name(ws):

@@ -74,7 +74,8 @@ def test_starlark_sees_canonical_names(two):
     macro = """
         def show():
             here = Label("//p:x")
-            print("SEEN", here, here.repo_name, here.workspace_root, here.relative("@data//:y"), Label("@@//:z"))
+            other = here.relative("@data//:y")
+            print("SEEN", str(here), here.repo_name, here.workspace_root, other, str(Label("@@//:z")))
             print("SEEN", native.repo_name(), native.module_name(), native.module_version())
     """
     two.write({"../kit/p/m.bzl": macro, "../kit/p/BUILD": 'load(":m.bzl", "show")\nshow()'})
@@ -97,12 +98,14 @@ def test_the_paths_of_the_first_release_still_lead_to_a_module(two):
                     name = "g", srcs = ["@tk//:own", "@tk//p:made"], outs = ["both"],
                     cmd = "cat external/kit/own $(BINDIR)/external/kit/p/out > $@",
                 )
-                py_test(name = "t", srcs = ["t.py"], data = [":g", "@tk//:own"], deps = ["@rules_python//python/runfiles"])
+                DEPS = ["@rules_python//python/runfiles"]
+                py_test(name = "t", srcs = ["t.py"], data = [":g", "@tk//:own"], deps = DEPS)
             """,
             "a/t.py": """
                 from python.runfiles import runfiles
                 found = runfiles.Create().Rlocation("tk/own")
-                print("SEEN", found.split("/")[-2], open("../kit/own").read().strip(), "".join(open("a/both").read().split()))
+                both = "".join(open("a/both").read().split())
+                print("SEEN", found.split("/")[-2], *open("../kit/own").read().split(), both)
             """,
         }
     )
@@ -153,6 +156,17 @@ def test_flag_alias_names_a_setting_of_the_root_or_of_a_local_module(two):
     assert seen(two, "--mine") == ["on off"]
     assert seen(two, "--mine", "--nomine", "--theirs") == ["off on"]
     assert "there is no flag --other" in two.error("test", "//a:t", "--other", code=2)
+
+
+def test_override_repo_of_one_wheel_is_warned_of_and_that_of_a_hub_is_not(ws):
+    module = """
+        bazel_dep(name = "mine")
+        pip = use_extension("@rules_python//python/extensions:pip.bzl", "pip")
+        pip.parse(hub_name = "pypi", python_version = "3.11", requirements_lock = "//:lock.txt")
+        override_repo(pip, pypi_311_six = "mine", other_hub = "mine")
+    """
+    text = ws.write({"MODULE.bazel": module, "BUILD": ""}).run("build", "//:all").err
+    assert "override_repo of @pypi_311_six counts only" in text and "other_hub" not in text
 
 
 def test_an_override_of_a_bundled_rule_set_is_warned_of(ws):
