@@ -7,11 +7,9 @@ from minibuild.actions.depsets import EMPTY, union
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, RunEnvironmentInfo
-from minibuild.analysis.toolchains import ExecGroup, Toolchains
-from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
-from minibuild.loading.opaque import Opaque, require_known
+from minibuild.loading.opaque import require_known
 from minibuild.loading.rule_class import RuleClass
 from minibuild.starlark import Depset
 
@@ -24,22 +22,6 @@ def run_environment(context: RuleContext) -> Info:
     expander = Expander(context, location_means="rootpath")
     environment = {name: expander.expand(value, "env") for name, value in context.attr("env").items()}
     return RunEnvironmentInfo(environment=environment, inherited_environment=context.attr("env_inherit"))
-
-
-def check_execution_platform(context: RuleContext) -> None:
-    """Only this machine's system and processor are known. A target that asks for more than those gets to try."""
-    rule, by_group = context.rule, context.rule.values.get("exec_group_compatible_with")
-    for written in (rule.values.get("exec_compatible_with"), isinstance(by_group, dict) and by_group.get("test")):
-        if isinstance(written, Opaque) or not written:
-            continue
-        for constraint in types.LABEL_LIST.convert(written, rule.package.label):
-            try:
-                context.environment.shared(Toolchains).platform_for(ExecGroup(constraints=(constraint,)))
-            except BuildError as error:
-                if constraint.repo_name == "platforms":
-                    raise
-                problem = f"targets that need {constraint} run here all the same, although {error.message}"
-                context.environment.loader.messages.warn(None, "\n  ".join(filter(None, (problem, error.hint))))
 
 
 def _filegroup(context: RuleContext) -> AnalysedTarget:

@@ -11,7 +11,7 @@ from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.transitions import EXEC
-from minibuild.builtins.general import DATA, check_execution_platform
+from minibuild.builtins.general import DATA
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
@@ -20,7 +20,6 @@ from minibuild.starlark import Depset
 
 
 def _genrule(context: RuleContext) -> AnalysedTarget:
-    check_execution_platform(context)
     attribute = "cmd_bash" if context.attr("cmd_bash") else "cmd"
     if not context.attr(attribute):
         raise BuildError("it has no command", hint="set cmd or cmd_bash")

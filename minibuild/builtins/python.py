@@ -13,7 +13,7 @@ from minibuild.actions.installations import Requirement, Venv, WantedRuntime
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, PyInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
-from minibuild.builtins.general import DATA, ENVIRONMENT, check_execution_platform, run_environment
+from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
 from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of
 from minibuild.builtins.pip.rules import requested_version, version_transition
@@ -66,7 +66,6 @@ def _program(context: RuleContext) -> AnalysedTarget:
 def program(context: RuleContext, result: AnalysedTarget, start: Start) -> AnalysedTarget:
     """Makes a program of what `library` returned."""
     sources, main, module = result.files.to_list(), start.main, context.attr("main_module") or None
-    check_execution_platform(context)
     venv, options = venv_link(context.label), context.attr("interpreter_args")
     if toolchains := context.toolchain_targets():  # So that $(PYTHON3_ROOTPATH) leads somewhere.
         result.runfiles = result.runfiles.merge_all([toolchain.runfiles for toolchain in toolchains])

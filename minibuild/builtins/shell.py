@@ -8,7 +8,7 @@ from minibuild.actions.artifacts import Copy, Executable, Text, merge_runfiles
 from minibuild.actions.depsets import union
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, RunEnvironmentInfo
-from minibuild.builtins.general import DATA, ENVIRONMENT, check_execution_platform, run_environment
+from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
 from minibuild.loading.attributes import Attribute
@@ -32,7 +32,6 @@ def _library(context: RuleContext) -> AnalysedTarget:
 
 
 def _program(context: RuleContext) -> AnalysedTarget:
-    check_execution_platform(context)
     sources = context.files("srcs")
     if len(sources) != 1 or sources[0].is_directory:
         raise BuildError("srcs must be exactly one file, the script", hint="move the others to data or deps")

@@ -284,20 +284,18 @@ def test_rules_find_python_and_bash_as_toolchains(ws):
     assert seen(result) == ["42"] and "WARNING" not in result.err
 
 
-def test_what_a_test_asks_of_the_machine_is_not_ignored(ws):
+def test_unmet_needs_come_with_what_to_do(ws):
     ws.write(
         {
             "BUILD": """
-                constraint_setting(name = "disk")
-                constraint_value(name = "ssd", constraint_setting = ":disk")
-                py_test(name = "t", srcs = ["t.py"], exec_compatible_with = [":ssd"], tags = ["requires-fakeroot"])
-                sh_test(name = "u", srcs = ["t.py"], exec_compatible_with = ["@platforms//os:windows"])
+                py_test(name = "t", srcs = ["t.py"], tags = ["requires-fakeroot"])
+                sh_test(name = "u", srcs = ["t.py"], target_compatible_with = ["@platforms//os:windows"])
                 java_test(name = "v")
             """,
             "t.py": "",
         }
     )
     result = ws.run("test", "//...")
-    assert "targets that need //:ssd run here all the same" in result.err and "requires-fakeroot" in result.err
-    assert "Skipped 1 test: no execution platform has the constraints @platforms//os:windows; if " in result.out
+    assert "//:t is tagged requires-fakeroot" in result.err
+    assert "which lacks @platforms//os:windows; if this machine has that, name a platform" in result.out
     assert 'java_test targets; leave it to Bazel: add tags = ["bazel-only"], and pass' in result.out

@@ -159,6 +159,9 @@ def toolchain_files(name: str, workspace: Workspace) -> dict[str, str] | None:
         if version := version_in(call, workspace, workspace.environ):
             rules = _VERSIONED_RULES.format(version=version)
             own = str(call.attrs.get("name") or "python_" + version.replace(".", "_"))
+            # Workspaces register these. They offer nothing, so that minibuild's interpreter is the toolchain.
+            if name in (f"{own}_toolchains", "python_interpreters" if call.kind.startswith("python_interp") else None):
+                return {"BUILD": ""}
             if re.fullmatch(rf"{re.escape(own)}(_host|_\w+-[\w-]+)?", name):
                 return {"BUILD": _TOOLCHAIN.format(version=version), "defs.bzl": rules}
             if name == call.attrs.get("group", "python_versions"):
