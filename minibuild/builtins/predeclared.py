@@ -18,7 +18,7 @@ from minibuild.builtins import (
     shell,
     toolchains,
 )
-from minibuild.builtins.python_info import PyExecutableInfo
+from minibuild.builtins.python_info import PyExecutableInfo, PyRuntimeInfo
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Builtins, Loader
 from minibuild.starlark import Namespace
@@ -30,12 +30,17 @@ def _bzl_globals(loader: Loader) -> dict[str, object]:
         "ProtoInfo": protos.ProtoInfo,
         "aspect": aspect_python.RULES,
         "PyExecutableInfo": PyExecutableInfo,
-        "PyRuntimeInfo": python_interpreter.PyRuntimeInfo,
+        "PyRuntimeInfo": PyRuntimeInfo,
         "declare": declare_builtin,
         "host_cpu": HOST_CPU,
         "host_os": HOST_OS,
     }
-    return {**rule_globals(loader), "ProtoInfo": protos.ProtoInfo, "minibuild": Namespace("minibuild", own)}
+    return {
+        **rule_globals(loader),
+        "PyRuntimeInfo": PyRuntimeInfo,
+        "ProtoInfo": protos.ProtoInfo,
+        "minibuild": Namespace("minibuild", own),
+    }
 
 
 BUILTINS = Builtins(

@@ -18,7 +18,14 @@ from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of
 from minibuild.builtins.pip.rules import requested_version, version_transition
 from minibuild.builtins.prebuilt.stand_ins import prebuilt_wheels
-from minibuild.builtins.python_info import PyExecutableInfo, executable_info, output_groups, py_info
+from minibuild.builtins.python_info import (
+    RUNTIME_OF_A_PROGRAM,
+    PyExecutableInfo,
+    PyRuntimeInfo,
+    executable_info,
+    output_groups,
+    py_info,
+)
 from minibuild.builtins.python_settings import creates_init_files, given_flags, warn_of_bytecode_only
 from minibuild.cache.digest import hash_value
 from minibuild.errors import BuildError
@@ -109,6 +116,7 @@ def program(context: RuleContext, result: AnalysedTarget, start: Start) -> Analy
     result.files = Depset((stub, *sources))
     result.program = Executable(stub, result.runfiles, venv=venv if has_main and not options else None)
     result.providers[RunEnvironmentInfo] = run_environment(context)
+    result.providers[PyRuntimeInfo] = RUNTIME_OF_A_PROGRAM
     result.providers[PyExecutableInfo] = executable_info(main, options, result.runfiles)
     return result
 

@@ -14,6 +14,18 @@ from minibuild.loading.opaque import Opaque
 from minibuild.starlark import Depset
 
 PyExecutableInfo = Provider("PyExecutableInfo", None)
+PyRuntimeInfo = Provider("PyRuntimeInfo", None)
+
+RUNTIME_OF_A_PROGRAM = PyRuntimeInfo(
+    python_version="PY3",
+    **{
+        name: Opaque(
+            f"PyRuntimeInfo.{name} of a program", advice='read ctx.toolchains["@rules_python//python:toolchain_type"]'
+        )
+        for name in ("files", "interpreter", "interpreter_path", "interpreter_version_info", "stub_shebang")
+    },
+)
+"""A program's interpreter is no file among its runfiles, so a rule that would pack or start it must be skipped."""
 
 _BLANK = PyInfo().values
 _ZIP_FILE = Opaque("python_zip_file", reason="minibuild does not pack Python programs into zip files")

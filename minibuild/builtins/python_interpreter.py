@@ -5,16 +5,15 @@ from __future__ import annotations
 from minibuild.actions.artifacts import Executable, Runfiles, Text
 from minibuild.actions.installations import Venv
 from minibuild.analysis.context import RuleContext
-from minibuild.analysis.providers import AnalysedTarget, Provider
+from minibuild.analysis.providers import AnalysedTarget
 from minibuild.builtins.pip.versions import ASSUMED_VERSION
 from minibuild.builtins.python import wanted_runtime
+from minibuild.builtins.python_info import PyRuntimeInfo
 from minibuild.loading.attributes import STRING, Attribute
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.rule_class import RuleClass
 from minibuild.python.stub import interpreter_script
 from minibuild.starlark import Depset, Struct
-
-PyRuntimeInfo = Provider("PyRuntimeInfo", None)
 
 _OF_BAZELS_LAUNCHER = ("bootstrap_template", "site_init_template", "stage2_bootstrap_template", "zip_main_template")
 

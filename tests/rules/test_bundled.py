@@ -71,3 +71,18 @@ sh_test(name = "fails", srcs = ["finds.sh"], deps = ["@bazel_tools//tools/bash/r
     )
     passed = dict.fromkeys(("//:builds", "//:finds", "//:folders", "//:wrapped"), "PASSED")
     assert ws.run("test", "//...", code=3).verdicts == {**passed, "//:fails": "FAILED"}
+
+
+def test_a_macro_as_a_module_extension(ws):
+    ws.write(
+        {
+            "MODULE.bazel": 'use_repo(use_extension("//:defs.bzl", "extension"), "made")',
+            "BUILD": "",
+            "defs.bzl": """
+                load("@bazel_skylib//lib:modules.bzl", "modules")
+                made = repository_rule(lambda ctx: ctx.file("BUILD", 'filegroup(name = "inside")'))
+                extension = modules.as_extension(lambda: made(name = "made"))
+            """,
+        }
+    )
+    assert ws.run("query", "@made//:all").out == "@made//:inside\n"
