@@ -149,7 +149,10 @@ def RunEnvironmentInfo(
 
 @_built_in
 def OutputGroupInfo(**groups: object) -> dict[str, object]:
-    return {name: checked_depset(files, File, f"the output group '{name}'") for name, files in groups.items()}
+    # A rule may hand on a group that cannot be built. Only whoever asks for that group is stopped.
+    unknown = {name: files for name, files in groups.items() if isinstance(files, Opaque) and name != "_validation"}
+    known = (name for name in groups if name not in unknown)
+    return {**{name: checked_depset(groups[name], File, f"the output group '{name}'") for name in known}, **unknown}
 
 
 @_built_in
