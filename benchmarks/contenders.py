@@ -20,6 +20,7 @@ CORES = 2
 # Some machines set variables that keep Python from caching bytecode, which would make every start look slow.
 ENVIRON = {name: value for name, value in os.environ.items() if not name.startswith("PYTHON")}
 ENVIRON["UV_PYTHON_DOWNLOADS"] = "never"
+ENVIRON["MINIBUILD_REGISTRY"] = ""
 
 
 class Measurement(NamedTuple):

@@ -18,6 +18,7 @@ import pytest
 from tests.forks import TIMEOUT, Forks
 
 os.environ["UV_PYTHON_DOWNLOADS"] = "never"  # For the tests that hand on their own environment.
+os.environ["MINIBUILD_REGISTRY"] = ""
 
 PROJECT = Path(__file__).resolve().parent.parent
 VERDICT = re.compile(
@@ -136,6 +137,7 @@ def empty_environment(tmp_path_factory):
 def common_env(tmp_path_factory, empty_environment):
     env = {
         "LANG": "C.UTF-8",
+        "MINIBUILD_REGISTRY": "",
         "MINIBUILD_TRACEBACK": "1",
         "PATH": os.environ["PATH"],
         "PYTHONPATH": str(PROJECT),

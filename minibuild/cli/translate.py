@@ -27,11 +27,19 @@ from minibuild.execution.settings import (
     SandboxSettings,
     TestSettings,
 )
-from minibuild.loading.overrides import Fetching, LoadingSettings, Prebuilt, Project, RepositoryOverride
+from minibuild.loading.overrides import (
+    Fetching,
+    LoadingSettings,
+    Prebuilt,
+    Project,
+    RegistrySettings,
+    RepositoryOverride,
+)
 from minibuild.loading.paths import named_paths
 from minibuild.loading.root import find_root, is_project
 from minibuild.text_files import read_text
 
+_CENTRAL_REGISTRY = "https://bcr.bazel.build"
 _REMOTE_JOBS = 50
 
 
@@ -100,6 +108,7 @@ def _loading(
         prebuilt.wheels,
         downloads=options.fetch and not options.repository_disable_download,
         fetching=_fetching(options, root),
+        registries=RegistrySettings(_registries(options, root), options.lockfile_mode != "off"),
         use_modules=options.foreign.get("enable_bzlmod", ("true",))[-1] != "false",
         ignore_dev_dependency=options.foreign.get("ignore_dev_dependency", ("false",))[-1] == "true",
         deleted_packages=tuple(name.strip("/") for names in options.deleted_packages for name in names),
@@ -231,6 +240,14 @@ def _environment(variables: Iterable[tuple[str, str | None]], environ: Mapping[s
 def _chosen(variables: Iterable[tuple[str, str | None]], environ: Mapping[str, str]) -> dict[str, str | None]:
     """The last mention of a name decides. `=NAME` is in no environment, and so comes to None."""
     return {name.removeprefix("="): environ.get(name) if value is None else value for name, value in variables}
+
+
+def _registries(options: Options, root: str) -> tuple[str, ...]:
+    try:
+        urls = options.registry or (values.registry(os.environ.get("MINIBUILD_REGISTRY", _CENTRAL_REGISTRY)),)
+    except ValueError as error:
+        raise UsageError(f"MINIBUILD_REGISTRY must be empty, or {error}") from None
+    return tuple(url.replace("%workspace%", root) for url in urls if url)
 
 
 def _fetching(options: Options, root: str) -> Fetching:

@@ -13,7 +13,7 @@ from minibuild.loading.attributes import Attribute, thawed
 from minibuild.loading.calls import Call, Declarations, Host
 from minibuild.loading.folders import has_files
 from minibuild.loading.labels import MAIN, Label
-from minibuild.loading.module_file import ModuleFile, ExtensionUsage
+from minibuild.loading.module_file import ExtensionUsage, ModuleFile
 from minibuild.loading.module_graph import Extension, ModuleGraph
 from minibuild.loading.opaque import Opaque
 from minibuild.loading.repo_names import RepoMapping

@@ -285,6 +285,12 @@ class Loader:
             if repository.provenance is Provenance.LOCAL:
                 raise
             return PartialModule({}, unsupported.message, str(label), unsupported.advice)
+        except BuildError as error:
+            # Bazel loads what a registry publishes, so the fault is likely ours. It should cost only the file's users.
+            if not self.workspace.is_from_registry(label.repo_name):
+                raise
+            self.messages.warn(error.location, f"{error.message}\n  what is loaded from {label} is opaque")
+            return PartialModule({}, f"minibuild cannot load {label}", str(label), how_to_supply(label.repo_name))
 
     def _run(
         self, repository: Repository, file: Label, dialect: Dialect, predeclared: Mapping[str, object], context: object

@@ -7,16 +7,29 @@ from __future__ import annotations
 
 from collections.abc import Callable, Collection, Iterator
 from dataclasses import dataclass, field
-from typing import NamedTuple, Protocol
+from functools import cached_property
+from typing import TYPE_CHECKING, NamedTuple, Protocol
 
 from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.calls import Call, Unreachable
+from minibuild.loading.calls import Call, Host, Unreachable
 from minibuild.loading.folders import LOCAL_KINDS
 from minibuild.loading.labels import MAIN, Label
-from minibuild.loading.module_file import BazelDep, ModuleFile, Replacement, RunFile, ExtensionUsage
+from minibuild.loading.module_file import (
+    BazelDep,
+    ExtensionUsage,
+    ModuleFile,
+    MultipleVersionOverride,
+    Replacement,
+    RunFile,
+)
+from minibuild.loading.overrides import RegistrySettings
+from minibuild.loading.registry.versions import allowed_version, normal_version
 from minibuild.loading.repo_names import RepoMapping, plain_name
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.supplied import Supplied, is_for_another_language
+
+if TYPE_CHECKING:
+    from minibuild.loading.registry.resolver import RegistryResolver
 
 
 class ModuleSource(NamedTuple):
@@ -56,10 +69,13 @@ class GraphOwner(Protocol):
     """What the graph needs of the workspace."""
 
     supplied: Supplied
+    registries: RegistrySettings
     warn: Callable[[Location | None, str], None]
 
     @property
     def bundled(self) -> Collection[str]: ...
+    @property
+    def host(self) -> Host: ...
     def make(self, name: str, call: Call) -> Repository | None: ...
 
 
@@ -72,10 +88,11 @@ class ModuleGraph:
         """For each canonical name that a `use_repo` has asked for, the extension that should declare it."""
         self.wanted: dict[str, BazelDep] = {}
         """For each module's canonical name, the first `bazel_dep` on it."""
+        self.published: dict[str, ModuleSource] = {}
+        """The modules from registries, which are read before they are downloaded."""
         self._run = run
         self._workspace = workspace
         self._modules: dict[str, ModuleFile | None] = {MAIN: root}
-        self._unfetched: dict[str, ModuleSource] = {}
         self._unreachable: set[str] = set()
         self._identities: dict[object, Extension] = {}
         self._by_plain_name: dict[str, str] = {}
@@ -83,15 +100,36 @@ class ModuleGraph:
             self._by_plain_name[name] = self._want(BazelDep(name, "", None, -1, call.location))
         self._take_in(root)
 
-    def _from_registry(self, dependency: BazelDep, name: str) -> ModuleSource | None:
-        """Finds a module that is neither bundled nor overridden. `name` is its canonical one. None means lacking."""
-        return None
+    def _from_registry(self, dependency: BazelDep) -> ModuleSource | None:
+        """Finds a module that is neither bundled nor overridden. None means lacking."""
+        found = None if is_for_another_language(dependency.name) else self._resolver.find(dependency)
+        return found and ModuleSource(*found)
+
+    @cached_property
+    def _resolver(self) -> RegistryResolver:
+        from minibuild.loading.registry.resolver import RegistryResolver
+
+        def is_overridden(module: str) -> bool:
+            return module in self.root.overrides or self._workspace.supplied.find(f"{module}+") is not None
+
+        def overriding(module: str) -> ModuleFile | None:
+            return None if module in self._workspace.bundled else self._reachable(f"{module}+")
+
+        workspace = self._workspace
+        settings, host = workspace.registries, workspace.host
+        return RegistryResolver(self.root, settings, host, self._run, is_overridden, overriding, workspace.warn)
 
     def _name_of(self, dependency: BazelDep) -> str:
         """The canonical name of the module that a `bazel_dep` leads to."""
-        if dependency.name == self.root.name:
+        name, override = dependency.name, self.root.version_overrides.get(dependency.name)
+        if name == self.root.name:
             return MAIN
-        return dependency.name if dependency.name in self._workspace.bundled else f"{dependency.name}+"
+        if name in self._workspace.bundled:
+            return name
+        if isinstance(override, MultipleVersionOverride):
+            asked = dependency.version and normal_version(dependency.version, dependency.location)
+            return f"{name}+{allowed_version(name, asked, override.versions, override.location)}"
+        return f"{name}+"
 
     def module(self, name: str) -> ModuleFile | None:
         """Takes a canonical name. Returns None for what is lacking, bundled, stood in for, or no module."""
@@ -102,12 +140,18 @@ class ModuleGraph:
     def repository(self, name: str) -> Repository | None:
         """Like `module`, but with the files."""
         module = self.module(name)
-        if module and (source := self._unfetched.get(name)):
-            repository = self._workspace.make(name, source.call())
-            if repository:
+        if module and (source := self.published.get(name)):
+            if repository := self._fetched_if_reachable(name, source):
                 repository.mapping, repository.module = module.repository.mapping, module.repository.module
             return repository
         return module.repository if module else None
+
+    def _fetched_if_reachable(self, name: str, source: ModuleSource) -> Repository | None:
+        try:
+            return None if name in self._unreachable else self._workspace.make(name, source.call())
+        except Unreachable as error:
+            self._note_unreachable(name, error, "it is lacking")
+            return None
 
     def modules(self, fetch: bool) -> list[ModuleFile]:
         """Returns them breadth first, as Bazel does. Without `fetch`, only those on this disk or read already."""
@@ -168,17 +212,22 @@ class ModuleGraph:
         try:
             return self.module(name)
         except Unreachable as error:
-            self._unreachable.add(name)
-            self.root.repository.sources.incomplete = True
-            self._workspace.warn(error.location, f"{error.message}\n  its tags and toolchains are left out")
+            self._note_unreachable(name, error, "its tags and toolchains are left out")
             return None
+
+    def _note_unreachable(self, name: str, error: Unreachable, consequence: str) -> None:
+        self._unreachable.add(name)
+        self.root.repository.sources.incomplete = True
+        self._workspace.warn(
+            error.location, "\n  ".join([error.message, *(error.hint or "").splitlines(), consequence])
+        )
 
     def _source(self, name: str) -> ModuleSource | None:
         if name in self._workspace.bundled:
             return None
         if call := self._override(name):
             return ModuleSource(lambda: call)
-        return None if self._workspace.supplied.find(name) else self._from_registry(self.wanted[name], name)
+        return None if self._workspace.supplied.find(name) else self._from_registry(self.wanted[name])
 
     def _read(self, name: str) -> ModuleFile | None:
         if (source := self._source(name)) is None:
@@ -189,7 +238,7 @@ class ModuleGraph:
         else:
             repository = Repository(name, f"/dev/null/{name}", self.root.repository.sources, {}, Provenance.FETCHED)
             repository.overlay = {"MODULE.bazel": source.module_file}
-            self._unfetched[name] = source
+            self.published[name] = source
         self._take_in(module := ModuleFile(repository, self._run))
         return module
 

@@ -90,6 +90,11 @@ class Fetching(NamedTuple):
     """Limits `force` to the rules that have `configure = True`."""
 
 
+class RegistrySettings(NamedTuple):
+    urls: tuple[str, ...] = ()
+    use_lock: bool = True
+
+
 class LoadingSettings(NamedTuple):
     root: str
     overrides: Mapping[str, RepositoryOverride] = {}
@@ -97,6 +102,7 @@ class LoadingSettings(NamedTuple):
     downloads: bool = True
     fetching: Fetching = Fetching()
     use_modules: bool = True
+    registries: RegistrySettings = RegistrySettings()
     ignore_dev_dependency: bool = False
     deleted_packages: tuple[str, ...] = ()
     allow_empty_globs: bool = True

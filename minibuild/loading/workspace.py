@@ -14,7 +14,7 @@ from typing import Any, Protocol, TypeVar, cast
 
 from minibuild import bundled
 from minibuild.errors import BuildError, Location, did_you_mean
-from minibuild.loading.calls import Call, Unreachable
+from minibuild.loading.calls import Call, Host, Unreachable
 from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.extensions import BzlEvaluator, Extensions
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
@@ -71,6 +71,7 @@ class Workspace:
         self.main = main
         self.main.deleted_packages = frozenset(settings.deleted_packages)
         self.supplied = Supplied(settings, main, self.repository)
+        self.registries = settings.registries
         self.warn = warn
         self._settings = settings
         self._evaluator = evaluator
@@ -95,6 +96,10 @@ class Workspace:
     @property
     def uses_modules(self) -> bool:
         return self._graph is not None
+
+    @property
+    def host(self) -> Host:
+        return self._folders.host
 
     @property
     def name(self) -> str:
@@ -179,6 +184,9 @@ class Workspace:
         module = self._listed_module(home or name)
         return home == MAIN or (module is not None and wanted in module.repository.mapping.values())
 
+    def is_from_registry(self, name: str) -> bool:
+        return self._graph is not None and name in self._graph.published
+
     def extension_of(self, name: str) -> Extension | None:
         """Returns the extension that some module's `use_repo` takes a repository from."""
         return self._graph.imported.get(name) if self._graph else None
@@ -236,7 +244,7 @@ class Workspace:
     @cached_property
     def _extensions(self) -> Extensions:
         assert self._graph
-        return Extensions(self._graph, self._evaluator, self.repository, lambda: self._folders.host)
+        return Extensions(self._graph, self._evaluator, self.repository, lambda: self.host)
 
     @cached_property
     def _legacy_file(self) -> str | None:

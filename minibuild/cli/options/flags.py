@@ -89,6 +89,10 @@ class Options:
     prebuilt = _general.many("NAME=REQUIREMENT", values.assignment, "Choose another wheel for an entry of [prebuilt].")
     override_repository = _general.many("NAME=PATH", values.assignment, "Take a repository from a folder.")
     override_module = _general.many("NAME=PATH", values.assignment, "Take a module from a folder.")
+    registry = _general.many(
+        "URL", values.registry, "Look for modules here, in order. The default is Bazel's central one."
+    )
+    lockfile_mode = _general.of("update|refresh|error|off", "`off` ignores the checksums in MODULE.bazel.lock.")
     repository_disable_download = _general.switch(False, "Download no archive and no Python, and clone nothing.")
     repo_env = _general.many("NAME[=VALUE]", values.variable, "Give repository rules and extensions a variable.")
     fetch = _general.switch(True, "Download what repositories need, and run the programs of their rules.")

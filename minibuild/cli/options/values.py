@@ -201,3 +201,10 @@ def absolute_path(text: str) -> str:
     if not os.path.isabs(text):
         raise ValueError("an absolute path")
     return text
+
+
+def registry(text: str) -> str:
+    """Empty means none."""
+    if text and not text.lower().startswith(("https://", "http://", "file:")):
+        raise ValueError("a URL that starts with https://, http:// or file://")
+    return text.rstrip("/")
