@@ -117,3 +117,17 @@ def test_it_does_not_run_for_a_target_that_needs_none_of_its_repositories(ws):
 )
 def test_mistakes(ws, body, text, message):
     assert message in write(ws, body, f'{USE}use_repo(ext, "hub")\n{text}').error("build", "@hub//:f")
+
+
+def test_a_change_to_another_modules_tags_is_noticed(ws):
+    write(ws, 'print("SEEN", *[t.word for m in ctx.modules for t in m.tags.say]); ' + HUB, deps=("kit", "a"))
+    for word in ("one", "two"):
+        ws.write(module("a", "kit", text=f'{USE}ext.say(word = "{word}")'))
+        assert ws.run("build", "@hub//:f").seen == [word]
+
+
+def test_a_module_that_cannot_be_downloaded_is_left_out_with_a_warning(ws):
+    far = 'bazel_dep(name = "far")\narchive_override(module_name = "far", urls = ["http://127.0.0.1:1/far.zip"])\n'
+    write(ws, HUB, far + USE + 'use_repo(ext, "hub")')
+    assert "WARNING" not in ws.run("build", "@kit//:f", "--repository_disable_download").err
+    assert "its tags and toolchains are left out" in ws.run("build", "@hub//:f", "--repository_disable_download").err
