@@ -33,7 +33,7 @@ def _made_elsewhere(**fields: object) -> object:
 ProtoInfo = Provider("ProtoInfo", None, _made_elsewhere)
 
 
-class _Library(Info):
+class _ProtoLibrary(Info):
     """The ProtoInfo of a proto_library, with what generating code for it takes."""
 
     __slots__ = ("context", "definitions", "deps", "placed")
@@ -44,7 +44,7 @@ class _Library(Info):
         context: RuleContext,
         placed: list[Placement],
         definitions: Depset[Placement],
-        deps: list[_Library],
+        deps: list[_ProtoLibrary],
     ) -> None:
         super().__init__(ProtoInfo, fields)
         self.context, self.deps = context, deps
@@ -71,7 +71,7 @@ class Protos:
         self._modules: dict[tuple[str, str], File] = {}
         """By repository and path."""
 
-    def of(self, library: _Library) -> Generated:
+    def of(self, library: _ProtoLibrary) -> Generated:
         label = library.context.label
         if label not in self._generated:
             deps = list(map(self.of, library.deps))
@@ -79,7 +79,7 @@ class Protos:
                 self._generated[label] = self._generate(library, deps)
         return self._generated[label]
 
-    def _generate(self, library: _Library, deps: list[Generated]) -> Generated:
+    def _generate(self, library: _ProtoLibrary, deps: list[Generated]) -> Generated:
         context, placed, environment = library.context.for_aspect(), library.placed, self._environment
         label = context.label
         package = f"{label.package}/" if label.package else ""
@@ -142,14 +142,14 @@ def _proto_library(context: RuleContext) -> AnalysedTarget:
         "transitive_proto_path": beneath(roots, "transitive_proto_path"),
         "transitive_sources": everything,
     }
-    info = _Library(fields, context, placed, definitions, deps)
+    info = _ProtoLibrary(fields, context, placed, definitions, deps)
     return AnalysedTarget(context.rule, Depset([descriptors]), Runfiles(Depset([descriptors])), None, {ProtoInfo: info})
 
 
-def _libraries(context: RuleContext, *attributes: str) -> list[_Library]:
+def _libraries(context: RuleContext, *attributes: str) -> list[_ProtoLibrary]:
     libraries = []
     for target in (target for name in attributes for target in context.targets(name)):
-        if not isinstance(info := target.providers.get(ProtoInfo), _Library):
+        if not isinstance(info := target.providers.get(ProtoInfo), _ProtoLibrary):
             problem = f"minibuild generates Python only for a proto_library, not a {target.target.kind}"
             raise Unsupported(problem, hint="list the .proto files in a proto_library").reached_from(target.label)
         libraries.append(info)
