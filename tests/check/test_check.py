@@ -168,7 +168,8 @@ def test_generated_unreadable_and_unbuildable_sources(ws):
             "broken/BUILD": 'py_library(name = "broken", deps = ["//lib:missing"])',
         }
     )
-    assert not findings(ws.run("check", "--strict_deps", "//app:elsewhere", "//app:odd", code=1))
+    result = ws.run("check", "--strict_deps", "//app:elsewhere", "//app:odd", code=1)
+    assert [place for place, _ in findings(result)] == ["app/BUILD:2"]
     result = ws.run("check", "--strict_deps", "--keep_going", "//...", code=1)
     places = [place for place, _ in findings(result) if ".py" in place]
     assert places == ["app/bytes.py:3", "app/latin.py:3", "app/syntax.py:2", "minibuild-bin/lib/made.py:1"]

@@ -190,6 +190,9 @@ def test_what_has_no_effect_gets_a_warning(ws):
     assert "WARNING" not in ws.run("test", "//:t", f"{FLAG}py_freethreaded=no").err
     text = ws.run("test", "//...", f"{FLAG}precompile=enabled", f"{FLAG}py_freethreaded=yes").err
     assert all(part in text for part in ('"omit_source" has no effect', "python3.13t", "//:g is stamped"))
+    extension = 'use_extension("@rules_python//python/extensions:python.bzl", "python")'
+    ws.write({"MODULE.bazel": f'{MODULE}{extension}.single_version_override(python_version = "3.9.1", urls = ["x"])'})
+    assert "python.single_version_override describes is not used" in ws.run("test", "//:t").err
 
 
 def test_eggs_generated_sources_and_dictionaries_as_lists(ws):

@@ -14,6 +14,7 @@ from minibuild.loading.loader import Loader
 from minibuild.loading.targets import Rule
 
 _PYTHON_TYPE = re.compile(r".*//(tools/)?python:toolchain_type")
+_OVERRIDES = ("python.override", "python.single_version_override", "python.single_version_platform_override")
 _ADVICE = "is not used. Choose its interpreter with --python, or with `python` in minibuild.toml"
 
 
@@ -25,6 +26,9 @@ def warn_of_own_toolchains(environment: AnalysisEnvironment) -> None:
     for call in loader.shared(_registrations):
         if call.kind == "register_toolchains":
             patterns.append(str(call.attrs["pattern"]))
+        elif call.kind in _OVERRIDES:
+            if any(map(call.attrs.get, ("patches", "urls", "minor_mapping"))):
+                loader.messages.warn(call.location, f"the Python that {call.kind} describes {_ADVICE}")
         else:
             loader.messages.warn(call.location, f"the Python toolchain @{call.attrs['name']} {_ADVICE}")
     for pattern in patterns:
@@ -35,7 +39,7 @@ def warn_of_own_toolchains(environment: AnalysisEnvironment) -> None:
 
 
 def _registrations(loader: Loader) -> list[Call]:
-    calls = loader.workspace.calls("register_toolchains", "local_runtime_repo")
+    calls = loader.workspace.calls("register_toolchains", "local_runtime_repo", *_OVERRIDES)
     return [call for call in calls if call.repository is loader.workspace.main]
 
 
