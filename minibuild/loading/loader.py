@@ -305,7 +305,10 @@ class Loader:
 
         self.digests[file] = hash_bytes(source := repository.read(file.path))
         program = self._compiled(source, repository.shown(file.path), dialect)
-        return starlark.execute(program, predeclared, self.thread(context), load, _export)
+        thread = self.thread(context)
+        if dialect is Dialect.WORKSPACE and repository.provenance is Provenance.FETCHED:
+            thread.on_print = lambda location, text: None  # As in Bazel, since the user cannot act on it.
+        return starlark.execute(program, predeclared, thread, load, _export)
 
     def _compiled(self, source: bytes, filename: str, dialect: Dialect) -> CompiledFile:
         key = hash_bytes(ascii((starlark.PROGRAM_FORMAT, dialect.name, filename)).encode() + source)

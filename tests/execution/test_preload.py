@@ -100,6 +100,11 @@ def test_a_test_that_declines_is_remembered_and_the_others_are_still_served(ws, 
     assert run(ws, "--jobs=1") == (seen, [])
 
 
+def test_a_decline_is_told_only_on_request(ws, large):
+    ws.write({"t.py": '"""\nimport heavy\n"""'})
+    assert "preloading" not in ws.run("test", "//...").text
+
+
 def test_pytest_and_its_plugins_are_loaded_once_with_asserts_rewritten(ws, large, install):
     install(
         "import pytest\n@pytest.fixture\ndef check():\n    def check(x):\n        assert x == 2\n    return check",

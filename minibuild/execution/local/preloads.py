@@ -212,7 +212,8 @@ class Preloads:
         self._declined.update({(test.venv, _family(unit)) for unit in units})
         if named := sorted(test.named.intersection(units)):
             self._warn(f"not preloading {', '.join(named)}{scope}: {reason}")
-        self._work.emit(Explained(f"{test.label} runs without preloading {', '.join(sorted(units))}", [reason]))
+        if self._work.settings.explain:
+            self._work.emit(Explained(f"{test.label} runs without preloading {', '.join(sorted(units))}", [reason]))
 
     def _remember(self, test: _QueuedTest, label: str, units: Iterable[str]) -> None:
         unfit = self._unfit[test.venv]

@@ -122,7 +122,7 @@ class PostProcessing(NamedTuple):
     commands: tuple[str, ...] = ()
 
 
-class Additions(NamedTuple):
+class RemoteEdits(NamedTuple):
     """Files and patches from elsewhere, as a registry has them. They come before a workspace's own patches."""
 
     files: tuple[tuple[str, Download | bytes], ...] = ()
@@ -137,18 +137,18 @@ class Recipe(NamedTuple):
     credentials: Credentials = Credentials()
     local_content: Digest | None = None
     """The digest of a `file:` URL without a checksum. The user may edit that file, which must change the key."""
-    additions: Additions = Additions()
+    additions: RemoteEdits = RemoteEdits()
 
     @property
     def key(self) -> Digest:
-        additions = () if self.additions == Additions() else (self.additions,)  # The keys of 0.1.0 had none.
+        additions = () if self.additions == RemoteEdits() else (self.additions,)  # The keys of 0.1.0 had none.
         return hash_value((_FORMAT, self.source, self.edits, self.local_content, *additions))
 
 
 def read_recipe(call: Call, host: Host) -> Recipe:
     attrs = _converted(call)
     edits = _edits(attrs, host) if "patches" in attrs else PostProcessing()
-    additions = _additions(attrs, host) if "patches" in attrs else Additions()
+    additions = _additions(attrs, host) if "patches" in attrs else RemoteEdits()
     if "remote" in attrs:
         return Recipe(_checkout(attrs), edits, additions=additions)
     urls = [attrs["url"], *attrs["urls"]] if attrs["url"] else attrs["urls"]
@@ -199,7 +199,7 @@ def _read(label: Label, host: Host) -> bytes:
         raise BuildError(f"{label}: {error.message}") from None
 
 
-def _additions(attrs: dict[str, Any], host: Host) -> Additions:
+def _additions(attrs: dict[str, Any], host: Host) -> RemoteEdits:
     def download(urls: Sequence[str], integrity: str) -> Download:
         found = checked_download(urls, "", integrity)
         if not found.checksum and any(map(is_local, urls)):  # The user may edit that file, which must change the key.
@@ -212,7 +212,7 @@ def _additions(attrs: dict[str, Any], host: Host) -> Additions:
         **{path: download(urls, integrity.get(path, "")) for path, urls in attrs["remote_file_urls"].items()},
         **{path: _read(label, host) for path, label in attrs["files"].items()},
     }
-    return Additions(
+    return RemoteEdits(
         tuple(files.items()),
         tuple(download([url], integrity) for url, integrity in attrs["remote_patches"].items()),
         attrs["remote_patch_strip"] if attrs["remote_patches"] else 0,

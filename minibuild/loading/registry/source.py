@@ -22,7 +22,7 @@ _KINDS = {
 }
 
 
-class ModuleSource(NamedTuple):
+class RuleCall(NamedTuple):
     kind: str
     attrs: dict[str, object]
 
@@ -51,14 +51,14 @@ class _JsonFile:
         return value
 
 
-def read_source(index: RegistryIndex, module_file: RegistryFile) -> ModuleSource:
+def read_source(index: RegistryIndex, module_file: RegistryFile) -> RuleCall:
     registry, folder = module_file.registry, module_file.url.rpartition("/")[0]
     if not (found := index.find([registry], f"{folder.removeprefix(registry + '/')}/source.json")):
         raise BuildError(f"the registry has no {shown_url(folder)}/source.json")
     source, settings = _JsonFile(found), _JsonFile(index.find([registry], "bazel_registry.json"))
     kind = source.get("type", "archive")
     if kind == "local_path":
-        return ModuleSource("local_repository", {"path": _folder(source, settings, registry)})
+        return RuleCall("local_repository", {"path": _folder(source, settings, registry)})
     overlay: Mapping[str, str] = source.get("overlay", {})
     patches: Mapping[str, str] = source.get("patches", {})
     attrs: dict[str, object] = {
@@ -73,14 +73,14 @@ def read_source(index: RegistryIndex, module_file: RegistryFile) -> ModuleSource
     if kind == "git_repository":
         attrs |= {name: source.get(name, "") for name in ("commit", "tag")}
         attrs |= {"remote": source.required("remote"), "init_submodules": source.get("init_submodules", False)}
-        return ModuleSource(kind, attrs)
+        return RuleCall(kind, attrs)
     if kind != "archive":
         hint = did_you_mean(kind, ["archive", "git_repository", "local_path"])
         raise BuildError(f"there is no type of source '{kind}'", source.location, hint)
     url = source.required("url")
     mirrored = [f"{mirror.rstrip('/')}/{url.partition('://')[2]}" for mirror in settings.get("mirrors", list[str]())]
     attrs |= {"urls": [*mirrored, url, *source.get("mirror_urls", list[str]())], "type": source.get("archive_type", "")}
-    return ModuleSource("http_archive", attrs | {"integrity": source.required("integrity")})
+    return RuleCall("http_archive", attrs | {"integrity": source.required("integrity")})
 
 
 def _folder(source: _JsonFile, settings: _JsonFile, registry: str) -> str:
