@@ -198,6 +198,18 @@ class Inputs(NamedTuple):
             yield from (runfiles.files, runfiles.symlinks, runfiles.root_symlinks)
 
 
+class HostTools(NamedTuple):
+    """Programs of this machine that a command starts, such as a compiler."""
+
+    identity: str
+    path: tuple[str, ...]
+    """The folders that they lie in."""
+    folders: tuple[str, ...]
+    """What a sandbox must show for them, besides the system."""
+    search_paths: tuple[tuple[str, ...], ...]
+    """Each list of the folders in which they look for a file, in order."""
+
+
 @dataclass(frozen=True, eq=False)
 class Spawn:
     """A command that makes files."""
@@ -211,6 +223,9 @@ class Spawn:
     outputs: tuple[File, ...]
     tags: tuple[str, ...]
     exec_properties: Mapping[str, str]
+    host_tools: HostTools | None = None
+    depfile: str | None = None
+    """Where it lists all that it has read, in Make's syntax. Only those files then count in its key."""
 
 
 Origin = Source | Text | Symlink | EmptyFolder | Copy | Spawn | Installation

@@ -1,0 +1,1 @@
+"""C and C++, built by the machine's own compiler."""
