@@ -9,7 +9,7 @@ from pathlib import Path
 
 import pytest
 
-from minibuild.actions.artifacts import Inputs, Runfiles
+from minibuild.actions.artifacts import HostTools, Inputs, Runfiles
 from minibuild.actions.depsets import EMPTY
 from minibuild.execution.commands import Command
 from minibuild.execution.inputs.action_keys import KeyBuilder
@@ -54,6 +54,7 @@ def test_no_two_classes_have_one_name(modules):
 KEYED = {
     "inputs": Inputs(EMPTY, (("other", Runfiles()),)),
     "argv": ("other",),
+    "host_tools": HostTools("other", (), (), ()),
     "env": {"OTHER": ""},
     "requirements": requirements_of(["no-sandbox"]),
     "cwd": "other",

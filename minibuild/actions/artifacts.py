@@ -227,6 +227,10 @@ class Spawn:
     depfile: str | None = None
     """Where it lists all that it has read, in Make's syntax. Only those files then count in its key."""
 
+    @property
+    def title(self) -> str:
+        return f"{self.mnemonic} {self.owner}" + ("" if self.mnemonic == "Genrule" else f" {self.outputs[0].basename}")
+
 
 Origin = Source | Text | Symlink | EmptyFolder | Copy | Spawn | Installation
 

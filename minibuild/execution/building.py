@@ -2,7 +2,6 @@
 
 from __future__ import annotations
 
-import math
 import os
 from collections.abc import Mapping
 
@@ -11,9 +10,9 @@ from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.store import Store
 from minibuild.errors import BuildError
+from minibuild.execution.build_results import BuildResults
 from minibuild.execution.commands import AS_LINK, HOME, PYTHON_BIN, SYSTEM_PATH, Command, Job, Outcome
 from minibuild.execution.events import ActionLog
-from minibuild.execution.inputs.action_keys import ActionKey
 from minibuild.execution.inputs.contents import Content, Folder
 from minibuild.execution.placement import place
 from minibuild.execution.requirements import UNCACHEABLE, requirements_of
@@ -24,33 +23,37 @@ from minibuild.execution.work import Work
 
 def start_spawn(work: Work, spawn: Spawn) -> None:
     work.when_built(
-        spawn.inputs, spawn.location, lambda: _describe(work, spawn), lambda: work.spawn_ended(spawn, False)
+        spawn.inputs, spawn.location, lambda: _describe(work, spawn), lambda: work.spawn_ended(spawn, False), user=spawn
     )
 
 
 def command_for(spawn: Spawn, settings: ExecutionSettings) -> Command:
-    env = {"PATH": f"{PYTHON_BIN}:{SYSTEM_PATH}", "HOME": HOME, **settings.action_env, **spawn.env}
+    tools = spawn.host_tools
+    path = ":".join([*(tools.path if tools else [PYTHON_BIN]), SYSTEM_PATH])
+    env = {"PATH": path, "HOME": HOME, **settings.action_env, **spawn.env}
     # The launcher makes the folder of each output, which with a closing slash is the output itself.
     outputs = tuple(file.path + "/" * file.is_directory + AS_LINK * file.is_symlink for file in spawn.outputs)
-    requirements = place(
-        requirements_of(spawn.tags), spawn.tags, False, spawn.exec_properties, settings.remote_execution
-    )
-    return Command(spawn.inputs, spawn.argv, env, requirements, outputs=outputs)
+    outputs += (spawn.depfile,) if spawn.depfile else ()
+    remote = None if tools else settings.remote_execution
+    requirements = place(requirements_of(spawn.tags), spawn.tags, False, spawn.exec_properties, remote)
+    return Command(spawn.inputs, spawn.argv, env, requirements, outputs=outputs, host_tools=tools)
 
 
 def _describe(work: Work, spawn: Spawn) -> None:
-    command = command_for(spawn, work.settings)
-    description = work.key_builder.command(command)
-    work.after_looking_up([description.key], command.requirements, lambda: _build(work, spawn, command, description))
+    results = BuildResults(work, spawn, command_for(spawn, work.settings))
+    results.after_looking_up(lambda: _build(work, spawn, results))
 
 
-def _build(work: Work, spawn: Spawn, command: Command, description: ActionKey) -> None:
-    key, cacheable = description.key, command.requirements.cacheable
+def _build(work: Work, spawn: Spawn, results: BuildResults) -> None:
+    command, description = results.command, results.description
+    cacheable = command.requirements.cacheable
     if not cacheable or work.is_volatile(spawn.inputs):
         work.volatile.add(spawn)
-    stored = work.recall(key) if cacheable else None
-    title = f"{spawn.mnemonic} {spawn.owner}" + ("" if spawn.mnemonic == "Genrule" else f" {spawn.outputs[0].basename}")
-    work.account_for(title, key, description, not stored, None if cacheable else UNCACHEABLE)
+    stored = results.recall() if cacheable else None
+    title = spawn.title
+    work.account_for(
+        title, description.key, description, not stored, None if cacheable else UNCACHEABLE, results.changes
+    )
     if stored:
         _accept(work, spawn, stored.files)
         return
@@ -71,13 +74,12 @@ def _build(work: Work, spawn: Spawn, command: Command, description: ActionKey) -
             give_up()
             return
         if cacheable and outcome.inputs_unchanged:
-            work.remember(key, command.requirements, made)
+            results.remember(made)
+        work.history.record(title, outcome.exit.seconds)
         _accept(work, spawn, made)
 
-    # Tests wait for build actions, so these go first.
-    work.submit(
-        Job(title, command, False, math.inf, finish, lambda outcome: not problem_with(outcome), give_up=give_up)
-    )
+    job = Job(title, command, False, 0, finish, lambda outcome: not problem_with(outcome), give_up=give_up)
+    work.submit_build(spawn, job)
 
 
 def _missing_output(spawn: Spawn, made: Mapping[str, Blob]) -> str | None:

@@ -6,7 +6,7 @@ from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from minibuild.actions.artifacts import Inputs
+from minibuild.actions.artifacts import HostTools, Inputs
 from minibuild.cache.digest import Blob, Digest
 from minibuild.execution.local.launch import Exit, Preload
 from minibuild.execution.requirements import ExecutionRequirements
@@ -50,6 +50,7 @@ class Command:
     on_terminal: bool = False
     observe: bool = False
     """Whether to find out which of its inputs it reads. It cannot tell."""
+    host_tools: HostTools | None = None
 
 
 class Outcome(NamedTuple):

@@ -14,6 +14,7 @@ from minibuild.execution.events import Emit, ExecutionEnded, ExecutionStarted, N
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.inputs.action_keys import KeyBuilder, KeyFields
 from minibuild.execution.inputs.contents import Contents
+from minibuild.execution.inputs.depfiles import SystemFiles
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.requirements import ExecutionRequirements
 from minibuild.execution.results import Execution, Summary, TestResult, Verdict
@@ -40,7 +41,8 @@ def execute(
     contents = Contents(plan.workspace_name, cache.store, sources, machine)
     outputs = Outputs(machine.workspace, cache, contents)
     key_builder = KeyBuilder(plan.workspace_name, contents.identity, partial(_surroundings, machine, settings))
-    work = Work(settings, cache, contents, key_builder, outputs, history, machine.installer, emit, start_spawn)
+    system = SystemFiles(sources, cache.folder)
+    work = Work(settings, cache, contents, key_builder, outputs, history, system, machine.installer, emit, start_spawn)
     built = _Built({}, {}, {})
     interrupted = False
     for goal in plan.goals:

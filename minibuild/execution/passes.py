@@ -1,27 +1,17 @@
-"""Finds and stores the passes of one shard of a test: under all of its inputs, and under those that it read.
-
-As with ninja's depfiles, a first key covers the command and all that is not observed. It names a record of what earlier
-runs read. One such list of paths, with what they hold today, gives the key of a result.
-"""
+"""Finds and stores the passes of one shard of a test: under all of its inputs, and under those that it read."""
 
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping
-from functools import cached_property
+from functools import cached_property, partial
 
 from minibuild.cache.digest import Blob, Digest, hash_value
 from minibuild.cache.results import Result
 from minibuild.execution import test_command
 from minibuild.execution.commands import Command
-from minibuild.execution.inputs.tree_states import TreeStates
+from minibuild.execution.inputs import read_records
+from minibuild.execution.inputs.read_records import ReadRecord
 from minibuild.execution.work import Work
-
-_FORMAT = 1
-_MOST_LISTS = 8
-"""Each branch may have a list of its own."""
-
-Seen = dict[str, str]
-"""The paths that one run read, with their states then."""
 
 
 class Passes:
@@ -35,10 +25,10 @@ class Passes:
     def first_keys(self) -> list[Digest]:
         """What to ask a remote cache for, before `keys_by_reads`."""
         is_known = not self.command.observe or self._work.recall(self.whole_key)
-        return [self.whole_key] if is_known else [self.whole_key, self._record_key]
+        return [self.whole_key] if is_known else [self.whole_key, self._record.key]
 
     def keys_by_reads(self) -> Iterator[Digest]:
-        return (self._key_of(self._states.of(paths)) for paths in self._lists())
+        return self._record.result_keys() if self.command.observe else iter(())
 
     def all_keys(self) -> Iterator[Digest]:
         """Yields each key under which a pass would speak for today's inputs."""
@@ -57,26 +47,16 @@ class Passes:
         self.key = self.whole_key
         work.remember(self.key, requirements, files, **details)
         if reads is not None:
-            seen = self._states.of(reads)
-            work.remember(self._key_of(seen), requirements, files, **details)
-            others = [each for each in self._lists() if each.keys() != seen.keys()]
-            work.remember(self._record_key, requirements, {}, reads=[seen, *others][:_MOST_LISTS])
+            key, lists = self._record.extended(reads)
+            work.remember(key, requirements, files, **details)
+            work.remember(self._record.key, requirements, {}, reads=lists)
 
     def changes(self) -> list[str]:
         """Says which of the files that the last pass read are different now."""
-        return next((self._states.differences(seen) for seen in self._lists()), [])
-
-    def _lists(self) -> list[Seen]:
-        record = self._work.recall(self._record_key) if self.command.observe else None
-        return record.details["reads"] if record else []
-
-    def _key_of(self, seen: Seen) -> Digest:
-        return hash_value((self._record_key, sorted(seen.items())))
+        return self._record.changes() if self.command.observe else []
 
     @cached_property
-    def _record_key(self) -> Digest:
-        return hash_value(("reads", _FORMAT, sorted(self.description.facts.items()), self._states.installations))
-
-    @property
-    def _states(self) -> TreeStates:
-        return self._work.states_of(self.command.inputs)
+    def _record(self) -> ReadRecord:
+        states = partial(self._work.states_of, self.command.inputs)
+        key = hash_value(("reads", read_records.FORMAT, sorted(self.description.facts.items()), states().installations))
+        return ReadRecord(key, states, self._work.recall)

@@ -69,7 +69,9 @@ class TestRun:
         self._failed_in_shards = False
         self._published: list[str] = []
         self.result: TestResult | None = None
-        work.when_built(self._inputs, test.location, self._start, partial(self._end, Verdict.FAILED_TO_BUILD))
+        give_up = partial(self._end, Verdict.FAILED_TO_BUILD)
+        seconds = work.history.seconds(self._history_name(Part(0, self._shards))) or 0
+        work.when_built(self._inputs, test.location, self._start, give_up, user=seconds)
 
     @property
     def products(self) -> list[str] | None:

@@ -8,7 +8,7 @@ from __future__ import annotations
 
 from collections import deque
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from functools import partial
 
 from minibuild.actions.artifacts import Inputs, Spawn
@@ -19,10 +19,12 @@ from minibuild.cache.layout import Cache
 from minibuild.cache.results import Result
 from minibuild.errors import BuildError, Location
 from minibuild.execution.commands import Job, Lookup
+from minibuild.execution.critical_path import CriticalPath
 from minibuild.execution.events import Emit, Explained, Notice, Severity
 from minibuild.execution.host.package_installer import PackageInstaller
 from minibuild.execution.inputs.action_keys import ActionKey, KeyBuilder
 from minibuild.execution.inputs.contents import Contents
+from minibuild.execution.inputs.depfiles import SystemFiles
 from minibuild.execution.inputs.explain_log import ExplainLog
 from minibuild.execution.inputs.tree_states import TreeStates
 from minibuild.execution.outputs import Outputs
@@ -49,6 +51,7 @@ class Work:
         key_builder: KeyBuilder,
         outputs: Outputs,
         history: History,
+        system_files: SystemFiles,
         installer: PackageInstaller,
         emit: Emit,
         start_spawn: Callable[[Work, Spawn], None],
@@ -60,6 +63,7 @@ class Work:
         self.explain_log = ExplainLog(cache.memos, cache.workspace_key("last runs"), key_builder.nodes)
         self.outputs = outputs
         self.history = history
+        self.system_files = system_files
         self.emit = emit
         self.stopped = False
         """Set when a failure should end the command, running jobs included."""
@@ -73,6 +77,8 @@ class Work:
         self._supplier = installer
         self._start_spawn = start_spawn
         self._jobs: list[Job | Lookup] = []
+        self._builds: list[tuple[Spawn, Job]] = []
+        self._critical_path = CriticalPath(history)
         self._ready: deque[Callable[[], None]] = deque()
         """Steps go through this queue, so that a long chain of actions needs no deep stack."""
         self._waiters: dict[Spawn, list[_Waiter]] = {}
@@ -89,8 +95,12 @@ class Work:
         proceed: Callable[[], None],
         give_up: Callable[[], None],
         install: bool = True,
+        user: Spawn | float = 0,
     ) -> None:
-        """Calls `proceed` once the inputs exist, or `give_up` if they cannot be made or `proceed` raises an error."""
+        """Calls `proceed` once the inputs exist, or `give_up` if they cannot be made or `proceed` raises an error.
+
+        `user` is the action that waits, or the seconds of a test.
+        """
         prerequisites = self.contents.prerequisites(inputs)
         if any(self._succeeded.get(spawn) is False for spawn in prerequisites):
             self._ready.append(give_up)
@@ -103,6 +113,7 @@ class Work:
                 self._waiters[spawn] = []
                 self._ready.append(partial(self._start_spawn, self, spawn))
             self._waiters[spawn].append(waiter)
+            self._critical_path.add_user(spawn, user)
         if packages:
             self._awaiting_packages.append(waiter)
         else:
@@ -124,6 +135,10 @@ class Work:
     def submit(self, job: Job) -> None:
         self._jobs.append(job)
 
+    def submit_build(self, spawn: Spawn, job: Job) -> None:
+        """Its `expected_seconds` become those of the longest chain that it starts, once all that waits is known."""
+        self._builds.append((spawn, job))
+
     def take_jobs(self) -> list[Job | Lookup]:
         """Does all that can be done without running a process, and returns the jobs that this brought up."""
         while (self._ready or self._awaiting_packages) and not self.stopped:
@@ -131,7 +146,8 @@ class Work:
                 self._ready.popleft()()
             else:
                 self._install()
-        jobs, self._jobs = self._jobs, []
+        builds = (replace(job, expected_seconds=self._critical_path.seconds_from(spawn)) for spawn, job in self._builds)
+        jobs, self._jobs, self._builds = [*self._jobs, *builds], [], []
         return [] if self.stopped else jobs
 
     def fail(self, error: BuildError) -> None:

@@ -72,6 +72,7 @@ class KeyBuilder:
             "the timeout": command.timeout,
             "forking or preloading": (command.venv is not None, command.preload),
             **{f"the variable {name}": value for name, value in command.env.items()},
+            **({"the compiler": command.host_tools.identity} if command.host_tools else {}),
             **self._surroundings(command.requirements),
             **layout,
             **judged_by,

@@ -78,6 +78,7 @@ class LocalRunner:
             PYTHON_BIN: os.path.dirname(machine.runtime.python),
         }
         installed = machine.folders(self._contents.installations(command.inputs))
+        installed += command.host_tools.folders if command.host_tools else ()
         env = {**command.env, **lease.variables} if lease else command.env
         if compiled:
             env = {**env, bytecode.UNCOMPILED_LIST_VARIABLE: f"{OUT}/{bytecode.UNCOMPILED_LIST}"}

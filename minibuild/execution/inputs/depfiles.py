@@ -1,0 +1,96 @@
+"""What a compiler or a linker says that it has read, and the states of those files: in its tree, or on this machine."""
+
+from __future__ import annotations
+
+import os
+import re
+import time
+from collections.abc import Iterable, Iterator, Mapping
+from functools import cache
+
+from minibuild.actions.artifacts import HostTools
+from minibuild.cache.digest import Blob, Digest, hash_value
+from minibuild.errors import BuildError
+from minibuild.execution.inputs.contents import Layout, spelled
+from minibuild.loading.dependencies import EVERYTHING
+from minibuild.loading.sources import Sources
+
+_ALL_INPUTS = "its inputs"
+"""Stands for a path that cannot be traced, such as one that leads through a link."""
+_INCLUDABLE = re.compile(r"\.(h|hh|hpp|hxx|h\+\+|ipp|inc|inl|def|tcc|tpp|c|cc|cpp|cxx)$", re.IGNORECASE)
+"""Any other input always counts, since no depfile lists a file of arguments, or what `.incbin` takes in."""
+_WORD = re.compile(r"(?:\\[ #]|[^\s])+")
+
+
+def prerequisites(depfile: bytes) -> list[str]:
+    """Returns those of the first rule. Linkers add an empty rule for each, and some escape no space."""
+    rule = os.fsdecode(depfile).replace("\\\n", " ").partition("\n")[0].partition(": ")[2]
+    return [re.sub(r"\\([ #])|\$(\$)", r"\1\2", word) for word in _WORD.findall(rule)]
+
+
+class SystemFiles:
+    """The headers and libraries of this machine. The build state is told of each, so that it notices an upgrade."""
+
+    def __init__(self, sources: Sources, cache_folder: str) -> None:
+        self.state = cache(self._state)
+        self._sources = sources
+        self._cache_folder = cache_folder
+        self._started = time.time_ns()
+
+    def has(self, path: str) -> bool:
+        return os.path.isabs(path) and not path.startswith(f"{self._cache_folder}/") and os.path.isfile(path)
+
+    def are_settled(self, paths: Iterable[str]) -> bool:
+        """False if one has changed during this command, so that its digest may not be of what was read."""
+        try:
+            return all(os.stat(path).st_ctime_ns < self._started for path in paths if os.path.isabs(path))
+        except OSError:
+            return False
+
+    def _state(self, path: str, tools: HostTools) -> str:
+        """A file of the same name in a folder that is searched earlier would take its place."""
+        with self._sources.dependencies.scope(EVERYTHING):
+            try:
+                rivals = [each for each in _earlier_places(path, tools) if self._sources.is_file(each)]
+                digest = self._sources.blob(path).digest if self._sources.is_file(path) else ""
+            except (OSError, BuildError):
+                return ""
+        return hash_value((digest, rivals)) if rivals else digest
+
+
+def _earlier_places(path: str, tools: HostTools) -> Iterator[str]:
+    for folders in tools.search_paths:
+        for place, folder in enumerate(folders):
+            if path.startswith(f"{folder}/"):
+                yield from (earlier + path[len(folder) :] for earlier in folders[:place])
+
+
+class DepfileStates:
+    def __init__(self, layout: Layout, whole_key: Digest, tools: HostTools, system: SystemFiles) -> None:
+        self._layout = layout
+        self._whole_key = whole_key
+        self._tools = tools
+        self._system = system
+
+    def traced(self, depfile: bytes) -> set[str]:
+        """Returns the paths that a result rests on. An assembler writes no depfile."""
+        found = {path for path in self._layout if not _INCLUDABLE.search(path)}
+        for word in prerequisites(depfile) or [_ALL_INPUTS]:
+            path = os.path.normpath(word)
+            if ".." in word and os.path.isabs(word):  # It may climb out of a linked folder, as /lib is.
+                path = os.path.join(os.path.realpath(os.path.dirname(word)), os.path.basename(word))
+            found.add(path if isinstance(self._layout.get(path), Blob) or self._system.has(path) else _ALL_INPUTS)
+        return found
+
+    def of(self, paths: Iterable[str]) -> dict[str, str]:
+        return {path: self._state(path) for path in paths}
+
+    def differences(self, earlier: Mapping[str, str]) -> list[str]:
+        changed = (path for path, old in sorted(earlier.items()) if self._state(path) != old)
+        return [f"{path} changed" for path in changed if path != _ALL_INPUTS]
+
+    def _state(self, path: str) -> str:
+        if path.startswith("/"):
+            return self._system.state(path, self._tools)
+        entry = self._layout.get(path, self._whole_key)
+        return spelled(entry) if isinstance(entry, Blob) else entry
