@@ -77,7 +77,7 @@ def read_case_report(report: str, xml: str) -> CaseReport:
     if (file := _open(report)) is not None:
         with file:
             found.read(file)
-    cases, xml_problem = found.cases, None
+    cases, xml_problem, matched = found.cases, None, found.matched if found.framework else None
     # absltest's XML repeats what the harness saw of it.
     if found.framework != "absltest" and (file := _open(xml)) is not None:
         with file:
@@ -93,13 +93,15 @@ def read_case_report(report: str, xml: str) -> CaseReport:
                         if case.status == "failed":
                             cases.add(case)
                 xml_problem = own.problem
+                if own.is_of_googletest and not found.framework:
+                    matched = own.cases.total
     problem = found.problem() or xml_problem
     if cases.failed and not found.unfinished:
         problem = f"{cases.failed} of {cases.total} cases failed" if cases.total > 1 else "its only case failed"
     return CaseReport(
         cases=tuple(cases.kept),
         framework=found.framework,
-        matched=found.matched if found.framework else None,
+        matched=matched,
         auto_started=found.auto_started,
         missing_modules=tuple(found.missing_modules),
         problem=problem,
@@ -246,6 +248,8 @@ class _OwnXml:
     def __init__(self) -> None:
         self.cases = _Cases()
         self.problem: str | None = None
+        self.is_of_googletest = False
+        """That framework applies the filter itself, and lists only the cases that match."""
         self.tracebacks: dict[str, list[str]] = {}
         self._case: Case | None = None
         self._in_failure = False
@@ -284,6 +288,7 @@ class _OwnXml:
                 line=_line(attributes.get("line", "")),
             )
         elif tag in ("testsuite", "testsuites"):
+            self.is_of_googletest |= tag == "testsuites" and attributes.get("name") == "AllTests"
             if any(_non_negative(attributes.get(count, "")) for count in ("failures", "errors")):
                 self.problem = "its XML reports failures"
         elif tag in ("failure", "error"):

@@ -54,12 +54,12 @@ def _look_up(environment: AnalysisEnvironment) -> HostCompiler | str:
     loader = environment.loader
     with loader.dependencies.scope(EVERYTHING):
         try:
-            return _Search(loader.workspace.environ, loader.workspace.sources, loader.memos).run()
+            return _CompilerSearch(loader.workspace.environ, loader.workspace.sources, loader.memos).run()
         except CannotCompile as error:
             return f"there is no C compiler: {error}"
 
 
-class _Search:
+class _CompilerSearch:
     def __init__(self, environ: Mapping[str, str], sources: Sources, memos: Records) -> None:
         self._environ = environ
         self._sources = sources
