@@ -160,6 +160,8 @@ class Analyser:
         return (yield Node(label, other, settled))
 
     def _work_on_rule(self, rule: Rule, environment: AnalysisEnvironment) -> _Work:
+        if rule.rule_class.precondition:
+            rule.rule_class.precondition(environment)
         if rule.unsupported:
             raise rule.unsupported.copy()
         chosen: dict[str, object] = {}

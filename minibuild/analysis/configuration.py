@@ -43,11 +43,12 @@ class Configuration(NamedTuple):
     build_settings: tuple[tuple[str, str | None], ...] = ()
     """The flags that Starlark defines, by their labels as typed. One without a value has None."""
     foreign_flags: Mapping[str, tuple[str, ...]] = {}
-    """The values of Bazel's flags that have no other effect here."""
+    """The values of Bazel's flags that have no field of their own."""
     platform: str = HOST_PLATFORM
     check_visibility: bool = True
     explicit_init_py: bool = False
     test_harness: bool = True
+    compile_cc: bool = True
     execution_platform: str = ""
     """Whose exec_properties every remote action has."""
     action_env: Mapping[str, str] = {}

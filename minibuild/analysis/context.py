@@ -9,7 +9,18 @@ from functools import cached_property
 from graphlib import CycleError, TopologicalSorter
 from typing import Any
 
-from minibuild.actions.artifacts import Copy, Executable, File, Inputs, Origin, Runfiles, Spawn, Text, merge_runfiles
+from minibuild.actions.artifacts import (
+    Copy,
+    Executable,
+    File,
+    HostTools,
+    Inputs,
+    Origin,
+    Runfiles,
+    Spawn,
+    Text,
+    merge_runfiles,
+)
 from minibuild.actions.depsets import Fold, gather, union
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.analysis.providers import AnalysedTarget, TemplateVariableInfo, ToolchainTypeInfo
@@ -188,6 +199,8 @@ class RuleContext:
         env: Mapping[str, str] = {},
         tags: Sequence[str] = (),
         exec_group: str = "",
+        host_tools: HostTools | None = None,
+        depfile: str | None = None,
     ) -> None:
         if any("\0" in text for text in (*argv, *env, *env.values())) or any("=" in name or not name for name in env):
             raise BuildError("a command cannot hold a NUL, nor the name of a variable an '='")
@@ -208,6 +221,8 @@ class RuleContext:
             tuple(outputs),
             all_tags,
             {**properties, **of_group},
+            host_tools,
+            depfile,
         )
         members = self.environment.stand_ins and self.environment.stand_ins.members(outputs)
         for index, file in enumerate(outputs):

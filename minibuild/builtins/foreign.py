@@ -3,12 +3,11 @@
 from __future__ import annotations
 
 from minibuild.builtins.general import DATA
-from minibuild.loading.attributes import ANY, Attribute
 from minibuild.loading.rule_class import RuleClass
 
 _KINDS = """
     aar_import android_binary android_library android_local_test
-    cc_binary cc_import cc_library cc_proto_library cc_shared_library cc_static_library cc_test
+    cc_proto_library cc_shared_library cc_static_library
     cc_toolchain cc_toolchain_alias cc_toolchain_suite environment environment_group genquery
     java_binary java_import java_library java_lite_proto_library java_plugin java_proto_library java_runtime java_test
     java_toolchain objc_import objc_library proto_lang_toolchain py_runtime
@@ -18,14 +17,5 @@ _KINDS = """
     xcode_config xcode_config_alias xcode_version
 """
 _EDGES = dict.fromkeys(("data", "deps", "hdrs", "srcs", "textual_hdrs"), DATA)
-# Macros read these from `existing_rules()`, and count on each being there.
-_CC_OPTIONS = dict.fromkeys(
-    ("additional_linker_inputs", "copts", "defines", "includes", "linkopts", "local_defines"),
-    Attribute(ANY, default=()),
-)
-_OWN = dict.fromkeys(("cc_binary", "cc_library", "cc_test"), _CC_OPTIONS)
 
-RULES = tuple(
-    RuleClass(kind, None, _EDGES | _OWN.get(kind, {}), test=kind.endswith("_test"), open_ended=True)
-    for kind in _KINDS.split()
-)
+RULES = tuple(RuleClass(kind, None, _EDGES, test=kind.endswith("_test"), open_ended=True) for kind in _KINDS.split())

@@ -18,6 +18,8 @@ from minibuild.builtins import (
     shell,
     toolchains,
 )
+from minibuild.builtins.cc import rules as cc_rules
+from minibuild.builtins.cc.info import CcInfo
 from minibuild.builtins.python_info import PyExecutableInfo, PyRuntimeInfo
 from minibuild.loading.calls import declare_builtin
 from minibuild.loading.loader import Builtins, Loader
@@ -37,6 +39,7 @@ def _bzl_globals(loader: Loader) -> dict[str, object]:
     }
     return {
         **rule_globals(loader),
+        "CcInfo": CcInfo,
         "PyRuntimeInfo": PyRuntimeInfo,
         "ProtoInfo": protos.ProtoInfo,
         "minibuild": Namespace("minibuild", own),
@@ -47,6 +50,7 @@ BUILTINS = Builtins(
     rules={
         rule.name: rule
         for module in (
+            cc_rules,
             conditions,
             foreign,
             general,

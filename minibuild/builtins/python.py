@@ -13,6 +13,7 @@ from minibuild.actions.installations import Requirement, Venv, WantedRuntime
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, PyInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
+from minibuild.builtins.cc.info import CcInfo
 from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
 from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of
@@ -187,7 +188,7 @@ def main_among(context: RuleContext, sources: Sequence[File]) -> File:
 
 _LIBRARY = {
     "srcs": Attribute(types.LABEL_LIST, allow_files=_SOURCE_ENDINGS),
-    "deps": Attribute(types.LABEL_LIST, providers=((PyInfo,),)),
+    "deps": Attribute(types.LABEL_LIST, providers=((PyInfo,), (CcInfo,))),
     "data": DATA,
     "imports": Attribute(types.STRING_LIST),
     "srcs_version": Attribute(types.STRING),

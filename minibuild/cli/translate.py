@@ -12,7 +12,7 @@ from minibuild.analysis.configuration import HOST_PLATFORM, BuildRequest, Config
 from minibuild.cli.commands import find_command
 from minibuild.cli.options import profiles, values
 from minibuild.cli.options.config import Config, read_config
-from minibuild.cli.options.flags import Options
+from minibuild.cli.options.flags import COMPILER_FLAGS, Options
 from minibuild.cli.options.parser import Arguments
 from minibuild.driver.settings import Narrowing, Settings
 from minibuild.errors import Location, UsageError
@@ -166,7 +166,11 @@ def _configuration(options: Options, environ: Mapping[str, str], prebuilt: Prebu
         compilation_mode=options.compilation_mode,
         defines=dict(options.define),
         build_settings=options.build_settings,
-        foreign_flags=options.foreign,
+        foreign_flags={
+            **options.foreign,
+            **{name: given for name in COMPILER_FLAGS if (given := getattr(options, name))},
+        },
+        compile_cc=options.compile_cc,
         platform=options.platforms or HOST_PLATFORM,
         check_visibility=options.check_visibility,
         explicit_init_py=options.incompatible_default_to_explicit_init_py,

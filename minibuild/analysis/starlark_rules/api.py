@@ -18,7 +18,7 @@ from minibuild.loading.rule_class import BuildSetting
 from minibuild.starlark import Builtin, Function, Namespace, Value, builtin, method
 
 _LACKING = """
-    AnalysisFailureInfo AnalysisTestResultInfo CcInfo CcSharedLibraryHintInfo CcSharedLibraryInfo CcToolchainConfigInfo
+    AnalysisFailureInfo AnalysisTestResultInfo CcSharedLibraryHintInfo CcSharedLibraryInfo CcToolchainConfigInfo
     DebugPackageInfo InstrumentedFilesInfo JavaInfo JavaPluginInfo PackageSpecificationInfo ProguardSpecProvider
     PyCcLinkParamsProvider analysis_test_transition android_common apple_common cc_common cc_proto_aspect
     configuration_field coverage_common exec_transition java_common proto_common proto_common_do_not_use

@@ -60,6 +60,9 @@ _device, _query, _clean, _cache = map(_Group, ("device", "query", "clean", "cach
 _workflow, _report, _coverage, _check, _remote = map(_Group, ("workflow", "report", "coverage", "check", "remote"))
 _fetch = _Group("fetch")
 _NONE: tuple[str, ...] = ()
+COMPILER_FLAGS = tuple(
+    prefix + name for name in ("conlyopt", "copt", "cxxopt", "linkopt", "per_file_copt") for prefix in ("", "host_")
+)
 
 
 class Options:
@@ -119,7 +122,18 @@ class Options:
         "NAME=N", values.resource, "How much there is of cpu, of memory (MiB), or of a resource that tags name."
     )
     define = _build.many("NAME=VALUE", values.assignment, "Set a Make variable, which config_setting can test.")
-    compilation_mode = _build.of("fastbuild|dbg|opt", "A value for config_setting to test.", "c")
+    compilation_mode = _build.of("fastbuild|dbg|opt", "How C and C++ are compiled. A config_setting can test it.", "c")
+    compile_cc = _build.switch(True, "Build C and C++. Without it, the tests that need them are skipped.")
+    copt = _build.many("FLAG", str, "Pass a flag to each compile of C, C++ and assembler.")
+    host_copt = _build.many("FLAG", str, "The same as --copt, for tools.")
+    conlyopt = _build.many("FLAG", str, "Pass a flag to each compile of C.")
+    host_conlyopt = _build.many("FLAG", str, "The same as --conlyopt, for tools.")
+    cxxopt = _build.many("FLAG", str, "Pass a flag to each compile of C++.")
+    host_cxxopt = _build.many("FLAG", str, "The same as --cxxopt, for tools.")
+    linkopt = _build.many("FLAG", str, "Pass a flag to each link.")
+    host_linkopt = _build.many("FLAG", str, "The same as --linkopt, for tools.")
+    per_file_copt = _build.many("REGEXES@FLAGS", str, "Pass flags to the compiles whose label or path matches.")
+    host_per_file_copt = _build.many("REGEXES@FLAGS", str, "The same as --per_file_copt, for tools.")
     platforms = _build.one("LABEL", str, "", "The platform whose constraints hold. The default is this machine.")
     action_env = _build.many("NAME[=VALUE]", values.variable, "Give build actions and tests a variable.")
     build_tests_only = _build.switch(False, "Leave out targets that are not tests, and tests that a filter drops.")

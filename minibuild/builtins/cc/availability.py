@@ -1,0 +1,38 @@
+"""Whether the machine's compiler is the one that a configuration asks for."""
+
+from __future__ import annotations
+
+from minibuild.analysis.configuration import HOST_CPU, HOST_OS, HOST_PLATFORM, Configuration
+from minibuild.analysis.environment import AnalysisEnvironment
+from minibuild.builtins.cc.compiler import HostCompiler, host_compiler
+from minibuild.loading.unsupported import Unsupported
+
+_OF_THE_MACHINE = {"cpu": HOST_CPU, "os": HOST_OS}
+_FOR_OTHER_TOOLCHAINS = ("crosstool_top", "custom_malloc", "grte_top")
+
+
+def require_enabled(environment: AnalysisEnvironment) -> None:
+    if not environment.configuration.compile_cc:
+        raise Unsupported("C and C++ are turned off", hint="pass --compile_cc to build them")
+
+
+def usable_compiler(environment: AnalysisEnvironment) -> HostCompiler:
+    """Raises Unsupported with the reason if there is none."""
+    require_enabled(environment)
+    if obstacle := environment.shared(_obstacle):
+        raise obstacle.copy()
+    return host_compiler(environment)
+
+
+def _obstacle(environment: AnalysisEnvironment) -> Unsupported | None:
+    configuration = environment.configuration
+    if configuration.cpu != Configuration().cpu:
+        return Unsupported(f"minibuild does not cross-compile, and --cpu is {configuration.cpu}")
+    if configuration.platform != HOST_PLATFORM:
+        for setting, value in environment.platform_constraints.items():
+            if setting.repo_name == "platforms" and _OF_THE_MACHINE.get(setting.name, value.name) != value.name:
+                return Unsupported(f"minibuild does not cross-compile, and the platform has {value}")
+    for name in _FOR_OTHER_TOOLCHAINS:
+        if (given := configuration.flag(name)) and given[-1] and not given[-1].startswith("@bazel_tools//"):
+            return Unsupported(f"minibuild has only the machine's C toolchain, and --{name} is {given[-1]}")
+    return None
