@@ -61,6 +61,8 @@ class Unread(NamedTuple):
     why: str
     is_likely: bool = True
     """False for a macro that did not run, and whose name says nothing of toolchains."""
+    advice: str | None = None
+    """What would let it be read, if something ties it to the type."""
 
 
 def registered(

@@ -174,7 +174,8 @@ class Toolchains:
                 continue
             text, repository = registration.pattern.text, registration.pattern.package.repository
             is_asked_for = thorough or registration.location is None
-            if not is_asked_for and not workspace.is_worth_reading(repository, wanted.label.repo_name):
+            is_tied = workspace.is_worth_reading(repository, wanted.label.repo_name)
+            if not is_asked_for and not is_tied:
                 search.unread.append(Unread(text, "it was not fetched, since nothing ties it to this type"))
                 continue
             try:
@@ -183,7 +184,8 @@ class Toolchains:
                         return _Search(rule, search.rejected, [each for each in search.unread if each.is_likely])
             except _UNREADABLE as error:
                 workspace.sources.incomplete |= isinstance(error, Unreachable)
-                search.unread.append(Unread(text, error.message.partition("\n")[0]))
+                advice = error.advice if isinstance(error, Unsupported | Unreachable) and is_tied else None
+                search.unread.append(Unread(text, error.message.partition("\n")[0], advice=advice))
         return search
 
     def _registrations(self, wanted: Rule) -> Iterator[Registration | Unread]:
@@ -244,8 +246,8 @@ class Toolchains:
         file = "MODULE.bazel" if self._loader.workspace.uses_modules else "WORKSPACE"
         fix = f'add register_toolchains("//package:name") to {file}, or pass --extra_toolchains'
         if search.unread:
-            text, why, _ = max(search.unread, key=lambda each: each.is_likely)
-            return Unsupported(f"{problem}, unless {text} has one, but {why}", hint=fix)
+            text, why, _, advice = max(search.unread, key=lambda each: (each.is_likely, each.advice is not None))
+            return Unsupported(f"{problem}, unless {text} has one, but {why}", hint=advice or fix)
         if _is_bundled(wanted):
             return Unsupported(f"minibuild has no toolchain of the type {wanted.label}", hint=fix)
         return BuildError(problem, hint="\n".join([*search.rejected, wanted.get("no_match_error") or fix]))
@@ -253,7 +255,7 @@ class Toolchains:
     def _warn_of_unread(self, wanted: Rule, search: _Search) -> None:
         chosen = search.winner.label if search.winner else "no toolchain"
         lines = [f"{chosen} is used for the type {wanted.label}, but Bazel might find another in:"]
-        lines += [f"{text}: {why}" for text, why, _ in dict.fromkeys(search.unread)]
+        lines += [f"{each.text}: {each.why}" for each in dict.fromkeys(search.unread)]
         lines.append("to settle it, register the one that you mean first, or name it with --extra_toolchains")
         self._loader.messages.warn(wanted.location, "\n  ".join(lines))
 

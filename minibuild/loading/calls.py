@@ -52,6 +52,8 @@ class Host(NamedTuple):
 class Unreachable(BuildError):
     """A download or a fetched rule's program failed, or is switched off."""
 
+    advice = "run again when it can be fetched, or supply it under [repositories] in minibuild.toml"
+
 
 class Declarations:
     """The context of Starlark code that may declare repositories. Nothing is fetched until it is needed."""

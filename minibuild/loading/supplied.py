@@ -16,13 +16,18 @@ from minibuild.loading.unsupported import Unsupported, how_to_supply
 _VERSION = "{python}"
 _OTHER_LANGUAGES = re.compile(
     r"\w*rules_(android|apple|closure|cuda|docker|dotnet|foreign_cc|go|haskell|java|js|jvm_external|k8s|kotlin|nodejs"
-    r"|oci|pkg|proto|proto_grpc|rust|scala|swift|ts|webtesting)|\w*gazelle"
+    r"|oci|proto|proto_grpc|rust|scala|swift|ts|webtesting)|\w*gazelle"
 )
 
 
 def is_for_another_language(name: str) -> bool:
     """Such a rule set could only be fetched to find that its targets cannot be built."""
     return _OTHER_LANGUAGES.fullmatch(plain_name(name)) is not None
+
+
+def is_worth_an_archive(name: str) -> bool:
+    """Whether a `load` downloads it. Of rules_pkg only a registry's is, since older ones need macros of WORKSPACE."""
+    return not is_for_another_language(name) and not plain_name(name).endswith("rules_pkg")
 
 
 def lacking(name: str) -> Unsupported:

@@ -26,7 +26,7 @@ from minibuild.loading.repo_names import SPELLING, RepoMapping, plain_name
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.root import WORKSPACE_FILES
 from minibuild.loading.sources import FileKind
-from minibuild.loading.supplied import Supplied, is_for_another_language, lacking
+from minibuild.loading.supplied import Supplied, is_for_another_language, is_worth_an_archive, lacking
 from minibuild.loading.unsupported import Unsupported
 from minibuild.loading.workspace_file import WorkspaceFile
 
@@ -178,6 +178,8 @@ class Workspace:
         if name in (MAIN, wanted, *self.bundled) or self.supplied.find(name) or (call and call.kind in LOCAL_KINDS):
             return True
         extension = self.extension_of(name)
+        if extension and extension.is_bundled:  # minibuild writes those itself.
+            return True
         home = extension.file.repo_name if extension else MAIN if call and call.rule else None
         if home == wanted or wanted in (MAIN, *self.bundled):
             return home == wanted
@@ -227,7 +229,7 @@ class Workspace:
         if name not in self._repositories and not self.supplied.find(name) and name not in self.bundled:
             call = self._declaration(name)
             is_local = call is not None and call.kind in LOCAL_KINDS
-            if call and not is_local and is_for_another_language(name):
+            if call and not is_local and not is_worth_an_archive(name):
                 raise lacking(name)
             is_at_hand = is_local or (call and self._fetched_for_legacy)
             if self._reading_legacy and not is_at_hand and not self._graph_has(name):

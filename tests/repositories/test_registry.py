@@ -1,6 +1,5 @@
 """Modules from registries in folders and on loopback, in the format of Bazel's central one."""
 
-import base64
 import hashlib
 import json
 import subprocess
@@ -10,40 +9,13 @@ import pytest
 
 from minibuild.errors import BuildError, Location
 from minibuild.loading.registry.versions import normal_version, version_key
-from tests.repositories.conftest import tar
+from tests.repositories.conftest import Registry, dep
 
 SHOW = 'load("@{}//:word.bzl", "WORD")\nprint("SEEN", WORD)\nfilegroup(name = "x")\n'
 
 
-def integrity(data):
-    return "sha256-" + base64.b64encode(hashlib.sha256(data).digest()).decode()
-
-
-def dep(name, version, more=""):
-    return f'bazel_dep(name = "{name}", version = "{version}", {more})\n'
-
-
 def patch(old, new, file="word.bzl"):
     return f"--- a/{file}\n+++ b/{file}\n@@ -1 +1 @@\n-{old}\n+{new}\n"
-
-
-class Registry:
-    def __init__(self, url, put):
-        self.url, self.put, self.flag = url, put, f"--registry={url}"
-
-    def publish(self, name, version, deps="", word=None, patches=(), overlay=(), **source):
-        """The module's word.bzl defines WORD as its name and version, unless `word` is that file's text."""
-        folder = f"modules/{name}/{version}"
-        archive = tar({"BUILD": "", "word.bzl": word or f'WORD = "{name} {version}"\n'}, prefix="top/")
-        self.put(f"{name}-{version}.tgz", archive)
-        fields = {"url": f"{self.url}/{name}-{version}.tgz", "integrity": integrity(archive), "strip_prefix": "top"}
-        for key, texts in {"patches": dict(patches), "overlay": dict(overlay)}.items():
-            fields[key] = {path: integrity(text.encode()) for path, text in texts.items()}
-            for path, text in texts.items():
-                self.put(f"{folder}/{key}/{path}", text.encode())
-        self.put(f"{folder}/source.json", json.dumps(fields | {"patch_strip": 1} | source).encode())
-        self.put(f"{folder}/MODULE.bazel", f'module(name = "{name}", version = "{version}")\n{deps}'.encode())
-        return self
 
 
 @pytest.fixture
@@ -51,15 +23,6 @@ def served(server):
     registry = Registry(f"{server.url}/r", lambda path, data: server.routes.update({f"/r/{path}": data}))
     registry.requests, registry.routes = server.requests, server.routes
     return registry
-
-
-@pytest.fixture
-def folder(tmp_path):
-    def put(path, data):
-        (tmp_path / "registry" / path).parent.mkdir(parents=True, exist_ok=True)
-        (tmp_path / "registry" / path).write_bytes(data)
-
-    return Registry((tmp_path / "registry").as_uri(), put)
 
 
 @pytest.fixture(params=["folder", "served"])

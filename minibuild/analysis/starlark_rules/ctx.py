@@ -179,8 +179,9 @@ class Ctx(Value):
 
     @method
     def expand_make_variables(
-        self, attribute_name: str, command: str, additional_substitutions: Mapping[str, str]
+        self, attribute_name: str, command: str, additional_substitutions: Mapping[str, str | Opaque]
     ) -> str:
+        """An opaque substitution spoils only a command that uses it."""
         variables = {name: value.__str__ for name, value in additional_substitutions.items()}
         return Expander(self.context, variables=variables).expand(command, attribute_name)
 

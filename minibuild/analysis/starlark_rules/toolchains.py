@@ -9,9 +9,10 @@ from minibuild.analysis.providers import Info, ToolchainInfo, ToolchainTypeInfo
 from minibuild.analysis.toolchains import ExecGroup, ToolchainRequirement, Toolchains
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.attributes import Resolve
+from minibuild.loading.calls import Unreachable
 from minibuild.loading.labels import Label
 from minibuild.loading.opaque import Opaque, opaque_in
-from minibuild.loading.unsupported import LEAVE_TO_BAZEL, Unsupported
+from minibuild.loading.unsupported import Unsupported
 from minibuild.starlark import Struct, Value, type_name
 
 ToolchainTypes = Sequence[str | Label | ToolchainRequirement | Opaque] | Opaque
@@ -56,11 +57,17 @@ class ToolchainContext(Value):
         if requirement is None:
             hint = f'add "{key}" to the toolchains of its definition'
             raise BuildError(f"the toolchain type {key} was not asked for", hint=hint)
+        described = f"the toolchain of {requirement.toolchain_type}"
         try:
             found = self._context.toolchain(requirement, self._group)
         except Unsupported as unsupported:
-            advice = unsupported.hint.splitlines()[-1] if unsupported.hint else LEAVE_TO_BAZEL
-            return Opaque(f"the toolchain of {requirement.toolchain_type}", None, unsupported.message, advice)
+            return Opaque(described, None, unsupported.message, unsupported.advice)
+        except Unreachable as error:
+            loader = self._context.environment.loader
+            loader.workspace.sources.incomplete = True
+            lines = [error.message, *(error.hint or "").splitlines(), f"{described} is opaque"]
+            loader.messages.warn(error.location, "\n  ".join(lines))
+            return Opaque(described, None, f"{described} could not be fetched", error.advice)
         return None if found is None else found.providers[ToolchainInfo]
 
     def _requirement(self, key: object) -> ToolchainRequirement | None:
