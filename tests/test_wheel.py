@@ -28,7 +28,7 @@ def test_the_wheel_runs_the_example(ws, tmp_path):
     (site / "dependencies.pth").write_text(sysconfig.get_path("purelib"))
 
     example = shutil.copytree(PROJECT / "examples/workspace", tmp_path / "example", symlinks=True)
-    env = {name: value for name, value in ws.env.items() if name != "PYTHONPATH"}
+    env = {name: value for name, value in ws.env.items() if name != "PYTHONPATH"} | {"CC": "/no/compiler"}
 
     def minibuild(*args):
         done = subprocess.run([tool / "bin/minibuild", *args], cwd=example, env=env, capture_output=True, text=True)
@@ -36,6 +36,6 @@ def test_the_wheel_runs_the_example(ws, tmp_path):
         return done.stdout
 
     for executed in (7, 0):
-        summary = f"Executed {executed} out of 10 tests: 7 tests pass and 3 were skipped."
+        summary = f"Executed {executed} out of 11 tests: 7 tests pass and 4 were skipped."
         assert summary in minibuild("test", "//...", "--local_devices=none")
     assert minibuild("run", "//app:finder", "--", "blue", "light") == "sky\n"

@@ -84,7 +84,14 @@ class Venv(NamedTuple):
         return Packages(self.requirements, self.runtime)
 
 
-Installation = Venv | Packages | Member
+class Development(NamedTuple):
+    """What C code needs of an interpreter: the folder of its "headers", or one with its "library"."""
+
+    runtime: WantedRuntime
+    part: str
+
+
+Installation = Venv | Packages | Member | Development
 
 
 class DistributionPart(NamedTuple):

@@ -161,7 +161,7 @@ class Analyser:
 
     def _work_on_rule(self, rule: Rule, environment: AnalysisEnvironment) -> _Work:
         if rule.rule_class.precondition:
-            rule.rule_class.precondition(environment)
+            rule.rule_class.precondition(rule, environment)
         if rule.unsupported:
             raise rule.unsupported.copy()
         chosen: dict[str, object] = {}
@@ -303,8 +303,8 @@ def _implement(context: RuleContext) -> AnalysedTarget:
         _warn_of_execution_platform(context)
     result = rule_class.implementation(context)
     assert isinstance(result, AnalysedTarget)
-    if result.target is not context.rule:
-        return result  # An alias.
+    if result.target is not context.rule or result.context:
+        return result  # An alias, or the same target in another configuration.
     context.finish()
     validations = [target.validations for target in context.validated()]
     if (groups := result.providers.get(OutputGroupInfo)) and "_validation" in groups.values:

@@ -18,6 +18,7 @@ from minibuild.builtins import (
     shell,
     toolchains,
 )
+from minibuild.builtins.cc import pybind11, python_parts
 from minibuild.builtins.cc import rules as cc_rules
 from minibuild.builtins.cc.info import CcInfo
 from minibuild.builtins.python_info import PyExecutableInfo, PyRuntimeInfo
@@ -59,13 +60,15 @@ BUILTINS = Builtins(
             protos,
             python,
             python_interpreter,
+            python_parts,
             shell,
             toolchains,
         )
         for rule in module.RULES
     },
     bzl_globals=_bzl_globals,
-    generate=pip.generate,
+    generate=lambda loader, name: pip.generate(loader, name) or pybind11.generate(loader, name),
+    replaces=pybind11.wheel_replaces,
     bind=general.BIND,
     project=project.RULES,
 )

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Iterable, Mapping
+from typing import Any
 
 from minibuild.actions.artifacts import Spawn
 from minibuild.cache import files
@@ -64,5 +65,7 @@ class BuildResults:
     def _states(self) -> DepfileStates:
         """It is made anew each time, since thousands of actions may be waiting, each with a large tree."""
         assert self._spawn.host_tools
-        layout = self._work.contents.layout(self.command.inputs, [])
-        return DepfileStates(layout, self.description.key, self._spawn.host_tools, self._work.system_files)
+        installations: list[Any] = []
+        layout = self._work.contents.layout(self.command.inputs, installations)
+        installed = [path for path, _ in installations]
+        return DepfileStates(layout, installed, self.description.key, self._spawn.host_tools, self._work.system_files)

@@ -12,7 +12,7 @@ from minibuild.cache.digest import Digest, hash_bytes, hash_value
 from minibuild.cache.records import Records
 from minibuild.errors import BuildError, Location, did_you_mean
 from minibuild.loading.builder import PackageBuilder
-from minibuild.loading.calls import Unreachable
+from minibuild.loading.calls import Call, Unreachable
 from minibuild.loading.extensions import module_extension, tag_class
 from minibuild.loading.labels import MAIN, PUBLIC, Label, LabelThread, PackageId, join, parse_label
 from minibuild.loading.opaque import Opaque, PartialModule, opaque_in
@@ -53,6 +53,8 @@ class Builtins(NamedTuple):
     bzl_globals: Callable[[Loader], Mapping[str, object]]
     generate: Callable[[Loader, str], Mapping[str, str] | None]
     """Gives the files of a repository that minibuild writes itself, such as a pip hub."""
+    replaces: Callable[[Call], bool]
+    """Whether it writes one although this call says where to download it."""
     bind: RuleClass
     """The kind of the targets of //external."""
     project: ProjectRules
@@ -205,6 +207,9 @@ class Loader:
 
     def generate(self, name: str) -> Mapping[str, str] | None:
         return self._builtins.generate(self, name)
+
+    def replaces(self, call: Call) -> bool:
+        return self._builtins.replaces(call)
 
     def run_workspace_file(
         self, repository: Repository, path: str, functions: Mapping[str, object], context: object

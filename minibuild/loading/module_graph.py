@@ -21,9 +21,10 @@ from minibuild.loading.module_file import (
     MultipleVersionOverride,
     Replacement,
     RunFile,
+    SingleVersionOverride,
 )
 from minibuild.loading.overrides import RegistrySettings
-from minibuild.loading.registry.versions import allowed_version, normal_version
+from minibuild.loading.registry.versions import allowed_version, normal_version, version_key
 from minibuild.loading.repo_names import RepoMapping, plain_name
 from minibuild.loading.repository import Provenance, Repository
 from minibuild.loading.supplied import Supplied, is_for_another_language
@@ -130,6 +131,16 @@ class ModuleGraph:
             asked = dependency.version and normal_version(dependency.version, dependency.location)
             return f"{name}+{allowed_version(name, asked, override.versions, override.location)}"
         return f"{name}+"
+
+    def bundled_version(self, name: str) -> BazelDep | None:
+        """Returns what asks for a version of a bundled module: the root, else the highest that has been read."""
+        override = self.root.version_overrides.get(name)
+        if isinstance(override, SingleVersionOverride) and override.version:
+            return BazelDep(name, override.version, name, -1, override.location)
+        for modules in ([self.root], self.modules(fetch=False)):
+            if asked := [dep for each in modules for dep in each.dependencies if dep.name == name and dep.version]:
+                return max(asked, key=lambda dep: version_key(normal_version(dep.version, dep.location)))
+        return None
 
     def module(self, name: str) -> ModuleFile | None:
         """Takes a canonical name. Returns None for what is lacking, bundled, stood in for, or no module."""

@@ -89,7 +89,7 @@ class RuleClass(Value):
         open_ended: bool = False,
         build_setting: BuildSetting | None = None,
         transition: Callable[[Any, Any], Any] | None = None,
-        precondition: Callable[[Any], None] | None = None,
+        precondition: Callable[[Any, Any], None] | None = None,
     ) -> None:
         self.name = name
         self.implementation = implementation
@@ -97,7 +97,7 @@ class RuleClass(Value):
         self.transition = transition
         """Called by analysis with a rule and its environment. Returns the settings that the rule is analysed under."""
         self.precondition = precondition
-        """Called by analysis with the environment. If it raises Unsupported, no dependency is even loaded."""
+        """Called by analysis like `transition`. If it raises Unsupported, no dependency is even loaded."""
         self.executable = executable or test
         self.test = test
         self.open_ended = open_ended

@@ -19,7 +19,7 @@ from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.extensions import BzlEvaluator, Extensions
 from minibuild.loading.folders import LOCAL_KINDS, Folders, existing
 from minibuild.loading.labels import MAIN, Label
-from minibuild.loading.module_file import ModuleFile, SingleVersionOverride
+from minibuild.loading.module_file import BazelDep, ModuleFile, SingleVersionOverride
 from minibuild.loading.module_graph import Extension, ModuleGraph
 from minibuild.loading.overrides import LoadingSettings
 from minibuild.loading.repo_names import SPELLING, RepoMapping, plain_name
@@ -41,6 +41,7 @@ class FileEvaluator(BzlEvaluator, Protocol):
         self, repository: Repository, path: str, functions: Mapping[str, object], context: object
     ) -> None: ...
     def generate(self, name: str) -> Mapping[str, str] | None: ...
+    def replaces(self, call: Call) -> bool: ...
 
 
 _Method = TypeVar("_Method", bound=Callable[..., Any])
@@ -186,6 +187,10 @@ class Workspace:
         module = self._listed_module(home or name)
         return home == MAIN or (module is not None and wanted in module.repository.mapping.values())
 
+    @_for_everything
+    def bundled_version(self, name: str) -> BazelDep | None:
+        return self._graph.bundled_version(name) if self._graph else None
+
     def is_from_registry(self, name: str) -> bool:
         return self._graph is not None and name in self._graph.published
 
@@ -269,7 +274,7 @@ class Workspace:
         if repository := self._supplied_or_bundled(name) or self._of_modules(name):
             return repository
         call = None if self.supplied.find(name) else self._declaration(name)
-        if call and (made := self.make(name, call)):
+        if call and not self._evaluator.replaces(call) and (made := self.make(name, call)):
             return made
         if repository := self._generated(name, name):
             return repository

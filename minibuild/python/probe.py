@@ -99,7 +99,7 @@ def _ask_afresh(command: str, cwd: str, environ: Mapping[str, str]) -> Answer:
     import ast
 
     try:
-        facts = ast.literal_eval(_run(command, cwd, environ).splitlines()[-1])
+        facts = ast.literal_eval(run_question(command, _QUESTION, cwd, environ).splitlines()[-1])
         executable = os.path.abspath(facts["executable"])
     except (IndexError, KeyError, SyntaxError, TypeError, ValueError):
         raise Unusable("it does not answer as Python does") from None
@@ -119,11 +119,12 @@ def _ask_afresh(command: str, cwd: str, environ: Mapping[str, str]) -> Answer:
     )
 
 
-def _run(command: str, cwd: str, environ: Mapping[str, str]) -> str:
+def run_question(command: str, question: str, cwd: str, environ: Mapping[str, str]) -> str:
+    """Returns what some code prints. It finds `sys` imported."""
     import subprocess
 
     # Python 2 has no -I, so its work is done by hand: no variables, no user site, and no working folder on the path.
-    question = "import sys; sys.path[:] = filter(None, sys.path)" + _QUESTION
+    question = "import sys; sys.path[:] = filter(None, sys.path)" + question
     try:
         done = subprocess.run(
             [command, "-BEsS", "-c", question],

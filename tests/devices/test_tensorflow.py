@@ -104,7 +104,7 @@ def test_tests_run_with_their_dependencies_on_their_devices(ws):
         """,
         {"x.py": "", "y.py": "", "t.py": "import os, x, y; print('SEEN', os.environ['TEST_DEVICE'])"},
     )
-    result = ws.run("test", "//:all", "--local_devices=cuda:1", "--test_output=all")
+    result = ws.run("test", "//:all", "--local_devices=cuda:1", "--test_output=all", "--nocompile_cc")
     assert result.verdicts == {"//:t_cpu": "PASSED", "//:t_gpu": "PASSED", "//:u": "PASSED", "//:v": "SKIPPED"}
     assert result.seen == ["cpu", "cpu", "cuda"]
 

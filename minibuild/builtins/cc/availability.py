@@ -5,20 +5,24 @@ from __future__ import annotations
 from minibuild.analysis.configuration import HOST_CPU, HOST_OS, HOST_PLATFORM, Configuration
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.builtins.cc.compiler import HostCompiler, host_compiler
+from minibuild.loading.targets import Rule
 from minibuild.loading.unsupported import Unsupported
 
 _OF_THE_MACHINE = {"cpu": HOST_CPU, "os": HOST_OS}
 _FOR_OTHER_TOOLCHAINS = ("crosstool_top", "custom_malloc", "grte_top")
 
 
-def require_enabled(environment: AnalysisEnvironment) -> None:
-    if not environment.configuration.compile_cc:
-        raise Unsupported("C and C++ are turned off", hint="pass --compile_cc to build them")
+def require_buildable(rule: Rule, environment: AnalysisEnvironment) -> None:
+    """What a prebuilt wheel stands in for is never compiled."""
+    if environment.stand_ins and (wheel := environment.stand_ins.serving(rule.label)):
+        raise Unsupported(f"{wheel} stands in for the C and C++ of this folder")
+    usable_compiler(environment)
 
 
 def usable_compiler(environment: AnalysisEnvironment) -> HostCompiler:
     """Raises Unsupported with the reason if there is none."""
-    require_enabled(environment)
+    if not environment.configuration.compile_cc:
+        raise Unsupported("C and C++ are turned off", hint="pass --compile_cc to build them")
     if obstacle := environment.shared(_obstacle):
         raise obstacle.copy()
     return host_compiler(environment)

@@ -8,6 +8,7 @@ from collections.abc import Iterable, Sequence
 
 from minibuild.actions.artifacts import File, Placement, Runfiles
 from minibuild.actions.depsets import union
+from minibuild.actions.installations import Development
 from minibuild.builtins.cc.info import LibraryToLink, LinkingContext
 from minibuild.builtins.cc.toolchain import Toolchain
 from minibuild.cache.digest import hash_value
@@ -99,11 +100,15 @@ def link_program(
             inputs.append(archive)
     placed = [each.by_soname for each in loaded if each.by_soname]
     in_place = [each.dynamic_library for each in loaded if each.dynamic_library and not each.by_soname]
-    arguments += _search_path(output, [*(each.path for each in placed), *(each.runfiles_path for each in in_place)])
+    additional = [file for each in linker_inputs for file in each.additional_inputs]
+    # Only execution knows what libpython is called, so that comes as a folder.
+    pythons = [file for file in additional if isinstance(file.origin, Development)]
+    paths = [*(each.path for each in placed), *(each.runfiles_path for each in in_place)]
+    arguments += _search_path(output, [*paths, *(f"{each.runfiles_path}/" for each in pythons)])
     arguments += [flag for each in linker_inputs for flag in each.user_link_flags]
-    inputs += [file for each in linker_inputs for file in each.additional_inputs]
+    inputs += additional
     _link(toolchain, output, arguments + ["-static"] * (toolchain.has("fully_static_link") and not is_shared), inputs)
-    return Runfiles(union(in_place, ()), root_symlinks=union(placed, ()))
+    return Runfiles(union([*in_place, *pythons], ()), root_symlinks=union(placed, ()))
 
 
 def _search_path(output: File, libraries: Iterable[str]) -> list[str]:

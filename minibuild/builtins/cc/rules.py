@@ -11,7 +11,7 @@ from minibuild.actions.depsets import union
 from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, Provider, RunEnvironmentInfo
-from minibuild.builtins.cc.availability import require_enabled
+from minibuild.builtins.cc.availability import require_buildable
 from minibuild.builtins.cc.compiling import HEADERS, SOURCES, Compilation, compile_all
 from minibuild.builtins.cc.info import (
     CcInfo,
@@ -31,6 +31,7 @@ from minibuild.builtins.cc.linking import (
     make_library,
     precompiled_libraries,
 )
+from minibuild.builtins.cc.sharing import for_any_python
 from minibuild.builtins.cc.toolchain import Toolchain
 from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
 from minibuild.errors import BuildError
@@ -145,6 +146,8 @@ class _Target:
 
 
 def _library(context: RuleContext) -> AnalysedTarget:
+    if shared := for_any_python(context):
+        return shared
     target, alwayslink = _Target(context), context.attr("alwayslink")
     offered, objects = target.compile()
     libraries, files = precompiled_libraries(target.srcs, alwayslink), []
@@ -251,7 +254,7 @@ _PROGRAM = {
     "stamp": Attribute(types.TRISTATE),
 }
 
-_rule = partial(RuleClass, precondition=require_enabled)
+_rule = partial(RuleClass, precondition=require_buildable)
 RULES = (
     _rule("cc_library", _library, _LIBRARY),
     _rule("cc_import", _import, _IMPORT),

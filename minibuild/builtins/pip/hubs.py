@@ -23,6 +23,7 @@ VENV_FLAG = "@rules_python//python/config_settings:venv"
 _UNIFIED = "pypi"
 _LOCKED = ("pip.parse", "pip_parse")
 _PROTOC = "minibuild_protoc"
+_PROTOC_LOCATION = Location("@com_google_protobuf//:protoc")
 _OLDEST_RUNTIME = (3, 20)
 _COMPILER_BELOW = {
     (5, 26): "1.63",
@@ -67,7 +68,7 @@ class Hubs:
     @cached_property
     def protobuf(self) -> Requirement:
         """The workspace's own, if a hub of it has one."""
-        return self.pinning("protobuf") or Requirement(self._protoc_hub("grpcio-tools"), "protobuf")
+        return self.pinning("protobuf") or Requirement(self.own_hub(_PROTOC, "grpcio-tools"), "protobuf")
 
     def pinning(self, name: str, preferred: Sequence[Hub] = ()) -> Requirement | None:
         """Finds a distribution in one of these hubs, or else in one that the workspace declares."""
@@ -93,14 +94,15 @@ class Hubs:
             release = _release(oldest)
             bound = next((bound for below, bound in _COMPILER_BELOW.items() if _OLDEST_RUNTIME <= release < below), "")
             wanted = [f"grpcio-tools<{bound}"] if bound else ["grpcio-tools", oldest.requirement]
-            hub = self._protoc_hub(*wanted)
+            hub = self.own_hub(_PROTOC, *wanted)
         return Requirement(hub, "grpcio_tools")
 
-    def _protoc_hub(self, *requirements: str) -> Hub:
+    def own_hub(self, name: str, *requirements: str, location: Location = _PROTOC_LOCATION) -> Hub:
+        """Makes a hub of what a bundled rule set needs."""
         lock = Lock(options=[("only-binary", ":all:")])  # Building protoc from source takes many silent minutes.
-        pins = (parse_pin(each, Location("@com_google_protobuf//:protoc"), self._memos) for each in requirements)
+        pins = (parse_pin(each, location, self._memos) for each in requirements)
         lock.pins = {pin.name: [pin] for pin in pins}
-        hub = self._known[_PROTOC] = Hub(_PROTOC, (lock,), resolved=False)
+        hub = self._known[name] = Hub(name, (lock,), resolved=False)
         return hub
 
     def find(self, name: str) -> Hub | None:

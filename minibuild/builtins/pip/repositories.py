@@ -80,10 +80,9 @@ py_test = _versioned(_py_test)
 py_console_script_binary = _versioned(_script)
 """
 
-# minibuild lacks py_runtime, so that whatever needs the toolchain's C parts is skipped with a reason.
+# Whichever toolchain a target takes its headers from, it is compiled for the interpreter that will load it.
 _TOOLCHAIN = """\
 load("@rules_python//python:current_py_toolchain.bzl", "current_py_toolchain")
-load("@rules_python//python:py_runtime.bzl", "py_runtime")
 
 package(default_visibility = ["//visibility:public"])
 
@@ -93,7 +92,10 @@ py_interpreter(name = "python3", python_version = "{version}")
 
 [current_py_toolchain(name = name, interpreter = ":python3") for name in ["files", "python_runtimes"]]
 
-[py_runtime(name = name) for name in ["includes", "libpython", "python_headers", "python_headers_abi3"]]
+alias(name = "includes", actual = "@rules_python//python/cc:headers")
+alias(name = "libpython", actual = "@rules_python//python/cc:current_py_cc_libs")
+alias(name = "python_headers", actual = "@rules_python//python/cc:current_py_cc_headers")
+alias(name = "python_headers_abi3", actual = "@rules_python//python/cc:current_py_cc_headers_abi3")
 """
 
 

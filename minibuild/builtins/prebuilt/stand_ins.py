@@ -68,6 +68,11 @@ class Wheels:
         members = [Member(each[0].packages, each[1]) for each in found if each and each[1] in each[0].files]
         return members if len(members) == len(outputs) else None
 
+    def serving(self, label: Label) -> str | None:
+        """Names the wheel beneath whose folders a target lies."""
+        found = self._find(label.repo_name, label.path)
+        return found and found[0].wheel.distribution
+
     def may_stand_in(self, label: Label, user: Rule, attribute: str) -> bool:
         is_pythons = user.kind in _USERS and attribute in ("srcs", "deps", "data", "actual")
         return is_pythons or self._replaced.match(label.plainly) is not None

@@ -8,10 +8,10 @@ from contextlib import suppress
 from functools import cached_property
 from typing import TYPE_CHECKING, NamedTuple
 
-from minibuild.actions.installations import Installation, Member, Packages, WantedRuntime
+from minibuild.actions.installations import Development, Installation, Member, Packages, WantedRuntime
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.cache.layout import Cache
-from minibuild.errors import MachineError, UsageError
+from minibuild.errors import BuildError, MachineError, UsageError
 from minibuild.execution.events import Emit, Notice, Severity
 from minibuild.execution.host.levels import Level, how_to_strengthen
 from minibuild.execution.host.pythons import Pythons
@@ -26,6 +26,7 @@ if TYPE_CHECKING:
     from minibuild.execution.host.package_installer import PackageInstaller, Question
     from minibuild.execution.host.venvs import Venvs
     from minibuild.execution.requirements import ExecutionRequirements
+    from minibuild.python.development import DevelopmentPart
     from minibuild.python.distributions import Distribution
     from minibuild.python.project.environment import ProjectEnvironment
 
@@ -77,6 +78,7 @@ class Machine:
         self._environ = environ
         self._cache = cache
         self._emit = emit
+        self._development_parts: dict[Development, DevelopmentPart] = {}
 
     @cached_property
     def devices(self) -> Inventory:
@@ -139,6 +141,8 @@ class Machine:
 
     def identity(self, installation: Installation) -> list[tuple[str, str]]:
         """Names an installation by its content, in parts that `--explain` can tell apart."""
+        if isinstance(installation, Development):
+            return [("", self._development(installation).digest)]
         if isinstance(installation, Member):
             return [("", hash_value((self._holder(installation).digest, installation.path)))]
         if isinstance(installation, Packages):
@@ -147,6 +151,9 @@ class Machine:
         return [("", self._identity_of(installation.runtime)), (".packages", self.venvs.packages_digest(installation))]
 
     def install(self, installation: Installation) -> Installed:
+        if isinstance(installation, Development):
+            part = self._development(installation)
+            return Installed(part.links, part.folders)
         if isinstance(installation, Member):
             folder = self._holder(installation).folder
             return Installed({"": f"{folder}/site-packages/{installation.path}"}, (folder,))
@@ -165,6 +172,7 @@ class Machine:
         questions: list[Question] = [("python",), ("environment",)]
         questions += [("level",)] if "level" in vars(self) else []
         questions += [("runtime", runtime.own_packages, runtime.python) for runtime in self.pythons.requested]
+        questions += [("development", *each.runtime, each.part) for each in self._development_parts]
         questions += [("devices", kind) for kind in self.devices.probed]
         return {question: self.answer(question) for question in questions} | self.installer.facts()
 
@@ -179,6 +187,10 @@ class Machine:
             case ("runtime", bool(own_packages), str() | None as version):
                 wanted = WantedRuntime(own_packages, version)
                 return self.pythons.serving(wanted).interpreter.executable, self._identity_of(wanted)
+            case ("development", bool(own_packages), str() | None as version, str(part)):
+                with suppress(BuildError):
+                    return self._development(Development(WantedRuntime(own_packages, version), part)).digest
+                return None
             case ("devices", str(kind)):
                 return self.devices.description(kind)
         return self.installer.answer(question)
@@ -206,6 +218,15 @@ class Machine:
     def _identity_of(self, wanted: WantedRuntime) -> Digest:
         python = self.pythons.serving(wanted)
         return hash_value((python.digest, python.own_packages.digest if wanted.own_packages else None))
+
+    def _development(self, wanted: Development) -> DevelopmentPart:
+        if wanted not in self._development_parts:
+            from minibuild.python.development import headers_of, library_of
+
+            find = headers_of if wanted.part == "headers" else library_of
+            interpreter = self.pythons.serving(wanted.runtime).interpreter
+            self._development_parts[wanted] = find(interpreter, self._environ, self._cache.memos)
+        return self._development_parts[wanted]
 
     def _holder(self, member: Member) -> Distribution:
         return next(iter(self.installer.distributions(member.packages).values()))

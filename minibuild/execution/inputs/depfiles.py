@@ -66,7 +66,11 @@ def _earlier_places(path: str, tools: HostTools) -> Iterator[str]:
 
 
 class DepfileStates:
-    def __init__(self, layout: Layout, whole_key: Digest, tools: HostTools, system: SystemFiles) -> None:
+    def __init__(
+        self, layout: Layout, installed: Iterable[str], whole_key: Digest, tools: HostTools, system: SystemFiles
+    ) -> None:
+        """`installed` are the paths of links such as that to Python's headers. The first key has all beneath them."""
+        self._installed = tuple(f"{path}/" for path in installed)
         self._layout = layout
         self._whole_key = whole_key
         self._tools = tools
@@ -79,6 +83,8 @@ class DepfileStates:
             path = os.path.normpath(word)
             if ".." in word and os.path.isabs(word):  # It may climb out of a linked folder, as /lib is.
                 path = os.path.join(os.path.realpath(os.path.dirname(word)), os.path.basename(word))
+            if path.startswith(self._installed):
+                continue
             found.add(path if isinstance(self._layout.get(path), Blob) or self._system.has(path) else _ALL_INPUTS)
         return found
 

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 
 from minibuild.actions.artifacts import Copy, File, Inputs, Spawn
-from minibuild.actions.installations import Hub, Packages, Venv
+from minibuild.actions.installations import Development, Hub, Packages, Venv
 from minibuild.actions.plan import Goal, Plan, Test
 from minibuild.cache.digest import Digest, hash_value
 from minibuild.execution import building, test_command
@@ -85,6 +85,8 @@ class DryRunKeys:
             identity = Identity([("", hash_value(origin.runtime)), (".packages", hash_value((own, pinned)))])
         elif isinstance(origin, Packages):
             identity = Identity([("", self._pinned(origin))])
+        elif isinstance(origin, Development):
+            identity = Identity([("", hash_value(origin))])
         else:
             identity = self._contents.identity(file)
         if not copies:

@@ -18,7 +18,7 @@ from collections.abc import Callable, Collection, Iterator
 from functools import cache
 from typing import NamedTuple
 
-from minibuild.actions.installations import Venv
+from minibuild.actions.installations import Development, Venv
 from minibuild.cache import files
 from minibuild.cache.digest import Blob
 from minibuild.cache.integrity import LONG_AGO_NS
@@ -86,7 +86,8 @@ class Shipper:
             if isinstance(installation, Venv):
                 wanted = installation.runtime
                 venvs[installed.links[""]] = (self._machine.pythons.serving(wanted), wanted.own_packages)
-            else:
+            elif not (isinstance(installation, Development) and installation.part == "library"):
+                # A library needs its whole interpreter, which the worker must have in the same place.
                 distributions.update(installed.folders)
         return WorkerRequest(command, self._contents.layout(command.inputs), venvs, sorted(distributions))
 

@@ -10,7 +10,7 @@ load(
     _tf_xla_py_test = "tf_xla_py_test",
     _tpu_py_test = "tpu_py_test",
 )
-load("//tensorflow/private:extension.bzl", _tf_python_pybind_extension = "tf_python_pybind_extension")
+load("//tensorflow/private:extension.bzl", _pybind_extension = "pybind_extension", _pybind_library = "pybind_library")
 load("//tensorflow/private:python.bzl", _py_binary = "py_binary", _py_library = "py_library", _py_test = "py_test")
 
 check_deps = _check_deps
@@ -20,11 +20,14 @@ distribute_py_test = _distribute_py_test
 py_binary = _py_binary
 py_library = _py_library
 py_test = _py_test
+pybind_extension = _pybind_extension
+pybind_library = _pybind_library
 tf_py_logged_benchmark = _tf_py_logged_benchmark
 tf_py_test = _py_test
-tf_python_pybind_extension = _tf_python_pybind_extension
+tf_python_pybind_extension = _pybind_extension
 tf_xla_py_test = _tf_xla_py_test
 tpu_py_test = _tpu_py_test
+tsl_pybind_extension = _pybind_extension
 
 def _strict(macro):
     """Returns the plain macro with strict_deps on, which only `minibuild check` looks at."""

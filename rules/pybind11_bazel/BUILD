@@ -1,0 +1,4 @@
+exports_files([
+    "pybind11-BUILD.bazel",
+    "pybind11.BUILD",
+])
