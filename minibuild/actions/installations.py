@@ -20,6 +20,8 @@ class WantedRuntime(NamedTuple):
     """Whether the packages that are installed in the interpreter are part of it."""
     python: str | None = None
     """The version that the workspace or the target asks for."""
+    chosen_like: bool | None = None
+    """What `own_packages` counts as where the machine lacks that version, and another must be chosen."""
 
 
 class Additions(NamedTuple):

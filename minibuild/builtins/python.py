@@ -14,6 +14,7 @@ from minibuild.analysis.context import RuleContext
 from minibuild.analysis.providers import AnalysedTarget, OutputGroupInfo, PyInfo, RunEnvironmentInfo
 from minibuild.analysis.repo_mapping import RepoMappings
 from minibuild.builtins.cc.info import CcInfo
+from minibuild.builtins.cc.python_parts import fitting_extensions
 from minibuild.builtins.general import DATA, ENVIRONMENT, run_environment
 from minibuild.builtins.pip.attributes import checked_version
 from minibuild.builtins.pip.hubs import hubs_of
@@ -83,6 +84,7 @@ def program(context: RuleContext, result: AnalysedTarget, start: Start) -> Analy
     requirements = tuple(dict.fromkeys((*requirements, *overlays.requirements))) if overlays else requirements
     runtime = wanted_runtime(context, requirements)
     runtime = runtime._replace(own_packages=runtime.own_packages or start.system_packages)
+    runtime = fitting_extensions(context, runtime, result.runfiles)
     harness = context.rule.rule_class.test and context.configuration.test_harness
     description = program_file(
         venv,

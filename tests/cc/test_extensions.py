@@ -75,6 +75,17 @@ def fake_pybind11(ws, tmp_path):
 
 
 @pytest.fixture
+def other(ws, tmp_path):
+    """The newest Python of another version that has its headers."""
+    minors = (minor for minor in range(15, 8, -1) if minor != sys.version_info.minor)
+    found = filter(None, (find_version(f"3.{minor}", os.environ, Records(str(tmp_path))) for minor in minors))
+    if not (other := next((each for each in found if any(Path(each.prefix).glob("include/*/Python.h"))), None)):
+        pytest.skip("needs a second Python with its headers")
+    ws.env["PATH"] = f"{os.path.dirname(other.executable)}:{ws.env['PATH']}"
+    return other
+
+
+@pytest.fixture
 def own_python(tmp_path):
     """An installation of this Python whose headers a test may change."""
     prefix, base = tmp_path / "python", Path(sys.base_prefix)
@@ -98,12 +109,8 @@ def test_an_edit_compiles_only_what_includes_it(ws):
     assert (result.seen, compiled) == (["2"], ["m"])
 
 
-def test_each_version_gets_its_own_extension_and_they_share_other_code(ws, tmp_path):
+def test_each_version_gets_its_own_extension_and_they_share_other_code(ws, other):
     minor = sys.version_info.minor
-    others = (find_version(f"3.{n}", os.environ, Records(str(tmp_path))) for n in range(9, 16) if n != minor)
-    if not (other := next((each for each in others if any(Path(each.prefix).glob("include/*/Python.h"))), None)):
-        pytest.skip("needs a second Python with its headers")
-    ws.env["PATH"] = f"{os.path.dirname(other.executable)}:{ws.env['PATH']}"
     build = f"""
         filegroup(name = "sources", srcs = ["base.c"])
         cc_library(name = "base", srcs = [":sources"])
@@ -126,6 +133,25 @@ def test_each_version_gets_its_own_extension_and_they_share_other_code(ws, tmp_p
     assert compiled == ["base", "chosen", "chosen", "core", "m", "m"]
     result, compiled = run(ws.write({"base.c": "int base(void) { return 200; }"}), ":own", ":other")
     assert (result.seen, compiled) == ([str(1200 + minor), str(2200 + other.version[1])], ["base"])
+
+
+def test_a_test_and_its_extension_agree_on_what_replaces_a_lacking_version(ws, other, fake_pybind11):
+    """A program with a lock would take the nearest version, and one without the default."""
+    of_dependency = f"""
+        pip = use_extension("@rules_python//python/extensions:pip.bzl", "pip")
+        pip.parse(hub_name = "pypi", python_version = "3.{other.version[1]}", requirements_lock = "//:lock.txt")
+        use_repo(pip, "pypi")
+    """
+    files = {
+        "MODULE.bazel": 'bazel_dep(name = "kit")\nlocal_path_override(module_name = "kit", path = "kit")',
+        "kit/MODULE.bazel": of_dependency,
+        "kit/lock.txt": "pybind11==2.13.1",
+        "kit/BUILD": 'py_library(name = "kit", deps = ["@pypi//pybind11"], visibility = ["//visibility:public"])',
+        "same.py": "import m, sys; print('SEEN', m.VALUE == sys.version_info.minor)",
+    }
+    version = f"3.{other.version[1] + 1}"
+    test = f'py_test(name = "same", srcs = ["same.py"], deps = [":m", "@kit"], python_version = "{version}")'
+    assert run(write(ws, plain(HEADERS) + test, module("PY_MINOR_VERSION"), files), ":same")[0].seen == ["True"]
 
 
 def test_a_change_to_pythons_headers_is_noticed(ws, own_python):

@@ -171,8 +171,8 @@ class Machine:
         """Returns what this command has found out about the machine, for a later one to ask again."""
         questions: list[Question] = [("python",), ("environment",)]
         questions += [("level",)] if "level" in vars(self) else []
-        questions += [("runtime", runtime.own_packages, runtime.python) for runtime in self.pythons.requested]
-        questions += [("development", *each.runtime, each.part) for each in self._development_parts]
+        questions += [("runtime", *runtime) for runtime in self.pythons.requested]
+        questions += [("development", *each.runtime[:2], each.part) for each in self._development_parts]
         questions += [("devices", kind) for kind in self.devices.probed]
         return {question: self.answer(question) for question in questions} | self.installer.facts()
 
@@ -184,8 +184,8 @@ class Machine:
                 return self._made and self._made.folder
             case ("level",):
                 return self.level.value
-            case ("runtime", bool(own_packages), str() | None as version):
-                wanted = WantedRuntime(own_packages, version)
+            case ("runtime", bool(own_packages), str() | None as version, bool() | None as like):
+                wanted = WantedRuntime(own_packages, version, like)
                 return self.pythons.serving(wanted).interpreter.executable, self._identity_of(wanted)
             case ("development", bool(own_packages), str() | None as version, str(part)):
                 with suppress(BuildError):

@@ -102,13 +102,14 @@ class Pythons:
         default = self.default.interpreter
         if wanted.python is None:
             return default
+        own_packages = wanted.own_packages if wanted.chosen_like is None else wanted.chosen_like
         major, minor = map(int, wanted.python.split(".")[:2])
         versions = [wanted.python, f"{major}.{minor}"]
         problem = ""
         # A new interpreter would lack the packages that a program without a hub takes from the default one.
-        if not (self._pinned or self._first_of(versions) or (wanted.own_packages and _has_packages(default))):
+        if not (self._pinned or self._first_of(versions) or (own_packages and _has_packages(default))):
             problem = self._downloads.fetch(wanted.python)
-        if not wanted.own_packages:  # Then the default has nothing that a closer version lacks.
+        if not own_packages:  # Then the default has nothing that a closer version lacks.
             versions += [f"{major}.{minor + step}" for step in _NEARBY]
         found = (None if self._pinned else self._first_of(versions)) or default
         if found.version[:2] != (major, minor):
