@@ -94,6 +94,20 @@ def time_tool(tool: Minibuild | Bazel, workspace: Path, tests: list[Path]) -> tu
     return times, max(first.megabytes, again.megabytes)
 
 
+def time_samples(tool: Minibuild | Bazel, workspace: Path) -> dict[str, float]:
+    samples = ("//:gtest_samples", "//:sample9_unittest", "//:sample10_unittest")
+    run = partial(tool.run, workspace, "test", *samples, *([Bazel.WARM] if isinstance(tool, Bazel) else []))
+    edit = appending(workspace / "googletest/samples/sample1_unittest.cc", "TEST(Edit, Number{}) {{}}")
+    time.sleep(SETTLING_SECONDS)
+    tool.forget(workspace)
+    times = {"First build and test": expect(run(), len(samples)).seconds, "One source edited": median(run, 1, edit)}
+    time.sleep(SETTLING_SECONDS)
+    run()
+    times["Nothing changed"] = median(run, 0)
+    tool.forget(workspace)
+    return times
+
+
 class Benchmark:
     def __init__(self, options: argparse.Namespace, scratch: Path) -> None:
         self.options = options
@@ -165,6 +179,19 @@ class Benchmark:
             self.bazel.forget(workspace)
         compare("abseil-py: Run every test again", ours, "Bazel", theirs, 0.6)
 
+    def googletest(self, checkout: Path) -> None:
+        times = []
+        for tool in filter(None, (self.minibuild, self.bazel)):
+            # Its own workspace files only name downloads, of which the samples need none.
+            left_out = shutil.ignore_patterns(".git", "minibuild-*", "MODULE.bazel", "WORKSPACE*")
+            workspace = shutil.copytree(checkout, self.scratch / f"googletest-{tool.name}", ignore=left_out)
+            (workspace / "WORKSPACE").touch()
+            times.append(time_samples(tool, workspace))
+        for (scenario, seconds), goal in zip(times[0].items(), (1.0, 1.0, 0.33), strict=True):
+            compare(
+                f"googletest's samples: {scenario}", seconds, "Bazel", times[1][scenario] if self.bazel else None, goal
+            )
+
     def jax(self, python: Path) -> None:
         workspace = self.scratch / "jax"
         generate_jax(workspace)
@@ -194,6 +221,7 @@ def main() -> None:
     parser.add_argument("--shapes", nargs="*", choices=SHAPES, default=["pytest", "small", "large"])
     parser.add_argument("--earlier", type=Path, help="a checkout of an earlier version, to compare a test's start with")
     parser.add_argument("--abseil", type=Path, help="a checkout of abseil-py")
+    parser.add_argument("--googletest", type=Path, help="a checkout of googletest")
     parser.add_argument("--jax", type=Path, help="an interpreter that has jax")
     parser.add_argument("--growth", action="store_true", help="also compare large with ten times large")
     parser.add_argument("--layers", type=int, default=4, help="how deep imports go")
@@ -211,6 +239,8 @@ def main() -> None:
             benchmark.many_distributions(options.earlier.resolve())
         if options.abseil:
             benchmark.abseil(options.abseil)
+        if options.googletest:
+            benchmark.googletest(options.googletest)
         if options.jax:
             benchmark.jax(options.jax)
         if options.growth:
