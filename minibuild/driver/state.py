@@ -26,7 +26,7 @@ if TYPE_CHECKING:
     from minibuild.actions.plan import Plan
     from minibuild.analysis.selection import Selected
 
-_FORMAT = 2
+_FORMAT = 3
 
 
 class Entry(NamedTuple):
@@ -102,6 +102,8 @@ class BuildState:
         if not record or not _all_match(record["code"]) or not command.environ.still_gives(record["variables"]):
             return None
         changes = command.sources.compare(FileTable(*record["table"]))
+        if not record["system"].isdisjoint((*changes.contents, *changes.entries)):
+            return None
         seeds = self._graph.seeds(changes, command.sources, command.settings.loading) if any(changes) else None
         self._graph_changed = bool(seeds and seeds.declarations)
         if seeds and self._graph_changed:
@@ -122,7 +124,7 @@ class BuildState:
 
     def start_afresh(self, selected: Sequence[Selected], plan: Plan, narrowed: bool) -> None:
         self._record = {"packages": {}, "counts": {}, "notices": [], "code": {}, "variables": {}, "machine": {}}
-        self._record["rechecked"] = {}
+        self._record |= {"rechecked": {}, "system": set()}
         self._entries, self._packages, self._outdated, self._graph = {}, {}, set(), Graph()
         self._command.sources.confirmed = FileTable({}, {}, {}, {})
         self.narrowed = narrowed
@@ -174,6 +176,7 @@ class BuildState:
         record["code"] |= {path: signature_of(path) for module in modules if (path := module.__file__)}
         record["variables"] |= command.environ.answers()
         record["rechecked"] |= command.sources.rechecked
+        record["system"] |= command.sources.system_paths
         record["machine"] |= command.machine.facts() if self._entries_changed else {}
         record["entries"] = {label: tuple(entry) for label, entry in self._entries.items()}
         # Eviction keeps the blobs of a result with it. The others matter only to a test that runs.

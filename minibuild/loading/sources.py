@@ -67,6 +67,8 @@ class Sources:
         """Set if `seen` does not account for the plan: a file changed meanwhile, or a download failed."""
         self.rechecked: dict[str, str] = {}
         """The folder of each repository that only its own rule can vouch for, which every command must ask."""
+        self.system_paths: set[str] = set()
+        """No graph says who uses these, so a change to one has everything planned again."""
         self._listings: dict[str, dict[str, FileKind]] = {}
         self._memo = (memos, key) if memos and key else None
         self._has_hashed = False
@@ -185,6 +187,15 @@ class Sources:
                 self._has_hashed = True
         self.seen.files[path] = row
         return Blob(*row[1:])
+
+    def system_digest(self, path: str) -> str:
+        """For a file of the machine that an action uses, such as a header. Empty if there is none to read."""
+        self.system_paths.add(path)
+        with self.dependencies.scope(None):
+            try:
+                return self.blob(path).digest if self.is_file(path) else ""
+            except (OSError, BuildError):
+                return ""
 
     def save_digests(self) -> None:
         if self._memo and self._has_hashed:

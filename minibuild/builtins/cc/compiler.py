@@ -72,7 +72,7 @@ class _CompilerSearch:
         archiver = self._named_by("AR") or self._first_of((f"{os.path.dirname(c[0])}/ar", "ar", "llvm-ar"))
         cxx = named_cxx or c  # As in Bazel. The driver tells the language by the file's name.
         facts = self._facts(c, cxx, archiver)
-        digests = [self._digest(path) for path in facts.files]
+        digests = [self._sources.system_digest(path) for path in facts.files]
         programs = [*c, *cxx, *archiver, *facts.programs]
         path = tuple(dict.fromkeys(os.path.dirname(each) for each in programs if os.path.isabs(each)))
         folders = self._to_show([*path, *map(os.path.dirname, facts.files), *facts.includes, *facts.libraries])
@@ -88,15 +88,14 @@ class _CompilerSearch:
         key = hash_value(("compiler", _FORMAT, c, cxx, archiver, self._path))
         if stored := self._memos.read_json(key):
             facts = CompilerFacts(*stored["facts"])
-            if facts.has_cxx and [self._digest(path) for path in facts.files] == stored["digests"]:
+            if facts.has_cxx and [self._sources.system_digest(path) for path in facts.files] == stored["digests"]:
                 return facts
         facts = probe(c, cxx, archiver, self._path, self._which)
         self._sources.incomplete |= not facts.has_cxx  # Installing g++ changes no file that is known.
-        self._memos.write_json(key, {"facts": facts, "digests": [self._digest(path) for path in facts.files]})
+        self._memos.write_json(
+            key, {"facts": facts, "digests": [self._sources.system_digest(path) for path in facts.files]}
+        )
         return facts
-
-    def _digest(self, path: str) -> str | None:
-        return self._sources.blob(path).digest if self._sources.is_file(path) else None
 
     def _named_by(self, variable: str) -> tuple[str, ...] | None:
         text = self._environ.get(variable, "")

@@ -10,9 +10,7 @@ from functools import cache
 
 from minibuild.actions.artifacts import HostTools
 from minibuild.cache.digest import Blob, Digest, hash_value
-from minibuild.errors import BuildError
 from minibuild.execution.inputs.contents import Layout, spelled
-from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.sources import Sources
 
 _ALL_INPUTS = "its inputs"
@@ -49,12 +47,8 @@ class SystemFiles:
 
     def _state(self, path: str, tools: HostTools) -> str:
         """A file of the same name in a folder that is searched earlier would take its place."""
-        with self._sources.dependencies.scope(EVERYTHING):
-            try:
-                rivals = [each for each in _earlier_places(path, tools) if self._sources.is_file(each)]
-                digest = self._sources.blob(path).digest if self._sources.is_file(path) else ""
-            except (OSError, BuildError):
-                return ""
+        rivals = list(filter(self._sources.system_digest, _earlier_places(path, tools)))
+        digest = self._sources.system_digest(path)
         return hash_value((digest, rivals)) if rivals else digest
 
 

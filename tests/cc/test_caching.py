@@ -1,0 +1,118 @@
+"""What is compiled again after a change to a header, to the system, or to the compiler."""
+
+import re
+import shutil
+import subprocess
+
+import pytest
+
+CC = shutil.which("gcc") or shutil.which("clang")
+pytestmark = pytest.mark.skipif(not CC, reason="there is no C compiler")
+
+MAIN = "#include <stdio.h>\n{includes}\nint main(void) {{ return VALUE; }}\n"
+
+
+def outcome(ws, *flags, **options):
+    """Returns the verdict of //:t, and the names of what had to be made."""
+    result = ws.run("test", "//:t", "--explain", "--keep_going", *flags, code=None, **options)
+    made = re.findall(r"^INFO: \w+ //\S+ (\w+)\S* runs", result.err, re.M)
+    return result.verdicts.get("//:t"), sorted(made)
+
+
+@pytest.fixture
+def system(ws, tmp_path):
+    """A compiler with two system folders of its own, of which `first` is searched before `second`."""
+    for name in ("first", "second"):
+        (tmp_path / "system" / name).mkdir(parents=True)
+    folder = tmp_path / "system"
+    ws.write({"../system/cc": f'#!/bin/sh\nexec {CC} -isystem {folder}/first -isystem {folder}/second "$@"\n'})
+    ws.write({"../system/second/value.h": "#define VALUE 0", "../system/second/other.h": ""})
+    ws.write({"BUILD": 'cc_test(name = "t", srcs = ["main.c"])', "main.c": MAIN.format(includes="#include <value.h>")})
+    ws.env["CC"] = str(folder / "cc")
+    return folder
+
+
+def test_a_header_compiles_only_the_files_that_include_it(ws):
+    files = {
+        "BUILD": 'cc_test(name = "t", srcs = ["main.c", "other.c", "my value.h", "unused.h"])',
+        "main.c": MAIN.format(includes='#include "my value.h"'),
+        "other.c": "int other;",
+        "my value.h": "#define VALUE 0",
+        "unused.h": "",
+    }
+    assert outcome(ws.write(files)) == ("PASSED", ["main", "other", "t"])
+    assert outcome(ws.write({"unused.h": "#error"})) == ("cached PASSED", [])
+    assert outcome(ws.write({"my value.h": "#define VALUE 0 /* Zero. */"})) == ("cached PASSED", ["main"])
+    assert outcome(ws.write({"my value.h": "#define VALUE 1"})) == ("FAILED", ["main", "t"])
+    assert outcome(ws.write({"my value.h": "#define VALUE 0"})) == ("cached PASSED", [])
+
+
+def test_a_new_header_may_hide_the_one_that_was_read(ws):
+    build = 'cc_test(name = "t", srcs = ["main.c"] + glob(["*/*.h"]), includes = ["a", "b"])'
+    ws.write({"BUILD": build, "main.c": MAIN.format(includes="#include <value.h>"), "b/value.h": "#define VALUE 0"})
+    assert outcome(ws)[0] == "PASSED"
+    assert outcome(ws.write({"a/value.h": "#define VALUE 1"}))[0] == "FAILED"
+
+
+def test_an_input_that_no_depfile_lists_still_counts(ws):
+    source = '__asm__("byte: .incbin \\"byte.bin\\"");\nextern const char byte;\n#define VALUE byte'
+    build = 'cc_test(name = "t", srcs = ["main.c"], additional_compiler_inputs = ["byte.bin"])'
+    assert outcome(ws.write({"BUILD": build, "main.c": MAIN.format(includes=source), "byte.bin": b"\0"}))[0] == "PASSED"
+    assert outcome(ws.write({"byte.bin": b"\1"}))[0] == "FAILED"
+
+
+def test_the_system_headers_that_were_read_are_in_the_key(ws, system):
+    assert outcome(ws) == ("PASSED", ["main", "t"])
+    assert outcome(ws.write({"../system/second/other.h": "#error"})) == ("cached PASSED", [])
+    assert outcome(ws.write({"../system/second/value.h": "#define VALUE 1"}))[0] == "FAILED"
+    assert outcome(ws.write({"../system/second/value.h": "#define VALUE 0"})) == ("cached PASSED", [])
+    assert outcome(ws.write({"../system/first/value.h": "#define VALUE 1"}))[0] == "FAILED"
+
+
+def test_a_system_header_counts_from_the_edit_that_includes_it(ws, system):
+    assert outcome(ws)[0] == "PASSED"
+    outcome(ws.write({"main.c": MAIN.format(includes="#include <value.h>\n#include <other.h>")}))
+    assert outcome(ws.write({"../system/second/other.h": "#error"}))[0] == "FAILED TO BUILD"
+
+
+def test_the_system_libraries_that_were_linked_are_in_the_key(ws, tmp_path):
+
+    def install(value):
+        script = f"echo 'int value = {value};' | {CC} -fPIC -xc -c - -o value.o && ar rcs libvalue.a value.o"
+        subprocess.run(script, shell=True, cwd=folder, check=True)
+
+    (folder := tmp_path / "lib").mkdir()
+    build = f'cc_test(name = "t", srcs = ["main.c"], linkopts = ["-L{folder}", "-lvalue"])'
+    ws.write({"BUILD": build, "main.c": MAIN.format(includes="extern int value;\n#define VALUE value")})
+    install(0)
+    assert outcome(ws, f"--sandbox_add_mount_pair={folder}") == ("PASSED", ["main", "t"])
+    install(1)
+    assert outcome(ws, f"--sandbox_add_mount_pair={folder}") == ("FAILED", ["t"])
+
+
+def test_another_compiler_compiles_again(ws, system):
+    assert outcome(ws)[0] == "PASSED"
+    (system / "cc").write_text((system / "cc").read_text().replace('"$@"', '-Dmain=upgraded "$@" -Umain'))
+    assert outcome(ws) == ("cached PASSED", ["main", "t"])
+    assert outcome(ws, env={"CC": CC})[0] == "FAILED TO BUILD"
+
+
+def test_a_disk_cache_serves_only_a_machine_with_the_same_headers(ws, system, tmp_path):
+    def elsewhere(name):
+        return outcome(ws, f"--disk_cache={tmp_path}/shared", env={"XDG_CACHE_HOME": str(tmp_path / name)})
+
+    assert elsewhere("one") == ("PASSED", ["main", "t"])
+    assert elsewhere("two") == ("cached PASSED", [])
+    ws.write({"../system/second/value.h": "#define VALUE 1"})
+    assert elsewhere("three")[0] == "FAILED"
+
+
+@pytest.mark.parametrize(
+    ("value", "reason"), [("absent-cc", "CC is 'absent-cc', which names no program"), ("true", "neither gcc nor clang")]
+)
+def test_without_a_compiler_its_tests_are_skipped(ws, value, reason):
+    ws.write({"BUILD": 'cc_test(name = "t", srcs = ["main.c"])', "main.c": "int main(void) { return 0; }"})
+    result = ws.run("test", "//...", env={"CC": value}, code=None)
+    assert result.verdicts == {"//:t": "SKIPPED"}
+    assert reason in result.out
+    assert ws.run("test", "//...").verdicts == {"//:t": "PASSED"}
