@@ -69,6 +69,8 @@ class RuleContext:
         """What a Starlark definition asked for. The default group's name is empty."""
         self.with_aspects: dict[str, list[AnalysedTarget]] = {}
         """The targets of the attributes that ask for aspects, with what those have added."""
+        self.host_tools = next((each.host_tools for each in dependencies.values() if each.host_tools), None)
+        """The programs of this machine that its actions may start."""
         self.declared: dict[str, File] = {}
         self.outputs = {label: self.declare_file(label.name) for label in rule.labels(Role.OUTPUT)}
         self._chosen = chosen
@@ -97,7 +99,10 @@ class RuleContext:
         """Resolves a toolchain type. Raises `Unsupported` if minibuild lacks the type, or cannot build the winner."""
         toolchains = self.environment.shared(Toolchains)
         with self.environment.loader.dependencies.scope(self.label):
-            return toolchains.find(requirement, toolchains.platform_for(group) if group else None)
+            found = toolchains.find(requirement, toolchains.platform_for(group) if group else None)
+        if found and found.host_tools:
+            self.host_tools = found.host_tools
+        return found
 
     def toolchain_targets(self) -> list[AnalysedTarget]:
         """Returns the targets of the attribute `toolchains`, where a toolchain type stands for its toolchain."""
@@ -221,7 +226,7 @@ class RuleContext:
             tuple(outputs),
             all_tags,
             {**properties, **of_group},
-            host_tools,
+            host_tools or self.host_tools,
             depfile,
         )
         members = self.environment.stand_ins and self.environment.stand_ins.members(outputs)

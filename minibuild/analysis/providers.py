@@ -6,7 +6,7 @@ from collections.abc import Callable, Iterator, Mapping, Sequence
 from dataclasses import dataclass, field
 from typing import Any, TypeVar
 
-from minibuild.actions.artifacts import NO_RUNFILES, Executable, File, Invocation, Runfiles, merge_runfiles
+from minibuild.actions.artifacts import NO_RUNFILES, Executable, File, HostTools, Invocation, Runfiles, merge_runfiles
 from minibuild.actions.depsets import EMPTY, union
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import Label
@@ -197,6 +197,8 @@ class AnalysedTarget(Value):
     exec_properties: Mapping[str, str] = field(default_factory=dict)
     validations: Depset[File] = EMPTY
     """The `_validation` outputs of it and of all beneath it, which are built whenever it is."""
+    host_tools: HostTools | None = None
+    """The programs of this machine that it stands for. They count in the keys of its users' actions."""
     context: Any = None
     """The `RuleContext` that made it, if it is a rule."""
     maker: AnalysedTarget | None = None

@@ -109,6 +109,12 @@ class Toolchains:
             raise BuildError(problem, search.winner.location, "return platform_common.ToolchainInfo() from its rule")
         return found
 
+    def preferred(self, toolchain_type: Label) -> tuple[Rule | None, list[Unread]]:
+        """Returns the first toolchain that suits, without analysing it, and what ranks before it and was not read."""
+        with self._loader.dependencies.scope(EVERYTHING):
+            search = self._search(self.type_of(toolchain_type), self.platform_for(ExecGroup()), False)
+        return search.winner, search.unread
+
     def type_of(self, label: Label) -> Rule:
         """Follows aliases."""
         found = self._environment.analyse(label)

@@ -8,7 +8,7 @@ from minibuild.loading.rule_class import RuleClass
 _KINDS = """
     aar_import android_binary android_library android_local_test
     cc_proto_library cc_shared_library cc_static_library
-    cc_toolchain cc_toolchain_alias cc_toolchain_suite environment environment_group genquery
+    cc_toolchain cc_toolchain_suite environment environment_group genquery
     java_binary java_import java_library java_lite_proto_library java_plugin java_proto_library java_runtime java_test
     java_toolchain objc_import objc_library proto_lang_toolchain py_runtime
     action_listener android_device android_instrumentation_test android_sdk available_xcodes cc_libc_top

@@ -11,6 +11,7 @@ from minibuild.analysis.context import RuleContext
 from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget
 from minibuild.analysis.transitions import EXEC
+from minibuild.builtins.cc.current import make_variables
 from minibuild.builtins.general import DATA
 from minibuild.errors import BuildError
 from minibuild.loading import attributes as types
@@ -29,7 +30,7 @@ def _genrule(context: RuleContext) -> AnalysedTarget:
             context.rule.location, f"{context.label} is stamped, but there are no status files here\n  {hint}"
         )
     sources, outputs = context.files("srcs"), list(context.outputs.values())
-    expander = Expander(context, variables=_variables(context, sources, outputs))
+    expander = Expander(context, variables=_variables(context, sources, outputs) | make_variables(context))
     command = "set -euo pipefail; " + expander.expand(context.attr(attribute), attribute)
     argv, script = context.shell_command(command, f"{context.label.name}.genrule_script.sh")
     tools = context.targets("tools") + context.targets("exec_tools") + context.toolchain_targets()

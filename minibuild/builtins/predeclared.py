@@ -18,8 +18,10 @@ from minibuild.builtins import (
     shell,
     toolchains,
 )
+from minibuild.builtins.cc import current as cc_current
 from minibuild.builtins.cc import pybind11, python_parts
 from minibuild.builtins.cc import rules as cc_rules
+from minibuild.builtins.cc.common import cc_common, find_cc_toolchain
 from minibuild.builtins.cc.info import CcInfo
 from minibuild.builtins.python_info import PyExecutableInfo, PyRuntimeInfo
 from minibuild.loading.calls import declare_builtin
@@ -34,6 +36,8 @@ def _bzl_globals(loader: Loader) -> dict[str, object]:
         "aspect": aspect_python.RULES,
         "PyExecutableInfo": PyExecutableInfo,
         "PyRuntimeInfo": PyRuntimeInfo,
+        "compiler_flag": cc_current.COMPILER_FLAG,
+        "find_cc_toolchain": find_cc_toolchain,
         "declare": declare_builtin,
         "host_cpu": HOST_CPU,
         "host_os": HOST_OS,
@@ -41,6 +45,7 @@ def _bzl_globals(loader: Loader) -> dict[str, object]:
     return {
         **rule_globals(loader),
         "CcInfo": CcInfo,
+        "cc_common": cc_common,
         "PyRuntimeInfo": PyRuntimeInfo,
         "ProtoInfo": protos.ProtoInfo,
         "minibuild": Namespace("minibuild", own),
@@ -51,6 +56,7 @@ BUILTINS = Builtins(
     rules={
         rule.name: rule
         for module in (
+            cc_current,
             cc_rules,
             conditions,
             foreign,

@@ -20,7 +20,7 @@ from minibuild.starlark import Builtin, Function, Namespace, Value, builtin, met
 _LACKING = """
     AnalysisFailureInfo AnalysisTestResultInfo CcSharedLibraryHintInfo CcSharedLibraryInfo CcToolchainConfigInfo
     DebugPackageInfo InstrumentedFilesInfo JavaInfo JavaPluginInfo PackageSpecificationInfo ProguardSpecProvider
-    PyCcLinkParamsProvider analysis_test_transition android_common apple_common cc_common cc_proto_aspect
+    PyCcLinkParamsProvider analysis_test_transition android_common apple_common cc_proto_aspect
     configuration_field coverage_common exec_transition java_common proto_common proto_common_do_not_use
 """
 _PROVIDERS = (providers.DefaultInfo, providers.OutputGroupInfo, providers.PyInfo, providers.RunEnvironmentInfo)

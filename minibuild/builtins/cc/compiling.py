@@ -83,7 +83,7 @@ def _compile(
     is_cxx, is_c = kind in _CXX, kind == "c"
     depfile = None if kind in _PLAIN_ASSEMBLER else f"{output.path.removesuffix('.o')}.d"
     arguments = [
-        *toolchain.default_compile_flags(is_cxx),
+        *toolchain.default_compile_flags(is_cxx, is_c),
         *(("-MD", "-MF", depfile, f"-frandom-seed={output.path}") if depfile else ("-x", "assembler")),
         *shared_flags,
         *toolchain.flag("copt"),

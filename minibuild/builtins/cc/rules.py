@@ -13,6 +13,7 @@ from minibuild.analysis.expansion import Expander
 from minibuild.analysis.providers import AnalysedTarget, Info, OutputGroupInfo, Provider, RunEnvironmentInfo
 from minibuild.builtins.cc.availability import require_buildable
 from minibuild.builtins.cc.compiling import HEADERS, SOURCES, Compilation, compile_all
+from minibuild.builtins.cc.current import make_variables
 from minibuild.builtins.cc.info import (
     CcInfo,
     CompilationContext,
@@ -57,7 +58,7 @@ class _Target:
         self.context = context
         self.toolchain = Toolchain(context, context.features)
         self._has = context.rule.rule_class.attributes.__contains__
-        self._expander = Expander(context)
+        self._expander = Expander(context, variables=make_variables(context))
         for name, reason in _REFUSED.items():
             if self._has(name) and context.attr(name):
                 raise Unsupported(reason)

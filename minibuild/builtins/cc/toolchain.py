@@ -44,8 +44,6 @@ _LINK_FEATURES = {
 _OTHER_FEATURES = ("external_include_paths", "fully_static_link", "no_copts_tokenization")
 _KNOWN = {*_ON_BY_DEFAULT.split(), *_OF_MODE, *_COMPILE_FEATURES, *_LINK_FEATURES, *_OTHER_FEATURES}
 """Like Bazel's own toolchain, this one has no use for any other."""
-_UNCHECKED = {"layering_check": ("clang",), "parse_headers": ("clang", "gcc")}
-"""Checks that Bazel makes with these compilers."""
 _NO_CLOCK = tuple(f'-D__{name}__="redacted"' for name in ("DATE", "TIMESTAMP", "TIME"))
 
 
@@ -67,8 +65,12 @@ class Toolchain(Value):
     def compiler(self) -> HostCompiler:
         """Only a target that compiles or links asks for it, so one that has just headers needs none."""
         compiler = usable_compiler(self.context.environment)
-        for feature, families in _UNCHECKED.items():
-            if self._features.get(feature) and compiler.family in families:
+        checked_by_bazel = {
+            "layering_check": compiler.family == "clang",
+            "parse_headers": self.flag("process_headers_in_dependencies") == ("true",),
+        }
+        for feature, is_checked in checked_by_bazel.items():
+            if is_checked and self._features.get(feature):
                 problem = f"the feature {feature} has no effect here, so Bazel may refuse a header that passes"
                 self.context.environment.loader.messages.warn(None, problem)
         return compiler
@@ -80,12 +82,15 @@ class Toolchain(Value):
             raise Unsupported("there is no C++ compiler", hint="install g++ or clang, or set CXX to one")
         return self.compiler.cxx
 
-    def default_compile_flags(self, is_cxx: bool) -> list[str]:
+    def default_compile_flags(self, is_cxx: bool, is_c: bool) -> list[str]:
         flags = []
         if self.has("default_compile_flags"):
             flags += ["-U_FORTIFY_SOURCE", "-fstack-protector", *_WARNINGS[self.compiler.family]]
             flags += ["-fno-omit-frame-pointer", *(f for mode in _OF_MODE if self.has(mode) for f in _OF_MODE[mode])]
-            flags += ["-std=c++17"] * is_cxx
+            if is_cxx:
+                flags += self._from_variable("BAZEL_CXXOPTS", ["-std=c++17"])
+            elif is_c:
+                flags += self._from_variable("BAZEL_CONLYOPTS", [])
         return [*flags, "-fPIC", *self._of_features(_COMPILE_FEATURES)]
 
     def reproducible_flags(self) -> list[str]:
@@ -99,12 +104,22 @@ class Toolchain(Value):
         flags = ["-Wl,-S"] * (strip == "always" or (strip == "sometimes" and self.mode == "fastbuild"))
         if self.has("default_link_flags"):
             flags += ["-Wl,-no-as-needed", "-Wl,-z,relro,-z,now", *["-Wl,--gc-sections"] * self.has("opt")]
+            flags += self._from_variable("BAZEL_LINKOPTS", [])
         return [*flags, *self._of_features(_LINK_FEATURES)]
 
     def runtime_libraries(self) -> list[str]:
         if not self.has("default_link_libs"):
             return []
-        return ["-Wl,--push-state,-as-needed", *self.compiler.runtime_libraries, "-Wl,--pop-state"]
+        usual = ["-Wl,--push-state,-as-needed", *self.compiler.runtime_libraries, "-Wl,--pop-state"]
+        return self._from_variable("BAZEL_LINKLIBS", usual)
+
+    def _from_variable(self, name: str, default: list[str]) -> list[str]:
+        """Bazel's own toolchain reads these. A colon parts two flags, unless a percent sign comes before it."""
+        environment = self.context.environment
+        text = environment.configuration.action_env.get(name, environment.loader.workspace.environ.get(name))
+        if text is None:
+            return default
+        return [re.sub("%(.)", r"\1", word) for word in re.findall(r"(?:%.|[^:])+", text)]
 
     def _of_features(self, table: Mapping[str, Iterable[str]]) -> list[str]:
         return [flag for feature, flags in table.items() if self.has(feature) for flag in flags]

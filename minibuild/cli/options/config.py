@@ -19,6 +19,7 @@ PROJECT_FILE = "pyproject.toml"
 FORMAT_VERSION = 1
 _SETTINGS = {
     "version": int,
+    "compile_cc": bool,
     **dict.fromkeys(("python", "local_devices"), str),
     **dict.fromkeys(("flags", "preload"), list),
     **dict.fromkeys(("repositories", "prebuilt", "replace", "import_aliases", "tests"), dict),
@@ -97,6 +98,8 @@ def _read(table: Table, path: str, workspace: str) -> Config:
     flags = tuple(given.get("flags", ()))
     if not all(isinstance(flag, str) for flag in flags):
         raise table.error("flags", "'flags' must be a list of strings")
+    if "compile_cc" in given:
+        flags = ("--compile_cc" if given["compile_cc"] else "--nocompile_cc", *flags)
     python = given.get("python")
     if python and ("/" in python or os.path.isdir(absolute(python))):
         python = absolute(python)

@@ -1,3 +1,3 @@
-"""Targets of cc_binary load, but cannot be built."""
+"""The built-in cc_binary."""
 
 cc_binary = native.cc_binary

@@ -1,3 +1,3 @@
-"""Targets of cc_library load, but cannot be built."""
+"""The built-in cc_library."""
 
 cc_library = native.cc_library

@@ -1,3 +1,3 @@
-"""Targets of cc_test load, but cannot be built."""
+"""The built-in cc_test."""
 
 cc_test = native.cc_test
