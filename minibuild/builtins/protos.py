@@ -26,7 +26,7 @@ from minibuild.starlark import Depset, freeze
 _PROTOC = Label(PackageId("com_google_protobuf", ""), "protoc")
 
 
-def _made_elsewhere(**fields: object) -> object:
+def _made_elsewhere(*positional: object, **fields: object) -> object:
     raise Unsupported("minibuild lacks a ProtoInfo that a rule makes itself", hint="forward that of a proto_library")
 
 

@@ -72,7 +72,7 @@ def test_select_follows_flags_and_the_platform(ws):
 
 def test_a_wildcard_skips_what_is_an_error_to_name(ws):
     build = """
-        cc_library(name = "native", srcs = ["missing.cc"], copts = ["-O2"])
+        objc_library(name = "native", srcs = ["missing.m"], copts = ["-O2"])
         py_library(name = "wrapper", deps = [":native"])
         py_library(name = "windows", target_compatible_with = ["@platforms//os:windows"])
         py_test(name = "a", srcs = ["t.py"], main = "t.py", deps = [":wrapper"])
@@ -82,7 +82,7 @@ def test_a_wildcard_skips_what_is_an_error_to_name(ws):
     ws.write({"BUILD": build, "t.py": ""})
     assert ws.run("test", "//...").verdicts == {"//:a": "SKIPPED", "//:b": "SKIPPED", "//:c": "PASSED"}
     assert errors(ws.run("build", "-k", ":a", ":b", code=1)) == [
-        "BUILD:1:11: //:a cannot be built: minibuild does not build cc_library targets\n"
+        "BUILD:1:11: //:a cannot be built: minibuild does not build objc_library targets\n"
         "  it needs //:wrapper -> //:native",
         "BUILD:3:11: //:b cannot be built: it is incompatible with this platform, which lacks @platforms//os:windows\n"
         "  it needs //:windows"

@@ -82,12 +82,12 @@ def test_quoting(line, words):
 
 def test_flags_of_bazel(read):
     rc = """
-        build --copt -O2 --copt=-g --nostamp --cpu=arm --cpu k8 -s --noincompatible_of_the_future --profile=trace.gz
+        build --javacopt -O2 --javacopt=-g --nostamp --cpu=arm --cpu k8 -s --noincompatible_of_the_future --profile=trace.gz
         build --local_cpu_resources=3 --local_ram_resources 99 --experimental_repository_disable_download
         build --aspects=//a:b.bzl%c --noanalyze --test_lang_filters=
     """
     _, options, words, _, warnings, *_ = read(rc)
-    assert (options.foreign["copt"], options.foreign["cpu"]) == (("-O2", "-g"), ("k8",))
+    assert (options.foreign["javacopt"], options.foreign["cpu"]) == (("-O2", "-g"), ("k8",))
     assert options.foreign["stamp"] == ("false",)
     assert options.local_resources == (("cpu", 3), ("memory", 99))
     assert (options.repository_disable_download, options.profile, words) == (True, None, [])
@@ -155,7 +155,7 @@ def test_strategies_lift_the_sandbox_only_where_bazel_would_and_say_so(read, fla
     ("rc", "line", "message"),
     [
         ("#\nbuild -k \\\n --cxxopts=a", "test", ".bazelrc:2: there is no flag --cxxopts\n  did you mean '--cxxopt'?"),
-        ("build --copt\nbuild -k", "test", ".bazelrc:1: --copt needs a value\n  write --copt=VALUE"),
+        ("build --jvmopt\nbuild -k", "test", ".bazelrc:1: --jvmopt needs a value\n  write --jvmopt=VALUE"),
         ("test:ci -k", "test --config=cii", "no .bazelrc defines the config 'cii'\n  did you mean 'ci'?"),
         (
             "test:ci -k",
@@ -196,7 +196,7 @@ def test_the_program_announces_lines_and_warns_of_unknown_commands(ws):
 
 
 def test_fail_on_skipped(ws):
-    ws.write({"BUILD": 'cc_test(name = "t")', ".bazelrc": "test:ci --fail_on_skipped"})
+    ws.write({"BUILD": 'java_test(name = "t")', ".bazelrc": "test:ci --fail_on_skipped"})
     assert ws.error("test", "//...", "--config=ci", code=3) == "Skipped 1 test, which --fail_on_skipped forbids"
 
 

@@ -63,7 +63,7 @@ def test_ctx(ws):
         }
     )
     assert ws.run("build", "//:x", "//:sub/leaf.txt").seen == [
-        "a [1, 2] 0 True False False",
+        "a [1, 2] 0 True True False",
         'b ["sub/leaf.txt", "sub/extra"] ["more"]',
         'c r/own.txt xx ["w", "x"] v',
         "d sub/leaf.txt $(V) $$ vw$",
