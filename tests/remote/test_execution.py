@@ -29,21 +29,22 @@ def test_the_example_has_the_same_verdicts_and_a_second_checkout_runs_nothing(ws
     (ws.root / "WORKSPACE").unlink()
     for name in ("ws", "second"):
         shutil.copytree(EXAMPLE, tmp_path / name, dirs_exist_ok=True, ignore=shutil.ignore_patterns("minibuild-*"))
-    local = ws.run("test", "//...").verdicts
     command = ("test", "//...", proxy.flag)
-    assert ws.run(*command, "--trace=../trace.json").verdicts == local
+    # This comes first, since a compile that is in the local cache already would not be uploaded.
+    verdicts = ws.run(*command, "--trace=../trace.json").verdicts
+    assert ws.run("test", "//...").verdicts == verdicts
     jobs = [
         each
         for each in json.loads((tmp_path / "trace.json").read_text())["traceEvents"]
-        if each.get("cat") in ("test", "build")
+        if each.get("cat") in ("test", "build") and "Cpp" not in each["name"]  # The compiler is this machine's.
     ]
-    assert len(proxy.executions()) == len(jobs) > list(local.values()).count("PASSED") > 0
+    assert len(proxy.executions()) == len(jobs) > list(verdicts.values()).count("PASSED") > 0
 
     hashes = [blob.digest.hash for blob in proxy.uploads()]
     assert len(hashes) == len(set(hashes))
     proxy.calls.clear()
     second = ws.run(*command, cwd="../second", env={"XDG_CACHE_HOME": str(tmp_path / "empty")})
-    assert second.verdicts == {label: word.replace("PASSED", "cached PASSED") for label, word in local.items()}
+    assert second.verdicts == {label: word.replace("PASSED", "cached PASSED") for label, word in verdicts.items()}
     assert not proxy.executions() and not proxy.uploads()
 
 
