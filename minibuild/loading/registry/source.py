@@ -15,7 +15,7 @@ from minibuild.loading.registry.index import RegistryFile, RegistryIndex
 _T = TypeVar("_T")
 _KINDS = {
     str: "a string",
-    int: "a number",
+    int: "a whole number",
     bool: "true or false",
     list: "a list of strings",
     dict: "a table of strings",
