@@ -191,6 +191,13 @@ class Workspace:
     def bundled_version(self, name: str) -> BazelDep | None:
         return self._graph.bundled_version(name) if self._graph else None
 
+    @property
+    def may_declare_more(self) -> bool:
+        """Whether WORKSPACE calls macros of repositories that have not been fetched so far."""
+        return bool(self._legacy and self._legacy.put_off_loads) and not (
+            self._fetched_for_legacy or self._reading_legacy
+        )
+
     def is_from_registry(self, name: str) -> bool:
         return self._graph is not None and name in self._graph.published
 

@@ -247,6 +247,20 @@ def test_pybind11_has_the_version_that_the_workspace_asks_for(ws, fake_pybind11,
     assert run(write(ws, EXTENSION, OF_PART, PART | files), ":t")[0].seen == [minor]
 
 
+def test_a_fetched_macro_may_declare_its_own_pybind11(ws, fake_pybind11, tmp_path):
+    with zipfile.ZipFile(archive := tmp_path / "kit.zip", "w") as kit:
+        kit.writestr("BUILD", "")
+        kit.writestr("deps.bzl", f"def deps():\n    native.{CHECKOUT.strip()}")
+    workspace = f"""
+        load("@bazel_tools//tools/build_defs/repo:http.bzl", "http_archive")
+        http_archive(name = "kit", url = "{archive.as_uri()}")
+        load("@kit//:deps.bzl", "deps")
+        deps()
+    """
+    files = {"WORKSPACE": workspace, "vendored/include/pybind11/pybind11.h": "#define MINOR 99"}
+    assert run(write(ws, EXTENSION, OF_PART, PART | files), ":t")[0].seen == ["99"]
+
+
 def test_pybind11_is_installed_only_for_a_compile(ws, fake_pybind11):
     write(ws, EXTENSION + 'py_test(name = "pure", srcs = ["pure.py"])', OF_PART, PART | {"pure.py": ""})
     result = ws.run("test", ":all", env={"CC": "/no/compiler"})

@@ -23,7 +23,8 @@ _FILE = 'load("@pybind11_bazel//private:repositories.bzl", "{0}")\n\n{0}()\n'
 def generate(loader: Loader, name: str) -> Mapping[str, str] | None:
     """Returns the files of such a repository, or None if this is not the name of one."""
     workspace = loader.workspace
-    if name == "pybind11":
+    # A macro that has not been read yet may declare its own.
+    if name == "pybind11" and (_version_asked(workspace) or not workspace.may_declare_more):
         return {"BUILD": _FILE.format("pybind11_of_wheel")}
     if name in ("local_config_python", *(call.attrs["name"] for call in workspace.calls("python_configure"))):
         return {"BUILD": _FILE.format("configured_python")}
