@@ -8,6 +8,7 @@ yields is lacking: its targets are unsupported, and its symbols are opaque.
 from __future__ import annotations
 
 import re
+from collections import ChainMap
 from collections.abc import Callable, Iterator, Mapping
 from functools import cached_property, wraps
 from typing import Any, Protocol, TypeVar, cast
@@ -69,6 +70,9 @@ class Workspace:
     ) -> None:
         self.sources = sources = main.sources
         self.environ = settings.environ
+        given = {name: value or "" for name, value in settings.fetching.repo_env.items()}
+        self.repo_environ: Mapping[str, str] = ChainMap(given, cast("dict[str, str]", settings.environ))
+        """The same beneath --repo_env, where an unset variable is empty. As in Bazel, it chooses the C compiler."""
         self.main = main
         self.main.deleted_packages = frozenset(settings.deleted_packages)
         self.supplied = Supplied(settings, main, self.repository)

@@ -82,12 +82,12 @@ def test_quoting(line, words):
 
 def test_flags_of_bazel(read):
     rc = """
-        build --javacopt -O2 --javacopt=-g --nostamp --cpu=arm --cpu k8 -s --noincompatible_of_the_future --profile=trace.gz
+        build --jvmopt -O2 --jvmopt=-g --nostamp --cpu=arm --cpu k8 -s --noincompatible_of_the_future --profile=trace.gz
         build --local_cpu_resources=3 --local_ram_resources 99 --experimental_repository_disable_download
         build --aspects=//a:b.bzl%c --noanalyze --test_lang_filters=
     """
     _, options, words, _, warnings, *_ = read(rc)
-    assert (options.foreign["javacopt"], options.foreign["cpu"]) == (("-O2", "-g"), ("k8",))
+    assert (options.foreign["jvmopt"], options.foreign["cpu"]) == (("-O2", "-g"), ("k8",))
     assert options.foreign["stamp"] == ("false",)
     assert options.local_resources == (("cpu", 3), ("memory", 99))
     assert (options.repository_disable_download, options.profile, words) == (True, None, [])

@@ -100,7 +100,7 @@ class Ctx(Value):
         if files is None:
             files = union([*context.outputs.values(), *([executable] if executable else [])], ())
         given = (default.get(name) for name in ("runfiles", "default_runfiles", "data_runfiles"))
-        runfiles = merge_runfiles((), [found for found in given if found])
+        runfiles = merge_runfiles((), [found for found in (*given, executable and executable.companions) if found])
         program = Executable(executable, runfiles) if executable else None
         context.check_for_cycles()
         return AnalysedTarget(context.rule, files, runfiles, program, providers)

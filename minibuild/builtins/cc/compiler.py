@@ -54,7 +54,7 @@ def _look_up(environment: AnalysisEnvironment) -> HostCompiler | str:
     loader = environment.loader
     with loader.dependencies.scope(EVERYTHING):
         try:
-            return _CompilerSearch(loader.workspace.environ, loader.workspace.sources, loader.memos).run()
+            return _CompilerSearch(loader.workspace.repo_environ, loader.workspace.sources, loader.memos).run()
         except CannotCompile as error:
             return f"there is no C compiler: {error}"
 

@@ -63,7 +63,6 @@ class Toolchain(Value):
 
     @cached_property
     def compiler(self) -> HostCompiler:
-        """Only a target that compiles or links asks for it, so one that has just headers needs none."""
         compiler = usable_compiler(self.context.environment)
         checked_by_bazel = {
             "layering_check": compiler.family == "clang",
@@ -115,9 +114,7 @@ class Toolchain(Value):
 
     def _from_variable(self, name: str, default: list[str]) -> list[str]:
         """Bazel's own toolchain reads these. A colon parts two flags, unless a percent sign comes before it."""
-        environment = self.context.environment
-        text = environment.configuration.action_env.get(name, environment.loader.workspace.environ.get(name))
-        if text is None:
+        if not (text := self.context.environment.loader.workspace.repo_environ.get(name)):
             return default
         return [re.sub("%(.)", r"\1", word) for word in re.findall(r"(?:%.|[^:])+", text)]
 

@@ -121,25 +121,17 @@ class Wheels:
         lacking = [inside for output in outputs if (inside := self._inside(served, output)) not in served.files]
         if outputs and not lacking:
             return self._of_files(label, user, served, outputs)
-        if target.kind in _LINKED_IN:
-            return self._of_files(label, user, served, [])
-
-        def wheels_module() -> AnalysedTarget | None:
-            """With a source of that name, the wheel's module is a copy of it, and must not pass for this target."""
-            if has_source or lacking or not (name := _module_named(path, served.files)):
-                return None
-            module = Label(label.package_id, join(label.name.rpartition("/")[0], name))
-            return self._of_files(label, user, served, [module])
-
-        if target.kind == "cc_binary" and (module := wheels_module()):
-            return module
         try:
             return (yield label)
         except Unsupported:
+            if target.kind in _LINKED_IN:
+                return self._of_files(label, user, served, [])
             if has_source:
-                raise
-            if module := wheels_module():
-                return module
+                raise  # The wheel's module is a copy of that source, and must not pass for it.
+            if not lacking and (name := _module_named(path, served.files)):
+                return self._of_files(
+                    label, user, served, [Label(label.package_id, join(label.name.rpartition("/")[0], name))]
+                )
             missing = lacking[0] if lacking else path if "." in label.name else f"{path}.so"
             hint = "minibuild cannot build it. [replace] in the profile can say what stands for it"
             raise Unsupported(f"{served.wheel.distribution} lacks {missing}", hint=hint).reached_from(label) from None
