@@ -82,7 +82,7 @@ def test_a_wildcard_skips_what_is_an_error_to_name(ws):
     ws.write({"BUILD": build, "t.py": ""})
     assert ws.run("test", "//...").verdicts == {"//:a": "SKIPPED", "//:b": "SKIPPED", "//:c": "PASSED"}
     assert errors(ws.run("build", "-k", ":a", ":b", code=1)) == [
-        "BUILD:1:11: //:a cannot be built: minibuild does not build objc_library targets\n"
+        "BUILD:1:13: //:a cannot be built: minibuild does not build objc_library targets\n"
         "  it needs //:wrapper -> //:native",
         "BUILD:3:11: //:b cannot be built: it is incompatible with this platform, which lacks @platforms//os:windows\n"
         "  it needs //:windows"
