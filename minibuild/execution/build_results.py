@@ -48,8 +48,11 @@ class BuildResults:
             return
         outputs = dict(made)
         depfile = outputs.pop(f"outputs/{self._spawn.depfile}", None)
-        paths = self._states().traced(files.read(work.cache.store.path(depfile)) if depfile else b"")
+        states = self._states()
+        paths = states.traced(files.read(work.cache.store.path(depfile)) if depfile else b"")
         if work.system_files.are_settled(paths):
+            if self._spawn.mnemonic == "CppCompile":
+                paths |= states.probed(paths, work.cache.store)
             key, reads = self._record.extended(paths)
             work.remember(key, requirements, outputs)
             work.remember(self._record.key, requirements, {}, reads=reads)

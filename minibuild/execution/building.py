@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import os
+import re
 from collections.abc import Mapping
 
 from minibuild.actions.artifacts import File, Spawn, Symlink
@@ -70,7 +71,8 @@ def _build(work: Work, spawn: Spawn, results: BuildResults) -> None:
         if os.path.getsize(log := work.cache.store.path(outcome.log)):
             work.emit(ActionLog(title, log))
         if problem := problem_with(outcome):
-            work.fail(BuildError(f"{title} failed: {problem}", spawn.location))
+            hint = _undeclared_header(files.read(log)) if spawn.depfile else None
+            work.fail(BuildError(f"{title} failed: {problem}", spawn.location, hint=hint))
             give_up()
             return
         if cacheable and outcome.inputs_unchanged:
@@ -80,6 +82,14 @@ def _build(work: Work, spawn: Spawn, results: BuildResults) -> None:
 
     job = Job(title, command, False, 0, finish, lambda outcome: not problem_with(outcome), give_up=give_up)
     work.submit_build(spawn, job)
+
+
+def _undeclared_header(log: bytes) -> str | None:
+    """gcc and clang each have their wording."""
+    if found := re.search(rb"fatal error: (?:(.+): No such file or directory|'(.+)' file not found)", log):
+        header = os.fsdecode(found[1] or found[2])
+        return f"a compile sees only declared headers: put {header} in srcs or hdrs, or its library in deps"
+    return None
 
 
 def _missing_output(spawn: Spawn, made: Mapping[str, Blob]) -> str | None:

@@ -75,6 +75,22 @@ def test_a_system_header_counts_from_the_edit_that_includes_it(ws, system):
     assert outcome(ws.write({"../system/second/other.h": "#error"}))[0] == "FAILED TO BUILD"
 
 
+@pytest.mark.parametrize("asker", ["value.h", "../system/second/value.h"])
+def test_a_system_header_that_was_asked_for_in_vain_counts_once_it_is_installed(ws, system, asker):
+    build = 'cc_test(name = "t", srcs = ["main.c"] + glob(["*.h"], allow_empty = True))'
+    ws.write({"main.c": MAIN.format(includes='#include "value.h"')})
+    probe = "#if __has_include(<new/extra.h>)\n#define VALUE 1\n#else\n#define VALUE 0\n#endif"
+    assert outcome(ws.write({"BUILD": build, asker: probe}))[0] == "PASSED"
+    assert outcome(ws.write({"../system/first/new/unrelated.h": ""})) == ("cached PASSED", [])
+    assert outcome(ws.write({"../system/first/new/extra.h": ""}))[0] == "FAILED"
+
+
+def test_an_undeclared_header_gets_a_hint(ws):
+    ws.write({"BUILD": 'cc_test(name = "t", srcs = ["main.c"])', "value.h": "#define VALUE 0"})
+    result = ws.write({"main.c": MAIN.format(includes='#include "value.h"')}).run("test", "//:t", code=1)
+    assert "put value.h in srcs or hdrs, or its library in deps" in result.err
+
+
 def test_the_system_libraries_that_were_linked_are_in_the_key(ws, tmp_path):
 
     def install(value):
@@ -116,3 +132,10 @@ def test_without_a_compiler_its_tests_are_skipped(ws, value, reason):
     assert result.verdicts == {"//:t": "SKIPPED"}
     assert reason in result.out
     assert ws.run("test", "//...").verdicts == {"//:t": "PASSED"}
+
+
+def test_the_longest_chain_of_actions_starts_first(ws):
+    steps = {"alone": None, "first": None, "second": "first", "third": "second"}
+    rule = 'genrule(name = "{0}", srcs = {1}, outs = ["{0}.txt"], cmd = "echo ran {0}; touch $@")\n'
+    ws.write({"BUILD": "".join(rule.format(name, [before] if before else []) for name, before in steps.items())})
+    assert re.findall(r"ran (\w+)", ws.run("build", "//...", "--jobs=1").err)[0] == "first"

@@ -9,7 +9,9 @@ from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
 from minibuild.actions.artifacts import HostTools
+from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest, hash_value
+from minibuild.cache.store import Store
 from minibuild.execution.inputs.contents import Layout, spelled
 from minibuild.loading.sources import Sources
 
@@ -17,6 +19,8 @@ _ALL_INPUTS = "its inputs"
 """Stands for a path that cannot be traced, such as one that leads through a link."""
 _INCLUDABLE = re.compile(r"\.(h|hh|hpp|hxx|h\+\+|ipp|inc|inl|def|tcc|tpp|c|cc|cpp|cxx)$", re.IGNORECASE)
 """Any other input always counts, since no depfile lists a file of arguments, or what `.incbin` takes in."""
+_PROBE = re.compile(rb"""(?:has_include|HAS_INCLUDE)\w*\s*\(\s*[<"]([^>"\n\0]+)""")
+"""`__has_include`, or a macro that wraps it. A depfile does not list a header that was only asked for."""
 _WORD = re.compile(r"(?:\\[ #]|[^\s])+")
 
 
@@ -31,6 +35,7 @@ class SystemFiles:
 
     def __init__(self, sources: Sources, cache_folder: str) -> None:
         self.state = cache(self._state)
+        self.probes_in = cache(self._probes_in)
         self._sources = sources
         self._cache_folder = cache_folder
         self._started = time.time_ns()
@@ -45,8 +50,15 @@ class SystemFiles:
         except OSError:
             return False
 
+    def _probes_in(self, path: str) -> list[str]:
+        """Returns the headers that a source asks for, each as `<name>`."""
+        return [f"<{os.fsdecode(name)}>" for name in _PROBE.findall(files.read(path))]
+
     def _state(self, path: str, tools: HostTools) -> str:
         """A file of the same name in a folder that is searched earlier would take its place."""
+        if path.startswith("<"):
+            places = (os.path.join(folder, path[1:-1]) for folder in tools.search_paths[0])
+            return hash_value(list(filter(self._sources.system_digest, places)))
         rivals = list(filter(self._sources.system_digest, _earlier_places(path, tools)))
         digest = self._sources.system_digest(path)
         return hash_value((digest, rivals)) if rivals else digest
@@ -82,6 +94,16 @@ class DepfileStates:
             found.add(path if isinstance(self._layout.get(path), Blob) or self._system.has(path) else _ALL_INPUTS)
         return found
 
+    def probed(self, paths: Iterable[str], store: Store) -> set[str]:
+        """Returns the system headers whose mere presence these sources ask about."""
+        found: set[str] = set()
+        for path in paths:
+            if isinstance(entry := self._layout.get(path), Blob):
+                found.update(self._system.probes_in(store.path(entry)))
+            elif os.path.isabs(path):
+                found.update(self._system.probes_in(path))
+        return found
+
     def of(self, paths: Iterable[str]) -> dict[str, str]:
         return {path: self._state(path) for path in paths}
 
@@ -90,7 +112,7 @@ class DepfileStates:
         return [f"{path} changed" for path in changed if path != _ALL_INPUTS]
 
     def _state(self, path: str) -> str:
-        if path.startswith("/"):
+        if path.startswith(("/", "<")):
             return self._system.state(path, self._tools)
         entry = self._layout.get(path, self._whole_key)
         return spelled(entry) if isinstance(entry, Blob) else entry

@@ -1,0 +1,30 @@
+"""Shards, filters and reports of tests that use the machine's googletest."""
+
+import os
+from xml.etree import ElementTree
+
+import pytest
+
+pytestmark = pytest.mark.skipif(not os.path.isdir("/usr/include/gtest"), reason="googletest is not installed")
+
+FILES = {
+    "BUILD": 'cc_test(name = "t", srcs = ["t.cc"], shard_count = 2, linkopts = ["-lgtest_main", "-lgtest"])',
+    "t.cc": """
+        #include <gtest/gtest.h>
+        TEST(Sums, Right) { EXPECT_EQ(2, 1 + 1); }
+        TEST(Sums, Wrong) { EXPECT_EQ(3, 1 + 1); }
+        TEST(Sums, Later) { GTEST_SKIP() << "not yet"; }
+    """,
+}
+
+
+def test_each_case_runs_once_and_is_reported(ws):
+    def outcomes(*flags, code):
+        ws.run("test", "//:t", "--junit_xml=all.xml", *flags, code=code)
+        cases = ElementTree.parse(ws.root / "all.xml").iter("testcase")
+        return sorted((case.get("name"), [child.tag for child in case]) for case in cases)
+
+    ws.write(FILES)
+    assert outcomes(code=3) == [("Later", ["skipped"]), ("Right", []), ("Wrong", ["failure"])]
+    assert ("Right", []) in outcomes("--test_filter=Sums.Right", code=0)
+    ws.run("test", "//:t", "--test_filter=Sums.Misspelt", code=4)
