@@ -251,7 +251,9 @@ def _registries(options: Options, root: str) -> tuple[str, ...]:
         urls = options.registry or (values.registry(os.environ.get("MINIBUILD_REGISTRY", _CENTRAL_REGISTRY)),)
     except ValueError as error:
         raise UsageError(f"MINIBUILD_REGISTRY must be empty, or {error}") from None
-    return tuple(url.replace("%workspace%", root) for url in urls if url)
+    # An empty one drops those before it, so that the command line can undo a .bazelrc.
+    start = max((place + 1 for place, url in enumerate(urls) if not url), default=0)
+    return tuple(url.replace("%workspace%", root) for url in urls[start:])
 
 
 def _fetching(options: Options, root: str) -> Fetching:

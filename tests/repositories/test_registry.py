@@ -118,6 +118,16 @@ def test_the_first_registry_with_a_version_supplies_it(ws, folder, served):
     assert word(ws, dep("base", "1") + override, folder.flag) == "served"
 
 
+def test_an_empty_registry_drops_those_before_it(ws, folder, served):
+    served.publish("base", "1", word='WORD = "served"')
+    folder.publish("base", "1", word='WORD = "folder"')
+    ws.write({".bazelrc": f"common {served.flag}\n"})
+    assert word(ws, dep("base", "1"), "--registry=", folder.flag) == "folder"
+    assert word(ws, dep("base", "1"), "--registry=") not in ("folder", "served")
+    assert served.requests == []
+    assert word(ws, dep("base", "1"), folder.flag) == "served"
+
+
 def test_a_version_is_found_once_it_is_published(ws, registry):
     ws.write({"MODULE.bazel": dep("base", "1"), "BUILD": 'filegroup(name = "x", srcs = ["@base//:word.bzl"])'})
     assert f"there is no module base 1 in {registry.url}" in ws.run("build", "//:x", registry.flag, code=1).err
