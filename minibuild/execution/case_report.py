@@ -78,6 +78,7 @@ def read_case_report(report: str, xml: str) -> CaseReport:
         with file:
             found.read(file)
     cases, xml_problem, matched = found.cases, None, found.matched if found.framework else None
+    only_googletest = False
     # absltest's XML repeats what the harness saw of it.
     if found.framework != "absltest" and (file := _open(xml)) is not None:
         with file:
@@ -93,10 +94,11 @@ def read_case_report(report: str, xml: str) -> CaseReport:
                         if case.status == "failed":
                             cases.add(case)
                 xml_problem = own.problem
-                if own.is_of_googletest and not found.framework:
+                if only_googletest := own.is_of_googletest and not found.framework:
                     matched = own.cases.total
-    problem = found.problem() or xml_problem
-    if cases.failed and not found.unfinished:
+    # googletest makes `main` use the outcome. So status 0 after a failure is meant, as in a test of a listener.
+    problem = found.problem() or (None if only_googletest else xml_problem)
+    if cases.failed and not found.unfinished and not only_googletest:
         problem = f"{cases.failed} of {cases.total} cases failed" if cases.total > 1 else "its only case failed"
     return CaseReport(
         cases=tuple(cases.kept),

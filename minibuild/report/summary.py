@@ -72,6 +72,8 @@ def _notes(results: Sequence[TestResult]) -> Iterator[str]:
         yield f"{word} {counted(count, 'test')}: {one_line(reason or '')}"
     if skipped := sorted(r.label for r in results if r.verdict.is_success and r.totals.only_skips):
         yield f"Every case was skipped in {some_of(skipped)}."
+    if failing := sorted(r.label for r in results if r.verdict is Verdict.PASSED and r.totals.failed):
+        yield f"Cases failed in {some_of(failing)}, which passed by exiting with status 0."
     if started := sorted(result.label for result in results if result.totals.auto_started):
         yield f"Started the cases of {some_of(started)}: the main file defines tests but never runs them."
     for result in sorted((r for r in results if r.totals.left_out), key=lambda r: r.label):

@@ -28,3 +28,13 @@ def test_each_case_runs_once_and_is_reported(ws):
     assert outcomes(code=3) == [("Later", ["skipped"]), ("Right", []), ("Wrong", ["failure"])]
     assert ("Right", []) in outcomes("--test_filter=Sums.Right", code=0)
     ws.run("test", "//:t", "--test_filter=Sums.Misspelt", code=4)
+
+
+def test_a_main_that_expects_a_failure_decides_and_is_named(ws):
+    main = "int main(int argc, char** argv) { testing::InitGoogleTest(&argc, argv); return !RUN_ALL_TESTS(); }"
+    build = 'cc_test(name = "t", srcs = ["t.cc", "main.cc"], linkopts = ["-lgtest"])'
+    ws.write({**FILES, "BUILD": build, "main.cc": f"#include <gtest/gtest.h>\n{main}"})
+    for verdict in ("PASSED", "cached PASSED"):
+        result = ws.run("test", "//:t")
+        assert result.verdicts == {"//:t": verdict}
+        assert "Cases failed in //:t, which passed by exiting with status 0." in result.out
