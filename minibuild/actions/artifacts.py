@@ -3,7 +3,9 @@
 from __future__ import annotations
 
 from collections.abc import Iterable, Iterator, Mapping, Sequence
+from copy import copy
 from dataclasses import dataclass
+from functools import cached_property
 from typing import Any, NamedTuple
 
 from minibuild.actions.depsets import EMPTY, union
@@ -12,6 +14,7 @@ from minibuild.errors import BuildError, Location
 from minibuild.loading.labels import Label
 from minibuild.starlark import Depset, Struct, Value, method
 
+REPO_MAPPING = "_repo_mapping"
 _MODULE_ENDINGS = (".py", ".pyc", ".so")
 
 
@@ -48,6 +51,14 @@ class File(Value):
 
     def __lt__(self, other: File) -> bool:
         return self.path < other.path
+
+    def beside(self, suffix: str, origin: Origin | None) -> File:
+        """Returns a file whose name is this one's with a suffix."""
+        file = copy(self)
+        file.path, file.short_path = self.path + suffix, self.short_path + suffix
+        file.runfiles_path, file.origin, file.companions = self.runfiles_path + suffix, origin, None
+        file.is_directory = file.is_symlink = False
+        return file
 
     @property
     def is_source(self) -> bool:
@@ -241,12 +252,35 @@ class Executable(Value):
 
     type_name = "FilesToRunProvider"
     fields = ("executable", "repo_mapping_manifest", "runfiles_manifest")
-    repo_mapping_manifest = runfiles_manifest = None
 
     executable: File
     runfiles: Runfiles
     venv: str | None = None
     """For a Python program that a warm interpreter can run: its virtual environment's path in the runfiles."""
+    workspace_name: str | None = None
+    """The main repository's folder in its runfiles. None for a file that is only handed on, which has no manifests."""
+
+    @cached_property
+    def runfiles_manifest(self) -> File | None:
+        """Maps each path in the runfiles to the file's path in an action. Rules tell a program by having one."""
+        if self.workspace_name is None:
+            return None
+        tree = self.runfiles.layout(self.workspace_name)
+        lines = (_manifest_line(path, file.path if file else "") for path, file in sorted(tree.items()))
+        return self.executable.beside(".runfiles_manifest", Text("".join(lines)))
+
+    @cached_property
+    def repo_mapping_manifest(self) -> File | None:
+        file = self.runfiles.layout(self.workspace_name).get(REPO_MAPPING) if self.workspace_name else None
+        return self.executable.beside(".repo_mapping", Copy(file)) if file else None
+
+
+def _manifest_line(path: str, target: str) -> str:
+    """A leading space says that the line has escapes."""
+    if " " not in path and "\n" not in path + target:
+        return f"{path} {target}\n"
+    path, target = (text.replace("\\", r"\b").replace("\n", r"\n") for text in (path, target))
+    return " " + path.replace(" ", r"\s") + f" {target}\n"
 
 
 class Invocation(NamedTuple):

@@ -213,7 +213,9 @@ class Analyser:
         if self._environment.cache_info().currsize > 1 and len(self._bin_folders(result.runfiles.files)) > 1:
             parts.append(_resolve_clashes(context, result.runfiles))
         result.runfiles = merge_runfiles((program.executable,), parts)
-        result.program = replace(program, runfiles=result.runfiles)
+        is_own = program.executable.path in context.declared
+        workspace_name = context.environment.workspace_name if is_own else None
+        result.program = replace(program, runfiles=result.runfiles, workspace_name=workspace_name)
         result.invocation = _invocation(context, result, result.program)
 
     def _source(self, target: SourceFile) -> File:

@@ -5,14 +5,12 @@ Release 0.1.0 gave each folder the repository's plain name, so that name links t
 
 from __future__ import annotations
 
-from minibuild.actions.artifacts import NO_RUNFILES, File, Origin, Placement, Runfiles, Symlink, Text
+from minibuild.actions.artifacts import NO_RUNFILES, REPO_MAPPING, File, Origin, Placement, Runfiles, Symlink, Text
 from minibuild.actions.depsets import gather
 from minibuild.analysis.environment import AnalysisEnvironment
 from minibuild.loading.labels import MAIN, Label, PackageId
 from minibuild.loading.repo_names import plain_links
 from minibuild.starlark import Depset
-
-_NAME = "_repo_mapping"
 
 
 class RepoMappings:
@@ -39,8 +37,8 @@ class RepoMappings:
                 for folders in ({}, {to: link for link, to in links.items()} if source in links.values() else {})
             }
             origins: dict[str, Origin] = {link: Symlink(to) for link, to in links.items()}
-            origins[_NAME] = Text("".join(sorted(lines)))
-            owner = Label(PackageId(MAIN, ""), _NAME)
+            origins[REPO_MAPPING] = Text("".join(sorted(lines)))
+            owner = Label(PackageId(MAIN, ""), REPO_MAPPING)
             placements = [Placement(path, File(owner, path, "", main, origin)) for path, origin in origins.items()]
             self._known[present] = Runfiles(root_symlinks=Depset(placements))
         return self._known[present]

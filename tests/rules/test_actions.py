@@ -88,3 +88,28 @@ def test_a_failed_validation_fails_the_tests_above_it(ws):
         }
     )
     assert ws.error("test", "//:t") == "BUILD:2:8: Check //:c stamp failed: it exited with status 7"
+
+
+def test_only_a_program_has_manifests(ws):
+    rules = """
+        def _show(ctx):
+            found = [target.files_to_run for target in ctx.attr.deps]
+            files = [file for each in found for file in (each.runfiles_manifest, each.repo_mapping_manifest) if file]
+            print("SEEN", *[file.short_path for file in files])
+            out = ctx.actions.declare_file("all.txt")
+            command = "cat %s >%s" % (" ".join([file.path for file in files]), out.path)
+            ctx.actions.run_shell(inputs = files, outputs = [out], command = command)
+            return [DefaultInfo(files = depset([out]))]
+
+        show = rule(_show, attrs = {"deps": attr.label_list(allow_files = True)})
+    """
+    build = """
+        load(":defs.bzl", "show")
+        sh_binary(name = "tool", srcs = ["t.sh"], data = ["a b"])
+        filegroup(name = "group", srcs = ["tool"])
+        show(name = "show", deps = ["tool", "t.sh", "group"])
+    """
+    ws.write({"MODULE.bazel": 'module(name = "app")', "defs.bzl": rules, "BUILD": build, "t.sh": "", "a b": ""})
+    assert ws.run("build", "//:show").seen == ["tool.runfiles_manifest tool.repo_mapping"]
+    lines = (ws.root / "minibuild-bin/all.txt").read_text().splitlines()
+    assert {r" _main/a\sb a b", "_main/t.sh t.sh", ",app,_main"} <= set(lines)
