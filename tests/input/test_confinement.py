@@ -128,7 +128,7 @@ def explore(rng, values, operations, names):
 
 @pytest.mark.parametrize(
     ("where", "expected"),
-    [("bzl", {"Provider", "struct"}), ("macro", {"Label", "select"}), ("rule", {"File", "Target", "ctx", "runfiles"})],
+    [("bzl", {"Provider", "struct"}), ("macro", {"Label", "select"}), ("rule", {"Args", "File", "Target", "runfiles"})],
 )
 def test_programs_over_the_whole_api_meet_only_starlark_values(ws, command, seeded, monkeypatch, where, expected):
     monkeypatch.setattr(thread, "MAX_VALUE_BYTES", 1 << 20)
