@@ -1,6 +1,6 @@
 """Gives an interpreter the imports of the program whose venv link it was started through.
 
-A `.pth` file in the environment calls `activate`. All that it needs is found from `sys.prefix`, so a child that is
+A `.pth` or `.start` file in the environment calls `activate`. All that it needs is found from `sys.prefix`, so a child
 started with `sys.executable` imports what its parent does, whatever its working folder and environment.
 """
 
@@ -119,7 +119,7 @@ def switch_to(venv: str) -> None:
         del sys.path_importer_cache[entry]
     activate()
     _refresh_copies_of_prefix()
-    sites.add_site(_site(), set(sys.path), left_out=["0_minibuild.pth"])
+    sites.add_site(_site(), set(sys.path), left_out=["0_minibuild.pth", "0_minibuild.start"])
     site.execsitecustomize()
 
 

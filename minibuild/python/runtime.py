@@ -6,7 +6,7 @@ start.py                    runs the program
 bytecode                    where the cache keeps this interpreter's bytecode
 lib/pythonX.Y/site-packages/
     _minibuild/             the `sandbox` folder, compiled
-    0_minibuild.pth         gives each interpreter its program's imports
+    0_minibuild.pth         gives each interpreter its program's imports. From Python 3.18 it is 0_minibuild.start
 lent/                       the fallback pytest
 seal                        the fingerprint of all of the above
 """
@@ -27,11 +27,8 @@ from minibuild.python import fallback_pytest
 from minibuild.python.folders import outermost
 from minibuild.python.interpreter import Interpreter
 
-PATH_FILE = "0_minibuild.pth"
-"""Python runs these files in the order of their names."""
-
+_FIRST_WITHOUT_CODE_IN_PTH = (3, 18)
 _START = "from _minibuild.start import main\n\nmain()\n"
-_ACTIVATE = "import _minibuild.imports; _minibuild.imports.activate()\n"
 _FINGERPRINT = "seal"
 
 # The flag 1 marks bytecode that is never checked against its source, since the fingerprint covers both. `py_compile`
@@ -74,7 +71,18 @@ class _RuntimeRecipe(NamedTuple):
     def digest(self) -> Digest:
         sources = [(name, hash_bytes(content)) for name, content in self.sources.items()]
         versions = [distribution.metadata for distribution in self.distributions]
-        return hash_value((self.interpreter.identity, _START, _ACTIVATE, sources, versions))
+        return hash_value((self.interpreter.identity, _START, startup_file(self.interpreter), sources, versions))
+
+
+def startup_file(interpreter: Interpreter) -> tuple[str, str]:
+    """Returns the name and the text of the file that Python runs first when it starts.
+
+    A `.start` file (PEP 829) works from 3.15, but runs after the code in other packages' `.pth` files, and has each
+    interpreter import `pkgutil` and `re`. So it serves only where nothing else does.
+    """
+    if interpreter.version[:2] >= _FIRST_WITHOUT_CODE_IN_PTH:
+        return "0_minibuild.start", "_minibuild.imports:activate\n"
+    return "0_minibuild.pth", "import _minibuild.imports; _minibuild.imports.activate()\n"
 
 
 def runtime_digest(interpreter: Interpreter, records: Records) -> Digest:
@@ -112,11 +120,12 @@ def _build(root: str, recipe: _RuntimeRecipe, linked: list[str]) -> None:
         f"version = {'.'.join(map(str, interpreter.version))}\n"
     )
     sources = {f"{site}/_minibuild/{name}": content for name, content in recipe.sources.items()}
+    startup_name, startup_text = startup_file(interpreter)
     texts = {
         "pyvenv.cfg": settings,
         "start.py": _START,
         "bytecode": f"../../bytecode/{interpreter.identity}",
-        f"{site}/{PATH_FILE}": _ACTIVATE,
+        f"{site}/{startup_name}": startup_text,
     }
     for name, content in (sources | {name: os.fsencode(text) for name, text in texts.items()}).items():
         with open(files.create(f"{root}/{name}"), "wb") as file:

@@ -28,7 +28,7 @@ from minibuild.cache.signatures import stamp
 from minibuild.python.distributions import SITE, Distribution, renew_receipt
 from minibuild.python.installed import InstalledPackages
 from minibuild.python.interpreter import Interpreter
-from minibuild.python.runtime import PATH_FILE
+from minibuild.python.runtime import startup_file
 from minibuild.python.scripts import python_body, with_launcher
 
 _SEAL = "seal"
@@ -88,7 +88,8 @@ class _VenvBuilder:
     def build(self) -> None:
         recipe, site = self._recipe, self._recipe.site
         sources = recipe.sources()
-        for name in ("pyvenv.cfg", "start.py", "bytecode", f"{site}/_minibuild", f"{site}/{PATH_FILE}"):
+        startup, _ = startup_file(recipe.interpreter)
+        for name in ("pyvenv.cfg", "start.py", "bytecode", f"{site}/_minibuild", f"{site}/{startup}"):
             self._symlink(name, f"{recipe.runtime}/{name}")
         for name in ("python", "python3", "python{}.{}".format(*recipe.interpreter.version)):
             self._symlink(f"bin/{name}", recipe.interpreter.base_executable)

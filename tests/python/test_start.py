@@ -159,3 +159,17 @@ def test_other_versions_of_python(machine, version):
     runtime = machine.program(CHILDREN)
     assert machine.output().split() == ["lib", "True", "True"]
     assert machine.output(runtime.python, "-c", WARM, machine.venv).split() == ["lib", "True", "True"]
+
+
+def test_a_start_file_takes_the_place_of_code_in_a_pth_file(machine, start, monkeypatch):
+    """Python 3.15 is the first that reads both, and stands in for those that read only the one."""
+    found = find_version("3.15", os.environ, machine.records)
+    if not found:
+        pytest.skip("this machine has no Python 3.15")
+    monkeypatch.setattr("minibuild.python.runtime._FIRST_WITHOUT_CODE_IN_PTH", (3, 15))
+    machine.output(found.executable, "-m", "venv", "--without-pip", machine.root / "env")
+    done = start(CHILDREN)
+    assert (done.stdout.split(), done.stderr) == (["lib", "True", "True"], "")
+    assert [path.name for path in machine.venv.glob("lib/*/site-packages/0_*")] == ["0_minibuild.start"]
+    for option, finds in (("-I", True), ("-E", True), ("-S", False)):
+        assert (machine.run(machine.venv / "bin/python3", option, "-c", "import a.lib").returncode == 0) == finds
