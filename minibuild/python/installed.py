@@ -47,6 +47,8 @@ class InstalledPackages(NamedTuple):
     """Data, native programs and the like: each one's path under `sys.prefix`, and where it lies."""
     copies: tuple[str, ...] = ()
     """The distributions that are copies of the workspace's own code."""
+    editable_roots: tuple[str, ...] = ()
+    """The folders of the workspace, relative to its root, from which editable installs import."""
 
     def description(self) -> dict[str, object]:
         """Returns the content of packages.json, which `sandbox/sites.py` reads."""
@@ -73,6 +75,7 @@ class _Digester:
         self._scripts: dict[str, bytes] = {}
         self._links: dict[str, str] = {}
         self._copies: list[str] = []
+        self._editable_roots: list[str] = []
 
     def run(self) -> InstalledPackages:
         sites = [self._site(folder) for folder in self._interpreter.site_dirs]
@@ -82,7 +85,8 @@ class _Digester:
         targets, targets_digest = self._trees.link_targets()
         digest = hash_value((sites, linked, [(name, hash_bytes(body)) for name, body in scripts], targets_digest))
         folders = outermost([*self._shown, *targets])
-        return InstalledPackages(digest, folders, self._rewritten, self._redirected, scripts, links, (*self._copies,))
+        copies, roots = tuple(self._copies), tuple(dict.fromkeys(self._editable_roots))
+        return InstalledPackages(digest, folders, self._rewritten, self._redirected, scripts, links, copies, roots)
 
     def _site(self, folder: str) -> Digest:
         try:
@@ -104,6 +108,11 @@ class _Digester:
             by_meaning.update(file.hook_files)
             if moves := {each.path: place for each in file.pointers if (place := self._redirect(each.path))}:
                 self._redirected |= moves
+                self._editable_roots += [
+                    (place if each.is_root else os.path.dirname(place)).removeprefix(WORKSPACE).lstrip("/")
+                    for each in file.pointers
+                    if (place := moves.get(each.path, "")).startswith(WORKSPACE)
+                ]
                 self._rewritten[folder] |= rewrite(file, {each.path: each.path for each in file.pointers} | moves)
             path_files.append(
                 (name, file.text, [moves.get(each.path) or self._editable(each) for each in file.pointers])

@@ -26,6 +26,8 @@ class BuiltVenv(NamedTuple):
     sites: tuple[str, ...]
     """Its folders of packages, in the order of `sys.path`."""
     fallback_pytest: str | None
+    editable_roots: tuple[str, ...]
+    """The folders of the workspace, relative to its root, from which the interpreter's editable installs import."""
 
 
 class Venvs:
@@ -60,7 +62,8 @@ class Venvs:
                 self._cache.pins.pin(path)
                 self._ensure(recipe, path)
                 self._verified.add(path)
-            self._built[venv] = BuiltVenv(path, (path, *folders), (f"{path}/{recipe.site}", *own.sites), fallback)
+            sites = (f"{path}/{recipe.site}", *own.sites)
+            self._built[venv] = BuiltVenv(path, (path, *folders), sites, fallback, own.editable_roots)
         return self._built[venv]
 
     def _ensure(self, recipe: VenvRecipe, path: str) -> None:

@@ -5,6 +5,7 @@ What is chosen, and what is remembered, is in no key: `sandbox/preloading` sees 
 
 from __future__ import annotations
 
+import os
 import re
 from collections import Counter
 from collections.abc import Awaitable, Callable, Collection, Hashable, Iterable, Mapping
@@ -19,6 +20,7 @@ from minibuild.execution.commands import Command, Job, Outcome
 from minibuild.execution.devices.kinds import CPU
 from minibuild.execution.events import Explained
 from minibuild.execution.host.machine import Machine
+from minibuild.execution.host.venvs import BuiltVenv
 from minibuild.execution.local.import_guesses import PLUGINS, PYTEST, ImportGuesses, cost_of
 from minibuild.execution.local.launch import CannotPreload, Preload
 from minibuild.execution.local.programs import main_environment
@@ -135,7 +137,7 @@ class Preloads:
         if (program := main_environment(command)) is None:
             return None
         built, requirements = self._machine.venvs.build(program.wanted), command.requirements
-        named = frozenset(self._named(command, built.sites))
+        named = frozenset(self._named(command, built))
         # A declining test has run in part, which must leave no trace. Devices may not survive a fork.
         may_guess = requirements.sandboxed and not self._machine.network_for(requirements)
         may_guess &= requirements.device.kind == CPU.name and not self._work.settings.stream_output
@@ -148,14 +150,23 @@ class Preloads:
         sharing = hash_value((built.path, requirements.sandboxed, self._machine.network_for(requirements), env))
         return _QueuedTest(command.env["TEST_TARGET"], built.path, built.sites, sharing, named, frozenset(guessed))
 
-    def _named(self, command: Command, sites: tuple[str, ...]) -> Iterable[str]:
+    def _named(self, command: Command, built: BuiltVenv) -> Iterable[str]:
         """Yields the modules that the user named, if the test's deps provide them or a source of it mentions them."""
         for module in command.preload.units if command.preload else ():
             top = module.partition(".")[0]
-            declared, *own = ({name.partition(".")[0] for name in files.names_in(site)} for site in sites)
+            declared, *own = ({name.partition(".")[0] for name in files.names_in(site)} for site in built.sites)
             inputs = (file for _, runfiles in command.inputs.runfiles for file in runfiles.files.to_list())
-            if top in declared or (any(top in each for each in own) and any(self._mentions(f, top) for f in inputs)):
+            if top in declared:
                 yield module
+            elif any(self._has_module(root, top) for root in built.editable_roots):
+                problem = "it is this workspace's own code, which each test imports from its own inputs"
+                self._warn(f"not preloading {module}: {problem}\n  in `preload`, name the packages that it imports")
+            elif any(top in each for each in own) and any(self._mentions(f, top) for f in inputs):
+                yield module
+
+    def _has_module(self, root: str, name: str) -> bool:
+        path = os.path.join(self._machine.workspace, root, name)
+        return os.path.isfile(f"{path}.py") or any(each.endswith(".py") for each in files.names_in(path))
 
     def _choose(self) -> None:
         groups: dict[Digest, dict[Job, Units]] = {}
