@@ -1,4 +1,4 @@
-"""Records the lines that each interpreter of a test runs under `minibuild coverage`.
+"""Records the lines and branches that each interpreter of a test runs under `minibuild coverage`.
 
 Each process leaves a JSON file that maps runfiles paths to line numbers, so a stored result holds no path of the
 machine. A test must pass or fail as it does unmeasured, so it never sees minibuild's coverage.py, and may have its own.
@@ -14,10 +14,11 @@ import sys
 import threading
 from contextlib import suppress
 from functools import wraps
+from opcode import opname
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Callable, Iterable, Mapping
+    from collections.abc import Callable, Iterable, Iterator, Mapping
     from types import FrameType, ModuleType
     from typing import Any
 
@@ -29,17 +30,18 @@ def start(library: str) -> None:
     runfiles = f"/{os.path.basename(os.path.dirname(library))}/"
     workspace = f"{runfiles}{os.environ['TEST_WORKSPACE']}/"
     tracer: _CoveragePy | _PlainTracer
+    branches = os.path.exists(f"{library}/measure_branches")
     try:
-        tracer = _CoveragePy(library, workspace)
+        tracer = _CoveragePy(library, workspace, branches)
     except (ImportError, SyntaxError):  # It dates from minibuild's Python, and this one is older or lacks sqlite3.
         tracer = _PlainTracer(workspace)
-    record = _Record(os.environ["COVERAGE_DIR"], runfiles, tracer)
+    record = _Record(os.environ["COVERAGE_DIR"], runfiles, workspace, tracer, branches)
     record.save_at_every_end()
     after_import("coverage", record.take_turns_with)
 
 
 class _CoveragePy:
-    def __init__(self, library: str, workspace: str) -> None:
+    def __init__(self, library: str, workspace: str, branches: bool) -> None:
         shared = _shares_compiled_tracer(library)
         theirs = _take_modules()
         if shared:
@@ -48,9 +50,10 @@ class _CoveragePy:
         try:
             import coverage
 
-            self._coverage = coverage.Coverage(data_file=None, config_file=False, include=[f"*{workspace}*"])
+            self._coverage = coverage.Coverage(None, config_file=False, branch=branches, include=[f"*{workspace}*"])
             self._coverage.set_option("run:disable_warnings", ["no-data-collected", "no-ctracer", "trace-changed"])
-            if sys.version_info >= (3, 12):  # The compiled tracer suits only minibuild's Python, and this is faster.
+            # The compiled tracer suits only minibuild's Python, and this is faster.
+            if sys.version_info >= ((3, 14) if branches else (3, 12)):
                 self._coverage.set_option("run:core", "sysmon")
             self._coverage.start()
         finally:
@@ -65,6 +68,10 @@ class _CoveragePy:
     def lines(self) -> Mapping[str, Iterable[int]]:
         data = self._coverage.get_data()
         return {path: data.lines(path) or () for path in data.measured_files()}
+
+    def arcs(self) -> Mapping[str, Iterable[tuple[int, int]]]:
+        data = self._coverage.get_data()
+        return {path: data.arcs(path) or () for path in data.measured_files()}
 
 
 def _shares_compiled_tracer(library: str) -> bool:
@@ -84,7 +91,7 @@ def _take_modules() -> dict[str, ModuleType]:
 class _PlainTracer:
     def __init__(self, workspace: str) -> None:
         self._workspace = workspace
-        self._lines: dict[str, set[int]] = {}
+        self._arcs: dict[str, set[tuple[int, int]]] = {}
         self.restart()
 
     def restart(self) -> None:
@@ -92,19 +99,52 @@ class _PlainTracer:
         sys.settrace(self._trace)
 
     def lines(self) -> Mapping[str, Iterable[int]]:
-        return self._lines.copy()
+        return {path: {end for _, end in arcs if end > 0} for path, arcs in self.arcs().items()}
+
+    def arcs(self) -> Mapping[str, Iterable[tuple[int, int]]]:
+        """As in coverage.py, the negated first line of some code stands for its entry and its exit."""
+        return {path: arcs.copy() for path, arcs in self._arcs.copy().items()}
 
     def _trace(self, frame: FrameType, event: str, argument: object) -> Any:
-        path = frame.f_code.co_filename
-        if event == "line":
-            self._lines.setdefault(path, set()).add(frame.f_lineno)
-        return self._trace if self._workspace in path else None
+        code = frame.f_code
+        if frame.f_trace or self._workspace not in code.co_filename:  # A generator goes on where it was.
+            return frame.f_trace
+        arcs = self._arcs.setdefault(code.co_filename, set())
+        last = outside = -code.co_firstlineno
+
+        def trace_frame(frame: FrameType, event: str, argument: object) -> Any:
+            nonlocal last
+            if event == "line":
+                arcs.add((last, frame.f_lineno))
+                last = frame.f_lineno
+            elif event == "return" and not _is_suspended(frame):
+                arcs.add((last, outside))
+            return trace_frame
+
+        return trace_frame
+
+
+def _is_suspended(frame: FrameType) -> bool:
+    """A frame that waits in `yield from` or `await` points at the instruction before."""
+    code, last = frame.f_code.co_code, frame.f_lasti
+    return opname[code[last]] == "YIELD_VALUE" or (last + 2 < len(code) and opname[code[last + 2]] == "YIELD_FROM")
+
+
+def _module_files() -> Iterator[tuple[str, str]]:
+    for name, module in sys.modules.copy().items():
+        with suppress(AttributeError):  # Asking in the usual way would make a lazy module load.
+            if isinstance(path := object.__getattribute__(module, "__file__"), str):
+                yield name, path
 
 
 class _Record:
-    def __init__(self, folder: str, runfiles: str, tracer: _CoveragePy | _PlainTracer) -> None:
+    def __init__(
+        self, folder: str, runfiles: str, workspace: str, tracer: _CoveragePy | _PlainTracer, branches: bool
+    ) -> None:
         self._folder = folder
         self._runfiles = runfiles
+        self._workspace = workspace
+        self._branches = branches
         self._tracer = tracer
         self._displaced = False
         self._saving = False
@@ -149,16 +189,22 @@ class _Record:
         if not self._saving:  # Otherwise the save that this has interrupted ends the process.
             self._save()
 
+    def _in_runfiles(self, path: str) -> str:
+        return os.path.normpath(path.rpartition(self._runfiles)[2])
+
     def _save(self) -> None:
         self._saving = True
         try:
-            lines = {
-                os.path.normpath(path.rpartition(self._runfiles)[2]): sorted(numbers)
-                for path, numbers in self._tracer.lines().items()
+            record: dict[str, object] = {
+                "displaced": self._displaced,
+                "lines": {self._in_runfiles(path): sorted(lines) for path, lines in self._tracer.lines().items()},
+                "modules": {name: self._in_runfiles(path) for name, path in _module_files() if self._workspace in path},
             }
+            if self._branches:
+                record["arcs"] = {self._in_runfiles(path): sorted(arcs) for path, arcs in self._tracer.arcs().items()}
             # Process ids come round again. A child that has given up its rights cannot write here.
             with suppress(OSError), open(f"{self._folder}/{os.urandom(8).hex()}.json", "w") as file:
-                json.dump({"lines": lines, "displaced": self._displaced}, file)
+                json.dump(record, file)
         except Exception as error:  # The caller is about to end the process, and must get to do so.
             sys.stderr.write(f"minibuild: the coverage of process {os.getpid()} is lost: {error!r}\n")
         finally:

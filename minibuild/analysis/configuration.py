@@ -119,4 +119,5 @@ class BuildRequest(NamedTuple):
     test_timeout_filters: tuple[str, ...] = ()
     wrapper: str | None = None
     coverage: bool = False
+    branch_coverage: bool = False
     analyse_only: bool = False

@@ -6,7 +6,7 @@ import os
 from collections.abc import Callable, Sequence
 from importlib.util import find_spec
 
-from minibuild.actions.artifacts import File, Invocation, Placement, Runfiles, Source
+from minibuild.actions.artifacts import File, Invocation, Placement, Runfiles, Source, Text
 from minibuild.actions.depsets import EMPTY, union
 from minibuild.actions.plan import COVERAGE_LIBRARY, Goal, Plan, Skip, Test
 from minibuild.analysis.analyser import Analyser
@@ -61,7 +61,7 @@ def make_plan(
             needed = union((), [analysed.validations, python.get("transitive_sources") if python else EMPTY])
             goals.append(Goal(label, analysed.files, needed, analysed.invocation, test, named))
     wrapper = _wrapper(request.wrapper, request.folder, analyser) if request.wrapper else None
-    coverage = _coverage_library() if request.coverage else None
+    coverage = _coverage_library(request.branch_coverage) if request.coverage else None
     return Plan(analyser.default.workspace_name, goals, tests, skipped, broken, wrapper, coverage)
 
 
@@ -101,7 +101,7 @@ def _wrapper(text: str, folder: str, analyser: Analyser) -> Invocation:
     return invocation
 
 
-def _coverage_library() -> Runfiles:
+def _coverage_library(branches: bool) -> Runfiles:
     """minibuild's own coverage.py, as inputs like any others: they are in the key, and go wherever the test does."""
     spec = find_spec("coverage")
     if spec is None or not spec.submodule_search_locations:
@@ -110,4 +110,5 @@ def _coverage_library() -> Runfiles:
     owner = Label(PackageId(COVERAGE_LIBRARY, ""), "coverage")
     names = sorted(name for name in os.listdir(folder) if name.endswith((".py", ".so")))
     files = [File(owner, f"coverage/{name}", "", "", Source(f"{folder}/{name}")) for name in names]
+    files += [File(owner, "measure_branches", "", "", Text(""))] if branches else []
     return Runfiles(root_symlinks=Depset([Placement(file.runfiles_path, file) for file in files]))

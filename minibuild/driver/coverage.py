@@ -1,4 +1,4 @@
-"""Reports on the lines that the tests of `minibuild coverage` ran."""
+"""Reports on the code that the tests of `minibuild coverage` ran, and holds the total against the threshold."""
 
 from __future__ import annotations
 
@@ -6,16 +6,22 @@ import os
 from functools import partial
 from typing import NamedTuple
 
+from coverage.config import CoverageConfig
+
 from minibuild.actions.artifacts import Source
 from minibuild.actions.plan import Plan
 from minibuild.driver.environment import CommandEnvironment
+from minibuild.errors import BuildError
 from minibuild.execution.results import Summary
 from minibuild.execution.settings import matches
 from minibuild.loading.root import LOGS_LINK
 from minibuild.report.console import Console
-from minibuild.report.coverage import SETTINGS_FILES, merge, write_reports
+from minibuild.report.coverage import CoverageTotal, Measurement, coverage_in, write_reports
+from minibuild.report.coverage_sources import choose_files, names_files
 from minibuild.report.terminal import shorten
 from minibuild.starlark import Depset
+
+_SETTINGS_FILES = (".coveragerc", ".coveragerc.toml", "setup.cfg", "tox.ini", "pyproject.toml")
 
 
 class CoverageSettings(NamedTuple):
@@ -25,37 +31,81 @@ class CoverageSettings(NamedTuple):
     instrument_test_targets: bool
     coverage_output: str | None
     coverage_html: str | None
+    coverage_fail_under: float | None
+
+
+def measures_branches(command: CommandEnvironment) -> bool:
+    """The one setting of coverage.py that reaches tests. A mistake in any of them shows here, before tests run."""
+    root = command.settings.root
+    for name in filter(None, (command.environ.get("COVERAGE_RCFILE"), *_SETTINGS_FILES)):  # For --watch to follow.
+        if command.sources.is_file(path := os.path.join(root, name)):
+            command.sources.read(path, name)
+    with coverage_in(root, partial(command.notices.warn, None)) as reporter:
+        config = reporter.config
+    if not 0 <= config.fail_under <= 100:
+        raise BuildError(f"fail_under = {config.fail_under:g} in {config.config_file} is not from 0 to 100")
+    if config.plugins:
+        command.notices.warn(None, f"coverage.py's plugins are not loaded: {', '.join(config.plugins)}")
+    return config.branch
 
 
 def report_coverage(
     command: CommandEnvironment, plan: Plan, summary: Summary, settings: CoverageSettings, console: Console
-) -> None:
-    root = command.settings.root
-    sources = _measured_sources(plan, settings)
-    for name in SETTINGS_FILES:  # So that --watch follows them.
-        if command.sources.is_file(path := f"{root}/{name}"):
-            command.sources.read(path, name)
+) -> str | None:
+    """Returns why the command fails, if the total is too low."""
+    root, warn = command.settings.root, partial(command.notices.warn, None)
     link = f"{root}/{LOGS_LINK}"
     folder = f"{link if os.path.islink(link) else command.cache.testlogs}/_coverage"
     lcov = os.path.abspath(settings.coverage_output or f"{folder}/coverage.lcov")
     html = os.path.abspath(settings.coverage_html or f"{folder}/html")
-    warn = partial(command.notices.warn, None)
-    table = write_reports(merge(summary.tests, sources, warn), root, lcov, html, warn)
-    if table is None:
+    measurement = Measurement(summary.tests, plan.workspace_name, root, warn)
+    with coverage_in(root, warn) as reporter:
+        files = _reported_files(command, plan, settings, reporter.config, measurement)
+        total = write_reports(reporter, measurement, files, lcov, html)
+    if total:
+        console.result(f"\n{total.table}", end="")
+        command.notices.inform(f"Wrote {shorten(lcov)} and {shorten(html)}/index.html")
+    else:
         hint = "--instrument_test_targets adds the tests' own; --instrumentation_filter and `omit` leave some out"
         warn(f"there is no source to report on\n  {hint}")
-        return
-    console.result(f"\n{table}", end="")
-    command.notices.inform(f"Wrote {shorten(lcov)} and {shorten(html)}/index.html")
+        total = CoverageTotal("", 0, reporter.config.precision, has_gaps=False)
+
+    if settings.coverage_fail_under is not None:
+        return total.shortfall(settings.coverage_fail_under)
+    problem = total.shortfall(reporter.config.fail_under)
+    if problem and _runs_a_part(command, plan):
+        warn(f"{problem}, which is not enforced since only some of the tests ran\n  --coverage_fail_under always is")
+        return None
+    return problem and f"{problem} in {shorten(str(reporter.config.config_file))}"
 
 
-def _measured_sources(plan: Plan, settings: CoverageSettings) -> dict[str, str]:
-    """Maps the runfiles path of each Python source of the main repository that a test can import to its own path."""
-    own = {file.path for test in plan.tests for file in test.files.to_list() if not settings.instrument_test_targets}
-    reached = Depset((), [test.invocation.program.runfiles.files for test in plan.tests])
-    return {
-        file.runfiles_path: file.origin.absolute_path
-        for file in reached.to_list()
-        if isinstance(file.origin, Source) and file.extension == "py" and not file.owner.repo_name
-        if file.path not in own and matches(str(file.owner), settings.instrumentation_filter)
+def _runs_a_part(command: CommandEnvironment, plan: Plan) -> bool:
+    """Whether cases or tests of the targets that were named have been left out."""
+    narrowing = command.settings.narrowing
+    is_split = narrowing.partition and narrowing.partition[1] > 1
+    is_filtered = command.settings.execution.testing.filter or any(test.cases for test in plan.tests)
+    return bool(is_split or is_filtered or narrowing.last_failed or narrowing.changed_since is not None)
+
+
+def _reported_files(
+    command: CommandEnvironment, plan: Plan, settings: CoverageSettings, config: CoverageConfig, ran: Measurement
+) -> list[str]:
+    """Where coverage.py's settings choose, the total is the one that their threshold was set for."""
+    root = command.settings.root
+    reached = Depset((), [test.invocation.program.runfiles.files for test in plan.tests]).to_list()
+    labels = {
+        path: str(file.owner)
+        for file in reached
+        if file.extension == "py" and not file.owner.repo_name
+        if file.origin == Source(path := f"{root}/{file.short_path}")
     }
+    if names_files(config) or (command.settings.machine.is_project and config.config_file):
+        chosen = choose_files(config, ran, labels, partial(command.notices.warn, None))
+    else:
+        own = {f"{root}/{file.short_path}" for test in plan.tests for file in test.files.to_list()}
+        chosen = labels.keys() - (set() if settings.instrument_test_targets else own)
+
+    def label_of(path: str) -> str:
+        return labels.get(path) or "//{}:{}".format(*os.path.split(os.path.relpath(path, root)))
+
+    return sorted(path for path in chosen if matches(label_of(path), settings.instrumentation_filter))

@@ -98,7 +98,12 @@ def make_plan(
 ) -> Plan:
     from minibuild.analysis import planner
 
-    return analyse(command, lambda analyser: planner.make_plan(command.settings.request, selected, analyser, on_error))
+    request = command.settings.request
+    if request.coverage:
+        from minibuild.driver.coverage import measures_branches
+
+        request = request._replace(branch_coverage=measures_branches(command))
+    return analyse(command, lambda analyser: planner.make_plan(request, selected, analyser, on_error))
 
 
 def execute(command: CommandEnvironment, plan: Plan) -> Execution:

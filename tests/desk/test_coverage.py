@@ -96,7 +96,6 @@ def test_the_settings_of_the_workspace_shape_the_report(app):
         branch = true
         parallel = true
         relative_files = true
-        source = ["elsewhere"]
         plugins = ["absent"]
         omit = ["app/unused.py"]
         [tool.coverage.paths]
@@ -107,6 +106,7 @@ def test_the_settings_of_the_workspace_shape_the_report(app):
     result = app.write({"pyproject.toml": settings}).run("coverage", ":plain", cwd="app")
     assert list(hits(app.root / DEFAULT)) == ["app/lib.py"]
     assert re.search(rf"^app/lib.py +{2 * len(FUNCTIONS) - 2} ", result.out, re.M)
+    assert "plugins are not loaded: absent" in result.err
 
     result = app.write({".coveragerc": "[run]\nbranch = True\nomit = app/*\n"}).run("coverage", "//app:plain")
     assert "there is no source to report on" in result.err

@@ -57,7 +57,9 @@ def _test(
             from minibuild.driver.coverage import CoverageSettings, report_coverage
 
             wanted = CoverageSettings(*(getattr(options, flag) for flag in CoverageSettings._fields))
-            report_coverage(command, plan, summary, wanted, console)
+            if problem := report_coverage(command, plan, summary, wanted, console):
+                listeners(Notice(Severity.ERROR, problem))
+                code = code or ExitCode.TESTS_FAILED
     code = code or _exit_code(options, command.settings.request, summary, listeners)
     reports.write(summary, code)
     return code

@@ -253,6 +253,12 @@ class Options:
 
     coverage_output = _coverage.one("FILE", str, None, "Where to write the LCOV report.")
     coverage_html = _coverage.one("FOLDER", str, None, "Where to write the HTML report.")
+    coverage_fail_under = _coverage.one(
+        "PERCENT",
+        values.percentage,
+        None,
+        "Fail if the total is lower. It takes the place of coverage.py's fail_under.",
+    )
     instrumentation_filter = _coverage.one(
         "REGEXES", values.expressions, "", "Report only on files whose labels match one of these and no -regex."
     )

@@ -60,6 +60,12 @@ def count(text: str) -> int:
     return int(text)
 
 
+def percentage(text: str) -> float:
+    if not re.fullmatch(r"[0-9]{1,3}(\.[0-9]+)?", text) or float(text) > 100:
+        raise ValueError("a number from 0 to 100")
+    return float(text)
+
+
 def duration(text: str) -> float:
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h|d)?", text)
     if not match or not float(match[1]):

@@ -26,6 +26,7 @@ _OWN_FILES = {
     r"_venvs/.*\.packages": "the set of third-party packages",
     r"_venvs/.*\.outdated": "the list of the wheel's modules that the checkout has too",
     r"_venvs/.*": "the interpreter or its packages",
+    r"_coverage/measure_branches": "the measuring of branches",
     r"_coverage/.*": "coverage.py",
     r"_repo_mapping": "the names of repositories",
     r"bazel-out/[^/]+/bin/(.*)": r"the generated file \1",
