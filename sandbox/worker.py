@@ -9,19 +9,22 @@ import hashlib
 import json
 import marshal
 import os
-import shutil
+import re
 import socket
 import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
+from contextlib import suppress
 from typing import Any
 
+from .launcher import leftovers
 from .launcher.isolation import Isolation
 from .launcher.protocol import SetupError, explain
 from .launcher.supervisor import supervise
 
 _SYSTEM_PATH = "/usr/local/bin:/usr/bin:/bin:/usr/local/sbin:/usr/sbin:/sbin:/usr/local/nvidia/bin"
+_GRANTED = r"(CUDA|NVIDIA|TPU|LIBTPU|LD)_.*|ALT|WRAP|(CHIPS_PER_)?HOST_BOUNDS|VBAR_CONTROL_SERVICE_URL"
 _ASK = "import os, sys; print('%d.%d' % sys.version_info[:2], os.path.realpath(sys.executable))"
 
 
@@ -40,7 +43,9 @@ def main() -> None:
     except (OSError, SetupError) as error:
         report = {"error": explain(error)}
     finally:
-        shutil.rmtree(tmp, ignore_errors=True)
+        for folder in (tmp, f"{here}/home"):  # A server may be unable to remove what is nested deeply.
+            with suppress(OSError):
+                leftovers.remove(folder, os.path.dirname(folder))
     with open("out/exit.json", "w", encoding="ascii") as file:
         json.dump(report, file)
     # A server keeps only the results of actions that exit with 0.
@@ -112,9 +117,7 @@ def _run(job: dict[str, Any], here: str, tmp: str) -> dict[str, Any]:
     places = {"root": f"{here}/root", "tmp": tmp, "home": f"{here}/home", "out": f"{here}/out/files"}
     folders = {**places, "python": f"{here}/{job['runtimes'][0]['folder']}/bin"}
     # The action sets no variable, so any that we have are the worker's own, such as the devices that it grants.
-    granted = {
-        name: value for name, value in os.environ.items() if name.startswith(("CUDA_", "NVIDIA_", "TPU_", "LD_"))
-    }
+    granted = {name: value for name, value in os.environ.items() if re.fullmatch(_GRANTED, name)}
     request = {
         **{name: job[name] for name in ("cwd", "outputs", "timeout", "memory_limit")},
         **job["limits"],
@@ -141,12 +144,10 @@ def _run(job: dict[str, Any], here: str, tmp: str) -> dict[str, Any]:
 
 
 def _keep_plain_files(folder: str) -> None:
-    """A server may refuse a link or a pipe, and cannot read what is closed to it."""
+    """A server may refuse a link or a pipe."""
     os.chmod(folder, 0o755)
     for entry in list(os.scandir(folder)):
         if entry.is_dir(follow_symlinks=False):
             _keep_plain_files(entry.path)
         elif not entry.is_file(follow_symlinks=False):
             os.unlink(entry.path)
-        elif not os.access(entry.path, os.R_OK):
-            os.chmod(entry.path, 0o644)

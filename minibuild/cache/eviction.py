@@ -12,7 +12,7 @@ from typing import NamedTuple
 
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest, hash_value
-from minibuild.cache.pins import JOURNAL_SUFFIX, Pins, pins_everything
+from minibuild.cache.pins import Pins
 from minibuild.cache.records import Records
 from minibuild.cache.store import name_of
 
@@ -94,14 +94,14 @@ def _fold_journals(pins: Pins, present: set[str]) -> dict[str, float]:
     records = Records(pins.folder)
     last_uses: dict[str, float] = records.read_json(_LAST_USES) or {}
     with files.flocked(pins.folder, fcntl.LOCK_EX):
-        finished = sorted((os.stat(path).st_mtime, path) for path, running in _journals(pins) if not running)
-    for when, path in finished:
-        last_uses |= dict.fromkeys(_pinned_by(path), when)
+        finished = sorted((os.stat(each.path).st_mtime, each) for each in pins.journals() if not each.is_running)
+    for when, journal in finished:
+        last_uses |= dict.fromkeys(journal.pinned, when)
     last_uses = {name: when for name, when in last_uses.items() if name in present}
     with suppress(OSError):  # A full disk is one reason to be here.
         records.write_json(_LAST_USES, last_uses)
-    for _, path in finished:
-        files.remove(path)
+    for _, journal in finished:
+        files.remove(journal.path)
     return last_uses
 
 
@@ -122,10 +122,10 @@ def _remove(pins: Pins, ranked: list[CacheEntry], excess: int) -> list[CacheEntr
         if excess <= 0:
             break
         with files.flocked(pins.folder, fcntl.LOCK_EX):
-            journals = [path for path, running in _journals(pins) if running]
-            if any(map(pins_everything, journals)):
+            journals = [journal for journal in pins.journals() if journal.is_running]
+            if any(journal.pins_everything for journal in journals):
                 break
-            pinned = {name for path in journals for name in _pinned_by(path)}
+            pinned = {name for journal in journals for name in journal.pinned}
             for entry in ranked[start : start + _BATCH]:
                 if excess > 0 and pinned.isdisjoint(_covering(entry.name)):
                     with suppress(FileNotFoundError):
@@ -152,29 +152,12 @@ def _covering(name: str) -> Iterator[str]:
         name = name.rpartition("/")[0]
 
 
-def _journals(pins: Pins) -> Iterator[tuple[str, bool]]:
-    """Yields the path of each journal, and whether its command is still running."""
-    for name in os.listdir(pins.folder):
-        if name.endswith(JOURNAL_SUFFIX):
-            path = f"{pins.folder}/{name}"
-            try:
-                with files.flocked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
-                    running = False
-            except BlockingIOError:
-                running = True
-            yield path, running
-
-
-def _pinned_by(journal: str) -> list[str]:
-    return os.fsdecode(files.read(journal)).split("\n")
-
-
 def _remove_abandoned(pins: Pins) -> None:
     """Removes killed commands' temporary files. While any command runs, only old ones are sure to be abandoned."""
     _empty_trash(pins)
     names = [name for pattern in _TEMPORARIES for name in glob.glob(pattern, root_dir=pins.root)]
     with files.flocked(pins.folder, fcntl.LOCK_EX):
-        idle = not any(running for _, running in _journals(pins))
+        idle = not any(journal.is_running for journal in pins.journals())
     for name in names:
         with suppress(OSError):
             if idle or time.time() - os.lstat(f"{pins.root}/{name}").st_ctime > _ABANDONED_SECONDS:

@@ -2,11 +2,14 @@
 
 from __future__ import annotations
 
+import errno
 import fcntl
 import os
 import stat
 from collections.abc import Iterator
 from contextlib import contextmanager, suppress
+
+_FOLDER = os.O_RDONLY | os.O_DIRECTORY | os.O_NOFOLLOW
 
 
 def temporary_beside(path: str) -> str:
@@ -78,27 +81,69 @@ def replace(temporary: str, path: str) -> None:
 
 
 def remove(path: str) -> None:
-    """Removes whatever is at `path`, even folders that a test closed, and never follows a link."""
+    """Removes whatever is at `path`, even folders that a test closed or nested without end. Never follows a link."""
     with suppress(FileNotFoundError, NotADirectoryError):
         if not stat.S_ISDIR(os.lstat(path).st_mode):
             os.unlink(path)
-            return
-        folders, emptied = [path], []
-        for folder in folders:
-            with suppress(OSError):  # Most are empty, and this is one call instead of seven.
-                os.rmdir(folder)
-                continue
-            emptied.append(folder)
-            if not os.access(folder, os.R_OK | os.W_OK | os.X_OK):
-                os.chmod(folder, 0o700)
-            with os.scandir(folder) as entries:
-                for entry in list(entries):
-                    if entry.is_dir(follow_symlinks=False):
-                        folders.append(entry.path)
-                    else:
-                        os.unlink(entry.path)
-        for folder in reversed(emptied):
-            os.rmdir(folder)
+        elif not _remove_if_empty(path, None):
+            _empty(path)
+            os.rmdir(path)
+
+
+def _empty(path: str) -> None:
+    """Goes down by name and up by `..`, so that no depth is too much for a path, the stack or the open files."""
+    here = _open_folder(path, None)
+    above: list[tuple[os.stat_result, str, list[str]]] = []
+
+    def move_to(folder: int) -> None:
+        nonlocal here
+        here, left = folder, here
+        os.close(left)
+
+    try:
+        pending = _remove_leaves(here)
+        while pending or above:
+            if pending:
+                above.append((os.fstat(here), name := pending.pop(), pending))
+                move_to(_open_folder(name, here))
+                pending = _remove_leaves(here)
+            else:
+                parent, name, pending = above.pop()
+                move_to(os.open("..", _FOLDER, dir_fd=here))
+                if not os.path.samestat(parent, os.fstat(here)):
+                    raise OSError(errno.EBUSY, "a folder in it was moved while it was being removed", path)
+                os.rmdir(name, dir_fd=here)
+    except OSError as error:
+        error.filename = path  # A name without its folder would tell the user nothing.
+        raise
+    finally:
+        os.close(here)
+
+
+def _open_folder(name: str, parent: int | None) -> int:
+    if not os.access(name, os.R_OK | os.W_OK | os.X_OK, dir_fd=parent):
+        os.chmod(name, 0o700, dir_fd=parent)
+    return os.open(name, _FOLDER, dir_fd=parent)
+
+
+def _remove_leaves(folder: int) -> list[str]:
+    """Removes the files, links and empty folders in a folder. Returns the names of the other folders."""
+    others = []
+    for entry in list(os.scandir(folder)):
+        if not entry.is_dir(follow_symlinks=False):
+            os.unlink(entry.name, dir_fd=folder)
+        elif not _remove_if_empty(entry.name, folder):
+            others.append(entry.name)
+    return others
+
+
+def _remove_if_empty(name: str, parent: int | None) -> bool:
+    """Most folders are empty, and this is one call instead of ten."""
+    try:
+        os.rmdir(name, dir_fd=parent)
+    except OSError:
+        return False
+    return True
 
 
 def walk(root: str, with_folders: bool = False) -> Iterator[tuple[str, os.DirEntry[str]]]:

@@ -11,19 +11,42 @@ import fcntl
 import os
 import time
 from _thread import allocate_lock
+from collections.abc import Iterator
 from contextlib import suppress
+from typing import NamedTuple
 
 from minibuild.cache import files
 
-JOURNAL_SUFFIX = ".journal"
+_JOURNAL_SUFFIX = ".journal"
 _MOST_JOURNALS = 500
 _BLOCK_SIZE = 4096
 _EVERYTHING = 0o444
 """A journal with this mode pins everything. It is set when a full disk refuses a pin, since chmod needs no space."""
+_PROGRAM = "(program)"
+"""Pinned by a command that has become the program of `minibuild run`. No entry has this name."""
 
 
-def pins_everything(journal: str) -> bool:
-    return os.stat(journal).st_mode & 0o777 == _EVERYTHING
+class Journal(NamedTuple):
+    path: str
+    is_running: bool
+
+    @property
+    def pinned(self) -> list[str]:
+        return os.fsdecode(files.read(self.path)).split("\n")
+
+    @property
+    def pins_everything(self) -> bool:
+        return os.stat(self.path).st_mode & 0o777 == _EVERYTHING
+
+    @property
+    def is_of_program(self) -> bool:
+        return _PROGRAM in self.pinned
+
+    @property
+    def process(self) -> str | None:
+        """The id of its command. Release 0.1.0 did not note it."""
+        number, separator, _ = os.path.basename(self.path).partition("_")
+        return number if separator else None
 
 
 class Pins:
@@ -65,6 +88,7 @@ class Pins:
 
     def hand_on(self) -> None:
         """Keeps the entries pinned after this process is replaced by exec."""
+        self.pin_all([_PROGRAM])
         if self._descriptors:
             os.set_inheritable(self._descriptors[1], True)
 
@@ -78,6 +102,18 @@ class Pins:
             estimate = sum(int(line) for line in file.read().split() if line.isdigit())
         return estimate > limit or len(os.listdir(self.folder)) > _MOST_JOURNALS
 
+    def journals(self) -> Iterator[Journal]:
+        """Yields those of all commands. The caller must hold the exclusive lock."""
+        for name in os.listdir(self.folder):
+            if name.endswith(_JOURNAL_SUFFIX):
+                path = f"{self.folder}/{name}"
+                try:
+                    with files.flocked(path, fcntl.LOCK_SH | fcntl.LOCK_NB):
+                        is_running = False
+                except BlockingIOError:
+                    is_running = True
+                yield Journal(path, is_running)
+
     def release(self) -> None:
         for descriptor in self._descriptors or ():
             os.close(descriptor)
@@ -88,7 +124,7 @@ class Pins:
         lock = os.open(self.folder, os.O_RDONLY)
         try:
             fcntl.flock(lock, fcntl.LOCK_SH)  # Until it is locked, a journal looks like that of a finished command.
-            journal = files.create(f"{self.folder}/{os.urandom(8).hex()}{JOURNAL_SUFFIX}")
+            journal = files.create(f"{self.folder}/{os.getpid()}_{os.urandom(8).hex()}{_JOURNAL_SUFFIX}")
             fcntl.flock(journal, fcntl.LOCK_EX)
         except OSError:
             os.close(lock)

@@ -6,7 +6,7 @@ import os
 import signal
 import time
 
-from . import copying, process_tree, program, protocol
+from . import leftovers, process_tree, program, protocol
 from .isolation import Isolation
 from .limits import LimitChecker
 from .log import Log
@@ -57,8 +57,9 @@ def supervise(connection: int, isolation: Isolation) -> Request:
         if cause != "hung up":
             if failure := os.read(failures, 4096):
                 raise SetupError(os.fsdecode(failure))
-            for output in () if overrun else request.outputs:
-                copying.copy_output(os.path.join(request.root, output), os.path.join(request.out, "outputs", output))
+            if note := leftovers.trim_undeclared(request.out):
+                os.write(log.descriptor, note)
+            overrun = overrun or leftovers.copy_declared(request)
             status = -int(signal.SIGKILL) if processes.status is None else processes.status
             ending = {"status": status, "timed_out": cause == "timed out", "overrun": overrun, "seconds": seconds}
             protocol.reply(connection, **ending, **(_observed(isolation) if request.observe and not status else {}))

@@ -2,7 +2,7 @@
 
 from __future__ import annotations
 
-from minibuild.cache import files
+from minibuild.cache.cleaning import cleaned
 from minibuild.cli.options.parser import Arguments
 from minibuild.cli.terminal import open_command
 from minibuild.errors import ExitCode, UsageError
@@ -14,12 +14,11 @@ def main(arguments: Arguments, console: Console) -> int:
     if arguments.words:
         raise UsageError(f"'clean' takes no targets, but was given {arguments.words[0]}")
     command, _ = open_command(arguments, console)
-    remove_links(command.settings.root)
+    with cleaned(command.cache, arguments.options.expunge, command.notices.inform):
+        remove_links(command.settings.root)
     if arguments.options.expunge:
-        files.remove(command.cache.root)
         command.notices.inform("Removed the whole cache.")
     else:
-        files.remove(command.cache.output_base)
         command.notices.inform(
             "Removed this workspace's outputs and logs. Cached results stay: --expunge removes those too."
         )

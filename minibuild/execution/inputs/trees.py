@@ -56,7 +56,7 @@ class StagedTree:
     def update(self, layout: Layout, empty_folders: Iterable[str] = ()) -> bool:
         """Stages the layout. Returns False if a file differs, because the user edited it after it was hashed."""
         wanted, folders = files_and_folders(layout, empty_folders)
-        present = self._survey(wanted) if self._present is None else self._present
+        present = self._survey(wanted, folders) if self._present is None else self._present
         self._present = None
         root = self.root
         for path in [path for path, entry in present.items() if wanted.get(path) != entry]:
@@ -86,7 +86,7 @@ class StagedTree:
             self._store.copy(blob, destination)
             self._copies[path] = (blob, signature(os.lstat(destination)))
 
-    def _survey(self, wanted: Layout) -> Layout:
+    def _survey(self, wanted: Layout, folders: set[str]) -> Layout:
         """Checks what earlier runs left in the tree. Keeps and returns what is right, and removes the rest."""
         if os.path.islink(self.root) or not os.path.isdir(self.root):
             files.remove(self.root)
@@ -101,13 +101,13 @@ class StagedTree:
                 os.chmod(folder, 0o755)
             for entry in list(os.scandir(folder)):
                 path = prefix + entry.name
-                if entry.is_dir(follow_symlinks=False):
+                if entry.is_dir(follow_symlinks=False) and (self._linked or path in folders):
                     self._folders.add(path)
                     pending.append(path + "/")
                 elif path in wanted and self._holds(entry, path, wanted[path]):
                     kept[path] = wanted[path]
                 else:
-                    os.unlink(entry.path)
+                    files.remove(entry.path)  # A folder that a process made may have any depth.
         return kept
 
     def _holds(self, entry: os.DirEntry[str], path: str, wanted: Blob | str) -> bool:

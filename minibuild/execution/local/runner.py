@@ -3,7 +3,6 @@
 from __future__ import annotations
 
 import os
-import stat
 import sys
 from collections.abc import AsyncIterator, Iterator
 from contextlib import AbstractAsyncContextManager, asynccontextmanager, nullcontext
@@ -110,12 +109,9 @@ class LocalRunner:
         """Links are left out: from out here they could lead to files that the process itself could not read."""
         for entry in sorted(os.scandir(folder), key=lambda entry: entry.name):
             name = prefix + entry.name
-            mode = entry.stat(follow_symlinks=False).st_mode
-            if (stat.S_ISDIR(mode) or stat.S_ISREG(mode)) and not mode & stat.S_IRUSR:
-                os.chmod(entry.path, mode | stat.S_IRWXU)
-            if stat.S_ISDIR(mode):
+            if entry.is_dir(follow_symlinks=False):
                 yield from self._collect(entry.path, name + "/")
-            elif stat.S_ISREG(mode):
+            elif entry.is_file(follow_symlinks=False):
                 # Bazel makes every output executable, and workspaces rely on that for generated scripts.
                 yield name, self._cache.store.add_file(entry.path, executable=name.startswith("outputs/"))
 
