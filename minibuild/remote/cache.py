@@ -23,6 +23,9 @@ from minibuild.remote.transport import Absent, Corrupt, RemoteError
 
 _FORMAT = 1
 _MANIFEST = b"manifest.json"
+_UPLOADS_AT_ONCE = 32
+_MOST_REFUSALS = 100
+"""After this many in a row, the cache is taken to be read-only."""
 
 
 class RemoteCache:
@@ -35,6 +38,8 @@ class RemoteCache:
         self._warn = warn
         self._warned = False
         self._readable = self._writable = True
+        self._uploads = trio.Semaphore(_UPLOADS_AT_ONCE)
+        self._refusals = 0
         self._calls: dict[trio.CancelScope, bool] = {}
         """The calls in progress, and whether each is a read."""
 
@@ -43,9 +48,15 @@ class RemoteCache:
         await together(self._fetch, keys)
 
     async def send(self, keys: Sequence[Digest]) -> None:
-        if keys and self._writable:
-            with self._guard(reading=False):
-                await together(self._send, keys)
+        """A result that the server refuses does not keep the others from being stored."""
+
+        async def send_one(key: Digest) -> None:
+            async with self._uploads:
+                if self._writable:
+                    with self._guard(reading=False):
+                        await self._send(key)
+
+        await together(send_one, keys)
 
     async def _fetch(self, key: Digest) -> None:
         if not self._readable:
@@ -82,6 +93,7 @@ class RemoteCache:
         nodes = [{"name": name, "digest": sha._asdict()} for name, sha in named.items()]
         transport = await self._connection.transport()
         await self._connection.call(transport.put_result, action, messages.kind("ActionResult")(output_files=nodes))
+        self._refusals = 0
 
     @contextmanager
     def _guard(self, reading: bool) -> Iterator[None]:
@@ -92,21 +104,32 @@ class RemoteCache:
             except RemoteError as error:
                 if reading and isinstance(error, Corrupt):
                     self._warn_once(f"{error}, so that work is done again")
-                elif not (reading and isinstance(error, Absent)):
+                elif not reading:
+                    self._note_refusal(error)
+                elif not isinstance(error, Absent):
                     self._give_up(reading, error)
             finally:
                 del self._calls[scope]
+
+    def _note_refusal(self, error: RemoteError) -> None:
+        self._refusals += 1
+        if self._connection.is_lost or self._refusals >= _MOST_REFUSALS:
+            self._give_up(False, error)
+        else:
+            self._warn_once(f"{error}, so not every result is stored there{self._hint()}")
 
     def _give_up(self, reading: bool, error: RemoteError) -> None:
         """Stops writing, and reading too if a read failed: a cache may be read-only. Cancels the affected calls."""
         self._writable = False
         self._readable &= not reading
-        ignored = ", ".join(self._connection.endpoint.ignored_flags)
-        hint = f"\n  minibuild ignores {ignored}: it takes credentials from --remote_header or .netrc" * bool(ignored)
-        self._warn_once(f"{error}, so {'it is not used' if reading else 'nothing more is stored there'}{hint}")
+        self._warn_once(f"{error}, so {'it is not used' if reading else 'nothing more is stored there'}{self._hint()}")
         for scope, reads in self._calls.items():
             if reading or not reads:
                 scope.cancel()
+
+    def _hint(self) -> str:
+        ignored = ", ".join(self._connection.endpoint.ignored_flags)
+        return f"\n  minibuild ignores {ignored}: it takes credentials from --remote_header or .netrc" * bool(ignored)
 
     def _warn_once(self, text: str) -> None:
         if not self._warned:

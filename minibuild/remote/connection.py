@@ -2,6 +2,7 @@
 
 from __future__ import annotations
 
+import math
 from collections.abc import Callable
 from contextlib import ExitStack
 from importlib.util import find_spec
@@ -17,6 +18,7 @@ T = TypeVar("T")
 _MOST_THREADS = 32
 _FIRST_PAUSE_SECONDS = 0.1
 _LONGEST_PAUSE_SECONDS = 5
+_LONGEST_ASKED_PAUSE_SECONDS = 60
 _SHARE_FOR_RETRIES = 0.1
 _SHORTEST_CREDENTIAL = 8
 
@@ -30,6 +32,7 @@ class Connection:
         self._lost: ServerUnreachable | None = None
         self._opening = trio.Lock()
         self._threads = trio.CapacityLimiter(_MOST_THREADS)
+        self._pings = trio.CapacityLimiter(math.inf)
 
     async def transport(self) -> Transport:
         async with self._opening:
@@ -39,23 +42,45 @@ class Connection:
                 self._transport = await self._open()
             return self._transport
 
+    @property
+    def is_lost(self) -> bool:
+        return self._lost is not None
+
     async def call(self, function: Callable[..., T], *arguments: object) -> T:
         attempt = 0
         while True:
+            asked = trio.current_time()
             try:
                 return await self._call_once(function, *arguments)
             except TransientError as error:
+                # One slow call is worth another try. A silent server is not worth the whole timeout for each.
+                if trio.current_time() - asked >= self.endpoint.timeout and not self._lost:
+                    await self.ping()
                 await self.pause(attempt := attempt + 1, error)
 
     async def pause(self, attempt: int, error: TransientError) -> None:
         """Waits before another try, or raises the error if there is to be none."""
         if attempt > self.endpoint.retries or self._lost:
-            raise self.give_up(error) if isinstance(error, ServerUnreachable) else error
-        await trio.sleep(min(_FIRST_PAUSE_SECONDS * 2 ** (attempt - 1), _LONGEST_PAUSE_SECONDS))
+            # A server may also hang up on just one request, such as an upload that it finds too large.
+            if isinstance(error, ServerUnreachable) and not self._lost and not await self.ping():
+                self._lost = self._lost or error
+            raise error
+        backoff = min(_FIRST_PAUSE_SECONDS * 2 ** min(attempt - 1, 16), _LONGEST_PAUSE_SECONDS)
+        await trio.sleep(max(backoff, min(error.delay, _LONGEST_ASKED_PAUSE_SECONDS)))
 
-    def give_up(self, error: ServerUnreachable) -> ServerUnreachable:
-        self._lost = self._lost or error
-        return error
+    async def ping(self) -> bool:
+        """Returns whether the server can be reached. One that stays silent is given up, with ServerUnreachable."""
+        if self._transport is None:
+            return False
+        asked = trio.current_time()
+        try:
+            await trio.to_thread.run_sync(self._transport.greet, abandon_on_cancel=True, limiter=self._pings)
+        except RemoteError as error:
+            if trio.current_time() - asked < self.endpoint.timeout:
+                return not isinstance(error, ServerUnreachable)  # A refusal is an answer too.
+            self._lost = self._lost or ServerUnreachable(f"it gave no answer in {self.endpoint.timeout:g} s")
+            raise ServerUnreachable(str(self._lost)) from None
+        return True
 
     def close(self) -> None:
         if self._transport:

@@ -95,7 +95,7 @@ class Executor:
         try:
             async with trio.open_nursery() as nursery:
                 nursery.start_soon(self._follow, transport, watch, action.platform, nursery.cancel_scope)
-                nursery.start_soon(self._ping, transport, watch, nursery.cancel_scope)
+                nursery.start_soon(self._ping, watch, nursery.cancel_scope)
                 await self._wait_for_timeout(watch, action)
                 nursery.cancel_scope.cancel()
         finally:
@@ -128,17 +128,14 @@ class Executor:
             watch.error = error
         scope.cancel()
 
-    async def _ping(self, transport: GrpcTransport, watch: _Watch, scope: trio.CancelScope) -> None:
+    async def _ping(self, watch: _Watch, scope: trio.CancelScope) -> None:
         """Keeps pinging the server, since a stream is silent both while its action runs and when the server is dead."""
-        timeout = self.connection.endpoint.timeout
-        while not watch.error:
-            await trio.sleep(timeout)
-            asked = trio.current_time()
-            with suppress(RemoteError):  # A refusal is an answer too.
-                await self._in_thread(transport.greet)
-                continue
-            if trio.current_time() - asked >= timeout:
-                watch.error = self.connection.give_up(ServerUnreachable(f"it gave no answer in {timeout:g} s"))
+        try:
+            while True:
+                await trio.sleep(self.connection.endpoint.timeout)
+                await self.connection.ping()
+        except ServerUnreachable as error:
+            watch.error = watch.error or error
         scope.cancel()
 
     async def _wait_for_timeout(self, watch: _Watch, action: Action) -> None:
@@ -162,7 +159,7 @@ class Executor:
                 return
 
     async def _ended(self, operation: Any) -> Ended:
-        from minibuild.remote.over_grpc import error_for
+        from minibuild.remote.over_grpc import error_of_action
 
         try:
             response = messages.decode("ExecuteResponse", operation.response.value)
@@ -173,9 +170,7 @@ class Executor:
         # The result of an execution that failed has the exit code 0.
         for status in (operation.error, response.status):
             if status.code:
-                error = error_for(status.code, f"{status.message} {response.message}")
-                # The server itself was reached.
-                raise TransientError(str(error)) if isinstance(error, TransientError) else error
+                raise error_of_action(status, response.message)
         result, errors = response.result, response.result.stderr_raw
         if not errors and 0 < result.stderr_digest.size_bytes < 1 << 20:
             with suppress(RemoteError):

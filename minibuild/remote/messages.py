@@ -14,10 +14,11 @@ from google.protobuf.message import DecodeError
 __all__ = ["DecodeError", "decode", "encode", "kind"]
 
 _FIELDS = {
-    "Any": "value:bytes=2",
+    "Any": "type_url:string=1 value:bytes=2",
     "Digest": "hash:string=1 size_bytes:int64=2",
-    "Duration": "seconds:int64=1",
-    "Status": "code:int32=1 message:string=2",
+    "Duration": "seconds:int64=1 nanos:int32=2",
+    "RetryInfo": "retry_delay:Duration=1",
+    "Status": "code:int32=1 message:string=2 details:Any*=3",
     "Property": "name:string=1 value:string=2",
     "Platform": "properties:Property*=1",
     "Action": "command_digest:Digest=1 input_root_digest:Digest=2 timeout:Duration=6 do_not_cache:bool=7"

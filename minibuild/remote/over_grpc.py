@@ -4,7 +4,7 @@ from __future__ import annotations
 
 import os
 import uuid
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import contextmanager, suppress
 from typing import Any
 
@@ -58,15 +58,38 @@ _KINDS = {
     grpc.StatusCode.UNAVAILABLE: ServerUnreachable,
     grpc.StatusCode.NOT_FOUND: Absent,
     grpc.StatusCode.FAILED_PRECONDITION: Absent,
-    **dict.fromkeys(
-        (grpc.StatusCode[name] for name in ("ABORTED", "INTERNAL", "RESOURCE_EXHAUSTED", "UNKNOWN")), TransientError
-    ),
+    # When we cancel a call ourselves, nobody is waiting for its error any more.
+    **{
+        grpc.StatusCode[name]: TransientError
+        for name in ("ABORTED", "CANCELLED", "DEADLINE_EXCEEDED", "INTERNAL", "RESOURCE_EXHAUSTED", "UNKNOWN")
+    },
 }
 
 
-def error_for(code: int, message: str) -> RemoteError:
+def error_of_action(status: Any, remark: str) -> RemoteError:
+    """Here the server itself was reached, and the deadline is the action's own timeout."""
+    error = _error_for(status.code, f"{status.message} {remark}", status.details)
+    if isinstance(error, TransientError) and _CODES.get(status.code) is grpc.StatusCode.DEADLINE_EXCEEDED:
+        return RemoteError(str(error))
+    return TransientError(str(error), error.delay) if isinstance(error, TransientError) else error
+
+
+def _error_for(code: int, message: str, details: Iterable[Any]) -> RemoteError:
     known = _CODES.get(code, grpc.StatusCode.UNKNOWN)
-    return _KINDS.get(known, RemoteError)(f"{known.name}: {' '.join(message.split())[:500]}")
+    error: RemoteError = _KINDS.get(known, RemoteError)(f"{known.name}: {' '.join(message.split())[:500]}")
+    for detail in details:
+        if isinstance(error, TransientError) and detail.type_url.endswith("/google.rpc.RetryInfo"):
+            with suppress(messages.DecodeError):
+                delay = messages.decode("RetryInfo", detail.value).retry_delay
+                error.delay = delay.seconds + delay.nanos / 1e9
+    return error
+
+
+def _details_of(call: Any) -> Iterable[Any]:
+    data = dict(call.trailing_metadata() or ()).get("grpc-status-details-bin", b"")
+    with suppress(messages.DecodeError):
+        return list(messages.decode("Status", data).details)
+    return ()
 
 
 class GrpcTransport:
@@ -199,7 +222,7 @@ class Operations:
 
 def _check(status: Any) -> None:
     if status.code:
-        raise error_for(status.code, status.message)
+        raise _error_for(status.code, status.message, status.details)
 
 
 @contextmanager
@@ -207,7 +230,7 @@ def _translated() -> Iterator[None]:
     try:
         yield
     except grpc.RpcError as error:
-        raise error_for(error.code().value[0], error.details() or "") from None
+        raise _error_for(error.code().value[0], error.details() or "", _details_of(error)) from None
     except messages.DecodeError:
         raise RemoteError("it sent a message that cannot be read") from None
     except ValueError:  # Its text may quote a header.

@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 import math
+import re
 import time
 from collections import deque
 from collections.abc import Iterator, Mapping, Sequence
@@ -97,13 +98,13 @@ class HttpTransport:
             try:
                 if method == "PUT" or response.status in _MISSES:
                     deque(self._body(response, _LARGEST_RESULT), 0)  # Only then can the connection serve again.
-                _check(method, response.status)
+                _check(method, response.status, response.headers.get("Retry-After", ""))
                 yield response
             finally:
                 response.close()
                 response.release_conn()
         except urllib3.exceptions.ReadTimeoutError:
-            raise RemoteError(f"it gave no answer in {self._endpoint.timeout:g} s") from None
+            raise TransientError(f"it gave no answer in {self._endpoint.timeout:g} s") from None
         except urllib3.exceptions.SSLError as error:
             raise RemoteError(f"TLS failed: {error}") from None
         except urllib3.exceptions.HTTPError as error:
@@ -111,11 +112,12 @@ class HttpTransport:
             raise ServerUnreachable(getattr(cause, "strerror", None) or "the connection broke or timed out") from None
 
 
-def _check(method: str, status: int) -> None:
+def _check(method: str, status: int, retry_after: str) -> None:
     is_miss = method == "GET" and status in _MISSES
     if 200 <= status < 300 and not is_miss:
         return
     phrase = next((known.phrase for known in HTTPStatus if known == status), "")
-    raise (Absent if is_miss else TransientError if status in _TRANSIENT else RemoteError)(
-        f"it answered {method} with {status} {phrase}".rstrip()
-    )
+    problem = f"it answered {method} with {status} {phrase}".rstrip()
+    if status in _TRANSIENT:
+        raise TransientError(problem, int(retry_after) if re.fullmatch("[0-9]{1,9}", retry_after) else 0)
+    raise Absent(problem) if is_miss else RemoteError(problem)

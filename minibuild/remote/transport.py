@@ -21,6 +21,11 @@ class RemoteError(Exception):
 class TransientError(RemoteError):
     """Another try may work."""
 
+    def __init__(self, message: str, delay: float = 0) -> None:
+        super().__init__(message)
+        self.delay = delay
+        """How many seconds the server asks us to wait first."""
+
 
 class ServerUnreachable(TransientError):
     """The whole server is down, so other requests need not be tried."""

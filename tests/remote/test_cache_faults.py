@@ -137,7 +137,7 @@ def test_a_server_that_trickles_or_fails(command, nginx):
 def test_a_read_only_server_is_still_read(command, nginx):
     command(nginx)
     nginx.start("location / { limit_except GET { deny all; } }")
-    assert command(nginx, OTHER) == ["miss", "it answered PUT with 403 Forbidden, so nothing more is stored there"]
+    assert command(nginx, OTHER) == ["miss", "it answered PUT with 403 Forbidden, so not every result is stored there"]
     assert command(nginx) == ["hit"]
 
 
