@@ -127,3 +127,41 @@ def test_the_real_driver_answers_a_gpu_test_and_not_a_cpu_test(ws):
     if result.verdicts["//a:gpu"] == "SKIPPED":
         pytest.skip("nvidia-smi finds no GPU")
     assert result.seen == ["cpu False 0", "cuda True 1"]
+
+
+def rows(*numbers):
+    return "".join(f"echo {n}, GPU-{n}aa, A10, 550.1, 100; " for n in numbers)
+
+
+@pytest.mark.parametrize(
+    ("script", "given", "warning"),
+    [
+        (f"echo WARNING: infoROM is corrupted; {rows(0, 1)} printf 'no newline' >&2", "0,1", None),
+        (f"{rows(0, 2)} echo Unable to determine the device handle; exit 15", "GPU-0aa,GPU-2aa", "status 15: Unable"),
+        (f"echo '0, GPU-0aa, A10, 550.1, [GPU requires reset]'; {rows(1)}", "GPU-1aa", "requires reset"),
+        (f"echo '0, [N/A], [N/A], 550.1, [N/A]'; {rows(1)}", "GPU-1aa", "printed '0, [N/A]"),
+    ],
+)
+@pytest.mark.only_at("namespaces")
+def test_the_gpus_that_are_described_are_used_whatever_else_is_said(ws, host, script, given, warning):
+    host.nvidia_smi(script)
+    host.tests(all=["gpu", "multiaccelerator"])
+    result = ws.run("test", "//a:all", "--test_output=all")
+    assert result.seen == [f"//a:all cuda {given} -"]
+    assert warning in result.err if warning else "WARNING" not in result.err
+
+
+def test_a_tpu_test_gets_the_settings_of_libtpu_and_its_key_all_but_addresses(ws, host):
+    host.pci(("0x1ae0", "0x005e"))
+    host.tests(cpu=[], tpu=["tpu"])
+    env = {"HOST_BOUNDS": "1", "LIBTPU_INIT_ARGS": "2", "TPU_TOPOLOGY": "3", "VBAR_CONTROL_SERVICE_URL": "4"}
+    ws.write({"a/t.py": f"import os; print('SEEN', *map(os.environ.get, {list(env)}))"})
+    assert ws.run("test", "//...", "--test_output=all", env=env).seen == ["1 2 3 4", "None None None None"]
+    for name in env:
+        verdicts = ws.run("test", "//...", env=env | {name: "other"}).verdicts
+        assert verdicts == {"//a:cpu": "cached PASSED", "//a:tpu": "cached " * name.startswith("VBAR") + "PASSED"}
+    chosen = ws.run("test", "//a:tpu", "--test_output=all", "--test_env=VBAR_CONTROL_SERVICE_URL=5", env=env)
+    assert chosen.seen == ["1 2 3 5"]
+    assert ws.run("test", "//a:tpu", env=env).verdicts == {"//a:tpu": "cached PASSED"}
+    del env["VBAR_CONTROL_SERVICE_URL"]
+    assert ws.run("test", "//a:tpu", env=env).verdicts == {"//a:tpu": "PASSED"}

@@ -27,7 +27,7 @@ def gate(ws, tmp_path):
 
 
 def read_until(stream, words):
-    assert any(words in line for line in stream), f"it ended without saying: {words}"
+    assert words in next((line for line in stream if words in line or "ERROR" in line), "it ended")
 
 
 @pytest.mark.parametrize("clean", CLEANS, ids=" ".join)
@@ -68,7 +68,7 @@ def test_a_watch_that_is_idle_holds_nothing_and_goes_on_afterwards(ws, gate):
                 read_until(watch.stdout, "Watching for changes")
                 assert "Waiting" not in ws.run(*command).err
                 ws.write({"data.txt": f"round {number}"})
-                assert any(f"round {number}" in line or "ERROR" in line and pytest.fail(line) for line in watch.stdout)
+                read_until(watch.stdout, f"round {number}")
         finally:
             watch.send_signal(signal.SIGINT)
             watch.communicate()

@@ -4,14 +4,17 @@ from __future__ import annotations
 
 import os
 import re
-from collections.abc import Mapping, Sequence
+from collections.abc import Callable, Mapping, Sequence
 from contextlib import suppress
+from typing import NamedTuple
 
 from minibuild.execution.devices.kind import Device, DeviceKind, NoProbe, ProbeError, device_mounts
 from minibuild.execution.local.launch import Mount
 
 _QUERY = ("--query-gpu=index,uuid,name,driver_version,memory.total", "--format=csv,noheader,nounits")
 _ROW = re.compile(r"(\d+), *(GPU-[\w-]+), *(.+?), *(\d[\d.]*), *(?:(\d+)|\[?N/A\]?|\[[^\]]*\])")
+_FAULT = re.compile(r"Unable to determine|Unknown Error|GPU is lost|GPU requires reset|ERR!")
+_NO_DEVICES = "No devices were found"
 _LISTED_GPU = re.compile(r"GPU (\d+):")
 _LISTED_SLICE = re.compile(r"\s+MIG (\S+) +Device +\d+: \(UUID: (MIG-[^)]+)\)")
 _PROBE_SECONDS = 20.0
@@ -32,11 +35,26 @@ class Cuda(DeviceKind):
     when_absent: Mapping[str, str] = {"CUDA_VISIBLE_DEVICES": ""}
     driver_folders = (_CONTAINER_DRIVER,)
 
-    def detect(self, environ: Mapping[str, str]) -> list[Device]:
-        gpus = [_read_row(line) for line in _ask(_QUERY, environ)]
+    def detect(self, environ: Mapping[str, str], warn: Callable[[str], None]) -> list[Device]:
+        answer = _ask(_QUERY, environ)
+        gpus = [gpu for line in answer.lines if (gpu := _read_row(line))]
+        others = [line for line in answer.lines if not _read_row(line)]
+        if not gpus and _NO_DEVICES in others:
+            return []
+        if not gpus and (answer.status or others):
+            raise ProbeError(_problem(answer.status, others))
+        faults = [line for line in others if _FAULT.search(line) or re.match(r"\d+,", line)]
+        if faults or answer.status:
+            warn(f"{_problem(answer.status, faults or others)}\n  only the GPUs that it described are used")
+            # CUDA may not count a GPU that has failed, and then numbers the rest in another way.
+            gpus = [gpu._replace(chosen_as=gpu.uuid) for gpu in gpus]
         if "MIG-" not in environ.get(self.visibility_variable, ""):
             return gpus
-        return gpus + _slices(_ask(("-L",), environ), {gpu.id: gpu for gpu in gpus})
+        listing = _ask(("-L",), environ)
+        slices = _slices(listing.lines, {gpu.id: gpu for gpu in gpus})
+        if listing.status and not slices:
+            raise ProbeError(_problem(listing.status, listing.lines))
+        return gpus + slices
 
     def variables(self, devices: Sequence[Device], sharers: int, environ: Mapping[str, str]) -> dict[str, str]:
         # nvidia-smi counts in this order, and CUDA by default in another.
@@ -53,7 +71,13 @@ class Cuda(DeviceKind):
         return device_mounts(("nvidia", "dxg"), self.driver_folders, environ)
 
 
-def _ask(arguments: Sequence[str], environ: Mapping[str, str]) -> list[str]:
+class _ProbeOutput(NamedTuple):
+    status: int
+    lines: list[str]
+    """Those of standard output, and then those of standard error. Warnings come on either."""
+
+
+def _ask(arguments: Sequence[str], environ: Mapping[str, str]) -> _ProbeOutput:
     folders = [*os.get_exec_path(environ), f"{_CONTAINER_DRIVER}/bin"]
     program = next((path for folder in folders if os.access(path := f"{folder}/nvidia-smi", os.X_OK)), None)
     if program is None:
@@ -65,14 +89,14 @@ def _ask(arguments: Sequence[str], environ: Mapping[str, str]) -> list[str]:
     seconds = _PROBE_SECONDS
     with suppress(KeyError, ValueError):
         seconds = float(environ["MINIBUILD_PROBE_SECONDS"])
-    # A file and no pipe, since a process that is stuck in the driver cannot be killed, and would hold a pipe open.
-    with tempfile.TemporaryFile() as output:
+    # Files and no pipes, since a process that is stuck in the driver cannot be killed, and would hold a pipe open.
+    with tempfile.TemporaryFile() as output, tempfile.TemporaryFile() as errors:
         try:
             process = subprocess.Popen(
                 [program, *arguments],
                 stdin=subprocess.DEVNULL,
                 stdout=output,
-                stderr=output,
+                stderr=errors,
                 env=environ,
                 start_new_session=True,
             )
@@ -85,20 +109,21 @@ def _ask(arguments: Sequence[str], environ: Mapping[str, str]) -> list[str]:
         finally:
             with suppress(ProcessLookupError):
                 os.killpg(process.pid, signal.SIGKILL)
-        output.seek(0)
-        lines = [line for line in output.read(1 << 20).decode(errors="replace").splitlines() if line.strip()]
-    if lines == ["No devices were found"]:
-        return []
-    if status:
-        raise ProbeError(f"nvidia-smi exited with status {status}" + "".join(f": {line[:200]}" for line in lines[:1]))
-    return lines
+        text = b"\n".join(os.pread(file.fileno(), 1 << 20, 0) for file in (output, errors)).decode(errors="replace")
+    return _ProbeOutput(status, [line.rstrip() for line in text.splitlines() if line.strip()])
 
 
-def _read_row(line: str) -> Device:
+def _read_row(line: str) -> Device | None:
     row = _ROW.fullmatch(line.strip())
-    if row is None:
-        raise ProbeError(f"nvidia-smi printed {line[:200]!r}, where a GPU's description was expected")
+    if row is None or _FAULT.search(line):
+        return None
     return Device(row[1], row[3], row[4], int(row[5]) if row[5] else None, uuid=row[2])
+
+
+def _problem(status: int, lines: Sequence[str]) -> str:
+    if status:
+        return f"nvidia-smi exited with status {status}" + "".join(f": {line[:200]}" for line in lines[:1])
+    return f"nvidia-smi printed {lines[0][:200]!r}, where a GPU's description was expected"
 
 
 def _slices(listing: Sequence[str], gpus: Mapping[str, Device]) -> list[Device]:

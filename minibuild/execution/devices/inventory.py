@@ -41,7 +41,8 @@ class Inventory:
     def description(self, kind: str) -> str:
         """A text that changes whenever the devices of a kind, their variables or the reason for their absence do."""
         devices, absence = self.stock(kind)
-        return repr((devices, self.default_variables(DeviceRequest(kind)) if devices else absence))
+        need = DeviceRequest(kind)
+        return repr((devices, (self.default_variables(need), sorted(self.addresses(need))) if devices else absence))
 
     def slots(self, kind: str) -> int:
         return self._settings.tests_per_device if KINDS[kind].shareable else 1
@@ -76,6 +77,10 @@ class Inventory:
         sharers = 1 if self.whole_devices(need) else self.slots(need.kind)
         return KINDS[need.kind].variables(self.stock(need.kind).devices, sharers, self._environ)
 
+    def addresses(self, need: DeviceRequest) -> dict[str, str]:
+        """More defaults, of which a key has only the names."""
+        return KINDS[need.kind].addresses(self._environ)
+
     def fixed_variables(self, need: DeviceRequest) -> dict[str, str]:
         """The variables that keep a test off the devices that it does not hold."""
         others = (kind for kind in ACCELERATORS if kind.name != need.kind)
@@ -86,7 +91,7 @@ class Inventory:
         if need.kind == CPU.name:
             return ()
         models = sorted({(device.model, device.driver) for device in self.stock(need.kind).devices})
-        return (need.kind, self.whole_devices(need), models)
+        return (need.kind, self.whole_devices(need), models, *sorted(self.addresses(need)))
 
     def mounts(self, need: DeviceRequest) -> list[Mount]:
         return KINDS[need.kind].mounts(self._environ)
@@ -101,7 +106,7 @@ class Inventory:
             return Stock((), "--local_devices declares none")
         absence = "none was detected"
         try:
-            found = kind.detect(self._environ)
+            found = kind.detect(self._environ, self._warn)
         except ProbeError as error:
             found, absence = [], str(error)
             # With a declared number, the probe would only have told the models.
@@ -114,7 +119,8 @@ class Inventory:
             found = _visible(found, allowed, trust=count is not None)
             absence = f"{kind.visibility_variable} allows none"
         elif count:
-            found += [Device(str(index)) for index in range(len(found), count)]
+            known = {device.id for device in found}
+            found += [Device(str(index)) for index in range(count) if str(index) not in known]
         return Stock(tuple(found[:count]), absence)
 
 

@@ -3,7 +3,7 @@
 from __future__ import annotations
 
 import os
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Callable, Iterable, Mapping, Sequence
 from typing import NamedTuple
 
 from minibuild.cache.files import names_in
@@ -21,7 +21,7 @@ class Device(NamedTuple):
     """In MiB."""
     uuid: str = ""
     chosen_as: str = ""
-    """Set if the caller chose it by its UUID, which the test is then given too."""
+    """The UUID that the test is given, if the caller chose it so, or if its index is in doubt."""
 
 
 class ProbeError(Exception):
@@ -50,12 +50,16 @@ class DeviceKind:
     worker_probe = ""
     """A shell command that succeeds on a remote worker only if it has such a device."""
 
-    def detect(self, environ: Mapping[str, str]) -> list[Device]:
-        """Returns all that the machine has, without using the network. Raises ProbeError."""
+    def detect(self, environ: Mapping[str, str], warn: Callable[[str], None]) -> list[Device]:
+        """Returns all that work, without using the network. Warns if only some do. Raises ProbeError."""
         return []
 
     def variables(self, devices: Sequence[Device], sharers: int, environ: Mapping[str, str]) -> dict[str, str]:
         """Returns the defaults for a test that runs on one of `devices`, with `sharers` tests on it in all."""
+        return {}
+
+    def addresses(self, environ: Mapping[str, str]) -> dict[str, str]:
+        """Returns the defaults that only say where this host's services are. Their values are in no key."""
         return {}
 
     def mounts(self, environ: Mapping[str, str]) -> list[Mount]:

@@ -78,7 +78,8 @@ class LocalRunner:
         }
         installed = machine.folders(self._contents.installations(command.inputs))
         installed += command.host_tools.folders if command.host_tools else ()
-        env = {**command.env, **lease.variables} if lease else command.env
+        addresses = machine.devices.addresses(command.requirements.device) if lease else {}
+        env = {**addresses, **command.env, **lease.variables} if lease else command.env
         if compiled:
             env = {**env, bytecode.UNCOMPILED_LIST_VARIABLE: f"{OUT}/{bytecode.UNCOMPILED_LIST}"}
         device, limits = command.requirements.device, machine.isolation.limits
