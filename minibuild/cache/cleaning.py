@@ -10,7 +10,7 @@ from contextlib import contextmanager
 
 from minibuild.cache import files
 from minibuild.cache.layout import Cache
-from minibuild.cache.pins import Journal, Pins
+from minibuild.cache.pins import PinJournal, Pins
 from minibuild.errors import MachineError
 
 _POLL_SECONDS = 0.1
@@ -42,7 +42,7 @@ def cleaned(cache: Cache, expunge: bool, inform: Callable[[str], None]) -> Itera
         time.sleep(_POLL_SECONDS)
 
 
-def _users(pins: Pins, entry: str | None) -> list[Journal]:
+def _users(pins: Pins, entry: str | None) -> list[PinJournal]:
     running = (journal for journal in pins.journals() if journal.is_running)
     return [journal for journal in running if entry is None or journal.pins_everything or entry in journal.pinned]
 
@@ -52,5 +52,5 @@ def _everything(pins: Pins) -> list[str]:
     return [path for path in paths if path != pins.folder]
 
 
-def _process(journal: Journal) -> str:
+def _process(journal: PinJournal) -> str:
     return f" (process {journal.process})" if journal.process else ""

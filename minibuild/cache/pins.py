@@ -26,7 +26,7 @@ _PROGRAM = "(program)"
 """Pinned by a command that has become the program of `minibuild run`. No entry has this name."""
 
 
-class Journal(NamedTuple):
+class PinJournal(NamedTuple):
     path: str
     is_running: bool
 
@@ -102,7 +102,7 @@ class Pins:
             estimate = sum(int(line) for line in file.read().split() if line.isdigit())
         return estimate > limit or len(os.listdir(self.folder)) > _MOST_JOURNALS
 
-    def journals(self) -> Iterator[Journal]:
+    def journals(self) -> Iterator[PinJournal]:
         """Yields those of all commands. The caller must hold the exclusive lock."""
         for name in os.listdir(self.folder):
             if name.endswith(_JOURNAL_SUFFIX):
@@ -112,7 +112,7 @@ class Pins:
                         is_running = False
                 except BlockingIOError:
                     is_running = True
-                yield Journal(path, is_running)
+                yield PinJournal(path, is_running)
 
     def release(self) -> None:
         for descriptor in self._descriptors or ():

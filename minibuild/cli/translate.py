@@ -40,6 +40,8 @@ from minibuild.loading.root import find_root, is_project
 from minibuild.text_files import read_text
 
 _CENTRAL_REGISTRY = "https://bcr.bazel.build"
+_MOST_JOBS = 5000
+"""As in Bazel, more is no error. Each remote job has a thread."""
 _REMOTE_JOBS = 50
 
 
@@ -188,6 +190,7 @@ def _execution(
     streamed = options.test_output == "streamed"
     resources = {"cpu": values.host_cpus(), "memory": values.host_memory(), **dict(options.local_resources)}
     jobs = max(math.floor(options.jobs or max(resources["cpu"], _REMOTE_JOBS if options.remote_executor else 1)), 1)
+    jobs = min(jobs, _MOST_JOBS)
     test_jobs = 1 if streamed else max(math.floor(options.local_test_jobs or jobs), 1)
     chosen = options.test_timeout or (None,) * len(TIMEOUTS)
     testing = TestSettings(

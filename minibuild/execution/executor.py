@@ -18,6 +18,7 @@ from minibuild.execution.inputs.depfiles import SystemFiles
 from minibuild.execution.outputs import Outputs
 from minibuild.execution.requirements import ExecutionRequirements
 from minibuild.execution.results import Execution, Summary, TestResult, Verdict
+from minibuild.execution.run_limit import check_run_count
 from minibuild.execution.settings import ExecutionSettings
 from minibuild.execution.shell import DebugShell
 from minibuild.execution.test_command import server_variables
@@ -37,6 +38,7 @@ class _Built(NamedTuple):
 def execute(
     plan: Plan, settings: ExecutionSettings, machine: Machine, cache: Cache, sources: Sources, emit: Emit
 ) -> Execution:
+    check_run_count(plan.tests, settings.testing)
     history = History(cache.history, cache.workspace_key("durations"))
     contents = Contents(plan.workspace_name, cache.store, sources, machine)
     outputs = Outputs(machine.workspace, cache, contents)

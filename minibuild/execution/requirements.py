@@ -12,7 +12,7 @@ from minibuild.remote.settings import Properties
 
 UNCACHEABLE = "it is tagged no-cache or external"
 
-_AMOUNT = r"(\d+(?:\.\d+)?)"
+_AMOUNT = r"(\d{1,20}(?:\.\d+)?)"
 _CPU = re.compile(rf"cpu:{_AMOUNT}")
 _RESOURCE = re.compile(rf"resources:([^:]+):{_AMOUNT}")
 _MEMORY = re.compile(rf"requires-mem:{_AMOUNT}(?:([kmgt])i?b?)?", re.IGNORECASE)

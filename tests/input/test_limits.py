@@ -1,6 +1,7 @@
 """Input that is too large, too deep or explosive is refused with its limit. Without one, most of these never end."""
 
 import os
+import resource
 
 import pytest
 
@@ -69,3 +70,47 @@ def test_no_glob_backtracks(ws, command):
     ws.write({"BUILD": build, "a" * 200: "", "a/" * 60 + "b": "", "a/" * 60 + "c": ""})
     code, out, _ = command("query", "filter(a, labels(srcs, :x))")
     assert (code, out.split()) == (0, ["//:" + "a/" * 60 + "c", "//:" + "a" * 200])
+
+
+MANY = '[py_test(name = str(n), srcs = ["t.py"], main = "t.py", shard_count = %d, tags = %r) for n in range(30)]'
+
+
+@pytest.mark.parametrize(
+    ("flag", "limit"),
+    [
+        ("--runs_per_test=100001", "at most 100,000"),
+        ("--runs_per_test=a@" + "9" * 5000, "at most 100,000"),
+        ("--flaky_test_attempts=100001", "at most 100,000"),
+        ("--test_sharding_strategy=forced=100001", "at most 100,000"),
+        ("--tests_per_device=10001", "at most 10,000"),
+        ("--runs_per_test=1000", "come to 1,500,000 runs, which is over the limit of"),
+        ("--test_sharding_strategy=forced=100000", "come to 3,000,000 runs, which is over the limit of"),
+    ],
+    ids=lambda text: text[:40],
+)
+def test_a_huge_count_is_refused(ws, flag, limit):
+    assert limit in ws.write({"BUILD": MANY % (50, []), "t.py": ""}).error("test", "//...", flag, code=2)
+
+
+def test_runs_that_would_not_fit_in_memory_are_refused(ws):
+    def limit_memory():
+        resource.setrlimit(resource.RLIMIT_AS, (1 << 30, 1 << 30))
+
+    ws.write({"BUILD": MANY % (1, []), "t.py": ""})
+    with ws.start("test", "//...", "--runs_per_test=10000", preexec_fn=limit_memory) as process:
+        assert "limit of 104,857 that this machine's memory allows" in process.communicate()[1]
+    assert process.returncode == 2
+
+
+@pytest.mark.parametrize("tag", ["cpu", "requires-mem", "requires-gpu", "resources:a"])
+def test_a_huge_number_in_a_tag_is_refused(ws, tag):
+    ws.write({"BUILD": MANY % (1, [f"{tag}:{'9' * 5000}"]), "t.py": ""})
+    assert "cannot read the tag" in ws.error("test", "//:0")
+
+
+def test_huge_ceilings_cost_nothing(ws):
+    numbers = ("jobs", "local_test_jobs", "max_processes", "test_timeout", "remote_retries")
+    sizes = ("cache_size", "max_log_size", "max_files_in_memory")
+    flags = [*(f"--{name}=999999999" for name in numbers), *(f"--{name}=999999999T" for name in sizes)]
+    ws.write({"BUILD": MANY % (1, ["cpu:999999999", "requires-mem:999999999g"]), "t.py": ""})
+    assert ws.run("test", "//:0", "--flaky_test_attempts=100000", *flags).verdicts == {"//:0": "PASSED"}

@@ -168,7 +168,7 @@ class Options:
     local_devices = _device.one(
         "KIND:N,...|none", values.inventory, None, "Declare the devices, instead of detecting them."
     )
-    tests_per_device = _device.one("N", values.positive, 1, "How many tests share one CUDA device.")
+    tests_per_device = _device.one("N", values.slots, 1, "How many tests share one CUDA device.")
 
     test_output = _test.of("summary|errors|all|streamed", "Whose logs to print. `streamed` runs one test at a time.")
     test_summary = _test.of("short|terse|detailed|testcase|none", "How much the closing table says.")

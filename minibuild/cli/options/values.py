@@ -10,6 +10,9 @@ from minibuild.regexes import compile_regex
 
 _TRUTH = {"true": True, "yes": True, "1": True, "false": False, "no": False, "0": False}
 _TRUTH |= {"t": True, "y": True, "f": False, "n": False}
+_MOST_REPEATS = 100_000
+"""Of a test's runs, attempts or shards."""
+_MOST_SLOTS = 10_000
 _NUMBER = r"\d{0,15}\.?\d{1,20}"
 _MACHINE_AMOUNT = re.compile(rf"(auto|HOST_CPUS|HOST_RAM)(?:([-*])({_NUMBER}))?")
 
@@ -52,6 +55,12 @@ def positive(text: str) -> int:
     if not re.fullmatch("[0-9]{1,9}", text) or int(text) < 1:
         raise ValueError("a whole number of 1 or more")
     return int(text)
+
+
+def slots(text: str) -> int:
+    """Each has a lock file."""
+    _check_limit(text, _MOST_SLOTS)
+    return positive(text)
 
 
 def count(text: str) -> int:
@@ -166,6 +175,7 @@ def timeouts(text: str) -> tuple[int | None, ...]:
 
 def per_target(text: str) -> tuple[str, int | None]:
     filters, _, number = text.rpartition("@")
+    _check_limit(number, _MOST_REPEATS)
     try:
         return expressions(filters), None if number == "default" else positive(number)
     except ValueError:
@@ -175,9 +185,15 @@ def per_target(text: str) -> tuple[str, int | None]:
 def sharding(text: str) -> int | None:
     if text in ("explicit", "disabled"):
         return None if text == "explicit" else 0
-    if not re.fullmatch(r"forced=[1-9]\d{0,8}", text):
+    if not re.fullmatch(r"forced=[1-9]\d*", text):
         raise ValueError("explicit, disabled or forced=N")
-    return int(text.removeprefix("forced="))
+    _check_limit(number := text.removeprefix("forced="), _MOST_REPEATS)
+    return int(number)
+
+
+def _check_limit(text: str, limit: int) -> None:
+    if text.isdecimal() and float(text) > limit:
+        raise ValueError(f"at most {limit:,}")
 
 
 def device_kinds(text: str) -> tuple[str, ...]:

@@ -38,7 +38,7 @@ def _need_of_kind(kind: DeviceKind, tags: Sequence[str]) -> DeviceRequest | None
     for tag in tags:
         name, colon, count = tag.partition(":")
         if colon and name in kind.counted_tags:
-            if not (count.isascii() and count.isdecimal() and int(count)):
+            if not (count.isascii() and count.isdecimal() and len(count) <= 20 and int(count)):
                 raise BuildError(f"cannot read the tag '{tag}'", hint=f"write {name}:N, where N is 1 or more")
             counts.append(int(count))
         elif tag in kind.tags:

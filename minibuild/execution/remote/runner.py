@@ -28,6 +28,7 @@ from minibuild.remote.transport import Absent, Corrupt, RemoteError
 _SHARE_EVERY_SECONDS = 15
 _SET_UP_SECONDS = 60
 """The worker keeps the test's own timeout. The server's is this much longer."""
+_LONGEST_TIMEOUT = 2**31 - 1
 
 
 class _StoredError(Exception):
@@ -112,7 +113,7 @@ class Remotes:
         await self._executor.connection.transport()  # Nothing is packed for a server that is gone.
         order = self._shipper.order(command)
         packed = await trio.to_thread.run_sync(self._shipper.pack, order, abandon_on_cancel=True, limiter=self._packer)
-        timeout = command.timeout and command.timeout + _SET_UP_SECONDS
+        timeout = command.timeout and min(command.timeout + _SET_UP_SECONDS, _LONGEST_TIMEOUT)
         place = (shipping.FOLDER, shipping.OUTPUT, command.requirements.platform)
         ended = await self._executor.run(Action(packed.argv, packed.tree, *place, timeout, cacheable, fresh))
         if ended.cached and fresh:
