@@ -256,7 +256,9 @@ class TestRun:
 
         Under another split, any shard may have held those cases. So may one that only a server has.
         """
-        for part, passes in (item for choice in (self._passes, *self._choices) for item in choice.items()):
+        # Repeated runs never come from the cache, and going through them all for each failure would be quadratic.
+        choices = [{failed: self._passes[failed]}] if self._runs > 1 else [self._passes, *self._choices]
+        for part, passes in (item for choice in choices for item in choice.items()):
             for key in passes.all_keys():
                 is_sibling = part != failed and part.shards == failed.shards
                 if not (is_sibling and (found := self._work.recall(key)) and _split_of(found) == self._split):
