@@ -79,7 +79,7 @@ def record(release):
     history.record("//:t 0/1", 2.5)
     history.record_shard_times("//:t 0/1", SHARD)
     history.save()
-    failures.update({"//:bad": False}, whole=True)
+    failures.record({"//:bad": []})
     shutil.rmtree(cache.pins.folder)
 
 
@@ -108,7 +108,7 @@ def test_its_cache_opens_whole(release, tmp_path):
     files, details = cache.results.get(KEY)
     assert (Path(cache.store.path(files["test.log"])).read_text(), details) == ("a log\n", {"seconds": 2.5})
     assert (history.seconds("//:t 0/1"), history.shard_times("//:t 0/1")) == (2.5, SHARD)
-    assert failures.labels() == ["//:bad"]
+    assert failures.cases() == {"//:bad": []}
 
 
 if __name__ == "__main__":

@@ -38,11 +38,13 @@ class Test(NamedTuple):
     undeclared_pytest_files: tuple[tuple[str, str], ...] = ()
     """Each with the line to add."""
     cases: tuple[str, ...] = ()
-    """If any, only these run, with all that they hold. They are named as in reports."""
+    """If any, only these run, with all that they hold. Each is a node id, or a name as in reports."""
     seconds: int | None = None
     """A timeout that takes the place of the named one."""
     in_project: bool = False
     """Whether it is a file of a project without BUILD files."""
+    only_failed_cases: bool = False
+    """Whether `cases` are those that failed last time. If one of them is gone, the test runs whole."""
 
 
 class Goal(NamedTuple):

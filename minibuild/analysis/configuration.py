@@ -121,3 +121,5 @@ class BuildRequest(NamedTuple):
     coverage: bool = False
     branch_coverage: bool = False
     analyse_only: bool = False
+    after_k: str = ""
+    """The pattern that follows -k. If it names nothing, it was probably meant for pytest's flag."""

@@ -2,14 +2,17 @@
 
 from __future__ import annotations
 
-from collections.abc import Callable, Iterator
+import shlex
+from collections.abc import Callable, Iterator, Sequence
 from contextlib import suppress
+from functools import partial
 
 from minibuild.analysis.configuration import BuildRequest
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.labels import MAIN, Label, PackageId, join
 from minibuild.loading.loader import Loader
 from minibuild.loading.paths import path_of
+from minibuild.loading.patterns import expand, parse_pattern
 from minibuild.loading.project.repository import ProjectRepository
 from minibuild.loading.targets import Package, Rule
 
@@ -20,11 +23,22 @@ def as_patterns(request: BuildRequest, loader: Loader, on_error: Callable[[Build
         minus = "-" if word.startswith("-") else ""
         try:
             if minus and "::" in word:
-                raise BuildError(f"cannot subtract the case {word[1:]}", hint=f"write --test_arg=--deselect={word[1:]}")
-            patterns += [minus + each for each in _patterns_for(word.removeprefix("-"), request, loader)]
+                raise BuildError(f"cannot subtract the case {word[1:]}", hint=f"write --deselect={word[1:]}")
+            patterns += [minus + each for each in _patterns_for(word.removeprefix("-"), request, loader, not minus)]
         except BuildError as error:
             on_error(error)
     return patterns
+
+
+def shared_tests(request: BuildRequest, loader: Loader) -> set[str]:
+    """The tests that a file names together with others. Like those of a wildcard, they are skipped if they must be."""
+    found: set[str] = set()
+    alone: set[str] = set()
+    for word in (word for word in request.patterns if not word.startswith("-")):
+        with suppress(BuildError):
+            labels = _patterns_for(word, request, loader)
+            (found if len(labels) > 1 else alone).update(labels)
+    return found - alone
 
 
 def node_ids(request: BuildRequest, loader: Loader) -> dict[str, list[str]]:
@@ -37,7 +51,7 @@ def node_ids(request: BuildRequest, loader: Loader) -> dict[str, list[str]]:
     return found
 
 
-def _patterns_for(word: str, request: BuildRequest, loader: Loader) -> list[str]:
+def _patterns_for(word: str, request: BuildRequest, loader: Loader, anywhere: bool = True) -> list[str]:
     """A path that is also a test's label keeps Bazel's meaning."""
     main, path = loader.workspace.main, path_of(word, request.folder)
     if path is None or path.endswith("...") or not (request.run_tests or isinstance(main, ProjectRepository)):
@@ -51,15 +65,17 @@ def _patterns_for(word: str, request: BuildRequest, loader: Loader) -> list[str]
         is_tree = isinstance(main, ProjectRepository) or main.packages_beneath(path)
         return [f"//{join(path, '...')}" if is_tree and not is_label else word]
     if not main.is_file(path):
+        if word == request.after_k and not _is_named(path, loader):
+            advice = f"-k is --keep_going here: to choose cases, write --test_keywords={shlex.quote(word)}"
+            raise BuildError(f"there is no target, file or folder {path}", hint=f"{advice}, or use --test_filter")
         if "::" in word or (isinstance(main, ProjectRepository) and not _is_target(path, loader)):
             hint = did_you_mean(name, main.listing(folder))
             if "." in name or "::" in word:
                 raise BuildError(f"there is no file {path}", hint=hint)
-            # Here -k is --keep_going, so the value of pytest's -k arrives as a pattern.
             hint = hint or (None if "/" in word else "to choose cases by name, use --test_filter")
             raise BuildError(f"there is no file or folder {path}", hint=hint)
         return [word]
-    if tests := [str(test.label) for test in _tests_holding(path, loader)]:
+    if tests := [str(test.label) for test in _tests_holding(path, loader, anywhere)]:
         return tests
     if isinstance(main, ProjectRepository):
         is_left_out = any(f"{path}/".startswith(each.removesuffix("/") + "/") for each in main.snapshot.left_out)
@@ -74,18 +90,45 @@ def _is_target(path: str, loader: Loader) -> bool:
     return bool(loader.workspace.main.build_file(folder)) and name in _package(folder, loader).targets
 
 
-def _tests_holding(path: str, loader: Loader) -> list[Rule]:
-    """Looks in the file's package, and then in those above. Tests that list it come before those that depend on it."""
+def _is_named(path: str, loader: Loader) -> bool:
+    """Whether Bazel reads the path as a target, whose name may have slashes."""
+    owner = loader.workspace.main.package_of(path)
+    return owner is not None and path[len(owner) :].lstrip("/") in _package(owner, loader).targets
+
+
+def _tests_holding(path: str, loader: Loader, anywhere: bool) -> list[Rule]:
+    """Looks in the file's package, then in those above, and last perhaps anywhere. `manual` is a last resort."""
     main = loader.workspace.main
     if (owner := main.package_of(path)) is None:
         return []
     file, folder = Label(PackageId(MAIN, owner), path[len(owner) :].lstrip("/")), path
-    while (found := main.package_of(folder)) is not None:
-        rules, held, folder = _package(found, loader).rules, {file}, found
-        for attributes in (("srcs",), ("srcs", "deps")):
-            if tests := [rule for rule in rules if rule.rule_class.test and held & {*_listed(rule, attributes)}]:
-                return tests
-            held |= {rule.label for rule in rules if file in _listed(rule, ("srcs",))}
+    rules: list[Rule] = []
+    tests: list[Rule] = []
+    while not tests and (found := main.package_of(folder)) is not None:
+        rules, folder = [*rules, *_package(found, loader).rules], found
+        tests = _nearest_tests(file, rules)
+    if anywhere and not (tests or isinstance(main, ProjectRepository)) and path.endswith(".py"):
+        matches = expand(parse_pattern("//...", loader, ""), loader, partial(_pass_over, path, loader))
+        tests = _nearest_tests(file, [match.target for match in matches if isinstance(match.target, Rule)])
+    return [test for test in tests if "manual" not in test.tags] or tests
+
+
+def _pass_over(path: str, loader: Loader, error: BuildError) -> None:
+    loader.messages.warn(error.location, f"a package that does not load may have tests of {path}: {error.message}")
+
+
+def _nearest_tests(file: Label, rules: Sequence[Rule]) -> list[Rule]:
+    """Tests that list the file come before those that depend on a library that does, and so on."""
+    users: dict[Label, list[Rule]] = {}
+    for rule in rules:
+        for label in _listed(rule, ("srcs", "deps", "actual")):
+            users.setdefault(label, []).append(rule)
+    reached = [file]
+    while reached:
+        ring = {rule.label: rule for label in reached for rule in users.pop(label, ())}
+        if tests := [rule for rule in ring.values() if rule.rule_class.test]:
+            return tests
+        reached = list(ring)
     return []
 
 

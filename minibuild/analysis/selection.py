@@ -5,9 +5,8 @@ from __future__ import annotations
 from collections.abc import Callable, Iterator, Sequence
 from typing import NamedTuple
 
-from minibuild.actions.plan import case_name
 from minibuild.analysis.configuration import BuildRequest
-from minibuild.analysis.naming import as_patterns, node_ids
+from minibuild.analysis.naming import as_patterns, node_ids, shared_tests
 from minibuild.errors import BuildError, did_you_mean
 from minibuild.loading.builder import opaque_rule_class
 from minibuild.loading.labels import Label, PackageId
@@ -63,8 +62,9 @@ def select_targets(
                 earlier, was_named = reached.get(member.label, (member, False))
                 is_named = was_named or (named and member.label is target.label)
                 reached[member.label] = (earlier if is_test(earlier) else member, is_named)
-    selected = []
-    for target, named in reached.values():
+    selected, shared = [], shared_tests(request, loader)
+    for target, was_named in reached.values():
+        named = was_named and str(target.label) not in shared
         runs = isinstance(target, Rule) and is_test(target) and _passes_test_filters(target, request)
         built = only_builds or (not request.tests_only and _passes(_tags(target), request.build_tag_filters))
         if built or (runs and (request.run_tests or request.tests_only)):
@@ -78,7 +78,7 @@ def named_cases(request: BuildRequest, loader: Loader) -> dict[str, tuple[str, .
         return {}
     others = request._replace(patterns=tuple(word for word in request.patterns if "::" not in word))
     whole = {str(each.target.label) for each in select_targets(others, loader, lambda error: None)}
-    return {label: tuple(sorted({*map(case_name, ids[label])})) for label in ids.keys() - whole}
+    return {label: tuple(sorted({*ids[label]})) for label in ids.keys() - whole}
 
 
 def _remaining(steps: Sequence[tuple[bool, Sequence[Match]]]) -> list[Match]:

@@ -43,19 +43,29 @@ class History:
 
 
 class Failures:
-    """The tests of one checkout whose last verdict was not a success."""
+    """The tests of one checkout whose last verdict was not a success, and the cases that failed in them."""
+
+    _CASES_VERSION = 1
 
     def __init__(self, records: Records, key: Digest) -> None:
         self._records = records
         self._key = key
+        # The labels have a record to themselves, which every release reads.
+        self._cases_key = hash_value((key, "cases", self._CASES_VERSION))
 
     def labels(self) -> list[str]:
         return list(self._records.read_json(self._key) or ())
 
-    def update(self, succeeded: Mapping[str, bool], whole: bool) -> None:
-        """A pass of only some of a test's cases does not clear it."""
-        before = self.labels()
-        failing = {label for label in before if not (whole and succeeded.get(label))}
-        failing.update(label for label, success in succeeded.items() if not success)
-        if sorted(failing) != before:
-            self._records.write_json(self._key, sorted(failing))
+    def cases(self) -> dict[str, list[str]]:
+        """A test that is to run whole has none."""
+        labels = self.labels()
+        stored = (labels and self._records.read_json(self._cases_key)) or {}
+        return {label: stored.get(label, []) for label in labels}
+
+    def record(self, outcomes: Mapping[str, list[str] | None]) -> None:
+        """Takes the cases of each test as `cases` gives them. None takes a test off the list."""
+        before = self.cases() if outcomes else {}
+        after = {label: cases for label, cases in {**before, **outcomes}.items() if cases is not None}
+        if after != before:
+            self._records.write_json(self._cases_key, after)
+            self._records.write_json(self._key, sorted(after))

@@ -16,6 +16,7 @@ from minibuild.cli.options.flags import COMPILER_FLAGS, Options
 from minibuild.cli.options.parser import Arguments
 from minibuild.driver.settings import Narrowing, Settings
 from minibuild.errors import Location, UsageError
+from minibuild.execution.case_options import CaseOptions
 from minibuild.execution.host.levels import Level
 from minibuild.execution.local.launch import Limits, Mount
 from minibuild.execution.settings import (
@@ -56,7 +57,14 @@ def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings
     project = Project(config.tests, named_paths(request.patterns, request.folder)) if is_project(checkout) else None
     return Settings(
         request,
-        Narrowing(options.partition, timings, options.last_failed, options.changed_since),
+        Narrowing(
+            options.partition,
+            timings,
+            bool(options.last_failed),
+            options.changed_since,
+            only_failed_cases=options.last_failed == "cases",
+            has_arguments=bool(options.typed & {"test_arg", "pytest_arg"}),
+        ),
         _loading(options, config, root, prebuilt, move)._replace(project=project),
         _configuration(options, os.environ, prebuilt),
         machine(options, config)._replace(is_project=bool(project)),
@@ -134,8 +142,12 @@ def _patterns(arguments: Arguments) -> tuple[str, ...]:
 
 
 def _relative(pattern: str, checkout: str) -> str:
-    """Editors and tracebacks give whole paths."""
+    """Editors and tracebacks give whole paths, and reports give node ids that start at the root."""
+    if pattern.startswith("-"):
+        return f"-{_relative(pattern[1:], checkout)}"
     path, separator, case = pattern.partition("::")
+    if (case or path.endswith(".py")) and not os.path.lexists(path) and os.path.isfile(f"{checkout}/{path}"):
+        path = path if path.startswith("/") else f"{checkout}/{path}"
     if path.startswith("/") and f"{os.path.realpath(path)}/".startswith(f"{checkout}/") and not path.startswith("//"):
         return os.path.relpath(os.path.realpath(path)) + separator + case
     return pattern
@@ -160,6 +172,7 @@ def _request(arguments: Arguments, checkout: str) -> BuildRequest:
         wrapper=_run_under(options)[0],
         coverage=arguments.command == "coverage",
         analyse_only=options.foreign.get("build", ("true",))[-1] == "false",
+        after_k=options.after_k if options.after_k in patterns else "",
     )
 
 
@@ -198,13 +211,14 @@ def _execution(
         env=_environment(options.test_env, environ),
         withdrawn_env=tuple(sorted({name[1:] for name, _ in options.test_env if name.startswith("=")})),
         filter=options.test_filter,
+        cases=_case_options(options),
         timeouts={name: seconds or TIMEOUTS[name] for name, seconds in zip(TIMEOUTS, chosen, strict=True)},
         use_cache=options.cache_test_results is not False,
         by_reads=options.rerun == "read" or (options.rerun == "auto" and in_project),
         runs=PerTarget(options.runs_per_test),
         runs_detect_flakes=options.runs_per_test_detects_flakes,
         attempts=PerTarget(options.flaky_test_attempts),
-        shards=0 if streamed else options.test_sharding_strategy,
+        shards=0 if streamed or options.collect_only else options.test_sharding_strategy,
         check_sharding=options.incompatible_check_sharding_support,
         check_cases=options.test_harness,
         fail_fast=options.test_runner_fail_fast,
@@ -227,10 +241,25 @@ def _execution(
         keep_going=options.keep_going,
         stream_output=streamed,
         explain=bool(options.explain),
+        failed_first=options.failed_first,
         materialise_runfiles=materialise_runfiles,
         testing=testing,
         remote_cache=remote_cache,
         remote_execution=remote_execution,
+    )
+
+
+def _case_options(options: Options) -> CaseOptions:
+    needing_harness = ("test_keywords", "test_marks", "pytest_arg", "pdb", "collect_only")
+    if not options.test_harness and (flag := next((name for name in needing_harness if getattr(options, name)), None)):
+        raise UsageError(f"--{flag} does not work with --notest_harness", hint="use --test_arg, or --test_harness")
+    return CaseOptions(
+        options.test_keywords,
+        options.test_marks,
+        options.pytest_arg,
+        options.maxfail,
+        options.pdb,
+        options.collect_only,
     )
 
 

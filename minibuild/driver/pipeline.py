@@ -8,11 +8,12 @@ from __future__ import annotations
 from collections.abc import Callable, Sequence
 from typing import TYPE_CHECKING, TypeVar
 
+from minibuild.driver import last_failed
 from minibuild.driver.environment import CommandEnvironment
 from minibuild.driver.state import BuildState, Replan
 from minibuild.errors import BuildError, UsageError
 from minibuild.execution.events import AttemptEnded, Event, Hint
-from minibuild.execution.results import Execution, Summary, Verdict
+from minibuild.execution.results import Execution, Summary
 from minibuild.report.summary import counted
 
 if TYPE_CHECKING:
@@ -54,8 +55,11 @@ def build_everything(command: CommandEnvironment, state: BuildState) -> tuple[Pl
 
         plan = keep_changed(command, plan, selected, revision, make_plan)
         narrowed |= any(each.runs for each in selected)
-    if command.settings.execution.testing.debug and len(plan.tests) > 1:
-        flag = "--debug_shell" if command.settings.execution.testing.shell else "--debug"
+    if command.settings.narrowing.only_failed_cases:
+        plan = last_failed.only_failed_cases(command, plan)
+    testing = command.settings.execution.testing
+    if testing.debug and len(plan.tests) > 1 and (testing.shell or not testing.cases.pdb):
+        flag = "--debug_shell" if testing.shell else "--debug"
         hint = f"name one, such as {plan.tests[0].label}"
         raise UsageError(f"{flag} takes one test, not {len(plan.tests)}", hint=hint)
     plan = _admitted(command, plan)
@@ -145,6 +149,10 @@ def _admitted(command: CommandEnvironment, plan: Plan) -> Plan:
     settings = command.settings
     if not settings.request.run_tests:
         return plan
+    if settings.execution.testing.cases.filters:
+        from minibuild.driver.selection import skip_other_programs
+
+        plan = skip_other_programs(plan, settings.execution.testing.cases)
     wheels, remote = settings.loading.wheels, settings.execution.remote_execution
     return admit(plan, command.machine.devices, wheels, remote, command.notices.error)
 
@@ -157,14 +165,5 @@ def _announce(command: CommandEnvironment, targets: int, tests: int, packages: i
 def _concluded(command: CommandEnvironment, summary: Summary, narrowed: bool) -> Summary:
     """Also brings the list for --last_failed up to date."""
     summary = summary._replace(build_failed=summary.build_failed or bool(command.notices.errors), narrowed=narrowed)
-    decided: dict[str, bool] = {}
-    for result in summary.tests if summary.shell_status is None else ():
-        if result.verdict is Verdict.SKIPPED:
-            decided |= {result.label: True} if result.parts else {}
-        # Any test that a build error has kept from running may be the one that needs the broken target.
-        elif result.verdict is not Verdict.NO_STATUS or summary.build_failed:
-            decided[result.label] = result.verdict.is_success
-    if decided:
-        has_node_ids = any("::" in word for word in command.settings.request.patterns)
-        command.failures.update(decided, whole=not (command.settings.execution.testing.filter or has_node_ids))
+    last_failed.remember(command, summary)
     return summary

@@ -2,9 +2,11 @@
 
 from __future__ import annotations
 
+from minibuild.actions.plan import Plan, Skip
 from minibuild.analysis.selection import Selected, select_targets
 from minibuild.driver.environment import CommandEnvironment
 from minibuild.errors import BuildError
+from minibuild.execution.case_options import CaseOptions
 from minibuild.report.summary import counted
 
 
@@ -30,6 +32,19 @@ def select(command: CommandEnvironment) -> tuple[list[Selected], bool]:
         notices.inform(f"{counted(len(selected), 'test') if selected else 'No test'} failed last time.")
         narrowed = not selected
     return selected, narrowed
+
+
+def skip_other_programs(plan: Plan, options: CaseOptions) -> Plan:
+    """Only a Python test can be told which cases to run, or to list them. Any other runs whole, or not at all."""
+    tests, skipped = [], list(plan.skipped)
+    for test in plan.tests:
+        if not (test.invocation.program.venv or options.selects_whole(str(test.label))):
+            skipped.append(Skip(test.label, "not a Python test, so only its label was matched"))
+        elif options.collect_only and not test.invocation.program.venv:
+            skipped.append(Skip(test.label, "not a Python test, so it cannot list its cases"))
+        else:
+            tests.append(test)
+    return plan._replace(tests=tests, skipped=skipped)
 
 
 def tests_among(selected: list[Selected]) -> int:

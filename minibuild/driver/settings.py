@@ -17,6 +17,9 @@ class Narrowing(NamedTuple):
     partition_timings: tuple[str, ...] = ()
     last_failed: bool = False
     changed_since: str | None = None
+    only_failed_cases: bool = False
+    has_arguments: bool = False
+    """Whether the command line gives the tests arguments, which may leave cases out."""
 
 
 class Settings(NamedTuple):
@@ -50,6 +53,7 @@ class Settings(NamedTuple):
             keep_going=False,
             stream_output=False,
             explain=False,
+            failed_first=False,
             testing=self.execution.testing._replace(keep_going=True),
         )
         return self.request, self.narrowing, self.loading, self.configuration, self.machine, execution, self.disk_cache

@@ -26,7 +26,9 @@ class AutoSharding:
     def applies(test: Test, settings: ExecutionSettings) -> bool:
         testing, needs = settings.testing, requirements_of_test(test.tags)
         is_declared = test.shard_count > 0 or testing.shards is not None
-        is_partial = testing.filter or test.cases or testing.args or testing.debug or testing.fail_fast
+        is_partial = (
+            testing.filter or any(testing.cases) or test.cases or testing.args or testing.debug or testing.fail_fast
+        )
         # Shards that share the machine's network or its files could get in each other's way.
         is_alone = needs.sandboxed and not (needs.exclusive or needs.network or needs.device.kind != "cpu")
         return test.in_project and is_alone and not (is_declared or is_partial or testing.runs.of(str(test.label)))

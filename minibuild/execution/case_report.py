@@ -56,6 +56,12 @@ class CaseReport(NamedTuple):
     """Stands for the cases that the harness shared out among the shards."""
     suits_pytest: bool = False
     """Whether pytest ran, or would have if a conftest.py had been among the inputs."""
+    found: tuple[str, ...] = ()
+    """Those of the cases that were asked for by name which it has."""
+    listed: tuple[str, ...] = ()
+    """The node ids of its cases, under --collect_only."""
+    unfinished: bool = False
+    """Whether the process ended in the middle of a run."""
 
     def to_store(self) -> dict[str, Any]:
         """Returns what the cache keeps of a pass."""
@@ -68,7 +74,18 @@ class CaseReport(NamedTuple):
         return stored._replace(cases=tuple(Case(*case) for case in stored.cases))
 
 
-_STORED = ("cases", "framework", "matched", "auto_started", "skipped", "left_out", "dealt", "suits_pytest")
+_STORED = (
+    "cases",
+    "framework",
+    "matched",
+    "auto_started",
+    "skipped",
+    "left_out",
+    "dealt",
+    "suits_pytest",
+    "found",
+    "listed",
+)
 
 
 def read_case_report(report: str, xml: str) -> CaseReport:
@@ -100,6 +117,7 @@ def read_case_report(report: str, xml: str) -> CaseReport:
     problem = found.problem() or (None if only_googletest else xml_problem)
     if cases.failed and not found.unfinished and not only_googletest:
         problem = f"{cases.failed} of {cases.total} cases failed" if cases.total > 1 else "its only case failed"
+    has_run = (found.matched and not found.names["listed"]) or any(case.status != "skipped" for case in cases.kept)
     return CaseReport(
         cases=tuple(cases.kept),
         framework=found.framework,
@@ -108,10 +126,13 @@ def read_case_report(report: str, xml: str) -> CaseReport:
         missing_modules=tuple(found.missing_modules),
         problem=problem,
         timings=tuple(found.timings.items()),
-        skipped=None if found.matched or any(case.status != "skipped" for case in cases.kept) else found.skipped,
+        skipped=None if has_run else found.skipped,
         left_out=tuple(found.left_out),
         dealt=hash_value(sorted(found.dealt)) if found.dealt else "",
         suits_pytest=found.suits_pytest,
+        found=tuple(found.names["found"]),
+        listed=tuple(found.names["listed"]),
+        unfinished=found.unfinished,
     )
 
 
@@ -163,6 +184,7 @@ class _Report:
         self.damaged = False
         self.skipped: str | None = None
         self.left_out: list[str] = []
+        self.names: dict[str, list[str]] = {"found": [], "listed": []}
         self.dealt: list[str] = []
         self.suits_pytest = False
         self.awaiting_tests = False
@@ -204,6 +226,9 @@ class _Report:
             case ["left", name]:
                 if len(self.left_out) < _MOST_CASES:
                     self.left_out.append(name)
+            case ["found" | "listed" as kind, name]:
+                if len(self.names[kind]) < _MOST_CASES:
+                    self.names[kind].append(name)
             case ["dealt", digest]:
                 self.dealt.append(digest)
             case ["skipped", reason]:

@@ -80,6 +80,7 @@ class Job:
     """Whether a remote executor must run it even if it has a result."""
     give_up: Callable[[], None] = lambda: None
     """Called instead of `finish` if its inputs cannot be had."""
+    goes_first: bool = False
 
 
 class Lookup(NamedTuple):

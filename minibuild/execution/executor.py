@@ -6,7 +6,7 @@ from functools import partial
 from typing import NamedTuple
 
 from minibuild.actions.plan import Goal, Plan
-from minibuild.cache.history import History
+from minibuild.cache.history import Failures, History
 from minibuild.cache.layout import Cache
 from minibuild.execution.building import start_spawn
 from minibuild.execution.commands import Job, Lookup
@@ -55,7 +55,9 @@ def execute(
         publish = partial(_publish, goal, lay, plan, work, built)
         work.when_built(inputs, None, publish, lambda: None, install=goal.named)
     shell = DebugShell(work, plan.tests[0], plan, machine.devices) if settings.testing.shell and plan.tests else None
-    runs = {str(test.label): TestRun(work, test, plan, machine.devices) for test in plan.tests if not shell}
+    first = set(Failures(cache.history, cache.workspace_key("failures")).labels() if settings.failed_first else ())
+    tests_to_run = {str(test.label): test for test in plan.tests if not shell}
+    runs = {label: TestRun(work, test, plan, machine.devices, label in first) for label, test in tests_to_run.items()}
     emit(ExecutionStarted(len(runs)))
     try:
         if jobs := work.take_jobs():

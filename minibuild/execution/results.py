@@ -69,6 +69,8 @@ class TestResult(NamedTuple):
     """Why it was skipped, has no status, or failed although each shard passed."""
     totals: CaseTotals = CaseTotals()
     location: Location | None = None
+    only_failed_cases: bool = False
+    """Whether only the cases that failed last time ran, so that a pass is not the whole test's."""
 
     @property
     def attempts(self) -> Iterator[Attempt]:

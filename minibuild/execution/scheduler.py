@@ -144,8 +144,9 @@ class Scheduler:
             self._free.setdefault(name, 1)
         return {name: min(amount, self._capacity.get(name, 1)) for name, amount in asked.items()}
 
-    def _rank(self, entry: tuple[Job, object]) -> tuple[bool, bool, float, int, float]:
+    def _rank(self, entry: tuple[Job, object]) -> tuple[bool, bool, bool, float, int, float]:
         """Tests wait for build actions, so those go first. Exclusive tests go last, when waiting costs nothing."""
         job = entry[0]
         longest, number = self._batches.get(job) or (job.expected_seconds, 0)
-        return job.is_test, job.command.requirements.exclusive and job.is_test, -longest, number, -job.expected_seconds
+        is_last = job.command.requirements.exclusive and job.is_test
+        return job.is_test, not job.goes_first, is_last, -longest, number, -job.expected_seconds

@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from minibuild import regexes
+from minibuild.execution.case_options import CaseOptions
 from minibuild.execution.host.levels import Level
 from minibuild.execution.local.launch import Limits, Mount
 from minibuild.remote.settings import RemoteCaching, RemoteExecution
@@ -66,6 +67,7 @@ class TestSettings(NamedTuple):
     withdrawn_env: tuple[str, ...] = ()
     """The names of --test_env==NAME. A test runs again when these change, as when any other --test_env does."""
     filter: str | None = None
+    cases: CaseOptions = CaseOptions()
     timeouts: Mapping[str, int] = TIMEOUTS
     use_cache: bool = True
     by_reads: bool = False
@@ -92,6 +94,10 @@ class TestSettings(NamedTuple):
     shell: bool = False
     """Whether a shell takes its place."""
 
+    @property
+    def is_filtered(self) -> bool:
+        return bool(self.filter) or self.cases.filters
+
 
 class ExecutionSettings(NamedTuple):
     resources: Mapping[str, float]
@@ -101,6 +107,7 @@ class ExecutionSettings(NamedTuple):
     keep_going: bool = False
     stream_output: bool = False
     explain: bool = False
+    failed_first: bool = False
     materialise_runfiles: bool = False
     """Whether programs get their runfiles under minibuild-bin, which only `build` and `run` pay for."""
     testing: TestSettings = TestSettings()

@@ -61,7 +61,8 @@ def inputs_of(test: Test, plan: Plan) -> Inputs:
 
 
 def shard_count(test: Test, testing: TestSettings) -> int:
-    return max(test.shard_count if testing.shards is None else testing.shards, 1)
+    count = max(test.shard_count if testing.shards is None else testing.shards, 1)
+    return min(count, len(test.cases)) if test.only_failed_cases else count
 
 
 def judged_by(testing: TestSettings) -> dict[str, object]:
@@ -143,6 +144,7 @@ def variables_of(test: Test, runfiles: str, workspace_name: str, testing: TestSe
         **({"TESTBRIDGE_TEST_ONLY": testing.filter} if testing.filter else {}),
         **({"TESTBRIDGE_TEST_RUNNER_FAIL_FAST": "1"} if testing.fail_fast else {}),
         **({"MINIBUILD_TEST_CASES": "\n".join(test.cases)} if test.cases else {}),
+        **(testing.cases.variables() if test.invocation.program.venv else {}),
         "BAZEL_TEST": "1",
         "GTEST_TMP_DIR": TMP,
         "JAVA_RUNFILES": runfiles,

@@ -42,11 +42,12 @@ class _Trial(NamedTuple):
 
 
 class TestRun:
-    def __init__(self, work: Work, test: Test, plan: Plan, devices: Inventory) -> None:
+    def __init__(self, work: Work, test: Test, plan: Plan, devices: Inventory, goes_first: bool) -> None:
         self._work = work
         self._test = test
         self._plan = plan
         self._devices = devices
+        self._goes_first = goes_first
         self._testing = testing = work.settings.testing
         self._inputs = test_command.inputs_of(test, plan)
         name = str(test.label)
@@ -54,7 +55,6 @@ class TestRun:
         self._allowed_attempts = testing.attempts.of(name) or (
             _FLAKY_ATTEMPTS if test.flaky and not testing.debug else 1
         )
-        self._is_filtered = bool(testing.filter or test.cases)
         self._shards = test_command.shard_count(test, testing)
         self._auto: AutoSharding | None = None
         self._fallback: SuiteFallback[_Trial] | None = None
@@ -72,6 +72,10 @@ class TestRun:
         give_up = partial(self._end, Verdict.FAILED_TO_BUILD)
         seconds = work.history.seconds(self._history_name(Part(0, self._shards))) or 0
         work.when_built(self._inputs, test.location, self._start, give_up, user=seconds)
+
+    @property
+    def _is_filtered(self) -> bool:
+        return self._testing.is_filtered or bool(self._test.cases)
 
     @property
     def products(self) -> list[str] | None:
@@ -183,7 +187,8 @@ class TestRun:
             return self._judge(part, command, outcome)[0] is Verdict.PASSED
 
         finish = partial(self._weigh if self._fallback and part.shards == 1 else self._finish, part, command)
-        self._work.submit(Job(self._title(part), command, True, expected, finish, passed, fresh, self._give_up))
+        title, first = self._title(part), self._goes_first
+        self._work.submit(Job(title, command, True, expected, finish, passed, fresh, self._give_up, first))
 
     def _give_up(self) -> None:
         if self.result is None:
@@ -303,6 +308,9 @@ class TestRun:
         testing = self._testing
         if not (attempt.verdict.is_success or testing.keep_going or testing.runs_detect_flakes):
             self._work.stopped = True
+        if testing.cases.max_failures and not attempt.verdict.is_success:
+            self._work.failed_cases += max(sum(case.status == "failed" for case in attempt.case_report.cases), 1)
+            self._work.stopped |= self._work.failed_cases >= testing.cases.max_failures
         if not self._unfinished:
             self._conclude()
 
@@ -317,6 +325,10 @@ class TestRun:
             agree = all(accounts.shards_agree(case_report[run :: self._runs]) for run in range(self._runs))
             if not agree and self._split != UNDIVIDED:
                 self._run_again_coarser()
+                return
+            found = {name for each in case_report for name in each.found}
+            if self._test.only_failed_cases and not (testing.is_filtered or found.issuperset(self._test.cases)):
+                self._run_all_cases()
                 return
             if self._shards > 1 and not self._is_filtered and accounts.found_no_cases(case_report):
                 verdict, reason = Verdict.FAILED, "none of its shards found a case"
@@ -338,6 +350,15 @@ class TestRun:
         else:
             auto.record(self._shards, cases, verdict.is_success)
 
+    def _run_all_cases(self) -> None:
+        """A case that failed may have been renamed, and would then pass by not running."""
+        text = f"{self._test.label} no longer has every case that failed, so it runs whole"
+        self._work.emit(Notice(Severity.INFO, text))
+        self._test = self._test._replace(cases=(), only_failed_cases=False)
+        self._shards = test_command.shard_count(self._test, self._testing)
+        self._published, self._split, self._attempts = [], IN_TURN, {}
+        self._start()
+
     def _run_again_coarser(self) -> None:
         self._split = balancing.coarser(self._split)
         remedy = "with each function in one shard" if self._split == BY_FUNCTION else "with every case in every shard"
@@ -358,7 +379,10 @@ class TestRun:
         is_lost = verdict is Verdict.NO_STATUS and not self._work.lost.isdisjoint(map(self._title, self._unfinished))
         reason = "the remote executor failed to run it" if is_lost else reason
         totals = accounts.add_up([tries[-1].case_report for tries in parts], self._test.undeclared_pytest_files)
-        self.result = TestResult(str(self._test.label), verdict, parts, reason, totals, self._test.location)
+        test = self._test
+        if test.only_failed_cases and verdict.is_success:
+            reason = "only the cases that failed last time ran"
+        self.result = TestResult(str(test.label), verdict, parts, reason, totals, test.location, test.only_failed_cases)
         self._work.emit(TestEnded(self.result))
 
     def _title(self, part: Part) -> str:

@@ -66,6 +66,7 @@ class Work:
         self.system_files = system_files
         self.emit = emit
         self.stopped = False
+        self.failed_cases = 0
         """Set when a failure should end the command, running jobs included."""
         self.build_failed = False
         self.lost: set[str] = set()

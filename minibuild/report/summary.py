@@ -42,6 +42,8 @@ def _verdict_line(result: TestResult, filtered: bool, console: Console) -> str:
         suffix += f" in {max(attempt.seconds for attempt in attempts):.1f}s"
     if filtered and result.totals.matched == 0 and result.verdict is not Verdict.SKIPPED:
         suffix += " (no case matches the filter)"
+    elif result.only_failed_cases:
+        suffix += " (only the cases that failed)"
     elif result.verdict.is_success and result.totals.only_skips:
         suffix += " (every case was skipped)"
     name, word = f"{one_line(result.label)} ", result.verdict.value
@@ -68,8 +70,12 @@ def _details(result: TestResult, with_cases: bool, console: Console) -> Iterator
 
 def _notes(results: Sequence[TestResult]) -> Iterator[str]:
     for (verdict, reason), count in Counter((r.verdict, r.reason) for r in results if r.reason).most_common():
+        if verdict.is_success:
+            continue
         word = {Verdict.SKIPPED: "Skipped", Verdict.NO_STATUS: "No status for"}.get(verdict, "Failed")
         yield f"{word} {counted(count, 'test')}: {one_line(reason or '')}"
+    if partial := sorted(r.label for r in results if r.verdict.is_success and r.only_failed_cases):
+        yield f"Only the cases that failed last time ran in {some_of(partial)}. --last_failed runs the others too."
     if skipped := sorted(r.label for r in results if r.verdict.is_success and r.totals.only_skips):
         yield f"Every case was skipped in {some_of(skipped)}."
     if failing := sorted(r.label for r in results if r.verdict is Verdict.PASSED and r.totals.failed):

@@ -56,6 +56,10 @@ def run(program: Program, run_main: Callable[[], None]) -> None:
     except BaseException as error:
         if (reason := reason_to_skip(error)) is None or not session.owns_process():
             session.finish(None if autostart.is_success(error) else error)
+            if session.options.pdb and isinstance(error, Exception) and session.owns_process():
+                from . import post_mortem
+
+                post_mortem.debug(error)
             raise
         print(f"minibuild: skipped: {reason}", file=sys.stderr)
         session.skip(reason)

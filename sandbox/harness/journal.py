@@ -9,6 +9,8 @@ run that never finished. A record is a line of tab-separated UTF-8 fields:
     auto                                                the harness started tests that the script did not
     begin FRAMEWORK                                     an outermost run began
     matched COUNT                                       cases that the filter kept, before sharding
+    found NAME                                          it has this case, which was asked for by name
+    listed NODE_ID                                      a case that would run, were it not only collected
     dealt DIGEST                                        the set of cases that the shards shared out
     start NAME                                          a case began
     case NAME STATUS SECONDS MESSAGE FILE LINE          a case ended

@@ -7,6 +7,8 @@ plugin, PYTEST_PLUGINS, would reach nested runs and child processes, and would n
 from __future__ import annotations
 
 import functools
+import os
+import sys
 
 from .outcome import reason_to_skip
 
@@ -34,6 +36,9 @@ def install(session: Session, config_module: Any) -> None:
 
         if not session.is_in_project:
             pytest_names.install(session.root)
+        if session.options.are_given or session.fail_fast:
+            words = sys.argv[1:] if args is None else [args] if isinstance(args, os.PathLike) else args
+            args = session.options.for_pytest(list(map(str, words)), session.fail_fast)
         session.begin("pytest")
         plugin = Plugin(session)
         try:

@@ -36,7 +36,7 @@ class Plugin:
     @pytest.hookimpl(hookwrapper=True)
     def pytest_cmdline_main(self, config: pytest.Config) -> Generator[None, Any, None]:
         # xdist's workers are child processes, which would each collect every case.
-        if self._session.is_filtered or self._session.total_shards > 1:
+        if self._session.is_filtered or self._session.total_shards > 1 or self._session.options.pdb:
             turn_off_xdist(config)
         call = yield
         if call.excinfo is not None:
@@ -81,7 +81,10 @@ class Plugin:
         keep = self._session.select(
             [self._new_outcome(item.nodeid).qualified_name for item in items],
             [_key(item) for item in items],
-            filtered=config.option.keyword.strip() == self._session.filter_text,
+            lambda index: [
+                f"{self._session.relative(str(items[index].path))}::{items[index].nodeid.partition('::')[2]}"
+            ],
+            filtered=config.option.keyword.strip() == self._session.filter_text and not self._session.options.keywords,
             sharded=(getattr(config.option, "num_shards", None) or 1) > 1,  # pytest-shard's option.
         )
         self._selected = sum(keep)

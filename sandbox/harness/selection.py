@@ -15,6 +15,9 @@ if TYPE_CHECKING:
 BY_FUNCTION = "by function"
 UNDIVIDED = "undivided"
 
+# unittest reports these like cases when they fail.
+_FIXTURES = ("setUpClass", "tearDownClass", "setUpModule", "tearDownModule")
+
 
 def assign_shards(keys: Iterable[Key], total: int, split: str = "") -> dict[Key, int]:
     """Puts the cases that `split` pins where it says, and deals out the others in turn.
@@ -45,10 +48,32 @@ def tag_of(key: Key | list[Key]) -> str:
     return f"{crc32(ascii(key).encode()):08x}"
 
 
-def are_among(names: Iterable[str], cases: Iterable[str]) -> list[bool]:
-    """Says for each name whether it is one of the cases, or a method or a parameter set of one."""
-    starts = tuple(case + separator for case in cases for separator in ".[ ")
-    return [f"{name} ".startswith(starts) for name in names]
+class NamedCases:
+    """Cases that were asked for by node id, or by their name in a report. Each stands for all that it holds."""
+
+    def __init__(self, names: Iterable[str]) -> None:
+        self.found: set[str] = set()
+        self._names: dict[str, list[str]] = {}
+        for name in names:
+            scope, _, last = (dotted := _without_path(name)).rpartition(".")
+            self._names.setdefault(scope if last in _FIXTURES else dotted, []).append(name)
+
+    def include(self, spellings: Iterable[str]) -> bool:
+        """Takes all that one case is called."""
+        found = [
+            name
+            for dotted in map(_without_path, spellings)
+            for end, character in enumerate(f"{dotted} ")
+            if character in ".[ "
+            for name in self._names.get(dotted[:end], ())
+        ]
+        self.found.update(found)
+        return bool(found)
+
+
+def _without_path(name: str) -> str:
+    head, bracket, parameters = name.partition("[")
+    return _dotted(head).strip(".") + bracket + parameters
 
 
 class Filter:

@@ -7,12 +7,13 @@ import sys
 
 from . import junit
 from .journal import Journal
+from .options import PytestFlags
 from .outcome import CaseOutcome, Failure
-from .selection import BY_FUNCTION, UNDIVIDED, Filter, are_among, assign_shards, tag_of
+from .selection import BY_FUNCTION, UNDIVIDED, Filter, NamedCases, assign_shards, tag_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
-    from collections.abc import Sequence
+    from collections.abc import Callable, Sequence
 
     from .account import Account
     from .selection import Key
@@ -30,7 +31,9 @@ class Session:
         self.account = account
         self.filter_text = variables.get("TESTBRIDGE_TEST_ONLY", "").strip()
         self._cases = os.environ.pop("MINIBUILD_TEST_CASES", "") if report else ""
-        self.is_filtered = bool(self.filter_text or self._cases)
+        self.options = PytestFlags(os.environ.pop("MINIBUILD_TEST_OPTIONS", "") if report else "")
+        self.fail_fast = variables.get("TESTBRIDGE_TEST_RUNNER_FAIL_FAST") == "1"
+        self.is_filtered = bool(self.filter_text or self._cases or self.options.filters)
         self.total_shards = int(variables.get("TEST_TOTAL_SHARDS") or 1)
         self._shard = int(variables.get("TEST_SHARD_INDEX") or 0)
         self._split = os.environ.pop("MINIBUILD_SHARD_SPLIT", "")
@@ -110,16 +113,36 @@ class Session:
         self.note("skipped", reason)
 
     def select(
-        self, names: Sequence[str], keys: Sequence[Key], *, filtered: bool = False, sharded: bool = False
+        self,
+        names: Sequence[str],
+        keys: Sequence[Key],
+        node_ids: Callable[[int], list[str]],
+        *,
+        wanted: Sequence[bool] = (),
+        filtered: bool = False,
+        sharded: bool = False,
     ) -> list[bool]:
-        """Says for each case whether to run it. `filtered` and `sharded` tell what the test has done itself."""
+        """Says for each case whether to run it. `filtered` and `sharded` tell what the test has done itself.
+
+        `node_ids` gives those of the case at an index, the usual one first. `wanted` is what -k and -m make of each.
+        """
         keep = [True] * len(names)
         if self.filter_text and not filtered:
             keep = list(map(Filter(self.filter_text).matches, names))
         if self._cases:
-            keep = [kept and named for kept, named in zip(keep, are_among(names, self._cases.split("\n")))]
+            named = NamedCases(self._cases.split("\n"))
+            keep = [named.include([name, *node_ids(index)]) and keep[index] for index, name in enumerate(names)]
+            for name in sorted(named.found):
+                self.note("found", name)
+        if wanted:
+            keep = [all(pair) for pair in zip(keep, wanted)]
         self.matched = sum(keep)
         self.note("matched", self.matched)
+        if self.options.collect_only and self.matched:
+            for index in (index for index, kept in enumerate(keep) if kept):
+                self.note("listed", node_ids(index)[0])
+            self.skip("its cases were only collected")
+            return [False] * len(names)
         if self._claim_sharding(sharded) and not sharded and self._split != UNDIVIDED:
             keys = [self._portable(key) for key in keys]
             dealt = sorted({key for key, kept in zip(keys, keep) if kept})

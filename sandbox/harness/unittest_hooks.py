@@ -136,8 +136,44 @@ class _Hooks:
         names = [_name_of(case, main) for case in cases]
         # What follows a space is the repr of parameters, which may differ from one process to the next.
         keys = [(name.partition(" ")[0], "") for name in names]
-        keep = self._session.select(names, keys, filtered=is_absltest, sharded=is_absltest)
+
+        def node_ids(index: int) -> list[str]:
+            return self._node_ids(cases[index], names[index])
+
+        options, wanted = self._session.options, []
+        if options.keywords or options.marks:
+            wanted = [options.selects(_words_of(node_ids(n)[0]), _marks_of(case)) for n, case in enumerate(cases)]
+        keep = self._session.select(names, keys, node_ids, wanted=wanted, filtered=is_absltest, sharded=is_absltest)
         return {id(case) for case, kept in zip(cases, keep) if not kept}
+
+    def _node_ids(self, case: Any, name: str) -> list[str]:
+        """A case goes by the file of its class, and by the main file too, which may only have imported it."""
+        owner, session = type(case), self._session
+        _, is_method, method = name.partition(f".{owner.__qualname__}.")
+        files = [session.account.main]
+        if is_method and owner.__module__ != "unittest.case":
+            name = f"{owner.__qualname__.replace('.', '::')}::{method}"
+            files.insert(0, getattr(sys.modules.get(owner.__module__), "__file__", None))
+            files += [getattr(sys.modules.get(base.__module__), "__file__", None) for base in owner.__mro__[1:]]
+        paths = [session.relative(file) for file in dict.fromkeys(files) if file]
+        return [f"{path}::{name}" for path in [path for path in paths if not path.startswith("../")] or paths or [""]]
+
+
+def _words_of(node_id: str) -> list[str]:
+    """What pytest's -k looks in: the name of each folder, of the file, of each class and of the case."""
+    path, _, rest = node_id.partition("::")
+    return [*path.split("/"), *rest.split("::")]
+
+
+def _marks_of(case: Any) -> list[Any]:
+    """pytest's decorators leave their marks on a module, a class or a method, whoever then runs it."""
+    owner = type(case)
+    method = getattr(owner, getattr(case, "_testMethodName", ""), None)
+    marks: list[Any] = []
+    for holder in (sys.modules.get(owner.__module__), *owner.__mro__, method):
+        own = getattr(holder, "__dict__", {}).get("pytestmark", [])
+        marks += own if isinstance(own, (list, tuple)) else [own]
+    return marks
 
 
 def _calling_modules() -> set[object]:
@@ -191,6 +227,7 @@ class _ResultObserver:
         self._clock = time.perf_counter
         self._running: dict[int, tuple[CaseOutcome, float]] = {}
         self._shadowed: dict[str, Any] = {}
+        self._failed: set[str] = set()
         listeners: dict[str, Callable[..., None]] = {
             "startTest": self._start,
             "stopTest": self._stop,
@@ -239,6 +276,11 @@ class _ResultObserver:
             outcome.failures.append(failure)
         if not running:  # Class and module fixtures are never started or stopped.
             self._session.record(outcome)
+        if failure is not None:
+            self._failed.add(outcome.qualified_name)
+            most = 1 if self._session.fail_fast else self._session.options.max_failures
+            if most and len(self._failed) >= most:
+                self._result.shouldStop = True
 
     def _pass(self, test: Any, *_: object, err: object = None) -> None:
         self._update(test, passed=True)
@@ -256,6 +298,11 @@ class _ResultObserver:
         if isinstance(error, BaseException):
             failure = describe(kind, error, self._session.root)
             self._session.note_missing_modules(error)
+            if self._session.options.pdb:
+                from . import post_mortem
+
+                if post_mortem.debug(error):
+                    self._result.shouldStop = True
         else:
             failure = Failure(kind, "see the log")
         failure.message = f"{label} {failure.message}".lstrip()

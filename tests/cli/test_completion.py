@@ -100,7 +100,7 @@ def test_labels(complete, monkeypatch):
 
 
 def test_trouble_is_silent(complete, ws, monkeypatch):
-    for line in "test //broken:", "test //gone:", "tset ", "test -x ", "build @nowhere//", "test --trace gone/":
+    for line in "test //broken:", "test //gone:", "tset ", "test -z ", "build @nowhere//", "test --trace gone/":
         assert complete(line) == [], line
     ws.write({".bazelrc": "import gone"})
     assert complete("run //app:t") == ["//app:tool"]

@@ -3,6 +3,7 @@
 import fcntl
 import os
 import select
+import shutil
 import subprocess
 import sys
 import termios
@@ -115,3 +116,19 @@ def test_input_that_is_not_a_terminal(ws):
     text, code = piped(ws, "echo $((6 * 7))\n", "unit", "--debug_shell")
     assert (code, "42\n" in text, "PASSED" in text) == (0, True, False), text
     assert ws.error("test", "//...", "--debug", code=2).startswith("--debug takes one test, not 4")
+
+
+@pytest.mark.parametrize("name", ["unit", "abseil", "plain", "script"])
+def test_pdb_opens_at_the_failure(ws, name):
+    sources = {path: text.replace("breakpoint()", "secret += 1") for path, text in TESTS.items()}
+    sources["BUILD"] += (
+        "    py_test(name = 'script', srcs = ['script.py'])\n        py_test(name = 'ok', srcs = ['ok.py'])"
+    )
+    ws.write({**sources, "script.py": "def f(secret):\n    assert not secret\nf(43)", "ok.py": ""})
+    if name == "abseil":
+        shutil.copytree(Path(absl.__file__).parent, ws.root / "absl")
+    with on_terminal(ws, ":ok", f":{name}", "--pdb", code=3) as terminal:
+        terminal.answer("(Pdb) ", "p secret * 100\n")
+        terminal.expect("4300")
+        terminal.answer("(Pdb) ", "q\n")
+        terminal.expect("FAILED")

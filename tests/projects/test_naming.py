@@ -77,7 +77,7 @@ def test_mistakes(app):
         "test": "there is no file or folder test\n  did you mean 'tests'?",
         "slow": "to choose cases by name, use --test_filter",
         "../home": "change to its folder to test it",
-        "-tests/test_a.py::test_a": "write --test_arg=--deselect=tests/test_a.py::test_a",
+        "-tests/test_a.py::test_a": "write --deselect=tests/test_a.py::test_a",
     }.items():
         assert app.error("test", "--", word).endswith(expected), word
 
@@ -92,3 +92,54 @@ def test_with_build_files_a_source_names_the_tests_that_list_it(ws):
     assert ws.run("test", "t/test_b.py").verdicts.keys() == {"//t:one", "//t:two"}
     assert ws.run("test", "t/deep/test_a.py").verdicts.keys() == {"//t:one"}
     assert ws.error("test", "t/other.py::test_a").startswith("no test has t/other.py among its sources")
+
+
+UNITTEST = """
+    import unittest
+    class Math(unittest.TestCase):
+        def test_add(self):
+            print("\\nSEEN add")
+        def test_add_more(self):
+            print("\\nSEEN more")
+"""
+
+
+def test_a_case_goes_by_its_file_whatever_its_module_is_called(ws):
+    ws.write(
+        {
+            "lib/BUILD": "py_library(name = 'cases', srcs = ['cases.py'], imports = ['.'])",
+            ".bazelrc": "build --nocheck_visibility",
+            "lib/cases.py": UNITTEST,
+            "t/BUILD": "py_test(name = 't', srcs = ['t.py'], deps = ['//lib:cases'], shard_count = 3)",
+            "t/t.py": "import unittest\nfrom cases import Math\nunittest.main()",
+        }
+    )
+    for cwd, word in [
+        (".", "lib/cases.py::Math::test_add"),
+        (".", "t/t.py::Math::test_add"),
+        ("t", "t.py::Math.test_add"),
+        ("t", "lib/cases.py::Math::test_add"),
+        ("lib", f"{ws.root}/t/t.py::Math::test_add"),
+    ]:
+        assert ws.run("test", word, "--test_output=all", cwd=cwd).seen == ["add"], word
+    assert sorted(ws.run("test", "t/t.py::Math::setUpClass", "--test_output=all").seen) == ["add", "more"]
+    assert ws.run("test", "lib/cases.py").verdicts.keys() == {"//t:t"}
+    assert ws.run("test", "--", "t", "-lib/cases.py").verdicts.keys() == {"//t:t"}
+    assert ws.error("test", "t/t.py::Math::test_", code=4) == "there is no case t/t.py::Math::test_"
+
+
+def test_of_several_tests_with_one_file_those_run_that_a_wildcard_would(ws):
+    build = """
+        py_test(name = "here", srcs = ["t.py"], main = "t.py")
+        py_test(name = "by_hand", srcs = ["t.py"], main = "t.py", tags = ["manual"])
+        py_test(name = "never", srcs = ["t.py"], main = "t.py", target_compatible_with = ["@platforms//:incompatible"])
+        py_test(name = "u", srcs = ["u.py"], tags = ["manual"])
+    """
+    ws.write({"BUILD": build, "t.py": PASSING, "u.py": PASSING})
+    assert ws.run("test", "t.py", "u.py").verdicts == {"//:here": "PASSED", "//:never": "SKIPPED", "//:u": "PASSED"}
+
+
+def test_a_skipped_file_excuses_only_its_own_node_ids(app):
+    app.write({"tests/test_s.py": "import pytest\npytest.importorskip('absent')"})
+    app.run("test", "tests/test_s.py::test_any")
+    assert "no case tests/test_a.py::x" in app.error("test", "tests/test_s.py", "tests/test_a.py::x", code=4)

@@ -42,7 +42,7 @@ class _TypedCommand:
         self._flags = {name: flag for name, flag in FLAGS.items() if flag.group in self._command.flag_groups}
 
     def candidates(self, word: str) -> Iterable[Candidate]:
-        given, words = split_flags([*self._typed, _PLACEHOLDER])
+        given, words = split_flags([*self._typed, _PLACEHOLDER], with_pytests=True)
         if _PLACEHOLDER not in words:
             self._typed = self._typed[:-1]
             return self._values(given[-1].name, word)

@@ -5,7 +5,7 @@ from __future__ import annotations
 from collections.abc import Callable
 from typing import Any, Generic, TypeVar, cast
 
-from minibuild.cli.options import values
+from minibuild.cli.options import case_expressions, values
 from minibuild.cli.options.values import boolean, choice, tristate, words
 
 T = TypeVar("T")
@@ -76,6 +76,8 @@ class Options:
         """The values of those flags of Bazel that are not in this table. A config_setting may test them."""
         self.typed: set[str] = set()
         """The flags whose values come from the command line itself."""
+        self.after_k = ""
+        """The word after -k, which a user of pytest may have meant for its value."""
 
     @property
     def cache_limit(self) -> int:
@@ -173,6 +175,13 @@ class Options:
     test_output = _test.of("summary|errors|all|streamed", "Whose logs to print. `streamed` runs one test at a time.")
     test_summary = _test.of("short|terse|detailed|testcase|none", "How much the closing table says.")
     test_filter = _test.one("FILTER", str, None, "Run only the cases that match.")
+    test_keywords = _test.one(
+        "EXPRESSION", case_expressions.keywords, None, "Run only the cases whose names fit, as with pytest's -k."
+    )
+    test_marks = _test.one(
+        "EXPRESSION", case_expressions.marks, None, "Run only the cases whose marks fit, as with pytest's -m."
+    )
+    pytest_arg = _test.many("ARGUMENT", str, "Pass an argument to pytest, in the tests that it runs.")
     test_arg = _test.many("ARGUMENT", str, "Pass an argument to every test.")
     test_env = _test.many("NAME[=VALUE]", values.variable, "Give tests a variable, by default with your own value.")
     test_timeout = _test.one("SECONDS", values.timeouts, None, "One timeout, or four for short to eternal.")
@@ -202,6 +211,7 @@ class Options:
     preload_modules = _test.switch(True, "Import pytest and large packages once for all the tests that use them.")
     local_test_jobs = _test.one("N", values.amount, 0, "How many tests run at once. The default is --jobs.")
     test_keep_going = _test.switch(True, "Go on after a test has failed.")
+    maxfail = _test.one("N", values.count, 0, "Stop when this many cases have failed.")
     fail_on_skipped = _test.switch(False, "Exit with 3 if a test, or every case of one, was skipped.")
     test_runner_fail_fast = _test.switch(False, "Ask the test framework to stop at its first failing case.")
 
@@ -240,14 +250,23 @@ class Options:
     changed_since = _workflow.one("REVISION", str, None, "Run only the tests whose inputs differ from git's.")
     partition = _workflow.one("K/N", values.part, None, "Run only the Kth of N parts of the selected tests.")
     partition_timings = _workflow.many("FILE", str, "A JSON report whose times balance the parts.")
-    last_failed = _workflow.switch(False, "Run only the tests that failed when they last ran. Needs no pattern.")
+    last_failed = _workflow.one(
+        "",
+        values.switch_or_cases,
+        False,
+        "Run only the tests that failed when they last ran, or with =cases only their failed cases. Needs no pattern.",
+    )
+    failed_first = _workflow.switch(False, "Start with the tests that failed when they last ran.")
+    collect_only = _workflow.switch(False, "List the selected cases, instead of running them.")
     watch = _workflow.switch(False, "Run again after each edit to something that the command read.")
     debug = _workflow.switch(False, "Run one test on the terminal: unsharded, with no timeout and no cache.")
+    pdb = _workflow.switch(False, "Run tests as --debug does, up to the first that fails, and open pdb at a failure.")
     debug_shell = _workflow.switch(False, "Open a shell in the sandbox of one test.")
 
     junit_xml = _report.one("FILE", str, None, "Write every case of every test, cached ones too, as JUnit XML.")
     json_report = _report.one("FILE", str, None, "Write the verdicts, cases and times as JSON.")
     html_report = _report.one("FILE", str, None, "Write one page with the verdicts, failures and a timeline.")
+    durations = _report.one("N", values.count, None, "List the N slowest cases, or all for 0.")
     trace = _report.one("FILE", str, None, "Write a timeline in Chrome's trace format.")
     github_actions = _report.auto("Write annotations, folded logs and a step summary. The default is to do so there.")
 

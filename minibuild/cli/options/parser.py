@@ -16,6 +16,7 @@ from minibuild.cli.options import bazel_flags, values
 from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
 from minibuild.cli.options.config import Config, read_config
 from minibuild.cli.options.flags import FLAGS, Flag, Options
+from minibuild.cli.options.pytest_flags import HABITS, Habit
 from minibuild.cli.options.rc_expansion import Expansion
 from minibuild.cli.options.rc_files import RcFiles, RcLine
 from minibuild.cli.options.spellings import LABEL_STARTS, Given, split_flags
@@ -53,7 +54,7 @@ def parse(
 ) -> Arguments:
     """`move` maps each path of the checkout to that of another copy, whose files then count."""
     command = find_command(name)
-    typed, words = split_flags(argv)
+    typed, words = split_flags(argv, with_pytests="workflow" in command.flag_groups)
     # A command that needs a workspace says so itself, after any mistake in its flags has been reported.
     root = enclosing_root() if command.rc_sections else None
     root = root and move(root)
@@ -86,8 +87,12 @@ def parse(
         arguments.warnings.extend(drop_unusable(options))
     if "sandbox" in command.flag_groups:
         _follow_strategies(arguments)
-    if options.debug or options.debug_shell:
+    if options.debug or options.debug_shell or options.pdb:
         options.given |= _FOR_DEBUGGING
+    if options.pdb:
+        options.given["test_keep_going"] = False
+    if "-k" in argv[:-1]:
+        options.after_k = argv[argv.index("-k") + 1]
     return arguments
 
 
@@ -157,11 +162,24 @@ class _Assignment:
                 self._set_ours(FLAGS[name], prefix + text, given)
             elif setting := self._as_build_setting(given):
                 self._options.build_settings += (setting,)
+            elif self._takes_pytests(given) and (habit := HABITS.get(_spelling(given))):
+                self._follow(habit, given)
             elif takes := bazel_flags.command_flags().get(name):
                 self._set_foreign(name, takes, text)
             elif not (given.location and name.removeprefix("no").startswith(_SHORT_LIVED)):
                 raise self._unknown(given)
         return self._options
+
+    def _takes_pytests(self, given: Given) -> bool:
+        return "workflow" in self._groups and not given.location
+
+    def _follow(self, habit: Habit, given: Given) -> None:
+        if habit.advice:
+            raise UsageError(f"{_spelling(given)} is a flag of pytest that minibuild does not take", hint=habit.advice)
+        if given.text is not None and not habit.takes_value:
+            raise UsageError(f"{_spelling(given)} takes no value")
+        for name, _, text in (flag.partition("=") for flag in habit.flags):
+            self._set_ours(FLAGS[name], text.format(given.text), given)
 
     def _set_ours(self, flag: Flag[Any], text: str, given: Given) -> None:
         if flag.group not in self._groups:
@@ -174,7 +192,7 @@ class _Assignment:
             value: Any = flag.read(text.replace("%workspace%", self._root) if is_override and self._root else text)
         except ValueError as expected:
             shown = "" if flag.name.endswith("_header") else f", not '{given.text}'"
-            problem = f"--{given.name} takes {expected}{shown}"
+            problem = f"{_spelling(given)} takes {expected}{shown}"
             # Bazel takes more values than we can use, and its servers are never needed for a verdict.
             if flag.group == "remote" and flag.argument and given.location and flag.name in bazel_flags.command_flags():
                 self._warnings.append(f"{given.location}: ignoring a flag, since {problem}")
@@ -190,6 +208,8 @@ class _Assignment:
     def _as_build_setting(self, given: Given) -> tuple[str, str | None] | None:
         if given.name.startswith(LABEL_STARTS):
             return given.name, given.text
+        if given.name.startswith("-"):
+            return None
         aliases = self._module_aliases(given.name) | dict(self._options.flag_alias)
         if given.name in aliases:
             return aliases[given.name], given.text
@@ -226,4 +246,12 @@ class _Assignment:
         is_switch |= {name: not flag.argument for name, flag in FLAGS.items()}
         known = [*is_switch, *dict(self._options.flag_alias), *(f"no{name}" for name in is_switch if is_switch[name])]
         hint = did_you_mean(spelling, (f"--{name}" for name in known))
+        if self._takes_pytests(given) and "_" not in given.name:  # It may be a plugin's, or a conftest.py's.
+            hint = did_you_mean(spelling, [*(f"--{name}" for name in known), *HABITS])
+            word = spelling if given.text is None else f"{spelling}=VALUE"
+            hint = f"{f'{hint} Or, ' if hint else ''}to give it to pytest, write --pytest_arg={word}"
         return UsageError(f"there is no flag {spelling}", given.location, hint)
+
+
+def _spelling(given: Given) -> str:
+    return given.name if given.name.startswith("-") else f"--{given.name}"

@@ -2,10 +2,12 @@
 
 from __future__ import annotations
 
+import os
+import re
 from collections.abc import Iterator, Sequence
 from typing import NamedTuple
 
-from minibuild.cli.options import bazel_flags
+from minibuild.cli.options import bazel_flags, pytest_flags, values
 from minibuild.cli.options.bazel_flags import SYNONYMS, Takes
 from minibuild.cli.options.flags import FLAGS
 from minibuild.errors import Location, UsageError
@@ -22,23 +24,30 @@ class Given(NamedTuple):
     """One mention of a flag."""
 
     name: str
-    """Without dashes. `no` is taken off too, unless the flag is unknown: it may yet prove to be an alias."""
+    """Without dashes. `no` is taken off too, unless the flag is unknown: it may yet prove to be an alias.
+
+    One of pytest's letters keeps its dash.
+    """
     text: str | None
     """None only for a build setting or an unknown flag."""
     location: Location | None
     """None on the command line."""
 
 
-def split_flags(words: Sequence[str], location: Location | None = None) -> tuple[list[Given], list[str]]:
-    """Returns the flags, and the words that are none or come after `--`."""
+def split_flags(
+    words: Sequence[str], location: Location | None = None, with_pytests: bool = False
+) -> tuple[list[Given], list[str]]:
+    """Returns the flags, and the words that are none or come after `--`. `with_pytests` admits pytest's flags."""
     flags: list[Given] = []
     others: list[str] = []
-    remaining = iter(_joined(words))
+    remaining = iter(_joined(words, with_pytests))
     for word in remaining:
         if word == "--":
             others.extend(remaining)
         elif word in ("-h", "--help") and not location:
             raise HelpWanted
+        elif with_pytests and (habits := _read_pytests(word, remaining)):
+            flags += habits
         elif word.startswith("-"):
             flags.append(_read_flag(word, remaining, location))
         elif word.startswith(("\u2013", "\u2014")):
@@ -48,15 +57,40 @@ def split_flags(words: Sequence[str], location: Location | None = None) -> tuple
     return flags, others
 
 
-def _joined(words: Sequence[str]) -> list[str]:
+def _joined(words: Sequence[str], with_pytests: bool) -> list[str]:
     """--color and --curses need no value here, and take one in Bazel, where it may be the next word."""
     joined: list[str] = []
     for word in words:
         if joined and joined[-1] in ("--color", "--curses") and word in ("yes", "no", "auto") and "--" not in joined:
             joined[-1] += f"={word}"
+        elif with_pytests and joined[-1:] == ["-k"] and _is_no_pattern(word) and "--" not in joined:
+            joined[-1] = f"--test_keywords={word}"
         else:
             joined.append(word)
     return joined
+
+
+def _is_no_pattern(word: str) -> bool:
+    """-k is --keep_going, unless what follows can only be an expression of pytest's."""
+    has_operator = re.search(r"^\(*not[ (]|[ )](and|or)[ (]", word) and not word.startswith(("-", ":", *LABEL_STARTS))
+    return bool(has_operator) and "::" not in word and not os.path.lexists(word)
+
+
+def _read_pytests(word: str, remaining: Iterator[str]) -> list[Given]:
+    """Gives nothing for a word that is not pytest's, or that has a meaning of Bazel's which matters."""
+    spelling, equals, text = word.partition("=")
+    if word.startswith("--"):
+        found = [(spelling, text if equals else None)] if spelling in pytest_flags.HABITS else []
+    elif not word.startswith("-") or word in ("-k", "-k-") or (spelling == "-k" and values.is_boolean(text)):
+        return []
+    else:
+        found = [] if len(spelling) > 2 and _takes(spelling[1:]) else pytest_flags.letters(word)
+    flags = []
+    for name, value in found:
+        if value is None and pytest_flags.HABITS[name].takes_value and (value := next(remaining, None)) is None:
+            raise UsageError(f"{name} needs a value")
+        flags.append(Given(name.removeprefix("--"), value, None))
+    return flags
 
 
 def _read_flag(word: str, remaining: Iterator[str], location: Location | None) -> Given:

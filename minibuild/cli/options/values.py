@@ -112,8 +112,18 @@ def part(text: str) -> tuple[int, int]:
     return int(match[1]), int(match[2])
 
 
+def is_boolean(text: str) -> bool:
+    return text.lower() in _TRUTH
+
+
 def switch_or_path(text: str) -> bool | str:
     return _TRUTH.get(text.lower(), text) if len(text) > 1 or text.isdigit() else text
+
+
+def switch_or_cases(text: str) -> bool | str:
+    if text != "cases" and not is_boolean(text):
+        raise ValueError("cases, or no value")
+    return _TRUTH.get(text.lower(), text)
 
 
 def expressions(text: str) -> str:
