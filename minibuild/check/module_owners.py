@@ -97,17 +97,6 @@ class ModuleOwners:
         return folders
 
 
-def advise_on_import(module: str, test: str, loader: Loader) -> str | None:
-    suppliers = ModuleOwners(loader)
-    home = suppliers.find(module)
-    if home is None:
-        return None
-    if not home.owners:
-        return f"{module} is in {home.path}, which no py_library lists: add it to the srcs of one that {test} uses"
-    best = suppliers.best(home.owners)
-    return f"{module} is in {best.label}: add that to the deps of {test}, or of the library that imports it"
-
-
 def _supplies(rule: Rule, path: str, root: str) -> bool:
     attributes = rule.rule_class.attributes
     if rule.rule_class.test or rule.unsupported or not {"imports", "srcs"} <= attributes.keys():

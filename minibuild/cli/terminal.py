@@ -40,7 +40,7 @@ class Listeners:
 def open_command(arguments: Arguments, console: Console) -> tuple[CommandEnvironment, Listeners]:
     options, settings = arguments.options, translate.settings(arguments)
     live = console.err.isatty() and os.environ.get("TERM") != "dumb" if options.curses is None else options.curses
-    terminal = Terminal(console, options.test_output, live)
+    terminal = Terminal(console, settings.root, options.test_output, live)
     terminal.every_reason = options.verbose_explanations
     listeners = Listeners(terminal)
     if isinstance(path := options.explain, str):

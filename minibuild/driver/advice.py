@@ -18,7 +18,7 @@ _NETWORK_ERRORS = re.compile(
 )
 
 
-def advise(test: Test, attempt: Attempt, command: CommandEnvironment) -> Iterator[str]:
+def advise(test: Test, attempt: Attempt, workspace_name: str, command: CommandEnvironment) -> Iterator[str]:
     log, modules = logs.excerpt(attempt.log, _LOG_BYTES), attempt.case_report.missing_modules
     main = command.loader.workspace.main
     sources = [file.short_path for file in test.files.to_list() if file.is_source]
@@ -26,10 +26,9 @@ def advise(test: Test, attempt: Attempt, command: CommandEnvironment) -> Iterato
     if isinstance(main, ProjectRepository):
         yield from _on_missing_files(main, log, modules, file)
     elif modules:
-        from minibuild.check.module_owners import advise_on_import
+        from minibuild.check.failed_imports import FailedImports
 
-        advice = (advise_on_import(module, str(test.label), command.loader) for module in modules)
-        yield from filter(None, [next(filter(None, advice), None)])
+        yield from FailedImports(test, workspace_name, command.loader).advise(attempt.case_report)
     if _NETWORK_ERRORS.search(log) and not command.machine.network_for(requirements_of_test(test.tags)):
         place = f"under {_table(file)}" if test.in_project else f"to {test.label}"
         yield f'its sandbox has no network: add tags = ["requires-network"] {place}'

@@ -122,7 +122,7 @@ def execute(command: CommandEnvironment, plan: Plan) -> Execution:
         if isinstance(event, AttemptEnded) and not event.attempt.verdict.is_success and event.label in unadvised:
             from minibuild.driver.advice import advise
 
-            for text in advise(unadvised.pop(event.label), event.attempt, command):
+            for text in advise(unadvised.pop(event.label), event.attempt, plan.workspace_name, command):
                 command.emit(Hint(text))
 
     settings = command.settings.execution._replace(client_env=command.environ)

@@ -20,6 +20,7 @@ _HEADER = b"minibuild-test-report\t1\n"
 _STATUSES: dict[str, Status] = {"passed": "passed", "failed": "failed", "skipped": "skipped"}
 _LONGEST_RECORD = 128 * 1024
 _LONGEST_MESSAGE = 300
+_MOST_LINES = 12
 _MOST_CASES = 500_000
 _TAG_LENGTH = 8
 _XML_CHUNK = 1024 * 1024
@@ -33,6 +34,29 @@ class Case(NamedTuple):
     message: str = ""
     file: str | None = None
     line: int | None = None
+    skip_reason: str = ""
+
+
+class Explanation(NamedTuple):
+    """What the terminal says of a failed case."""
+
+    name: str
+    """Its node id, from the workspace's root, if it has one."""
+    message: tuple[str, ...]
+    places: tuple[tuple[str, int], ...] = ()
+    """The files and lines on the way from the case to the error."""
+    is_node_id: bool = False
+    failures: int = 1
+    """Subtests and tear-downs can each fail."""
+
+
+class SearchedPackage(NamedTuple):
+    """Where Python looked for a module that it did not find. Paths in the runfiles are relative to them."""
+
+    name: str
+    file: str
+    rival: str
+    """What a folder later on the path has under the same name, if anything."""
 
 
 class CaseReport(NamedTuple):
@@ -62,6 +86,12 @@ class CaseReport(NamedTuple):
     """The node ids of its cases, under --collect_only."""
     unfinished: bool = False
     """Whether the process ended in the middle of a run."""
+    explanations: tuple[Explanation, ...] = ()
+    """One for each failed case."""
+    running: Explanation | None = None
+    """The case that was running when the time was up, or else when the process ended."""
+    searched: Mapping[str, SearchedPackage] = {}
+    """By missing module."""
 
     def to_store(self) -> dict[str, Any]:
         """Returns what the cache keeps of a pass."""
@@ -110,6 +140,7 @@ def read_case_report(report: str, xml: str) -> CaseReport:
                     for case in own.cases.kept:
                         if case.status == "failed":
                             cases.add(case)
+                    cases.explanations = own.cases.explanations
                 xml_problem = own.problem
                 if only_googletest := own.is_of_googletest and not found.framework:
                     matched = own.cases.total
@@ -133,6 +164,9 @@ def read_case_report(report: str, xml: str) -> CaseReport:
         found=tuple(found.names["found"]),
         listed=tuple(found.names["listed"]),
         unfinished=found.unfinished,
+        explanations=tuple(cases.explanations),
+        running=found.stuck or found.running,
+        searched=found.searched,
     )
 
 
@@ -160,12 +194,31 @@ class _Cases:
         self.kept: list[Case] = []
         self.total = 0
         self.failed = 0
+        self.explanations: list[Explanation] = []
 
-    def add(self, case: Case) -> None:
+    def add(self, case: Case, more_lines: tuple[str, ...] = ()) -> None:
         self.total += 1
         self.failed += case.status == "failed"
         if (self.failed if case.status == "failed" else self.total) <= _MOST_CASES:
             self.kept.append(case)
+            if case.status == "failed":
+                self.explanations.append(_explanation(case, more_lines))
+
+    def explain_last(self, node_id: str, failures: int, places: list[str], more_lines: list[str]) -> None:
+        if 0 < self.failed <= _MOST_CASES:
+            last = self.explanations[-1]
+            parts = (place.rpartition(":") for place in places)
+            found = tuple((file, _line(line) or 0) for file, _, line in parts) or last.places
+            message = (*last.message, *more_lines)
+            self.explanations[-1] = Explanation(node_id or last.name, message, found, bool(node_id), failures)
+
+
+def _explanation(case: Case, more_lines: tuple[str, ...]) -> Explanation:
+    file, _, number = case.message.rpartition(":")
+    if more_lines and " " not in file and (line := _line(number)):  # googletest starts a message with its place.
+        return Explanation(case.name, more_lines, ((file, line),))
+    places = ((case.file, case.line),) if case.file and case.line else ()
+    return Explanation(case.name, (case.message, *more_lines), places)
 
 
 class _Report:
@@ -179,6 +232,9 @@ class _Report:
         self.xml_size: int | None = None
         self.unfinished = False
         self.running_case: str | None = None
+        self.running: Explanation | None = None
+        self.stuck: Explanation | None = None
+        self.searched: dict[str, SearchedPackage] = {}
         self.empty = False
         self.stated_problem: str | None = None
         self.damaged = False
@@ -203,13 +259,18 @@ class _Report:
 
     def _apply(self, record: list[str]) -> None:
         match record:
-            case ["start", name]:
-                self.running_case = name
+            case ["start", name, node_id]:
+                self.running_case, self.running = name, Explanation(node_id or name, (), is_node_id=bool(node_id))
+            case ["explained", node_id, failures, count, *rest]:
+                self.cases.explain_last(node_id, int(failures), rest[: int(count)], rest[int(count) :])
+            case ["time is up"]:  # The signal may wake the case, and others may follow it.
+                self.stuck = self.running
+            case ["searched", module, package, file, rival]:
+                self.searched[module] = SearchedPackage(package, file, rival)
             case ["case", name, status, seconds, message, file, line]:
-                self.running_case = None
-                self.cases.add(
-                    Case(name, _STATUSES[status], _non_negative(seconds), message, file or None, _line(line))
-                )
+                self.running_case = self.running = None
+                case = Case(name, _STATUSES[status], _non_negative(seconds), message, file or None, _line(line))
+                self.cases.add(case._replace(message="", skip_reason=message) if status == "skipped" else case)
             case ["took", tag, seconds] if len(tag) == _TAG_LENGTH and tag.isascii() and tag.isalnum():
                 if len(self.timings) < _MOST_CASES:
                     self.timings[tag] = self.timings.get(tag, 0.0) + _non_negative(seconds)
@@ -279,6 +340,7 @@ class _OwnXml:
         """That framework applies the filter itself, and lists only the cases that match."""
         self.tracebacks: dict[str, list[str]] = {}
         self._case: Case | None = None
+        self._more_lines: tuple[str, ...] = ()
         self._in_failure = False
 
     def read(self, file: BinaryIO, with_tracebacks: bool = False) -> None:
@@ -323,10 +385,12 @@ class _OwnXml:
             if self._case is None:
                 self.problem = "its XML reports failures"
             elif self._case.status != "failed":
-                message = attributes.get("message", "").strip().partition("\n")[0][:_LONGEST_MESSAGE]
-                self._case = self._case._replace(status="failed", message=message)
-        elif tag == "skipped" and self._case is not None and self._case.status == "passed":
-            self._case = self._case._replace(status="skipped")
+                lines = attributes.get("message", "").strip().split("\n", _MOST_LINES)[:_MOST_LINES]
+                message, *more = (line[:_LONGEST_MESSAGE] for line in lines)
+                self._case, self._more_lines = self._case._replace(status="failed", message=message), tuple(more)
+        elif tag == "skipped" and self._case is not None and self._case.status != "failed":
+            reason = attributes.get("message", "").strip()[:_LONGEST_MESSAGE]
+            self._case = self._case._replace(status="skipped", skip_reason=reason)
 
     def _text(self, text: str) -> None:
         if self._in_failure and self._case is not None:
@@ -335,7 +399,7 @@ class _OwnXml:
     def _end(self, tag: str) -> None:
         self._in_failure = False
         if tag == "testcase" and self._case is not None:
-            self.cases.add(self._case)
+            self.cases.add(self._case, self._more_lines)
             self._case = None
 
     def _refuse_entity(self, *_: object) -> None:

@@ -8,7 +8,7 @@ import re
 def fallback_xml(name: str, seconds: float, failure: str | None, log: str) -> bytes:
     """As in Bazel: the whole test as one case, with its log."""
     name, errors = _escape(name), int(failure is not None)
-    error = "" if failure is None else f'<error message="{_escape(failure)}"></error>'
+    error = "" if failure is None else f'<error message="{_escape(failure)}">{_escape(failure)}</error>'
     return (
         '<?xml version="1.0" encoding="UTF-8"?>\n'
         "<testsuites>\n"

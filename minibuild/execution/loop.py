@@ -19,6 +19,7 @@ from minibuild.execution.events import JobEnded, JobStarted, Notice, Severity
 from minibuild.execution.host.machine import Machine
 from minibuild.execution.host.pythons import Python, Pythons
 from minibuild.execution.local.compilers import Compilers
+from minibuild.execution.local.interruption import GRACE_SECONDS, Interruption
 from minibuild.execution.local.launcher import open_launcher
 from minibuild.execution.local.preloads import Preloads
 from minibuild.execution.local.programs import main_environment
@@ -33,6 +34,7 @@ from minibuild.execution.work import Work
 _FILES_OF_A_JOB = 6
 _FILES_OF_A_PRELOADING_SERVER = 3
 _SPARE_FILES = 16
+_SILENT_GRACE_SECONDS = 0.3
 
 
 def run_jobs(jobs: list[Job | Lookup], work: Work, machine: Machine, compilers: Compilers) -> bool:
@@ -48,7 +50,7 @@ def run_jobs(jobs: list[Job | Lookup], work: Work, machine: Machine, compilers: 
 
 
 async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Slots, compilers: Compilers) -> bool:
-    interrupted = False
+    interruption = Interruption()
 
     @cache  # Each is said once.
     def warn(text: str) -> None:
@@ -56,7 +58,8 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
 
     preloads = Preloads(machine, work, warn)
     with trio.open_signal_receiver(signal.SIGINT, signal.SIGTERM, signal.SIGHUP) as signals:
-        async with AsyncExitStack() as servers, trio.open_nursery() as nursery:
+        async with trio.open_nursery() as listening, AsyncExitStack() as servers, trio.open_nursery() as nursery:
+            servers.callback(listening.cancel_scope.cancel)
             remotes = None
             if work.settings.remote_cache:
                 from minibuild.execution.remote.runner import Remotes
@@ -68,7 +71,8 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
             async def runner_for(command: Command) -> LocalRunner:
                 python = _python_of(command, machine.pythons)
                 if python not in runners:  # Opening a launcher never yields, so no two tasks open the same one.
-                    opening = open_launcher(python.runtime.python, server_variables(work.settings), work.cache.slots)
+                    variables = server_variables(work.settings)
+                    opening = open_launcher(python.runtime.python, variables, work.cache.slots, interruption)
                     launcher = await servers.enter_async_context(opening)
                     runners[python] = LocalRunner(launcher, slots, compilers, machine, work.contents, work.cache)
                 return runners[python]
@@ -95,12 +99,18 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
                 work.emit(Notice(Severity.INFO, text))
 
             async def stop_on_signal() -> None:
-                nonlocal interrupted
-                await anext(signals)
-                interrupted = True
+                interruption.receive(await anext(signals))
                 nursery.cancel_scope.cancel()
+                listening.start_soon(explain_the_wait)
+                async for number in signals:
+                    interruption.receive(number)
 
-            nursery.start_soon(stop_on_signal)
+            async def explain_the_wait() -> None:
+                await trio.sleep(_SILENT_GRACE_SECONDS)
+                if interruption.is_waiting:
+                    inform(f"Giving what still runs {GRACE_SECONDS} s to clean up. Another Ctrl-C ends it at once.")
+
+            listening.start_soon(stop_on_signal)
             leases = Leases(machine.devices, LockFolder(work.settings.client_env), inform)
             look_up = remotes.look_up if remotes else None
             await Scheduler(_capacity(work.settings, warn), work, run, leases, look_up, preloads.batch).run(jobs)
@@ -108,7 +118,7 @@ async def _run(jobs: list[Job | Lookup], work: Work, machine: Machine, slots: Sl
             if remotes:
                 await remotes.share()
             nursery.cancel_scope.cancel()
-    return not interrupted
+    return interruption.signal is None
 
 
 def _capacity(settings: ExecutionSettings, warn: Callable[[str], None]) -> Mapping[str, float]:

@@ -40,6 +40,8 @@ class Attempt(NamedTuple):
     remote: bool = False
     key: str = ""
     """That of its stored result, if it passed."""
+    folder: str = ""
+    """Where it ran, from the top of its tree."""
 
 
 class CaseTotals(NamedTuple):

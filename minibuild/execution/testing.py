@@ -242,8 +242,14 @@ class TestRun:
 
     def _reads(self, command: Command, outcome: Outcome) -> list[str] | None:
         if command.observe and outcome.exit.reads is None:
-            why = outcome.exit.unobserved or "they ran on a remote worker"
-            self._work.warn_once(f"cannot see what tests read, so any change to their inputs runs them again: {why}")
+            if command.requirements.sandboxed or outcome.remote:
+                why = outcome.exit.unobserved or "they ran on a remote worker"
+                problem = f"cannot see what tests read, so any change to their inputs runs them again: {why}"
+            else:
+                tag = "no-sandbox" if "no-sandbox" in self._test.tags else "local"
+                problem = f"{self._test.label} is tagged {tag}, which hides what it reads"
+                problem += ", so any change to its inputs runs it again"
+            self._work.warn_once(problem)
         return None if outcome.exit.reads is None else os.fsdecode(outcome.exit.reads).split("\0")
 
     def _run_whole_after(self, shard: Part) -> None:
@@ -300,7 +306,8 @@ class TestRun:
         return paths[0]
 
     def _add(self, part: Part, attempt: Attempt, last: bool = True) -> None:
-        self._attempts[part].append(attempt := attempt._replace(key=self._passes[part].key))
+        passes = self._passes[part]
+        self._attempts[part].append(attempt := attempt._replace(key=passes.key, folder=passes.command.cwd))
         self._work.emit(AttemptEnded(str(self._test.label), attempt))
         if not last:
             return

@@ -20,7 +20,7 @@ def render(run: Run) -> str:
     if run.exit_code and not (run.exit_code == ExitCode.TESTS_FAILED and any(test.is_red for test in run.tests)):
         suite = SubElement(root, "testsuite", name="minibuild", time="0.000")
         case = SubElement(suite, "testcase", name=run.command, classname="minibuild", time="0.000")
-        SubElement(case, "error", message=run.outcome).text = "\n".join(error.text for error in run.errors)
+        _add_reason(case, "error", run.outcome, "\n".join(error.text for error in run.errors))
         _count(suite)
     _count(root)
     root.set("time", f"{run.seconds:.3f}")
@@ -40,15 +40,14 @@ def _suite(test: TestReport) -> Element:
         return SubElement(suite, "testcase", name=name, classname=test.label, time=f"{seconds:.3f}")
 
     if test.verdict is Verdict.SKIPPED and not test.cases:
-        SubElement(whole(test.label, 0), "skipped", message=test.reason or "")
+        _add_reason(whole(test.label, 0), "skipped", test.reason or "")
     elif test.is_red:
         for attempt in test.attempts:
             if attempt.unexplained:
-                error = SubElement(whole(attempt.title, attempt.seconds), "error", message=attempt.problem or "")
-                error.set("type", attempt.verdict.value)
-                error.text = attempt.output
+                case = whole(attempt.title, attempt.seconds)
+                _add_reason(case, "error", attempt.problem or "", attempt.output).set("type", attempt.verdict.value)
         if test.reason:
-            SubElement(whole(test.label, 0), "error", message=test.reason, type=test.verdict.value)
+            _add_reason(whole(test.label, 0), "error", test.reason).set("type", test.verdict.value)
     elif test.verdict is Verdict.FLAKY and all(case.status != "flaky" for case in test.cases):
         problem = next(filter(None, (attempt.problem for attempt in test.attempts)), "")
         SubElement(whole(test.label, test.seconds), "flakyFailure", message=problem)
@@ -69,7 +68,14 @@ def _case(case: ReportedCase, label: str) -> Element:
     elif case.status == "flaky":
         SubElement(SubElement(element, "flakyFailure", message=case.message), "stackTrace").text = case.traceback
     elif case.status == "skipped":
-        SubElement(element, "skipped", message=case.message)
+        _add_reason(element, "skipped", case.skip_reason)
+    return element
+
+
+def _add_reason(case: Element, tag: str, reason: str, details: str | None = None) -> Element:
+    """GitLab shows only the text of an element, and other readers only its message."""
+    element = SubElement(case, tag, message=reason)
+    element.text = "\n\n".join(filter(None, (reason, details))) or "no reason was given"
     return element
 
 

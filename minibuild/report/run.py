@@ -60,6 +60,7 @@ class ReportedCase(NamedTuple):
     traceback: str
     file: str | None
     line: int | None
+    skip_reason: str
 
 
 class AttemptReport(NamedTuple):
@@ -216,9 +217,8 @@ class RunBuilder:
             found = _RUNFILES_IN_FRAME.sub(r"\1", _traceback_of(case.name, tracebacks))
             traceback = _shortened(self._text(found), self._traceback_bytes)
         file = case.file and self._line(case.file)
-        return ReportedCase(
-            self._line(case.name), status, case.seconds, self._line(case.message), traceback, file, case.line
-        )
+        name, message, skip_reason = map(self._line, (case.name, case.message, case.skip_reason))
+        return ReportedCase(name, status, case.seconds, message, traceback, file, case.line, skip_reason)
 
 
 class _Meeting(NamedTuple):

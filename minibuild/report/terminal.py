@@ -6,6 +6,7 @@ import codecs
 import os
 import time
 from collections import Counter
+from typing import TYPE_CHECKING
 
 from minibuild.execution import events
 from minibuild.execution.events import Event, Notice, Severity
@@ -13,25 +14,27 @@ from minibuild.execution.results import Attempt, Verdict
 from minibuild.report import logs
 from minibuild.report.console import Console, one_line
 
+if TYPE_CHECKING:
+    from minibuild.report.failures import Failures
+
 _COLOURS = {Severity.DEBUG: "yellow", Severity.INFO: "green", Severity.WARNING: "magenta", Severity.ERROR: "red"}
-_TAIL_LINES = 20
-_MOST_CASES_SHOWN = 10
 _MOST_REASONS_SHOWN = 4
 _PLAIN_PROGRESS_SECONDS = 10
 
 
 class Terminal:
-    def __init__(self, console: Console, test_output: str = "summary", live: bool = False) -> None:
+    def __init__(self, console: Console, root: str, test_output: str = "summary", live: bool = False) -> None:
         self.console = console
         self.shows_reasons = True
         self.every_reason = False
+        self._root = root
         self._test_output = test_output
         self._live = live and test_output != "streamed"
         self._total = 0
         self._verdicts: Counter[Verdict] = Counter()
         self._running: dict[str, float] = {}
         self._last_progress = time.monotonic()
-        self._explained: set[str] = set()
+        self._failures: dict[str, Failures] = {}
         self._stopping = False
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -104,21 +107,12 @@ class Terminal:
             self._explain(label, attempt)
 
     def _explain(self, label: str, attempt: Attempt) -> None:
-        console = self.console
-        failures = [case for case in attempt.case_report.cases if case.status == "failed"]
-        lines = [
-            f"{console.paint('failed', 'red')} {one_line(case.name)}: {one_line(case.message)}"
-            for case in failures[:_MOST_CASES_SHOWN]
-        ]
-        if len(failures) > len(lines):
-            lines.append(f"and {len(failures) - len(lines)} more cases")
-        # When fifty shards fail alike, one log is enough.
-        if label not in self._explained:
-            self._explained.add(label)
-            if self._test_output == "summary":
-                lines += [console.paint("| ", "dim") + line for line in logs.tail(attempt.log, _TAIL_LINES)]
-        if lines:
-            console.message("\n".join(f"  {line}" for line in lines))
+        from minibuild.report.failures import Failures
+
+        if label not in self._failures:
+            self._failures[label] = Failures(self.console, self._root, with_tail=self._test_output == "summary")
+        if lines := list(self._failures[label].explain(attempt)):
+            self.console.message("\n".join(f"  {line}" for line in lines))
 
 
 def shorten(path: str) -> str:

@@ -47,6 +47,7 @@ def run(program: Program, run_main: Callable[[], None]) -> None:
 
         pytest_hooks.install(session, config)
 
+    session.prepare_for_timeout()
     after_import("unittest.main", hook_unittest)
     after_import("_pytest.config", hook_pytest)
     try:

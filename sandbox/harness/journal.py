@@ -12,10 +12,13 @@ run that never finished. A record is a line of tab-separated UTF-8 fields:
     found NAME                                          it has this case, which was asked for by name
     listed NODE_ID                                      a case that would run, were it not only collected
     dealt DIGEST                                        the set of cases that the shards shared out
-    start NAME                                          a case began
-    case NAME STATUS SECONDS MESSAGE FILE LINE          a case ended
+    start NAME NODE_ID                                  a case began
+    case NAME STATUS SECONDS MESSAGE FILE LINE          a case ended. If it was skipped, MESSAGE says why
+    explained NODE_ID FAILURES COUNT PLACE... LINE...   it failed: COUNT times FILE:LINE, and the rest of the message
+    time is up                                          the supervisor has asked for the stacks
     took TAG SECONDS                                    its time, under the tag that a split can pin it by
     missing MODULE                                      a candidate for an import that failed
+    searched MODULE PACKAGE FILE RIVAL                  it was sought in the package of FILE, which hides RIVAL, if any
     empty                                               the framework found no cases
     skipped REASON                                      there is a reason why no case runs
     account                                             the `left` records that follow replace any earlier ones

@@ -36,11 +36,12 @@ def _testcase(outcome: CaseOutcome) -> list[str]:
     if outcome.status == "passed":
         return [f"    <testcase{attributes}/>"]
     children = [
-        f"      <{failure.kind}{_attributes(message=failure.message)}>{_text(failure.details)}</{failure.kind}>"
+        f"      <{failure.kind}{_attributes(message=failure.message)}>"
+        f"{_text(failure.details or failure.message)}</{failure.kind}>"
         for failure in outcome.failures
     ]
     if not children:
-        children = [f"      <skipped{_attributes(message=outcome.skip_reason)}/>"]
+        children = [f"      <skipped{_attributes(message=outcome.skip_reason)}>{_text(outcome.skip_reason)}</skipped>"]
     elif outcome.failures[0].file:
         attributes += _attributes(file=outcome.failures[0].file, line=outcome.failures[0].line)
     return [f"    <testcase{attributes}>", *children, "    </testcase>"]

@@ -34,7 +34,7 @@ def undriven(result: object) -> str | None:
 class Failure:
     """One reason why a case failed. `kind` is the JUnit element: "failure" or "error"."""
 
-    __slots__ = ("details", "file", "kind", "line", "message")
+    __slots__ = ("details", "file", "kind", "line", "message", "more_lines", "places")
 
     def __init__(self, kind: str, message: str, details: str = "", file: str = "", line: int = 0) -> None:
         self.kind = kind
@@ -42,16 +42,19 @@ class Failure:
         self.details = details
         self.file = file
         self.line = line
+        self.places: list[tuple[str, int]] = []  # The way from the case to the error, through the user's own files.
+        self.more_lines: list[str] = []  # Of the message.
 
 
 class CaseOutcome:
     """A case with all its parts: set-up, body, subtests and tear-down. One failed part fails it."""
 
-    __slots__ = ("failures", "name", "passed", "scope", "seconds", "skip_reason")
+    __slots__ = ("failures", "name", "node_id", "passed", "scope", "seconds", "skip_reason")
 
-    def __init__(self, scope: str, name: str) -> None:
+    def __init__(self, scope: str, name: str, node_id: str = "") -> None:
         self.scope = scope  # The dotted module and class: JUnit's "classname".
         self.name = name
+        self.node_id = node_id  # `file.py::Class::test`, from the workspace's root.
         self.seconds = 0.0
         self.passed = False
         self.skip_reason = ""

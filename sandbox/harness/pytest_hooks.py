@@ -32,6 +32,7 @@ def install(session: Session, config_module: Any) -> None:
         if not session.is_outermost():
             return original(args, plugins, *more, **options)
         from . import pytest_names
+        from .pytest_output import CapturedOutput
         from .pytest_plugin import Plugin
 
         if not session.is_in_project:
@@ -42,7 +43,7 @@ def install(session: Session, config_module: Any) -> None:
         session.begin("pytest")
         plugin = Plugin(session)
         try:
-            config = original(args, [plugin, *(plugins or ())], *more, **options)
+            config = original(args, [plugin, CapturedOutput(session.last_words), *(plugins or ())], *more, **options)
         except BaseException as error:
             session.note_missing_modules(error)
             session.end(None if reason_to_skip(error) else f"pytest could not start: {type(error).__name__}")

@@ -9,7 +9,7 @@ from typing import TYPE_CHECKING, Any, Generator
 import pytest
 
 from .outcome import CaseOutcome, Failure, undriven
-from .tracebacks import causes, describe, shorten
+from .tracebacks import causes, describe, explain, shorten
 
 if TYPE_CHECKING:
     from .selection import Key
@@ -112,7 +112,7 @@ class Plugin:
 
     def pytest_runtest_logstart(self, nodeid: str) -> None:
         outcome = self._outcomes[nodeid] = self._new_outcome(nodeid)
-        self._session.note("start", outcome.qualified_name)
+        self._session.note("start", outcome.qualified_name, outcome.node_id)
         if self._selected is None and self._run:
             self._session.collected += 1
             self._account_for(nodeid, str(self._run.config.rootpath / nodeid.partition("::")[0]))
@@ -197,10 +197,13 @@ class Plugin:
     def _new_outcome(self, nodeid: str) -> CaseOutcome:
         head, bracket, parameters = nodeid.partition("[")
         path, *names = head.split("::")
+        file = self._workspace_path(path)
         if not names:
-            return CaseOutcome("", nodeid)
-        module = re.sub(r"\.py$", "", self._workspace_path(path)).replace("/", ".").lstrip(".")
-        return CaseOutcome(".".join([module, *names[:-1]]), names[-1] + bracket + parameters)
+            return CaseOutcome("", nodeid, file + nodeid[len(path) :])
+        module = re.sub(r"\.py$", "", file).replace("/", ".").lstrip(".")
+        return CaseOutcome(
+            ".".join([module, *names[:-1]]), names[-1] + bracket + parameters, file + nodeid[len(path) :]
+        )
 
     def _workspace_path(self, path: str) -> str:
         """Node ids are relative to pytest's root folder, which depends on its arguments."""
@@ -217,6 +220,12 @@ class Plugin:
             else:
                 crash = getattr(report.longrepr, "reprcrash", None)
                 outcome.failures.append(Failure(kind, shorten(crash.message if crash else details), details))
+                if crash:
+                    explain(outcome.failures[-1], crash.message, [(str(crash.path), crash.lineno)], self._session.root)
+            # Without a frame of the user's, the place of the case itself is the best there is.
+            file, line, _ = getattr(report, "location", None) or ("", None, "")
+            if line is not None and not outcome.failures[-1].places:
+                outcome.failures[-1].places = [(self._workspace_path(file), line + 1)]
         elif report.skipped:
             reason = report.longrepr[2] if isinstance(report.longrepr, tuple) else "expected failure"
             outcome.skip_reason = shorten(reason)

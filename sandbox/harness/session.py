@@ -7,6 +7,7 @@ import sys
 
 from . import junit
 from .journal import Journal
+from .last_words import LastWords
 from .options import PytestFlags
 from .outcome import CaseOutcome, Failure
 from .selection import BY_FUNCTION, UNDIVIDED, Filter, NamedCases, assign_shards, tag_of
@@ -49,6 +50,7 @@ class Session:
         self.may_find_nothing = False  # Set when pytest is asked about a file that need not have tests.
         self.is_in_project = False  # Without BUILD files, a file in which no case runs is skipped.
         self.skipped = False
+        self.last_words = LastWords()
         self._journal = Journal(report) if report else None
         self._getpid, self._pid = os.getpid, os.getpid()
         self._framework: str | None = None
@@ -59,6 +61,10 @@ class Session:
         self._problem: str | None = None
         self._xml_existed = False
         self._xml_written: bytes | None = None
+
+    def prepare_for_timeout(self) -> None:
+        if self._journal is not None:
+            self.last_words.prepare(lambda: self.note("time is up"))
 
     def owns_process(self) -> bool:
         return self._getpid() == self._pid
@@ -175,9 +181,14 @@ class Session:
 
     def record(self, outcome: CaseOutcome) -> None:
         self._outcomes.append(outcome)
-        first = outcome.failures[0] if outcome.failures else Failure("", "")
+        first = outcome.failures[0] if outcome.failures else Failure("", "" if outcome.passed else outcome.skip_reason)
         seconds = f"{outcome.seconds:.6f}"
         self.note("case", outcome.qualified_name, outcome.status, seconds, first.message, first.file, first.line)
+        if outcome.failures:
+            places = (f"{file}:{line}" for file, line in first.places)
+            self.note(
+                "explained", outcome.node_id, len(outcome.failures), len(first.places), *places, *first.more_lines
+            )
         if outcome.qualified_name in self._tags:
             self.note("took", self._tags[outcome.qualified_name], seconds)
 
@@ -185,10 +196,12 @@ class Session:
         return any(outcome.failures for outcome in self._outcomes)
 
     def note_missing_modules(self, error: BaseException) -> None:
-        from .tracebacks import missing_modules
+        from .tracebacks import missing_modules, nearest_package
 
         for name in missing_modules(error):
             self.note("missing", name)
+            if found := nearest_package(name, self.account.runfiles):
+                self.note("searched", name, *found)
 
     def checkpoint(self) -> None:
         """Brings the report and the XML up to date, in case the test goes on to `os._exit`."""

@@ -5,6 +5,7 @@ from __future__ import annotations
 import dis
 import os
 import re
+import sys
 import traceback
 
 from .outcome import Failure
@@ -15,6 +16,8 @@ if TYPE_CHECKING:
     from types import TracebackType
 
 _LONGEST_MESSAGE = 300
+_MOST_LINES = 12
+_MOST_PLACES = 4
 
 
 def describe(kind: str, error: BaseException, root: str, details: str | None = None) -> Failure:
@@ -24,18 +27,34 @@ def describe(kind: str, error: BaseException, root: str, details: str | None = N
         start = next((entry for entry in entries if "__unittest" not in entry.tb_frame.f_globals), None)
         details = "".join(traceback.format_exception(type(error), error, start))
     try:
-        text = shorten(str(error))
+        whole = str(error)
     except Exception:  # A broken __str__ must not hide the failure.
-        text = ""
+        whole = ""
+    text = shorten(whole)
     message = f"{type(error).__name__}: {text}" if text else type(error).__name__
     runfiles = os.path.dirname(root) + os.sep
     own = [entry for entry in entries if entry.tb_frame.f_code.co_filename.startswith(runfiles)]
     # The line of the case says more than a line of the assertion helper that it called.
-    own = [entry for entry in own if entry.tb_frame.f_code.co_name.startswith("test")] or own
-    if not own:
-        return Failure(kind, message, details)
-    file = os.path.relpath(own[-1].tb_frame.f_code.co_filename, root)
-    return Failure(kind, message, details, file, own[-1].tb_lineno or 0)
+    of_case = [entry for entry in own if entry.tb_frame.f_code.co_name.startswith("test")] or own
+    failure = Failure(kind, message, details)
+    if of_case:
+        failure.file = os.path.relpath(of_case[-1].tb_frame.f_code.co_filename, root)
+        failure.line = of_case[-1].tb_lineno or 0
+        own = own[own.index(of_case[0]) :]  # What lies above the case is a decorator.
+    places = [(entry.tb_frame.f_code.co_filename, entry.tb_lineno or 0) for entry in own]
+    if isinstance(error, SyntaxError):
+        places.append((str(error.filename), error.lineno or 0))
+    explain(failure, whole, places, root)
+    return failure
+
+
+def explain(failure: Failure, message: str, places: list[tuple[str, int]], root: str) -> None:
+    """Adds what the terminal shows: those of the places that are in the workspace, and the rest of the message."""
+    own = [(file, line) for file, line in places if file.startswith(root + os.sep) and "/site-packages/" not in file]
+    own = [(os.path.relpath(file, root), line) for file, line in dict.fromkeys(own)]
+    failure.places = own if len(own) <= _MOST_PLACES else [own[0], *own[1 - _MOST_PLACES :]]
+    lines = [line[:_LONGEST_MESSAGE].rstrip() for line in message.strip().split("\n")[1:] if line.strip()]
+    failure.more_lines = lines if len(lines) <= _MOST_LINES else [*lines[:_MOST_LINES], "..."]
 
 
 def shorten(text: str) -> str:
@@ -65,6 +84,31 @@ def missing_modules(error: BaseException) -> list[str]:
             elif not link.name:
                 names += _wanted_by_text(str(link))
     return list(dict.fromkeys(names))
+
+
+def nearest_package(module: str, runfiles: str) -> tuple[str, str, str] | None:
+    """Returns the package in which a module was sought, its file, and a namesake on the path that it hides, or "".
+
+    Paths are relative to the runfiles, if they lie there.
+    """
+    package = module.rpartition(".")[0]
+    while package and package not in sys.modules:
+        package = package.rpartition(".")[0]
+    if not package:
+        return None
+    file = str(getattr(sys.modules[package], "__dict__", {}).get("__file__") or "")
+    stem, whole = package.replace(".", "/"), module.replace(".", "/")
+    endings = (f"{whole}.py", whole, f"{stem}.py", f"{stem}/__init__.py") if file else ()
+    paths = (os.path.abspath(f"{folder}/{ending}") for ending in endings for folder in sys.path if folder)
+    home = os.path.dirname(file) + "/" if file.endswith("/__init__.py") else file
+    rival = next((path for path in paths if not path.startswith(home) and _has_content(path)), "")
+    file, rival = (path[len(runfiles) + 1 :] if path.startswith(runfiles + "/") else path for path in (file, rival))
+    return package, file, rival
+
+
+def _has_content(path: str) -> bool:
+    """An empty `__init__.py` offers nothing that an import could miss."""
+    return os.path.exists(path) and (not path.endswith("/__init__.py") or os.path.getsize(path) > 0)
 
 
 def _wanted_by_statement(entry: TracebackType) -> list[str]:

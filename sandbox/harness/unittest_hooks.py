@@ -254,12 +254,21 @@ class _ResultObserver:
     def _new_outcome(self, test: Any) -> CaseOutcome:
         head, space, parameters = _name_of(test, self._main).partition(" ")
         scope, _, name = head.rpartition(".")
-        return CaseOutcome(scope, name + space + parameters)
+        return CaseOutcome(scope, name + space + parameters, self._node_id(test))
+
+    def _node_id(self, test: Any) -> str:
+        """Is empty unless a module of the workspace defines the case. A fixture goes by its class or module."""
+        name = _name_of(test, "__main__").partition(" ")[0]
+        module = name = name.rpartition(".")[0] if type(test).__name__ == "_ErrorHolder" else name
+        while module and module not in sys.modules:
+            module = module.rpartition(".")[0]
+        file, root = str(getattr(sys.modules.get(module), "__file__", "")), self._session.root + "/"
+        return file[len(root) :] + name[len(module) :].replace(".", "::") if file.startswith(root) else ""
 
     def _start(self, test: Any) -> None:
         outcome = self._new_outcome(test)
         self._running[id(test)] = outcome, self._clock()
-        self._session.note("start", outcome.qualified_name)
+        self._session.note("start", outcome.qualified_name, outcome.node_id)
 
     def _stop(self, test: Any) -> None:
         if id(test) in self._running:

@@ -19,6 +19,13 @@ class Log:
         self._most = most
         self._size = 0
 
+    def add(self, data: bytes) -> None:
+        """Adds words of the supervisor's own, on a new line."""
+        with suppress(OSError):  # The program may have filled the disk.
+            size = os.fstat(self.descriptor).st_size
+            in_a_line = size and os.pread(self.descriptor, 1, size - 1) != b"\n"
+            os.write(self.descriptor, b"\n" + data if in_a_line else data)
+
     def release_middle(self) -> bool:
         """Gives the disk back what `cut` will drop, while the program writes. Returns whether that is still growing."""
         before, self._size = self._size, os.fstat(self.descriptor).st_size

@@ -61,6 +61,10 @@ class ProcessTree:
         members = self._members().values()
         return sum(threads for threads, _ in members), sum(resident for _, resident in members)
 
+    def pids(self) -> list[int]:
+        """Parents come before their children."""
+        return list(self._members())
+
     def send(self, number: int) -> bool:
         """Returns whether the signal reached anyone. One that sudo started is beyond us."""
         return _send(number, [_EVERYONE_ELSE] if _is_init() else self._members())

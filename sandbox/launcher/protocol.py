@@ -74,6 +74,14 @@ def receive(connection: int) -> Request | None:
     return Request(locks=[lock for _, _, data in attachments for lock in memoryview(data).cast("i")], **fields)
 
 
+def receive_signal(connection: int) -> int | None:
+    """After the request, each byte is a signal for the program. Returns None if minibuild has hung up."""
+    try:
+        return next(iter(os.read(connection, 1)), None)
+    except ConnectionError:
+        return None
+
+
 def reply(connection: int, **fields: object) -> None:
     """Sends either `error`, or the fields of an `Exit`, and hangs up."""
     data = marshal.dumps(fields, _MARSHAL_VERSION)

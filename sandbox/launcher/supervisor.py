@@ -6,14 +6,13 @@ import os
 import signal
 import time
 
-from . import leftovers, process_tree, program, protocol
+from . import leftovers, process_tree, program, protocol, timeouts
 from .isolation import Isolation
 from .limits import LimitChecker
 from .log import Log
 from .observing import Incomplete
 from .protocol import Request, SetupError
 
-_GRACE_SECONDS = 2.0
 _CHECK_SECONDS = 0.1
 _CHECK_SECONDS_IN_A_FLOOD = 0.01
 
@@ -101,20 +100,24 @@ def _watch(
     """Waits for the program's end or for a reason to end it. Returns which it was, and any limit that it passed."""
     deadline = float("inf") if request.timeout is None else started + request.timeout
     next_check = started + _CHECK_SECONDS
-    cause = "exited"
+    cause, interrupted, steps = "exited", False, timeouts.wind_down(processes, log)
     while processes.reap() and processes.status is None:
         now = time.monotonic()
         if now >= deadline:
-            if cause == "timed out":
+            if (pause := next(steps, None)) is None:
                 break
-            processes.send(signal.SIGTERM)
-            cause, deadline = "timed out", now + _GRACE_SECONDS
+            now = time.monotonic()
+            cause, deadline = "timed out", now + pause
         if now >= next_check:
             next_check = now + (_CHECK_SECONDS_IN_A_FLOOD if log.release_middle() else _CHECK_SECONDS)
             if overrun := limits.overrun():
                 return cause, overrun
-        # Nothing follows the request, so a readable connection is a closed one.
         if processes.wait(min(deadline, next_check) - now, connection):
-            return "hung up", None
+            if (number := protocol.receive_signal(connection)) is None:
+                return "hung up", None
+            interrupted = True
+            processes.send(number)
+    if interrupted:  # A program that catches the signal may exit with 0.
+        return "hung up", None
     # A program that is refused a fork or a write usually dies of it before the next check.
     return cause, limits.overrun()

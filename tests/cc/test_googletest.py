@@ -26,6 +26,7 @@ def test_each_case_runs_once_and_is_reported(ws):
 
     ws.write(FILES)
     assert outcomes(code=3) == [("Later", ["skipped"]), ("Right", []), ("Wrong", ["failure"])]
+    assert "  failed Sums.Wrong\n    t.cc:3\n    Expected equality of" in ws.run("test", "//:t", code=3).err
     assert ("Right", []) in outcomes("--test_filter=Sums.Right", code=0)
     ws.run("test", "//:t", "--test_filter=Sums.Misspelt", code=4)
 

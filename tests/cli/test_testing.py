@@ -66,7 +66,7 @@ def test_a_pipe_gets_the_failure_and_the_summary_in_plain_lines(ws):
         "Executed 2 out of 2 tests: 1 test passes and 1 fails locally.",
     ]
     assert "FAIL: //:bad: it exited with status 0, but " in result.err
-    assert re.search(r"\n  failed \S*T.test_wrong: .*1 != 2\n", result.err)
+    assert re.search(r"\n  failed \S*::T::test_wrong\n.*\n    AssertionError: 1 != 2\n", result.err)
     assert "\n  | FAILED (failures=1)\n" in result.err
     assert "\x1b" not in result.text
     assert 'name="test_wrong"' in (ws.root / "minibuild-testlogs/bad/test.xml").read_text()

@@ -36,7 +36,7 @@ def test_a_damaged_report_is_no_pass(read, report):
 
 
 def test_no_part_of_a_run_is_a_pass(read):
-    run = b"begin\tunittest\nmatched\t1\nstart\tt\ncase\tt\tpassed\t0.5\t\t\t0\nend\n"
+    run = b"begin\tunittest\nmatched\t1\nstart\tt\tt.py::t\ncase\tt\tpassed\t0.5\t\t\t0\nend\n"
     assert read(HEADER + run) == CaseReport((Case("t", "passed", 0.5),), "unittest", 1)
     assert all(read(HEADER + run[:size]).problem for size in range(1, len(run)))
 

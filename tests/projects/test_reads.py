@@ -168,3 +168,10 @@ def test_an_edit_to_a_test_file_runs_none_of_its_neighbours(project, config):
     project.write({**files, "pyproject.toml": config}).run("test")
     edits = dict.fromkeys(["test_a.py", "tests/test_b.py"], f"{PASSING}# edited")
     assert ran(project.write(edits).run("test")) - {"test_a"} == {"test_b"}
+
+
+def test_a_test_outside_the_sandbox_is_named_with_its_tag(project):
+    settings = '[tool.minibuild.tests."test_a.py"]\ntags = ["no-sandbox"]\n'
+    result = project.write({"pyproject.toml": settings, "test_a.py": "def test_it():\n    pass\n"}).run("test")
+    assert "WARNING: //:test_a is tagged no-sandbox, which hides what it reads, so any change" in result.err
+    assert "cannot see what tests read" not in result.err

@@ -12,6 +12,7 @@ import trio
 
 from minibuild.execution.host.levels import Level
 from minibuild.execution.local.forkserver import ForkServer
+from minibuild.execution.local.interruption import Interruption
 from minibuild.execution.local.launch import Exit, Launch
 
 
@@ -23,11 +24,11 @@ class Channel:
         self._ordering = trio.Lock()
         self._spares: dict[tuple[Level, bool], socket.socket] = {}
 
-    async def run(self, level: Level, launch: Launch, request: bytes) -> Exit | str:
+    async def run(self, level: Level, launch: Launch, request: bytes, interruption: Interruption) -> Exit | str:
         """Returns how the process ended, or why it did not run."""
         try:
             with trio.socket.from_stdlib_socket(await self._take_supervisor(level, launch.network)) as connection:
-                return self.server.decode(await _exchange(connection, request, launch.descriptors))
+                return self.server.decode(await _exchange(connection, request, launch.descriptors, interruption))
         except OSError as error:
             if error.errno == errno.EMFILE:  # That is no fault of the sandbox.
                 raise
@@ -64,12 +65,21 @@ class Channel:
             return connection
 
 
-async def _exchange(connection: trio.socket.SocketType, request: bytes, locks: Sequence[int]) -> bytes:
+async def _exchange(
+    connection: trio.socket.SocketType, request: bytes, locks: Sequence[int], interruption: Interruption
+) -> bytes:
     """Sends the request, and returns all that the supervisor says before it hangs up."""
+    started = False
     try:
         await _send(connection, request, locks)
+        started = True
         return await _read_to_end(connection)
     except BaseException:
+        if started and interruption.signal:
+            # The supervisor passes the signal on. However the program then ends, that is no result.
+            with interruption.grace(), suppress(OSError):
+                await connection.send(bytes([interruption.signal]))
+                await _read_to_end(connection)
         # On this the supervisor kills everything, and only then closes its end.
         with suppress(OSError):
             connection.shutdown(socket.SHUT_WR)

@@ -10,6 +10,7 @@ from minibuild.errors import MachineError
 from minibuild.execution.host.levels import Level
 from minibuild.execution.local.channel import Channel
 from minibuild.execution.local.forkserver import adopt_or_start, make_places, real_path
+from minibuild.execution.local.interruption import Interruption
 from minibuild.execution.local.launch import Exit, Launch, Mount, Places
 from minibuild.execution.local.warm import WarmServers
 
@@ -17,14 +18,16 @@ __all__ = ["Box", "Exit", "Launch", "Launcher", "Level", "Mount", "Places", "ope
 
 
 @asynccontextmanager
-async def open_launcher(python: str, env: Mapping[str, str], slots: str = "") -> AsyncIterator[Launcher]:
+async def open_launcher(
+    python: str, env: Mapping[str, str], slots: str = "", interruption: Interruption | None = None
+) -> AsyncIterator[Launcher]:
     """Starts a server in the runtime whose interpreter is `python`. No process of it outlives the block.
 
     `slots` holds the trees, scratch folders and logs of all launches. Only preloading under Landlock needs it.
     """
     plain, warm = Channel(adopt_or_start(python, env)), WarmServers(python, slots)
     try:
-        yield Launcher(plain, warm)
+        yield Launcher(plain, warm, interruption or Interruption())
     finally:
         await warm.close()
         await plain.close()
@@ -35,6 +38,7 @@ class Launcher(NamedTuple):
 
     plain: Channel
     warm: WarmServers
+    interruption: Interruption
 
     @contextmanager
     def prepare(self, level: Level, tree: str, scratch: str, preloads: bool = False) -> Iterator[Box]:
@@ -65,6 +69,7 @@ class Box(NamedTuple):
         async with self.launcher.warm.server_for(self.level, self.places, launch) as warm:
             channel, launch = warm or self.launcher.plain, launch._replace(preload=None)
             request = channel.server.encode(self.level, self.tree, self.scratch, self.places, launch)
-            if isinstance(outcome := await channel.run(self.level, launch, request), str):
+            outcome = await channel.run(self.level, launch, request, self.launcher.interruption)
+            if isinstance(outcome, str):
                 raise MachineError(f"cannot run a process at sandbox level '{self.level.value}': {outcome}")
             return outcome
