@@ -14,7 +14,7 @@ _FRAME = r'(?m)^  File "(.*)", line (\d{1,9}) in (.*)$'
 _ESCAPE = r"\\(?:x[0-9a-f]{2}|u[0-9a-f]{4}|U000[0-9a-f]{5})"
 
 
-class Frame(NamedTuple):
+class StackFrame(NamedTuple):
     file: str
     """Relative if it is in the workspace."""
     line: int
@@ -26,7 +26,7 @@ class Stuck(NamedTuple):
 
     output: str
     """Its end, without the stacks."""
-    stacks: list[list[Frame]]
+    stacks: list[list[StackFrame]]
     """Those of the main thread and then of the others, each with its innermost frame last."""
 
 
@@ -35,16 +35,20 @@ def read_stacks(log: str, folder: str) -> Stuck:
     try:
         with open(log, "rb") as file:
             file.seek(max(os.fstat(file.fileno()).st_size - _SEARCHED_BYTES, 0))
-            *earlier, after = re.split(_START, file.read(_SEARCHED_BYTES).decode(errors="replace"))
+            return split_stacks(file.read(_SEARCHED_BYTES).decode(errors="replace"), folder)
     except OSError:
         return Stuck("", [])
+
+
+def split_stacks(log_text: str, folder: str = "") -> Stuck:
+    *earlier, after = re.split(_START, log_text)
     threads: dict[str, str] = {}
     for thread, frames in re.findall(_THREAD, after) if earlier else ():
         threads.setdefault(thread, frames)  # absltest prints them again at SIGTERM.
 
-    def frame(file: str, line: str, function: str) -> Frame:
+    def frame(file: str, line: str, function: str) -> StackFrame:
         file = file if "/site-packages/" in file else file.rpartition(f"/{folder}/")[2]
-        return Frame(_unescaped(file), int(line), _unescaped(function))
+        return StackFrame(_unescaped(file), int(line), _unescaped(function))
 
     stacks = [[frame(*found) for found in reversed(re.findall(_FRAME, text))] for text in reversed(threads.values())]
     return Stuck("".join(earlier) + re.sub(rf"{_THREAD}\n?", "", after), [stack for stack in stacks if stack])

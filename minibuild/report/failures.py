@@ -10,7 +10,7 @@ from collections.abc import Iterator, Sequence
 
 from minibuild.execution.case_report import Explanation
 from minibuild.execution.results import Attempt, Verdict
-from minibuild.execution.stacks import Frame, read_stacks
+from minibuild.execution.stacks import StackFrame, read_stacks
 from minibuild.report import logs
 from minibuild.report.console import Console, one_line
 
@@ -25,7 +25,7 @@ _LONGEST_STATEMENT = 200
 _LONGEST_TAIL_LINE = 2000
 
 
-class Failures:
+class FailureExplainer:
     """Speaks for one target, and says nothing twice, however many of its shards and runs fail alike."""
 
     def __init__(self, console: Console, root: str, with_tail: bool) -> None:
@@ -34,7 +34,7 @@ class Failures:
         self._with_tail = with_tail
         self._shown: set[Explanation] = set()
         self._in_full: set[object] = set()
-        self._stacks: set[tuple[Frame, ...]] = set()
+        self._stacks: set[tuple[StackFrame, ...]] = set()
 
     def explain(self, attempt: Attempt) -> Iterator[str]:
         report, timed_out = attempt.case_report, attempt.verdict is Verdict.TIMEOUT
@@ -73,7 +73,7 @@ class Failures:
         if repeated := len(cases) - len(fresh):
             yield f"{repeated} {'case' if repeated == 1 else 'cases'} failed as above"
 
-    def _threads(self, stacks: Sequence[Sequence[Frame]]) -> Iterator[str]:
+    def _threads(self, stacks: Sequence[Sequence[StackFrame]]) -> Iterator[str]:
         """Shows the main thread, and the others that are in the user's code."""
         wanted = [stack for number, stack in enumerate(stacks) if not number or any(map(_is_own, stack))]
         fresh = [stack for stack in dict.fromkeys(map(_without_framework, wanted)) if stack not in self._stacks]
@@ -115,11 +115,11 @@ class Failures:
         return text and f": {one_line(text[:_LONGEST_STATEMENT])}"
 
 
-def _is_own(frame: Frame) -> bool:
+def _is_own(frame: StackFrame) -> bool:
     return not frame.file.startswith(("/", "<"))
 
 
-def _without_framework(stack: Sequence[Frame]) -> tuple[Frame, ...]:
+def _without_framework(stack: Sequence[StackFrame]) -> tuple[StackFrame, ...]:
     """Starts where the test framework last called the user's code."""
     own = [number for number, frame in enumerate(stack) if _is_own(frame)]
     if not own:

@@ -11,6 +11,7 @@ from typing import NamedTuple
 
 from minibuild.errors import Location
 from minibuild.execution.results import Verdict
+from minibuild.execution.stacks import split_stacks
 from minibuild.report.console import Console
 from minibuild.report.run import Run, TestReport
 from minibuild.report.summary import counted
@@ -56,22 +57,24 @@ def _of_test(test: TestReport, root: str) -> Iterator[_Annotation]:
     level = "error" if test.is_red else "warning"
     failures = [case for case in test.cases if case.status in ("failed", "flaky")]
     for case in failures:
-        place = Location(case.file, case.line or 0) if case.file else _innermost_frame(case.traceback, root)
+        frames = _FRAME.findall(case.traceback)
+        place = Location(case.file, case.line or 0) if case.file else _innermost_frame(frames, root)
         message = f"{case.message}\n\n{case.traceback}".strip() or case.status
         title = f"{test.label}: {case.name} {'failed' if case.status == 'failed' else 'is flaky'}"
         yield _Annotation(level if case.status == "failed" else "warning", title, message, (place, test.location))
     flaky = test.verdict is Verdict.FLAKY and not failures
     for attempt in test.attempts:
         if attempt.problem and (attempt.unexplained or flaky):
-            output = attempt.output or ""
+            output, stacks = split_stacks(attempt.output or "")
             message = "\n".join([attempt.problem, "", *output.splitlines()[-10:]]).strip()
-            places = (_innermost_frame(output, root), test.location)
+            frames = [(frame.file, str(frame.line)) for frame in stacks[0]] if stacks else _FRAME.findall(output)
+            places = (_innermost_frame(frames, root), test.location)
             yield _Annotation(level, f"{attempt.title}: {test.verdict.value}", message, places)
 
 
-def _innermost_frame(output: str, root: str) -> Location | None:
+def _innermost_frame(frames: list[tuple[str, str]], root: str) -> Location | None:
     """A test that dies outside any case leaves only a traceback, whose paths lead into a sandbox that is gone."""
-    for path, line in reversed(_FRAME.findall(output)):
+    for path, line in reversed(frames):
         parts = path.split("/")
         if not re.search(r"/(site-packages|lib/python[\d.]+)/", path):
             for start in range(len(parts)):

@@ -15,7 +15,7 @@ from minibuild.report import logs
 from minibuild.report.console import Console, one_line
 
 if TYPE_CHECKING:
-    from minibuild.report.failures import Failures
+    from minibuild.report.failures import FailureExplainer
 
 _COLOURS = {Severity.DEBUG: "yellow", Severity.INFO: "green", Severity.WARNING: "magenta", Severity.ERROR: "red"}
 _MOST_REASONS_SHOWN = 4
@@ -34,7 +34,7 @@ class Terminal:
         self._verdicts: Counter[Verdict] = Counter()
         self._running: dict[str, float] = {}
         self._last_progress = time.monotonic()
-        self._failures: dict[str, Failures] = {}
+        self._failures: dict[str, FailureExplainer] = {}
         self._stopping = False
         self._decoder = codecs.getincrementaldecoder("utf-8")("replace")
 
@@ -107,10 +107,10 @@ class Terminal:
             self._explain(label, attempt)
 
     def _explain(self, label: str, attempt: Attempt) -> None:
-        from minibuild.report.failures import Failures
+        from minibuild.report.failures import FailureExplainer
 
         if label not in self._failures:
-            self._failures[label] = Failures(self.console, self._root, with_tail=self._test_output == "summary")
+            self._failures[label] = FailureExplainer(self.console, self._root, with_tail=self._test_output == "summary")
         if lines := list(self._failures[label].explain(attempt)):
             self.console.message("\n".join(f"  {line}" for line in lines))
 

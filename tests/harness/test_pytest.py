@@ -125,4 +125,4 @@ def test_a_failed_import_in_collection_is_recorded(py_test, file):
     assert run.status != 0 and run.case_report.problem
     assert run.case_report.missing_modules[0] == "util.strings"
     if file == "a/t.py":
-        assert run.case_report.cases[0][3:] == ("ModuleNotFoundError: No module named 'util'", "a/t.py", 1)
+        assert run.case_report.cases[0][3:6] == ("ModuleNotFoundError: No module named 'util'", "a/t.py", 1)

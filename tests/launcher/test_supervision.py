@@ -49,7 +49,7 @@ def test_descendants_are_dead_when_the_run_returns(rig, mark):
 
 def test_a_timeout_asks_first_and_counts_whatever_the_status(rig):
     result = rig.run(["sh", "-c", "trap 'echo asked; exit 0' TERM; while :; do sleep 60 & wait; done"], timeout=0.5)
-    assert (result.exit.status, result.exit.timed_out, result.log) == (0, True, "asked\n")
+    assert (result.exit.status, result.exit.timed_out, result.log) == (0, True, "[minibuild: the time is up]\nasked\n")
 
 
 def test_a_program_that_ignores_the_timeout_is_killed(make_rig):

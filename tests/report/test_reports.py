@@ -104,13 +104,13 @@ def test_a_run_with_every_verdict(ws, tmp_path):
 
     commands = [line for line in result.text.split("\n") if line.lstrip().startswith("::") or "##[" in line]
     assert sorted(re.match(r"::(\w+(?: file=[^,]+,line=\d+)?)", line)[1] for line in commands) == [
-        *["endgroup"] * 3,
+        *["endgroup"] * 4,
         "error",
         "error file=ws/a/BUILD,line=5",
         "error file=ws/a/BUILD,line=8",
         "error file=ws/a/bad.py,line=6",
         "error file=ws/a/dies.py,line=3",
-        *["group"] * 3,
+        *["group"] * 4,
         "warning file=ws/a/flaky.py,line=6",
     ]
     assert "##[" not in result.text and "\x1b" not in result.text
