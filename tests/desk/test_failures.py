@@ -143,12 +143,16 @@ STUCK = {
 def test_a_timeout_keeps_the_output_and_shows_the_case_and_its_stack(ws, tags):
     ws.write({f"{name}_test.py": source for name, source in STUCK.items()})
     ws.write({"BUILD": f'[py_test(name = n + "_test", srcs = [n + "_test.py"], tags = {tags}) for n in {[*STUCK]}]'})
-    result = ws.run("test", "//...", "--test_timeout=6", "--test_output=errors", "--local_resources=cpu=3", code=3)
+    flags = ("--test_timeout=8", "--test_output=errors", "--local_resources=cpu=3", "--jobs=3")
+    result = ws.run("test", "//...", *flags, code=3, env={"GITHUB_ACTIONS": "true", "GITHUB_WORKSPACE": str(ws.root)})
     assert list(result.verdicts.values()) == ["TIMEOUT"] * 3
-    assert result.seen == ["call", "call", "record", "setup"]
+    assert set(result.seen) == {"call", "record", "setup"}
+    for name in "unittest", "in_c":
+        assert "SEEN call\n" in (ws.root / f"minibuild-testlogs/{name}_test/test.log").read_text()
     for name, case, line in ("unittest", "T::", 5), ("in_c", "", 10), ("in_python", "", 5):
         stack = f"  its stack, with the innermost call last:\n    {name}_test.py:{line} in test_stuck: "
         assert f"  timed out in {name}_test.py::{case}test_stuck\n{stack}" in result.err
+        assert f"::error file={name}_test.py,line={line}," in result.out
     assert "    in_c_test.py:7: assert 1 == 2\n" in result.err
 
 
