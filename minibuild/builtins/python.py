@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import json
 import posixpath
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
 from dataclasses import replace
 from typing import NamedTuple
 
@@ -129,6 +130,22 @@ def venv_link(program: Label) -> str:
     return f"_venvs/{posixpath.basename(program.name)}-{hash_value(str(program))[:8]}"
 
 
+def imports_of(target: AnalysedTarget) -> Iterator[tuple[list[str], Venv]]:
+    """Yields the import roots and the environment of each program in a target, or those that a library adds."""
+    placed = {each.path: each.target_file.origin for each in target.runfiles.root_symlinks.to_list()}
+    for path, origin in placed.items():
+        if isinstance(origin, Venv) and isinstance(description := placed.get(f"{path}.json"), Text):
+            yield json.loads(description.content)["roots"], origin
+    if (context := target.context) and PyInfo in target.providers and not target.program:
+        roots, requirements = _split_imports(context, target.providers[PyInfo].get("imports"))
+        runtime = WantedRuntime(not _is_locked(context, requirements), requested_version(context.environment))
+        yield _search_path(context, roots, target.runfiles), Venv(runtime, requirements)
+
+
+def _is_locked(context: RuleContext, requirements: Sequence[Requirement]) -> bool:
+    return bool(hubs_of(context.environment.loader).in_root) or any(each.hub.resolved for each in requirements)
+
+
 def _split_imports(context: RuleContext, imports: Depset[str]) -> tuple[list[str], tuple[Requirement, ...]]:
     """Tells the folders of the runfiles from the distributions of hubs."""
     hubs = hubs_of(context.environment.loader)
@@ -140,7 +157,7 @@ def wanted_runtime(context: RuleContext, requirements: Sequence[Requirement]) ->
     version = context.attr("python_version")
     if version == "PY2":
         raise BuildError("Python 2 is not supported", hint='remove python_version = "PY2"')
-    locked = hubs_of(context.environment.loader).in_root or any(each.hub.resolved for each in requirements)
+    locked = _is_locked(context, requirements)
     return WantedRuntime(
         not locked, requested_version(context.environment) if version in ("", "PY3") else checked_version(version)
     )

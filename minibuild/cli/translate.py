@@ -156,7 +156,7 @@ def _relative(pattern: str, checkout: str) -> str:
 def _request(arguments: Arguments, checkout: str) -> BuildRequest:
     options, run_tests = arguments.options, arguments.command in ("test", "coverage")
     patterns = tuple(_relative(pattern, checkout) for pattern in _patterns(arguments))
-    if arguments.command == "fetch" and not (patterns or options.repo):
+    if arguments.command in ("fetch", "ide") and not (patterns or options.repo):
         patterns = ("//...",)
     if run_tests and not (patterns or options.last_failed or options.target_pattern_file):
         patterns = ("...",)

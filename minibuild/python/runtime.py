@@ -85,6 +85,15 @@ def startup_file(interpreter: Interpreter) -> tuple[str, str]:
     return "0_minibuild.pth", "import _minibuild.imports; _minibuild.imports.activate()\n"
 
 
+def venv_settings(interpreter: Interpreter) -> str:
+    """Returns the text of a pyvenv.cfg."""
+    return (
+        f"home = {os.path.dirname(interpreter.base_executable)}\n"
+        "include-system-site-packages = false\n"
+        f"version = {'.'.join(map(str, interpreter.version))}\n"
+    )
+
+
 def runtime_digest(interpreter: Interpreter, records: Records) -> Digest:
     """The runtime's part in a cache key. It builds nothing, and depends on no absolute path."""
     return _RuntimeRecipe.read(interpreter, records).digest()
@@ -114,15 +123,10 @@ def ensure_runtime(interpreter: Interpreter, folder: str, records: Records) -> R
 def _build(root: str, recipe: _RuntimeRecipe, linked: list[str]) -> None:
     interpreter = recipe.interpreter
     site = f"lib/{interpreter.library_name}/site-packages"
-    settings = (
-        f"home = {os.path.dirname(interpreter.base_executable)}\n"
-        "include-system-site-packages = false\n"
-        f"version = {'.'.join(map(str, interpreter.version))}\n"
-    )
     sources = {f"{site}/_minibuild/{name}": content for name, content in recipe.sources.items()}
     startup_name, startup_text = startup_file(interpreter)
     texts = {
-        "pyvenv.cfg": settings,
+        "pyvenv.cfg": venv_settings(interpreter),
         "start.py": _START,
         "bytecode": f"../../bytecode/{interpreter.identity}",
         f"{site}/{startup_name}": startup_text,

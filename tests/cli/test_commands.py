@@ -45,7 +45,7 @@ def test_help_and_version(call):
     assert all(f"\n  {name} " in call("help")[1] for name in COMMANDS)
     assert call("test", "//...", "--help") == call("help", "test")
     assert {flag.group for name, flag in FLAGS.items() if name not in call("help", "test")[1]} == {
-        *("query", "clean", "check", "coverage", "fetch")
+        *("query", "clean", "check", "coverage", "fetch", "ide")
     }
 
 

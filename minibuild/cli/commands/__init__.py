@@ -51,6 +51,12 @@ COMMANDS = {
         ("build", "test", "fetch"),
     ),
     "init": Subcommand("[FLAGS]", "Write BUILD files for the folders of code that have none.", _BUILDING, ("build",)),
+    "ide": Subcommand(
+        "[FLAGS] [PATTERN...]",
+        "Point pyright, mypy and VS Code at what targets can import.",
+        (*_BUILDING, "ide"),
+        ("build",),
+    ),
     "cache": Subcommand(
         "[FLAGS] stats|gc", "Show what the cache holds, or bring it within its size.", ("general", "cache"), ("build",)
     ),

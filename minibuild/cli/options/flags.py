@@ -58,7 +58,7 @@ class _Group:
 _general, _build, _sandbox, _test = map(_Group, ("general", "build", "sandbox", "test"))
 _device, _query, _clean, _cache = map(_Group, ("device", "query", "clean", "cache"))
 _workflow, _report, _coverage, _check, _remote = map(_Group, ("workflow", "report", "coverage", "check", "remote"))
-_fetch = _Group("fetch")
+_fetch, _ide = map(_Group, ("fetch", "ide"))
 _NONE: tuple[str, ...] = ()
 COMPILER_FLAGS = tuple(
     prefix + name for name in ("conlyopt", "copt", "cxxopt", "linkopt", "per_file_copt") for prefix in ("", "host_")
@@ -298,6 +298,10 @@ class Options:
     repo = _fetch.many("@NAME", str, "Fetch this repository, rather than those that some targets need.")
     force = _fetch.switch(False, "Run repository rules again, and download again what has no checksum.")
     configure = _fetch.switch(False, "Let --force apply only to the rules that have configure = True.")
+
+    ide_tools = _ide.one(
+        "TOOLS", values.ide_tools, values.IDE_TOOLS, "Whose settings to write: some of pyright, mypy and vscode."
+    )
 
     expunge = _clean.switch(False, "Remove the whole cache, which all your workspaces share.")
 

@@ -75,6 +75,13 @@ def percentage(text: str) -> float:
     return float(text)
 
 
+IDE_TOOLS: tuple[str, ...] = ("pyright", "mypy", "vscode")
+
+
+def ide_tools(text: str) -> tuple[str, ...]:
+    return tuple(map(choice(*IDE_TOOLS), text.split(",")))
+
+
 def duration(text: str) -> float:
     match = re.fullmatch(r"(\d{1,9}(?:\.\d+)?)(ms|s|m|h|d)?", text)
     if not match or not float(match[1]):

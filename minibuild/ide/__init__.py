@@ -1,0 +1,1 @@
+"""Tells type checkers and editors what some targets can import."""
