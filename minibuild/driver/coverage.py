@@ -74,16 +74,17 @@ def report_coverage(
         return total.shortfall(settings.coverage_fail_under)
     problem = total.shortfall(reporter.config.fail_under)
     if problem and _runs_a_part(command, plan):
-        warn(f"{problem}, which is not enforced since only some of the tests ran\n  --coverage_fail_under always is")
+        hint = f"to enforce it, add --coverage_fail_under={reporter.config.fail_under:g}"
+        warn(f"{problem}, which is not enforced since only some of the tests ran\n  {hint}")
         return None
     return problem and f"{problem} in {shorten(str(reporter.config.config_file))}"
 
 
 def _runs_a_part(command: CommandEnvironment, plan: Plan) -> bool:
-    """Whether cases or tests of the targets that were named have been left out."""
-    narrowing = command.settings.narrowing
+    """Whether cases or tests of the targets that were named have been left out. Marks, like tags, define a suite."""
+    narrowing, testing = command.settings.narrowing, command.settings.execution.testing
     is_split = narrowing.partition and narrowing.partition[1] > 1
-    is_filtered = command.settings.execution.testing.filter or any(test.cases for test in plan.tests)
+    is_filtered = testing.filter or testing.cases.keywords or any(test.cases for test in plan.tests)
     return bool(is_split or is_filtered or narrowing.last_failed or narrowing.changed_since is not None)
 
 

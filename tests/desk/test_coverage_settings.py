@@ -92,7 +92,7 @@ def test_the_threshold_is_enforced_on_cached_tests_and_by_its_precision(app):
     assert "of 0% is less" in demand("fail_under = 1\nomit = *").error("coverage", code=3)
 
 
-@pytest.mark.parametrize("flag", ["--test_filter=test_it", "--partition=1/2"])
+@pytest.mark.parametrize("flag", ["--test_filter=test_it", "--test_keywords=test_a", "--partition=1/2"])
 def test_a_narrowed_run_only_warns_unless_the_flag_insists(app, flag):
     app.write({".coveragerc": "[report]\nfail_under = 100\n"})
     assert "fail_under = 100, which is not enforced" in app.run("coverage", flag).err
