@@ -10,7 +10,7 @@ from pathlib import Path
 import pytest
 
 CASES = "import unittest\nimport lib\n\nclass T(unittest.TestCase):\n" + "".join(
-    f"    def test_{n}(self):\n        print('SEEN case', lib.same({n}))\n" for n in range(4)
+    f"    def test_{n}(self):\n        print('\\nSEEN case', lib.same({n}))\n" for n in range(4)
 )
 WORKSPACE = {
     "defs.bzl": """
