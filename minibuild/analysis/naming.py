@@ -16,6 +16,8 @@ from minibuild.loading.patterns import expand, parse_pattern
 from minibuild.loading.project.repository import ProjectRepository
 from minibuild.loading.targets import Package, Rule
 
+_USES = ("srcs", "deps", "actual")
+
 
 def as_patterns(request: BuildRequest, loader: Loader, on_error: Callable[[BuildError], None]) -> list[str]:
     patterns = []
@@ -64,7 +66,7 @@ def _patterns_for(word: str, request: BuildRequest, loader: Loader, anywhere: bo
         is_label = isinstance(target, Rule) and (target.rule_class.test or target.kind in ("test_suite", "alias"))
         is_tree = isinstance(main, ProjectRepository) or main.packages_beneath(path)
         return [f"//{join(path, '...')}" if is_tree and not is_label else word]
-    if not main.is_file(path):
+    if not (main.is_file(path) or ("::" in word and _is_named(path, loader))):  # A test's file may be generated.
         if word == request.after_k and not _is_named(path, loader):
             advice = f"-k is --keep_going here: to choose cases, write --test_keywords={shlex.quote(word)}"
             raise BuildError(f"there is no target, file or folder {path}", hint=f"{advice}, or use --test_filter")
@@ -75,7 +77,7 @@ def _patterns_for(word: str, request: BuildRequest, loader: Loader, anywhere: bo
             hint = hint or (None if "/" in word else "to choose cases by name, use --test_filter")
             raise BuildError(f"there is no file or folder {path}", hint=hint)
         return [word]
-    if tests := [str(test.label) for test in _tests_holding(path, loader, anywhere)]:
+    if tests := [str(test.label) for test in _tests_holding(path, loader, anywhere, "::" in word)]:
         return tests
     if isinstance(main, ProjectRepository):
         is_left_out = any(f"{path}/".startswith(each.removesuffix("/") + "/") for each in main.snapshot.left_out)
@@ -96,8 +98,11 @@ def _is_named(path: str, loader: Loader) -> bool:
     return owner is not None and path[len(owner) :].lstrip("/") in _package(owner, loader).targets
 
 
-def _tests_holding(path: str, loader: Loader, anywhere: bool) -> list[Rule]:
-    """Looks in the file's package, then in those above, and last perhaps anywhere. `manual` is a last resort."""
+def _tests_holding(path: str, loader: Loader, anywhere: bool, for_case: bool) -> list[Rule]:
+    """Looks in the file's package, then in those above, and last perhaps anywhere. `manual` is a last resort.
+
+    A case in a library may be run by any test that depends on it, however far away.
+    """
     main = loader.workspace.main
     if (owner := main.package_of(path)) is None:
         return []
@@ -106,10 +111,12 @@ def _tests_holding(path: str, loader: Loader, anywhere: bool) -> list[Rule]:
     tests: list[Rule] = []
     while not tests and (found := main.package_of(folder)) is not None:
         rules, folder = [*rules, *_package(found, loader).rules], found
-        tests = _nearest_tests(file, rules)
-    if anywhere and not (tests or isinstance(main, ProjectRepository)) and path.endswith(".py"):
+        tests = next(_tests_by_distance(file, rules, ("srcs",) if for_case else _USES), [])
+    if anywhere and not (tests or isinstance(main, ProjectRepository)) and (for_case or path.endswith(".py")):
         matches = expand(parse_pattern("//...", loader, ""), loader, partial(_pass_over, path, loader))
-        tests = _nearest_tests(file, [match.target for match in matches if isinstance(match.target, Rule)])
+        rules = [match.target for match in matches if isinstance(match.target, Rule)]
+        rings = _tests_by_distance(file, rules, (*_USES, "data") if for_case else _USES)
+        tests = [test for ring in rings for test in ring] if for_case else next(rings, [])
     return [test for test in tests if "manual" not in test.tags] or tests
 
 
@@ -117,19 +124,19 @@ def _pass_over(path: str, loader: Loader, error: BuildError) -> None:
     loader.messages.warn(error.location, f"a package that does not load may have tests of {path}: {error.message}")
 
 
-def _nearest_tests(file: Label, rules: Sequence[Rule]) -> list[Rule]:
+def _tests_by_distance(file: Label, rules: Sequence[Rule], attributes: tuple[str, ...]) -> Iterator[list[Rule]]:
     """Tests that list the file come before those that depend on a library that does, and so on."""
     users: dict[Label, list[Rule]] = {}
     for rule in rules:
-        for label in _listed(rule, ("srcs", "deps", "actual")):
+        # What a genrule makes of a file is another file.
+        for label in _listed(rule, attributes) if rule.kind != "genrule" else ():
             users.setdefault(label, []).append(rule)
     reached = [file]
     while reached:
         ring = {rule.label: rule for label in reached for rule in users.pop(label, ())}
         if tests := [rule for rule in ring.values() if rule.rule_class.test]:
-            return tests
+            yield tests
         reached = list(ring)
-    return []
 
 
 def _listed(rule: Rule, names: tuple[str, ...]) -> Iterator[Label]:

@@ -141,21 +141,24 @@ def _patterns(arguments: Arguments) -> tuple[str, ...]:
     return tuple(pattern for line in lines if (pattern := line.partition("#")[0].strip()))
 
 
-def _relative(pattern: str, checkout: str) -> str:
+def _relative(pattern: str, checkout: str, run_tests: bool) -> str:
     """Editors and tracebacks give whole paths, and reports give node ids that start at the root."""
-    if pattern.startswith("-"):
-        return f"-{_relative(pattern[1:], checkout)}"
-    path, separator, case = pattern.partition("::")
-    if (case or path.endswith(".py")) and not os.path.lexists(path) and os.path.isfile(f"{checkout}/{path}"):
-        path = path if path.startswith("/") else f"{checkout}/{path}"
-    if path.startswith("/") and f"{os.path.realpath(path)}/".startswith(f"{checkout}/") and not path.startswith("//"):
-        return os.path.relpath(os.path.realpath(path)) + separator + case
+    minus = "-" if pattern.startswith("-") else ""
+    path, separator, case = pattern.removeprefix("-").partition("::")
+    if run_tests and (case or path.endswith(".py")) and not os.path.lexists(path):
+        path = whole if os.path.isfile(whole := os.path.join(checkout, path)) else path
+    if path.startswith("/") and not path.startswith("//"):
+        folder, name = os.path.split(path)
+        # A test's file may itself be a link, and then has the name of the link.
+        for real in (os.path.join(os.path.realpath(folder), name), os.path.realpath(path)):
+            if f"{real}/".startswith(f"{checkout}/"):
+                return minus + os.path.relpath(real) + separator + case
     return pattern
 
 
 def _request(arguments: Arguments, checkout: str) -> BuildRequest:
     options, run_tests = arguments.options, arguments.command in ("test", "coverage")
-    patterns = tuple(_relative(pattern, checkout) for pattern in _patterns(arguments))
+    patterns = tuple(_relative(pattern, checkout, run_tests) for pattern in _patterns(arguments))
     if arguments.command in ("fetch", "ide") and not (patterns or options.repo):
         patterns = ("//...",)
     if run_tests and not (patterns or options.last_failed or options.target_pattern_file):

@@ -11,6 +11,7 @@ if TYPE_CHECKING:
     from minibuild.actions.plan import Plan, Test
 
 _MOST_BYTES_OF_NAMES = 60_000  # They have to fit in one environment variable.
+_LEAVE_CASES_OUT = ("--deselect", "--ignore", "-k", "-m")
 
 
 def only_failed_cases(command: CommandEnvironment, plan: Plan) -> Plan:
@@ -34,6 +35,7 @@ def remember(command: CommandEnvironment, summary: Summary) -> None:
     if not decided:
         return
     is_filtered = testing.is_filtered or any("::" in word for word in settings.request.patterns)
+    is_filtered |= any(word.startswith(_LEAVE_CASES_OUT) for word in testing.cases.pytest_args)
     before, outcomes = command.failures.cases(), {}
     for result in decided:
         succeeded = result.verdict.is_success or result.verdict is Verdict.SKIPPED

@@ -105,6 +105,12 @@ def test_passing_other_cases_does_not_take_a_test_off_the_list(cases):
         assert seen(cases, "--lf", code=3) == ["a", "b"], flags
 
 
+def test_deselecting_cases_is_no_pass_of_a_test_that_is_to_run_whole(ws):
+    ws.write({"BUILD": "py_test(name = 't', srcs = ['t.py'])", "t.py": "import no"}).run("test", code=3)
+    ws.write({"t.py": "def test_a(): pass\ndef test_b(): assert False"}).run("test", "--deselect=t.py::test_b")
+    ws.run("test", "--lf", code=3)
+
+
 def test_failed_first(ws):
     scripts = {f"{name}.sh": f"#!/bin/sh\necho SEEN {name}\nsleep 0.2\n" for name in "ac"}
     ws.write({"BUILD": package(*"abc"), **scripts, "b.sh": FAIL}).run("test", code=3)

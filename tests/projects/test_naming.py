@@ -143,3 +143,19 @@ def test_a_skipped_file_excuses_only_its_own_node_ids(app):
     app.write({"tests/test_s.py": "import pytest\npytest.importorskip('absent')"})
     app.run("test", "tests/test_s.py::test_any")
     assert "no case tests/test_a.py::x" in app.error("test", "tests/test_s.py", "tests/test_a.py::x", code=4)
+
+
+def test_a_node_id_finds_a_distant_test_and_a_generated_file(ws):
+    build = """
+        py_library(name = "cases", srcs = ["cases.py"])
+        py_test(name = "near", srcs = ["near.py"], deps = [":cases"])
+        py_library(name = "between", deps = [":cases"], visibility = ["//far:__pkg__"])
+        genrule(name = "copy", srcs = ["cases.py"], outs = ["made.py"], cmd = "cp $< $@")
+        py_test(name = "made", srcs = ["made.py"])
+    """
+    ws.write({"BUILD": build, "cases.py": UNITTEST, "near.py": PASSING, "far/t.py": "from cases import Math"})
+    ws.write({"far/BUILD": "py_test(name = 't', srcs = ['t.py'], deps = ['//:between'])"})
+    assert ws.run("test", "made.py::Math::test_add", "-s").seen == ["add"]
+    assert ws.run("test", "cases.py").verdicts.keys() == {"//:near"}
+    result = ws.run("test", "cases.py::Math::test_add", "-s")
+    assert (result.seen, result.verdicts.keys()) == (["add"], {"//:near", "//far:t"})
