@@ -142,9 +142,11 @@ def _patterns(arguments: Arguments) -> tuple[str, ...]:
 
 
 def _relative(pattern: str, checkout: str, run_tests: bool) -> str:
-    """Editors and tracebacks give whole paths, and reports give node ids that start at the root."""
+    """Editors and tracebacks give whole paths and lines, and reports give node ids that start at the root."""
     minus = "-" if pattern.startswith("-") else ""
     path, separator, case = pattern.removeprefix("-").partition("::")
+    if run_tests and (place := re.fullmatch(r"(.*\.py):\d+:?", path)) and os.path.isfile(place[1]):
+        return _relative(minus + place[1], checkout, run_tests)
     if run_tests and (case or path.endswith(".py")) and not os.path.lexists(path):
         path = whole if os.path.isfile(whole := os.path.join(checkout, path)) else path
     if path.startswith("/") and not path.startswith("//"):

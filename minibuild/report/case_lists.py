@@ -14,8 +14,8 @@ def print_collected(results: Sequence[TestResult], root: str, console: Console) 
     """Each line can be given back as an argument. A test that cannot list its cases goes by its label."""
     lines = []
     for result in sorted(results, key=lambda result: result.label):
-        for path, _, case in (name.partition("::") for a in result.attempts for name in a.case_report.listed):
-            lines.append(f"{os.path.relpath(os.path.join(root, path))}::{case}")
+        for path, colons, case in (name.partition("::") for a in result.attempts for name in a.case_report.listed):
+            lines.append(f"{os.path.relpath(os.path.join(root, path))}::{case}" if colons else path)
     lines = list(dict.fromkeys(lines))
     cases = len(lines)
     lines += sorted(result.label for result in results if result.totals.matched is None)

@@ -78,12 +78,11 @@ class Plugin:
         if config.option.collectonly:
             self._session.skip("pytest was only asked to collect its cases")
             return
+        outcomes = [self._new_outcome(item.nodeid) for item in items]
         keep = self._session.select(
-            [self._new_outcome(item.nodeid).qualified_name for item in items],
+            [outcome.qualified_name for outcome in outcomes],
             [_key(item) for item in items],
-            lambda index: [
-                f"{self._session.relative(str(items[index].path))}::{items[index].nodeid.partition('::')[2]}"
-            ],
+            lambda index: [outcomes[index].node_id],
             filtered=config.option.keyword.strip() == self._session.filter_text and not self._session.options.keywords,
             sharded=(getattr(config.option, "num_shards", None) or 1) > 1,  # pytest-shard's option.
         )

@@ -146,7 +146,7 @@ class Session:
         self.note("matched", self.matched)
         if self.options.collect_only and self.matched:
             for index in (index for index, kept in enumerate(keep) if kept):
-                self.note("listed", node_ids(index)[0])
+                self.note("listed", [*node_ids(index), names[index]][0])
             self.skip("its cases were only collected")
             return [False] * len(names)
         if self._claim_sharding(sharded) and not sharded and self._split != UNDIVIDED:

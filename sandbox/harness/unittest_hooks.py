@@ -15,6 +15,7 @@ from unittest.main import TestProgram
 from unittest.suite import BaseTestSuite, TestSuite
 
 from .outcome import CaseOutcome, Failure, undriven
+from .unittest_names import keywords_of, marks_of, name_of, node_ids_of
 
 TYPE_CHECKING = False
 if TYPE_CHECKING:
@@ -133,47 +134,18 @@ class _Hooks:
                 self._session.account.collect(str(self._session.account.main), "", getattr(function, "__name__", ""))
             self._session.account.collect_method(type(case), getattr(case, "_testMethodName", ""))
         main = self._session.main_module_name()
-        names = [_name_of(case, main) for case in cases]
+        names = [name_of(case, main) for case in cases]
         # What follows a space is the repr of parameters, which may differ from one process to the next.
         keys = [(name.partition(" ")[0], "") for name in names]
 
         def node_ids(index: int) -> list[str]:
-            return self._node_ids(cases[index], names[index])
+            return node_ids_of(cases[index], self._session)
 
         options, wanted = self._session.options, []
         if options.keywords or options.marks:
-            wanted = [options.selects(_words_of(node_ids(n)[0]), _marks_of(case)) for n, case in enumerate(cases)]
+            wanted = [options.selects(keywords_of(case, self._session), marks_of(case)) for case in cases]
         keep = self._session.select(names, keys, node_ids, wanted=wanted, filtered=is_absltest, sharded=is_absltest)
         return {id(case) for case, kept in zip(cases, keep) if not kept}
-
-    def _node_ids(self, case: Any, name: str) -> list[str]:
-        """A case goes by the file of its class, and by the main file too, which may only have imported it."""
-        owner, session = type(case), self._session
-        _, is_method, method = name.partition(f".{owner.__qualname__}.")
-        files = [session.account.main]
-        if is_method and owner.__module__ != "unittest.case":
-            name = f"{owner.__qualname__.replace('.', '::')}::{method}"
-            files.insert(0, getattr(sys.modules.get(owner.__module__), "__file__", None))
-            files += [getattr(sys.modules.get(base.__module__), "__file__", None) for base in owner.__mro__[1:]]
-        paths = [session.relative(file) for file in dict.fromkeys(files) if file]
-        return [f"{path}::{name}" for path in [path for path in paths if not path.startswith("../")] or paths or [""]]
-
-
-def _words_of(node_id: str) -> list[str]:
-    """What pytest's -k looks in: the name of each folder, of the file, of each class and of the case."""
-    path, _, rest = node_id.partition("::")
-    return [*path.split("/"), *rest.split("::")]
-
-
-def _marks_of(case: Any) -> list[Any]:
-    """pytest's decorators leave their marks on a module, a class or a method, whoever then runs it."""
-    owner = type(case)
-    method = getattr(owner, getattr(case, "_testMethodName", ""), None)
-    marks: list[Any] = []
-    for holder in (sys.modules.get(owner.__module__), *owner.__mro__, method):
-        own = getattr(holder, "__dict__", {}).get("pytestmark", [])
-        marks += own if isinstance(own, (list, tuple)) else [own]
-    return marks
 
 
 def _calling_modules() -> set[object]:
@@ -207,14 +179,6 @@ def _prune(test: Any, dropped: set[int]) -> list[tuple[Any, list[Any]]]:
     for member in test:
         reusable += _prune(member, dropped)
     return reusable
-
-
-def _name_of(case: Any, main: str) -> str:
-    name = str(case.id()) if hasattr(case, "id") else f"{type(case).__module__}.{type(case).__qualname__}"
-    if type(case).__name__ == "_ErrorHolder":  # A fixture, called "setUpClass (module.Class)".
-        fixture, _, scope = name.partition(" ")
-        name = f"{scope.strip('()')}.{fixture}"
-    return main + name[len("__main__") :] if name.startswith("__main__.") else name
 
 
 class _ResultObserver:
@@ -252,18 +216,9 @@ class _ResultObserver:
                 setattr(self._result, name, own)
 
     def _new_outcome(self, test: Any) -> CaseOutcome:
-        head, space, parameters = _name_of(test, self._main).partition(" ")
+        head, space, parameters = name_of(test, self._main).partition(" ")
         scope, _, name = head.rpartition(".")
-        return CaseOutcome(scope, name + space + parameters, self._node_id(test))
-
-    def _node_id(self, test: Any) -> str:
-        """Is empty unless a module of the workspace defines the case. A fixture goes by its class or module."""
-        name = _name_of(test, "__main__").partition(" ")[0]
-        module = name = name.rpartition(".")[0] if type(test).__name__ == "_ErrorHolder" else name
-        while module and module not in sys.modules:
-            module = module.rpartition(".")[0]
-        file, root = str(getattr(sys.modules.get(module), "__file__", "")), self._session.root + "/"
-        return file[len(root) :] + name[len(module) :].replace(".", "::") if file.startswith(root) else ""
+        return CaseOutcome(scope, name + space + parameters, next(iter(node_ids_of(test, self._session)), ""))
 
     def _start(self, test: Any) -> None:
         outcome = self._new_outcome(test)

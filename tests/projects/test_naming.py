@@ -1,5 +1,7 @@
 """Tests can be named as pytest's users name them: by file, by folder and by node id."""
 
+import re
+
 import pytest
 
 from tests.projects.conftest import PASSING
@@ -34,6 +36,7 @@ def test_files_and_folders(app):
         (".", [], {a, b}),
         (".", ["tests/"], {a, b}),
         (".", ["./tests/test_a.py"], {a}),
+        (".", ["tests/test_a.py:3"], {a}),
         (".", [app.root / "tests/deep/test_b.py"], {b}),
         (".", ["--", "tests", "-tests/deep"], {a}),
         ("tests/deep", [], {b}),
@@ -159,3 +162,32 @@ def test_a_node_id_finds_a_distant_test_and_a_generated_file(ws):
     assert ws.run("test", "cases.py").verdicts.keys() == {"//:near"}
     result = ws.run("test", "cases.py::Math::test_add", "-s")
     assert (result.seen, result.verdicts.keys()) == (["add"], {"//:near", "//far:t"})
+
+
+def test_every_kind_of_failed_unittest_case_can_be_given_back(ws):
+    source = '''
+        """
+        >>> 1
+        2
+        """
+        import doctest, unittest
+        def plain():
+            """
+            >>> 1
+            2
+            """
+            assert False
+        class Broken(unittest.TestCase):
+            @classmethod
+            def setUpClass(cls):
+                raise ValueError
+            def test_it(self): pass
+        def load_tests(loader, tests, pattern):
+            return unittest.TestSuite([tests, doctest.DocTestSuite(), unittest.FunctionTestCase(plain)])
+        unittest.main()
+    '''
+    ws.write({"p/BUILD": "py_test(name = 't', srcs = ['t.py'])", "p/t.py": source})
+    names = re.findall(r"^  failed (\S+)", ws.run("test", cwd="p", code=3).err, re.M)
+    assert set(names) == {"t.py", "t.py::plain", "t.py::Broken"}
+    assert "and 2 failing out of 2" in ws.run("test", "t.py::plain", cwd="p", code=3).out
+    assert "and 1 failing out of 1" in ws.run("test", "t.py::Broken", cwd="p", code=3).out
