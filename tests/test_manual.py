@@ -113,7 +113,7 @@ def test_every_example_has_a_real_command_and_real_flags(ws, monkeypatch):
     for page in PAGES:
         text = page.read_text()
         code = [*(block["text"] for block in BLOCK.finditer(text)), *re.findall(r"^ {4}(.*)", text, re.M)]
-        for line in re.findall(r"^(?:\$ )?minibuild (.*)", "\n".join(code), re.M):
+        for line in re.findall(r"^(?:\$ )?minibuild (.*)", "\n".join(code).replace("\\\n", ""), re.M):
             count += 1
             try:
                 startup, (name, *words) = split_startup(shlex.split(line.split(" | ")[0], comments=True))
