@@ -1,4 +1,4 @@
-"""The differences from Bazel that docs/starlark.md and docs/compatibility.md list, and how to recognise them."""
+"""The differences from Bazel that docs/reference/rules.md and docs/compatibility.md list, and how to recognise them."""
 
 from __future__ import annotations
 

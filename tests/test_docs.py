@@ -7,14 +7,14 @@ from minibuild.cli.commands.help import description, spelling
 from minibuild.cli.options.flags import FLAGS
 
 PROJECT = Path(__file__).resolve().parent.parent
-REFERENCE = PROJECT / "docs/flags.md"
+REFERENCE = PROJECT / "docs/reference/flags.md"
 
 
 def flag_reference():
     lines = [
         "# Flags",
         "",
-        "This page is [generated](../CONTRIBUTING.md#adding) from the table of flags.",
+        "This page is [generated](../../CONTRIBUTING.md#adding) from the table of flags.",
     ]
     for group in dict.fromkeys(flag.group for flag in FLAGS.values()):
         lines += ["", f"## {group.capitalize()}", "", "| Flag | Meaning |", "|---|---|"]
@@ -29,7 +29,7 @@ def test_the_flag_reference_is_current():
 
 def test_the_readme_links_to_every_page():
     linked = set(re.findall(r"\]\((docs/[^)#]+\.md)", (PROJECT / "README.md").read_text()))
-    assert linked == {f"docs/{page.name}" for page in (PROJECT / "docs").glob("*.md")}
+    assert linked == {str(page.relative_to(PROJECT)) for page in PROJECT.glob("docs/**/*.md")}
 
 
 def anchors(page):
@@ -39,7 +39,7 @@ def anchors(page):
 
 def test_every_link_leads_to_a_file_and_a_heading():
     dead = []
-    for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/*.md")]:
+    for page in [*PROJECT.glob("*.md"), *PROJECT.glob("docs/**/*.md"), *PROJECT.glob("examples/*/*.md")]:
         for path, anchor in re.findall(r"\]\((?!https?:)([^)#\s]*)#?([^)\s]*)\)", page.read_text()):
             target = page.parent / path if path else page
             if not target.exists() or (anchor and anchor not in anchors(target)):

@@ -1,4 +1,4 @@
-"""Finds the cache folder, and names its parts. docs/cache.md describes the format."""
+"""Finds the cache folder, and names its parts. docs/reference/cache.md describes the format."""
 
 from __future__ import annotations
 

@@ -1,4 +1,4 @@
-"""--json_report: the run as data. docs/reports.md defines each field, and a version only ever gains fields."""
+"""--json_report: the run as data. docs/reference/reports.md defines each field, and fields are only ever added."""
 
 from __future__ import annotations
 

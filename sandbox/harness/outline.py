@@ -32,7 +32,7 @@ class Outline:
         self.tests = [test for test in self._find_tests() if (test.owner or test.name) not in deleted]
 
     def has_entry_point(self) -> bool:
-        """Whether the top level is a program, and does not just define things. docs/test-frameworks.md has the rule."""
+        """Whether the top level is a program, and does not just define things. docs/reference/tests.md has the rule."""
         comparisons = (node for node in self._top if isinstance(node, ast.Compare))
         if any(getattr(part, "value", None) == "__main__" for node in comparisons for part in ast.walk(node)):
             return True

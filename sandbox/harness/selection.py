@@ -77,7 +77,7 @@ def _without_path(name: str) -> str:
 
 
 class Filter:
-    """The value of --test_filter. docs/test-frameworks.md gives the syntax."""
+    """The value of --test_filter. docs/reference/tests.md gives the syntax."""
 
     def __init__(self, text: str) -> None:
         import re

@@ -31,7 +31,7 @@ def how_to_strengthen(reason: str) -> str:
         return "allow user namespaces: sudo sysctl kernel.apparmor_restrict_unprivileged_userns=0"
     if _setting("kernel/unprivileged_userns_clone") == "0":
         return "allow user namespaces: sudo sysctl kernel.unprivileged_userns_clone=1"
-    return "allow this user to create user namespaces and to mount in them; docs/sandbox.md says how"
+    return "allow this user to create user namespaces and to mount in them; docs/reference/sandbox.md says how"
 
 
 def _setting(name: str) -> str:
