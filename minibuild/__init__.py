@@ -1,3 +1,3 @@
 """`bazel test` for Python."""
 
-__version__ = "0.1.0"
+__version__ = "0.2.0"

@@ -10,6 +10,7 @@ import sys
 import tempfile
 import venv
 from pathlib import Path
+from types import SimpleNamespace
 
 import pytest
 
@@ -21,23 +22,29 @@ from minibuild.cache.results import Result
 from minibuild.cli.commands import COMMANDS
 from minibuild.cli.options import config, profiles
 from minibuild.cli.options.flags import FLAGS
+from minibuild.cli.options.pytest_flags import HABITS
 from minibuild.driver.partition import read_timings
 from minibuild.errors import ExitCode
+from minibuild.execution.inputs.read_records import ReadRecord
 from minibuild.execution.results import Verdict
 from minibuild.loading.sources import Sources
 
 RELEASED = Path(__file__).parent / "released"
 KEY = hash_value("a result")
+RECORD_KEY = hash_value("a record of reads")
+READS = {"app/": "a.py\0tests/", "app/a.py": hash_value("its content")}
 SHARD = ShardTimes("a,b", {"a": 1.5})
 every_release = pytest.mark.parametrize("release", sorted(RELEASED.glob("*")), ids=lambda folder: folder.name)
 
 
 def surface():
     tables = {"": config._SETTINGS, "repositories.": config._SUPPLIES, "prebuilt.": config._WHEEL}
+    tables["tests."] = config._TEST_OPTIONS
     return {
         *(f"command {name} takes {group} flags" for name, each in COMMANDS.items() for group in each.flag_groups),
         *(f"{flag.group} flag --{name}" for name, flag in FLAGS.items()),
         *(f"flag -{flag.short} is --{name}" for name, flag in FLAGS.items() if flag.short),
+        *(f"pytest's flag {name}" for name, habit in HABITS.items() if not habit.advice),
         *(f"exit code {code.value} is {code.name}" for code in ExitCode),
         *(f"verdict {verdict.value}" for verdict in Verdict),
         *(f"key {prefix}{key} is a {kind.__name__}" for prefix, keys in tables.items() for key, kind in keys.items()),
@@ -69,6 +76,11 @@ def open_cache(folder):
     return cache, History(cache.history, durations), Failures(cache.history, failures)
 
 
+def record_of_reads(cache):
+    states = SimpleNamespace(of=lambda paths: {path: READS[path] for path in paths})
+    return ReadRecord(RECORD_KEY, lambda: states, cache.results.get)
+
+
 def record(release):
     release.mkdir(parents=True)
     (release / "surface.txt").write_text("".join(f"{line}\n" for line in sorted(surface())))
@@ -79,7 +91,10 @@ def record(release):
     history.record("//:t 0/1", 2.5)
     history.record_shard_times("//:t 0/1", SHARD)
     history.save()
-    failures.record({"//:bad": []})
+    failures.record({"//:bad": ["bad.py::test_it"]})
+    key, reads = record_of_reads(cache).extended(READS)
+    cache.results.put(RECORD_KEY, Result({}, {"reads": reads}))
+    cache.results.put(key, Result({}, {"seconds": 3.5}))
     shutil.rmtree(cache.pins.folder)
 
 
@@ -108,7 +123,11 @@ def test_its_cache_opens_whole(release, tmp_path):
     files, details = cache.results.get(KEY)
     assert (Path(cache.store.path(files["test.log"])).read_text(), details) == ("a log\n", {"seconds": 2.5})
     assert (history.seconds("//:t 0/1"), history.shard_times("//:t 0/1")) == (2.5, SHARD)
-    assert failures.cases() == {"//:bad": []}
+    if release.name == "0.1.0":  # It kept neither failed cases nor reads.
+        assert failures.cases() == {"//:bad": []}
+    else:
+        assert failures.cases() == {"//:bad": ["bad.py::test_it"]}
+        assert [cache.results.get(key).details for key in record_of_reads(cache).result_keys()] == [{"seconds": 3.5}]
 
 
 if __name__ == "__main__":
