@@ -54,7 +54,8 @@ def settings(arguments: Arguments, move: Callable[[str], str] = str) -> Settings
     prebuilt = _prebuilt(options, config)
     timings = tuple(map(os.path.abspath, options.partition_timings))
     request = _request(arguments, checkout)
-    project = Project(config.tests, named_paths(request.patterns, request.folder)) if is_project(checkout) else None
+    named, for_pytest = named_paths(request.patterns, request.folder), (*options.test_arg, *options.pytest_arg)
+    project = Project(config.tests, named, for_pytest) if is_project(checkout) else None
     return Settings(
         request,
         Narrowing(

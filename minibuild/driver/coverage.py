@@ -14,6 +14,8 @@ from minibuild.driver.environment import CommandEnvironment
 from minibuild.errors import BuildError
 from minibuild.execution.results import Summary
 from minibuild.execution.settings import matches
+from minibuild.loading.project.pytest_config import read_pytest_config
+from minibuild.loading.project.pytest_cov import FAIL_UNDER, PytestCov, read_pytest_cov
 from minibuild.loading.root import LOGS_LINK
 from minibuild.report.console import Console
 from minibuild.report.coverage import CoverageTotal, Measurement, coverage_in, write_reports
@@ -36,14 +38,17 @@ class CoverageSettings(NamedTuple):
 
 def measures_branches(command: CommandEnvironment) -> bool:
     """The one setting of coverage.py that reaches tests. A mistake in any of them shows here, before tests run."""
-    root = command.settings.root
-    for name in filter(None, (command.environ.get("COVERAGE_RCFILE"), *_SETTINGS_FILES)):  # For --watch to follow.
+    root, cov = command.settings.root, _pytest_cov(command)
+    names = cov.settings_file, command.environ.get("COVERAGE_RCFILE"), *_SETTINGS_FILES
+    for name in filter(None, names):  # For --watch to follow.
         if command.sources.is_file(path := os.path.join(root, name)):
             command.sources.read(path, name)
-    with coverage_in(root, partial(command.notices.warn, None)) as reporter:
+    with coverage_in(root, partial(command.notices.warn, None), cov.settings_file, cov.overrides) as reporter:
         config = reporter.config
     if not 0 <= config.fail_under <= 100:
-        raise BuildError(f"fail_under = {config.fail_under:g} in {config.config_file} is not from 0 to 100")
+        raise BuildError(
+            f"fail_under = {config.fail_under:g} in {_origin_of_threshold(config, cov)} is not from 0 to 100"
+        )
     if config.plugins:
         command.notices.warn(None, f"coverage.py's plugins are not loaded: {', '.join(config.plugins)}")
     return config.branch
@@ -59,7 +64,8 @@ def report_coverage(
     lcov = os.path.abspath(settings.coverage_output or f"{folder}/coverage.lcov")
     html = os.path.abspath(settings.coverage_html or f"{folder}/html")
     measurement = Measurement(summary.tests, plan.workspace_name, root, warn)
-    with coverage_in(root, warn) as reporter:
+    cov = _pytest_cov(command)
+    with coverage_in(root, warn, cov.settings_file, cov.overrides) as reporter:
         files = _reported_files(command, plan, settings, reporter.config, measurement)
         total = write_reports(reporter, measurement, files, lcov, html)
     if total:
@@ -77,7 +83,17 @@ def report_coverage(
         hint = f"to enforce it, add --coverage_fail_under={reporter.config.fail_under:g}"
         warn(f"{problem}, which is not enforced since only some of the tests ran\n  {hint}")
         return None
-    return problem and f"{problem} in {shorten(str(reporter.config.config_file))}"
+    return problem and f"{problem} in {_origin_of_threshold(reporter.config, cov)}"
+
+
+def _pytest_cov(command: CommandEnvironment) -> PytestCov:
+    """pytest-cov is turned off in a project without BUILD files, so this command takes over its options."""
+    is_project = command.settings.machine.is_project
+    return read_pytest_cov(read_pytest_config(command.loader.workspace.main)) if is_project else PytestCov()
+
+
+def _origin_of_threshold(config: CoverageConfig, cov: PytestCov) -> str:
+    return str(cov.origin) if FAIL_UNDER in cov.overrides else shorten(str(config.config_file))
 
 
 def _runs_a_part(command: CommandEnvironment, plan: Plan) -> bool:
@@ -100,7 +116,9 @@ def _reported_files(
         if file.extension == "py" and not file.owner.repo_name
         if file.origin == Source(path := f"{root}/{file.short_path}")
     }
-    if names_files(config) or (command.settings.machine.is_project and config.config_file):
+    if names_files(config) or (
+        command.settings.machine.is_project and (config.config_file or _pytest_cov(command).origin)
+    ):
         chosen = choose_files(config, ran, labels, partial(command.notices.warn, None))
     else:
         own = {f"{root}/{file.short_path}" for test in plan.tests for file in test.files.to_list()}

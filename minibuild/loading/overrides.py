@@ -73,6 +73,8 @@ class Project(NamedTuple):
     tests: tuple[TestOptions, ...] = ()
     named_paths: tuple[str, ...] = ()
     """The command line's files and folders, in which pytest finds tests even outside its `testpaths`."""
+    arguments: tuple[str, ...] = ()
+    """What the command line passes on to pytest, which may make more files tests."""
 
 
 class Fetching(NamedTuple):

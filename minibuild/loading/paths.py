@@ -5,6 +5,9 @@ from __future__ import annotations
 import posixpath
 from collections.abc import Iterable
 
+OTHER_TESTS = "other_tests"
+"""The name of the test that runs whatever pytest collects in a folder and has no target of its own."""
+
 
 def path_of(pattern: str, folder: str) -> str | None:
     """Returns the path in the workspace that a pattern could mean, if it is no label. It was typed in `folder`."""
@@ -28,7 +31,7 @@ def _meant_by(pattern: str, folder: str) -> list[str]:
     path = path_of(package.removeprefix("//") or ".", "" if package.startswith("//") else folder)
     if path is None or path == "...":
         return []
-    if path.endswith("/...") or name in ("all", "*", "all-targets"):
+    if path.endswith("/...") or name in ("all", "*", "all-targets", OTHER_TESTS):
         return [path.removesuffix("/...")] if path else []
     stem = posixpath.join(path, name or posixpath.basename(path))
-    return [f"{stem}.py", *([stem.removesuffix("_test")] if stem.endswith((".txt_test", ".rst_test")) else [])]
+    return [f"{stem}.py", *([stem.removesuffix("_test")] if "." in name and name.endswith("_test") else [])]

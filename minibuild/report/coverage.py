@@ -8,7 +8,7 @@ import json
 import os
 import warnings
 from collections import defaultdict
-from collections.abc import Callable, Collection, Iterable, Iterator
+from collections.abc import Callable, Collection, Iterable, Iterator, Mapping
 from contextlib import contextmanager, suppress
 from typing import Any, NamedTuple
 
@@ -75,7 +75,7 @@ class CoverageTotal(NamedTuple):
 
 
 @contextmanager
-def coverage_in(root: str, warn: Warn) -> Iterator[coverage.Coverage]:
+def coverage_in(root: str, warn: Warn, file: str | None, overrides: Mapping[str, Any]) -> Iterator[coverage.Coverage]:
     """Yields coverage.py with the workspace's settings. It finds those, and relative names, by the working folder."""
     before = os.getcwd()
     os.chdir(root)
@@ -83,7 +83,10 @@ def coverage_in(root: str, warn: Warn) -> Iterator[coverage.Coverage]:
         with warnings.catch_warnings():
             warnings.simplefilter("always", CoverageWarning)
             warnings.showwarning = lambda message, *_, **__: warn(f"coverage.py: {message}")
-            yield coverage.Coverage(data_file=None)
+            reporter = coverage.Coverage(data_file=None, config_file=file or True)
+            for option, value in overrides.items():
+                reporter.set_option(option, value)
+            yield reporter
     except (CoverageException, ValueError) as error:
         raise BuildError(f"coverage.py cannot go on: {error}") from None
     finally:

@@ -40,7 +40,7 @@ def _verdict_line(result: TestResult, filtered: bool, console: Console) -> str:
         suffix = f" in {failed} out of {len(attempts)}"
     if attempts and result.verdict is not Verdict.NO_STATUS:
         suffix += f" in {max(attempt.seconds for attempt in attempts):.1f}s"
-    if filtered and result.totals.matched == 0 and result.verdict is not Verdict.SKIPPED:
+    if filtered and result.totals.matched == 0 and result.verdict.is_success:
         suffix += " (no case matches the filter)"
     elif result.only_failed_cases:
         suffix += " (only the cases that failed)"

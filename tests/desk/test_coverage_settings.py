@@ -105,3 +105,18 @@ def test_a_source_that_cannot_be_parsed_does_not_raise_the_total(app):
     result = app.run("coverage", code=3)
     assert "orphan.py" in result.err and "cannot be parsed" in result.err
     app.write({".coveragerc": f"{settings}ignore_errors = True\n"}).run("coverage")
+
+
+def test_without_build_files_the_options_of_pytest_cov_count(ws):
+    (ws.root / "WORKSPACE").unlink()
+    options = ("--cov", "--cov-fail-under", "--cov-config")
+    plugin = f"def pytest_addoption(parser):\n    for name in {options}:\n        parser.addoption(name)"
+    ws.write({**FILES, "conftest.py": plugin, "other.ini": "[report]\nfail_under = 99"})
+
+    def run(addopts, code):
+        return ws.write({"pytest.ini": f"{FILES['pytest.ini']}\naddopts = {addopts}"}).run("coverage", code=code)
+
+    assert "src/app/orphan.py" in run("--cov=app --cov-fail-under=70", 0).out
+    assert "70% is less than fail_under = 71 in pytest.ini" in run("--cov app --cov-fail-under 71", 3).err
+    assert "fail_under = 99 in other.ini" in run("--cov=app --cov-config=other.ini", 3).err
+    assert "pytest.ini: --cov-fail-under takes a number" in run("--cov=app --cov-fail-under=most", 1).err

@@ -91,6 +91,12 @@ def _is_wanted(result: TestResult, settings: Settings) -> bool:
     return bool(result.totals.matched)
 
 
+def _has_no_case(result: TestResult) -> bool:
+    """Whether pytest ran, and had no case even to skip. By itself it would end with status 5."""
+    totals = result.totals
+    return result.verdict is Verdict.SKIPPED and bool(result.parts) and not (totals.matched or totals.skipped)
+
+
 def _exit_code(options: Options, command: CommandEnvironment, summary: Summary, emit: Listeners) -> ExitCode:
     results, settings = summary.tests, command.settings
     if any(not result.verdict.is_success and result.verdict is not Verdict.SKIPPED for result in results):
@@ -116,6 +122,8 @@ def _exit_code(options: Options, command: CommandEnvironment, summary: Summary, 
         problem = f"{words} matches no case of any test" if words else "no case was collected"
     elif options.test_filter and matched and not any(matched):
         problem = f"--test_filter={options.test_filter} matches no case of any test"
+    elif settings.machine.is_project and all(map(_has_no_case, results)):
+        problem = "pytest found no case to run in any file"
     else:
         return ExitCode.SUCCESS
     emit(Notice(Severity.ERROR, problem))

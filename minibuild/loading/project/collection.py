@@ -7,7 +7,8 @@ plugin, goes to one more test, which runs all that has no target of its own.
 from __future__ import annotations
 
 import posixpath
-from collections.abc import Iterable, Sequence
+import re
+from collections.abc import Callable, Iterable, Sequence
 from fnmatch import fnmatchcase
 from itertools import pairwise
 
@@ -15,6 +16,10 @@ from minibuild.loading.globs import matches
 from minibuild.loading.project.pytest_config import PytestConfig
 
 _OPAQUE_OPTIONS = ("--pyargs", "--override-ini", "--config-file", "--rootdir", "-o", "-c", "@")
+_WIDENS_COLLECTION = re.compile(
+    rb"pytest_(collect_file|collect_directory|ignore_collect|load_initial_conftests|plugins)|python_files"
+    rb"|import\s+\*|\.(register|import_plugin)\(|config\.args\b|\.doctest(modules|glob)\b"
+)
 _OPTIONS_WITH_PATHS = ("--ignore", "--ignore-glob", "--deselect", "--cov", "--rootdir", "--confcutdir", "-p")
 
 
@@ -29,24 +34,44 @@ class Collection:
 
     def by_default(self) -> list[str]:
         """Returns the files of a bare `pytest`."""
+        return sorted({file for start in self._starts() for file in self.beneath(start)})
+
+    def _starts(self) -> set[str]:
         patterns = [_normal(pattern) for pattern in self._config.testpaths]
         starts = {path for pattern in patterns for path in self._matching(pattern)} or {""}
         # A word that follows any other option may be an argument, or only its value.
         pairs = pairwise(("", *self._config.addopts))
         starts |= self._paths & {_normal(word) for last, word in pairs if word and last not in _OPTIONS_WITH_PATHS}
-        return sorted({file for start in starts for file in self.beneath(start)})
+        return starts
 
     def beneath(self, start: str) -> list[str]:
         """Returns the files of `pytest START`."""
         if start in self._files:
             return [start] if start.endswith((".py", ".txt", ".rst")) or self._is_test(start) else []
-        prefix = start and f"{start}/"
-        inside = (file for file in self._files if file.startswith(prefix) and self._is_test(file))
+        return self._reached(start, self._is_test)
+
+    def among(self, files: Iterable[str], named: Iterable[str]) -> list[str]:
+        """Returns those that pytest collects, by default or beneath the named paths."""
+        collected = {file for start in {*self._starts(), *named} for file in self.beneath(start)}
+        return sorted(collected.intersection(files))
+
+    def conftests(self, named: Iterable[str]) -> set[str]:
+        """Returns those that pytest comes upon, by default or beneath these folders."""
+        return {file for start in {*self._starts(), *named} for file in self._reached(start, is_conftest)}
+
+    def has_folder(self, path: str) -> bool:
+        return path in self._paths and path not in self._files
+
+    def _reached(self, folder: str, is_wanted: Callable[[str], bool]) -> list[str]:
+        prefix = folder and f"{folder}/"
+        inside = (file for file in self._files if file.startswith(prefix) and is_wanted(file))
         return [file for file in inside if not self._is_ignored(file, len(prefix))]
 
     def is_certain(self) -> bool:
         """False if the configuration may have pytest collect other files too."""
-        return not any(word.startswith(_OPAQUE_OPTIONS) for word in self._config.addopts)
+        words = self._config.addopts
+        plugins = (word[2:] or following for word, following in pairwise((*words, "")) if word.startswith("-p"))
+        return all(name.startswith("no:") for name in plugins) and not any(w.startswith(_OPAQUE_OPTIONS) for w in words)
 
     def _matching(self, pattern: str) -> Iterable[str]:
         if "*" in pattern or "?" in pattern or "[" in pattern:
@@ -67,6 +92,19 @@ class Collection:
             or (path != file and _matches_any(path, self._config.norecursedirs))
             for path in on_the_way
         )
+
+
+def is_conftest(path: str) -> bool:
+    return path.rpartition("/")[2] == "conftest.py"
+
+
+def may_collect_more(conftest: bytes) -> bool:
+    """Whether it has a hook for that, changes the settings, or brings in code that could."""
+    return _WIDENS_COLLECTION.search(conftest) is not None
+
+
+def may_ignore(conftest: bytes) -> bool:
+    return b"collect_ignore" in conftest or b"pytest_ignore_collect" in conftest
 
 
 def _matches_any(path: str, patterns: Iterable[str]) -> bool:

@@ -2,8 +2,9 @@
 
 from __future__ import annotations
 
+import re
 import shlex
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from typing import Any, NamedTuple
 
 from minibuild.errors import BuildError, Location
@@ -28,7 +29,22 @@ class PytestConfig(NamedTuple):
             word.removeprefix(f"{option}=") for last, word in pairs if last == option or word.startswith(f"{option}=")
         ]
 
+    def with_arguments(self, arguments: Sequence[str]) -> PytestConfig:
+        """Adds those of a command line. An override is applied here, since most have no bearing on the files."""
+        overrides: dict[str, Any] = {}
+        rest, words = [], iter(arguments)
+        for word in words:
+            if (flag := _OVERRIDE.match(word)) is None:
+                rest.append(word)
+                continue
+            key, _, value = (word[flag.end() :] or next(words, "")).partition("=")
+            if key in _KEYS:
+                overrides[key] = _words(value, key, None)
+        config = self._replace(**overrides)
+        return config._replace(addopts=(*config.addopts, *rest))
 
+
+_OVERRIDE = re.compile(r"(-o|--override-ini)=?")
 _KEYS = PytestConfig._fields[1:]
 
 
@@ -68,8 +84,10 @@ def _ini_settings(name: str, text: str) -> Mapping[str, Any] | None:
     return sections.get("tool:pytest" if name == "setup.cfg" else "pytest")
 
 
-def _words(value: object, key: str, file: str) -> tuple[str, ...]:
+def _words(value: object, key: str, file: str | None) -> tuple[str, ...]:
     try:
         return tuple(map(str, value) if isinstance(value, list) else shlex.split(str(value)))
     except ValueError as error:
-        raise BuildError(f"cannot split '{key}' into words: {str(error).lower()}", Location(file)) from None
+        raise BuildError(
+            f"cannot split '{key}' into words: {str(error).lower()}", Location(file) if file else None
+        ) from None

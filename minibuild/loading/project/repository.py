@@ -3,9 +3,8 @@
 from __future__ import annotations
 
 import posixpath
-import re
 from bisect import bisect
-from collections.abc import Callable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import cached_property
 from typing import NamedTuple
@@ -16,7 +15,9 @@ from minibuild.loading.builder import PackageBuilder
 from minibuild.loading.dependencies import EVERYTHING
 from minibuild.loading.labels import MAIN, PUBLIC, Label, PackageId, checked_name, checked_package, join
 from minibuild.loading.overrides import LoadingSettings, TestOptions
-from minibuild.loading.project.collection import Collection
+from minibuild.loading.paths import OTHER_TESTS
+from minibuild.loading.project.collection import Collection, is_conftest, may_collect_more, may_ignore
+from minibuild.loading.project.omissions import omissions
 from minibuild.loading.project.pytest_config import PytestConfig, read_pytest_config
 from minibuild.loading.project.snapshot import Snapshot, take_snapshot
 from minibuild.loading.repository import Repository
@@ -27,8 +28,6 @@ from minibuild.loading.targets import Package, Rule
 
 _ROOT = PackageId(MAIN, "")
 _SNAPSHOT = Label(_ROOT, "project_files")
-_OTHER_TESTS = Label(_ROOT, "other_tests")
-_WIDENS_COLLECTION = re.compile(rb"pytest_collect_file|pytest_collect_directory|python_files")
 
 
 class ProjectRules(NamedTuple):
@@ -104,24 +103,33 @@ class ProjectRepository(Repository):
     @cached_property
     def _survey(self) -> _Survey:
         with self.sources.dependencies.scope(EVERYTHING):
-            snapshot, config = take_snapshot(self.root, self.sources, self._settings.environ), read_pytest_config(self)
-            if config.file in snapshot.left_out:  # pytest goes by it, whatever git says.
-                left_out = tuple(path for path in snapshot.left_out if path != config.file)
-                files, built = tuple(sorted((*snapshot.files, str(config.file)))), (*snapshot.built, str(config.file))
-                snapshot = snapshot._replace(files=files, left_out=left_out, built=built)
+            config = read_pytest_config(self).with_arguments(self._project.arguments)
+            snapshot = _with_pytests_files(take_snapshot(self.root, self.sources, self._settings.environ), config)
             files = (*snapshot.files, *filter(self.is_file, snapshot.links))
             collection = Collection(config, files)
             named = self._project.named_paths
+            conftests = [self.read(file) for file in files if is_conftest(file)]
+            is_open = not collection.is_certain() or any(map(may_collect_more, conftests))
+            is_open = is_open or self._settings.has_collecting_plugin()
             arguments = {file: (path or ".",) for path in named for file in collection.beneath(path)}
-            found = arguments | dict.fromkeys(collection.by_default(), ())
+            arguments |= {path: (path,) for path in named if is_open and path in files}
+            # Naming a file keeps its key, and so its pass, unless pytest may ignore the file when it is not named.
+            by_default = dict.fromkeys(collection.by_default(), ())
+            found = by_default | arguments if any(map(may_ignore, conftests)) else arguments | by_default
             found = {file: found[file] for file in found if file in named or self._may_hold_tests(file)}
             tests: dict[PackageId, dict[Label, PytestScope]] = {_ROOT: {}}
             labels = {file: label for file in sorted(found) if (label := _label_of(file))}
             for file, label in labels.items():
                 tests.setdefault(label.package_id, {})[label] = PytestScope(config.file, found[file], file)
-            is_whole = len(labels) == len(found) and collection.is_certain() and not _has_linked_tests(snapshot, config)
-            if not is_whole or self._has_collecting_hook(files):
-                tests[_ROOT][_OTHER_TESTS] = PytestScope(config.file, (), None, tuple(labels))
+            is_open = is_open or len(labels) < len(found) or _has_linked_tests(snapshot, config, named)
+            if is_open or _has_lone_conftest(collection.conftests(named), found):
+                for folder in filter(collection.has_folder, ("", *named)):
+                    scope = PytestScope(config.file, (folder or ".",) if folder in named else (), None, tuple(labels))
+                    with suppress(BuildError):  # No pattern can name such a folder either.
+                        package = PackageId(MAIN, checked_package(folder, folder))
+                        tests.setdefault(package, {})[Label(package, OTHER_TESTS)] = scope
+            for file, text in omissions(self.root, snapshot, config, named):
+                self._warn(Location(file), text)
             if any(word.startswith("--cov") for word in config.addopts):
                 problem = "pytest-cov is turned off, and its thresholds with it, since each file runs alone"
                 self._warn(Location(str(config.file)), f"{problem}\n  measure with: minibuild coverage")
@@ -131,14 +139,9 @@ class ProjectRepository(Repository):
         """A name such as test.txt is more often that of a fixture than of a doctest."""
         return file.endswith(".py") or b">>>" in self.read(file)
 
-    def _has_collecting_hook(self, files: Sequence[str]) -> bool:
-        conftests = (file for file in files if file.rpartition("/")[2] == "conftest.py")
-        hooks = (_WIDENS_COLLECTION.search(self.read(file)) for file in conftests)
-        return any(hooks) or self._settings.has_collecting_plugin()
-
     def _attributes(self, label: Label, scope: PytestScope) -> dict[str, object]:
         """Where several globs match, their lists add up, and of any other setting the last counts."""
-        path = scope.file or label.name
+        path = _path_of(label, scope)
         matching = {n: each for n, each in enumerate(self._project.tests) if _covers(each.pattern, path)}
         options = matching.values()
 
@@ -160,7 +163,7 @@ class ProjectRepository(Repository):
 
     def _extra_files(self) -> Iterator[tuple[Label, Snapshot]]:
         for number, options in enumerate(self._project.tests):
-            files = [scope.file or label.name for label, scope in self.tests.items()]
+            files = [_path_of(label, scope) for label, scope in self.tests.items()]
             if not any(_covers(options.pattern, file) for file in files):
                 self._warn(options.location, f"'{options.pattern}' matches no file that pytest collects")
             if options.data:
@@ -185,7 +188,24 @@ class _WithoutPackages(Repository):
 _ENTRIES = frozenset([globs.Found.FILE, globs.Found.FOLDER])
 
 
-def _has_linked_tests(snapshot: Snapshot, config: PytestConfig) -> bool:
+def _with_pytests_files(snapshot: Snapshot, config: PytestConfig) -> Snapshot:
+    """pytest goes by its configuration and its conftest.py files, whatever git says."""
+    wanted = {path for path in snapshot.left_out if path == config.file or is_conftest(path)}
+    if not wanted:
+        return snapshot
+    left_out = tuple(path for path in snapshot.left_out if path not in wanted)
+    files, built = tuple(sorted((*snapshot.files, *wanted))), (*snapshot.built, *sorted(wanted))
+    return snapshot._replace(files=files, left_out=left_out, built=built)
+
+
+def _has_lone_conftest(conftests: Iterable[str], tests: Iterable[str]) -> bool:
+    """pytest imports a conftest.py even if there is no test beneath it, and an error in it fails the run."""
+    folders = {f"{posixpath.dirname(test)}/" for test in tests}
+    lone = (not any(each.startswith(path.removesuffix("conftest.py")) for each in folders) for path in conftests)
+    return bool(folders) and any(lone)
+
+
+def _has_linked_tests(snapshot: Snapshot, config: PytestConfig, named: Sequence[str]) -> bool:
     """Whether pytest finds tests through a link to a folder."""
     through_links = set()
     for link, target in snapshot.links.items():
@@ -194,7 +214,12 @@ def _has_linked_tests(snapshot: Snapshot, config: PytestConfig) -> bool:
         through_links |= {f"{link}/{file.removeprefix(folder)}" for file in beneath}
     if not through_links:
         return False
-    return not through_links.isdisjoint(Collection(config, [*snapshot.files, *through_links]).by_default())
+    return bool(Collection(config, [*snapshot.files, *through_links]).among(through_links, named))
+
+
+def _path_of(label: Label, scope: PytestScope) -> str:
+    """What the globs of the settings are held against."""
+    return scope.file or join(label.package_id.path, label.name)
 
 
 def _covers(pattern: str, path: str) -> bool:
@@ -208,7 +233,7 @@ def _label_of(file: str) -> Label | None:
     with suppress(BuildError):
         name = name.removesuffix(".py") if name.endswith(".py") else f"{name}_test"
         label = Label(PackageId(MAIN, checked_package(folder, file)), checked_name(name))
-        return None if label in (_SNAPSHOT, _OTHER_TESTS) or name in BUILD_FILES else label
+        return None if label == _SNAPSHOT or name in (OTHER_TESTS, *BUILD_FILES) else label
     return None
 
 
