@@ -15,6 +15,9 @@ from minibuild.execution.inputs.depfiles import DepfileStates
 from minibuild.execution.inputs.read_records import ReadRecord
 from minibuild.execution.work import Work
 
+_FORMAT = 2
+"""Changes with the choice of paths that a result rests on."""
+
 
 class BuildResults:
     def __init__(self, work: Work, spawn: Spawn, command: Command) -> None:
@@ -28,7 +31,7 @@ class BuildResults:
             installations: list[object] = []
             names = sorted(work.contents.layout(command.inputs, installations))
             facts = sorted(self.description.facts.items())
-            key = hash_value(("depfile", read_records.FORMAT, facts, names, installations))
+            key = hash_value(("depfile", _FORMAT, read_records.FORMAT, facts, names, installations))
             self._record = ReadRecord(key, self._states, work.recall)
 
     def after_looking_up(self, proceed: Callable[[], None]) -> None:
@@ -50,6 +53,7 @@ class BuildResults:
         depfile = outputs.pop(f"outputs/{self._spawn.depfile}", None)
         states = self._states()
         paths = states.traced(files.read(work.cache.store.path(depfile)) if depfile else b"")
+        paths |= states.unlisted(paths, work.cache.store)
         if work.system_files.are_settled(paths):
             if self._spawn.mnemonic == "CppCompile":
                 paths |= states.probed(paths, work.cache.store)
@@ -71,4 +75,5 @@ class BuildResults:
         installations: list[Any] = []
         layout = self._work.contents.layout(self.command.inputs, installations)
         installed = [path for path, _ in installations]
-        return DepfileStates(layout, installed, self.description.key, self._spawn.host_tools, self._work.system_files)
+        key, system = self.description.key, self._work.system_files
+        return DepfileStates(self._spawn.argv, layout, installed, key, self._spawn.host_tools, system)

@@ -61,6 +61,44 @@ def test_an_input_that_no_depfile_lists_still_counts(ws):
     assert outcome(ws.write({"byte.bin": b"\1"}))[0] == "FAILED"
 
 
+ASSEMBLED = r'__asm__(".data\nbyte: .%s \"input.inc\"\n.text"); extern char byte;'
+READ_UNLISTED = {
+    "incbin": (ASSEMBLED % "incbin" + "\n#define VALUE byte - 48", "", "{}"),
+    "include": (ASSEMBLED % "include" + "\n#define VALUE byte", "", ".byte {}\n"),
+    "arguments": ("", 'copts = ["@input.inc"]', "-DVALUE={}"),
+    "nested arguments": ("", 'copts = ["@outer.inc"]', "-DVALUE={}"),
+    "linker's arguments": (
+        "#define VALUE 0",
+        'linkopts = ["-Wl,@input.inc"]',
+        "--defsym=first0=main --defsym=second=first{}",
+    ),
+    "-MMD": ("#include <input.inc>", 'copts = ["@mmd.inc", "-isystem", "."]', "#define VALUE {}"),
+    "copy": ('#include "copy.inc"\n#include "input.inc"', "", "#pragma once\n#undef VALUE\n#define VALUE {}\n"),
+}
+
+
+@pytest.mark.parametrize("way", READ_UNLISTED)
+def test_a_header_that_is_read_but_not_listed_still_counts(ws, way):
+    source, flags, content = READ_UNLISTED[way]
+    inputs = 'additional_compiler_inputs = glob(["*.inc"]), additional_linker_inputs = ["input.inc"]'
+    ws.write({"BUILD": f'cc_test(name = "t", srcs = ["main.c"], {inputs}, {flags})'})
+    ws.write({"main.c": MAIN.format(includes=source), "outer.inc": "@input.inc", "mmd.inc": "-MMD"})
+    assert outcome(ws.write(dict.fromkeys(("input.inc", "copy.inc"), content.format(0))))[0] == "PASSED"
+    assert outcome(ws.write({"input.inc": content.format(1)}))[0].startswith("FAILED")
+
+
+@pytest.mark.parametrize("flag", ["-MMD", "-MFother.d"])
+def test_a_depfile_flag_of_the_users_leaves_the_system_headers_in_the_key(ws, system, flag):
+    assert outcome(ws, f"--copt={flag}")[0] == "PASSED"
+    assert outcome(ws.write({"../system/second/value.h": "#define VALUE 1"}), f"--copt={flag}")[0] == "FAILED"
+
+
+def test_a_header_may_appear_in_a_folder_of_the_machine_that_a_flag_names(ws, system):
+    flag = f"--copt=-I{system}"
+    assert outcome(ws, flag)[0] == "PASSED"
+    assert outcome(ws.write({"../system/value.h": "#define VALUE 1"}), flag)[0] == "FAILED"
+
+
 def test_the_system_headers_that_were_read_are_in_the_key(ws, system):
     assert outcome(ws) == ("PASSED", ["main", "t"])
     assert outcome(ws.write({"../system/second/other.h": "#error"})) == ("cached PASSED", [])

@@ -84,7 +84,7 @@ def _compile(
     depfile = None if kind in _PLAIN_ASSEMBLER else f"{output.path.removesuffix('.o')}.d"
     arguments = [
         *toolchain.default_compile_flags(is_cxx, is_c),
-        *(("-MD", "-MF", depfile, f"-frandom-seed={output.path}") if depfile else ("-x", "assembler")),
+        *((f"-frandom-seed={output.path}",) if depfile else ("-x", "assembler")),
         *shared_flags,
         *toolchain.flag("copt"),
         *(toolchain.flag("cxxopt") if is_cxx else toolchain.flag("conlyopt") if is_c else ()),
@@ -92,8 +92,10 @@ def _compile(
         *(what.cxxopts if is_cxx else what.conlyopts if is_c else ()),
         *per_file_copts(toolchain.flag("per_file_copt"), context.label, source),
         *toolchain.reproducible_flags(),
+        *(("-MD", "-MF", depfile) if depfile else ()),  # The last -MF counts.
         *("-c", source.path, "-o", output.path),
     ]
+    arguments = [word for word in arguments if word != "-MMD"]  # It would keep the system's headers out of the key.
     inputs = union([source, *what.additional_inputs], [used.headers])
     toolchain.run("CppCompile", toolchain.driver(is_cxx), arguments, inputs, output, 500 if is_cxx else 150, depfile)
 

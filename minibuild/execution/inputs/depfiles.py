@@ -5,7 +5,7 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from functools import cache
 
 from minibuild.actions.artifacts import HostTools
@@ -18,7 +18,10 @@ from minibuild.loading.sources import Sources
 _ALL_INPUTS = "its inputs"
 """Stands for a path that cannot be traced, such as one that leads through a link."""
 _INCLUDABLE = re.compile(r"\.(h|hh|hpp|hxx|h\+\+|ipp|inc|inl|def|tcc|tpp|c|cc|cpp|cxx)$", re.IGNORECASE)
-"""Any other input always counts, since no depfile lists a file of arguments, or what `.incbin` takes in."""
+"""Any other input always counts, since a compiler lists only what its preprocessor reads."""
+_UNLISTED = re.compile(rb"""\.incbin\b|\.include(?:\s|\\t)*[\\"]|\.include[ \t]+\w|(?<![\w-])-MMD\b""")
+"""The assembler reads files of its own, and -MMD leaves out whatever is found by -isystem."""
+_SEARCH_FLAG = re.compile(r"(?<!\S)(-iquote|-I|-isystem|-L)\s*(/\S*)")
 _PROBE = re.compile(rb"""(?:has_include|HAS_INCLUDE)\w*\s*\(\s*[<"]([^>"\n\0]+)""")
 """`__has_include`, or a macro that wraps it. A depfile does not list a header that was only asked for."""
 _WORD = re.compile(r"(?:\\[ #]|[^\s])+")
@@ -64,6 +67,10 @@ class SystemFiles:
         return hash_value((digest, rivals)) if rivals else digest
 
 
+def _is_source(path: str) -> bool:
+    return path.endswith(".S") or bool(_INCLUDABLE.search(path))
+
+
 def _earlier_places(path: str, tools: HostTools) -> Iterator[str]:
     for folders in tools.search_paths:
         for place, folder in enumerate(folders):
@@ -71,15 +78,33 @@ def _earlier_places(path: str, tools: HostTools) -> Iterator[str]:
                 yield from (earlier + path[len(folder) :] for earlier in folders[:place])
 
 
+def _with_folders_of(argv: Sequence[str], tools: HostTools) -> HostTools:
+    """Adds the folders of this machine that a command line has searched before the compiler's own."""
+    named = _SEARCH_FLAG.findall(" ".join(argv))
+
+    def folders(*flags: str) -> tuple[str, ...]:
+        return tuple(os.path.normpath(folder) for flag in flags for given, folder in named if given == flag)
+
+    includes, libraries = tools.search_paths
+    return tools._replace(search_paths=(folders("-iquote", "-I", "-isystem") + includes, folders("-L") + libraries))
+
+
 class DepfileStates:
     def __init__(
-        self, layout: Layout, installed: Iterable[str], whole_key: Digest, tools: HostTools, system: SystemFiles
+        self,
+        argv: Sequence[str],
+        layout: Layout,
+        installed: Iterable[str],
+        whole_key: Digest,
+        tools: HostTools,
+        system: SystemFiles,
     ) -> None:
         """`installed` are the paths of links such as that to Python's headers. The first key has all beneath them."""
         self._installed = tuple(f"{path}/" for path in installed)
         self._layout = layout
         self._whole_key = whole_key
-        self._tools = tools
+        self._argv = argv
+        self._tools = _with_folders_of(argv, tools)
         self._system = system
 
     def traced(self, depfile: bytes) -> set[str]:
@@ -93,6 +118,21 @@ class DepfileStates:
                 continue
             found.add(path if isinstance(self._layout.get(path), Blob) or self._system.has(path) else _ALL_INPUTS)
         return found
+
+    def unlisted(self, listed: set[str], store: Store) -> set[str]:
+        """Returns the inputs that a command may have read besides those in its depfile."""
+        blobs = {path: entry for path, entry in self._layout.items() if isinstance(entry, Blob)}
+        # gcc takes a copy of a header with `#pragma once` for that header, and lists only one of them.
+        read = {blobs[path].digest for path in listed & blobs.keys()}
+        found = {path for path, blob in blobs.items() if blob.digest in read}
+        texts, named = [os.fsencode(" ".join(self._argv))], set[str]()
+        for text in texts:  # It grows by each file of arguments, which may name more.
+            for word in re.findall(r"""[^\s,='"]+""", os.fsdecode(text)):
+                if (path := os.path.normpath(word.removeprefix("@"))) in blobs and path not in named:
+                    named.add(path)
+                    texts += [files.read(store.path(blobs[path]))] if word.startswith("@") else []
+        texts += (files.read(store.path(blobs[path])) for path in found if _is_source(path))
+        return found | named | ({_ALL_INPUTS} if any(map(_UNLISTED.search, texts)) else set())
 
     def probed(self, paths: Iterable[str], store: Store) -> set[str]:
         """Returns the system headers whose mere presence these sources ask about."""
