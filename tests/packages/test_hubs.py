@@ -87,6 +87,20 @@ def test_namespaces_path_files_and_scripts(ws, wheels):
     assert seen == [" ".join(f"../pypi_two/{path}" for path in paths), "from script"]
 
 
+def test_a_console_script_comes_from_the_entry_points_that_are_given(ws, wheels):
+    wheels.add("two", files={"two.py": "def a(): print('SEEN a')\ndef b(): print('SEEN b')"}, scripts="tool = two:a")
+    build = """
+        load("@rules_python//python/entry_points:py_console_script_binary.bzl", "py_console_script_binary")
+        GIVEN = {"own": "entry_points.txt", "installed": "@pypi//two:dist_info", "wrong": "lock.txt"}
+        [py_console_script_binary(name = n, pkg = "@pypi//two", entry_points_txt = GIVEN[n]) for n in GIVEN]
+    """
+    ws.write({"lock.txt": "two==1", "BUILD": build, "entry_points.txt": "[console_scripts]\nonly = two:b"})
+    assert [ws.run("run", label).seen for label in ("//:own", "//:installed")] == [["b"], ["a"]]
+    assert "must have one file named entry_points.txt" in ws.error("build", "//:wrong")
+    ws.write({"entry_points.txt": "[gui_scripts]\nown = two:b"})
+    assert "there is no console script 'own'" in ws.run("run", "//:own", code=1).err
+
+
 def test_what_cannot_be_installed_fails_only_its_tests(ws, wheels):
     right = wheels.add("good")
     wheels.add("forged")
