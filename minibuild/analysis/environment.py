@@ -3,6 +3,7 @@
 from __future__ import annotations
 
 from collections.abc import Callable, Generator, Mapping, Sequence
+from contextlib import suppress
 from functools import cached_property
 from typing import Any, Protocol, TypeVar
 
@@ -70,6 +71,10 @@ class AnalysisEnvironment:
         with loader.dependencies.scope(EVERYTHING):
             self.settings = BuildSettings(loader, configuration)
             self.stand_ins = self.shared(make_stand_ins)
+            # A platform's flags get their warning even if no rule asks for a constraint. That is worth no download.
+            with suppress(BuildError):
+                if configuration.platform != HOST_PLATFORM and not self.label(configuration.platform).repo_name:
+                    constraints_of(self.label(configuration.platform), loader)
 
     def analyse(self, label: Label) -> AnalysedTarget:
         """For a target that no attribute of the rule names, such as an aspect's tool."""

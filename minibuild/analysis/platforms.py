@@ -9,11 +9,20 @@ from minibuild.loading.labels import Label
 from minibuild.loading.loader import Loader
 from minibuild.loading.targets import Rule
 
+_IGNORED = {
+    "flags": "put them in .bazelrc, under the same --config as the platform",
+    "required_settings": "name the platform only where they hold, with --extra_execution_platforms",
+}
+"""Attributes that would change the outcome, each with what to do instead."""
+
 
 def constraints_of(platform: Label, loader: Loader) -> dict[Label, Label]:
     """Maps each constraint_setting to the platform's value for it, or else its parents'."""
     constraints: dict[Label, Label] = {}
     for rule in _lineage(platform, loader):
+        for name in filter(rule.get, _IGNORED):
+            problem = f"ignoring the {name} of the platform {rule.label}: Bazel's outcome may differ"
+            loader.messages.warn(rule.location, f"{problem}\n  {_IGNORED[name]}")
         for value in (_follow(value, "constraint_value", loader) for value in rule.get("constraint_values")):
             setting = _follow(value.get("constraint_setting"), "constraint_setting", loader)
             constraints.setdefault(setting.label, value.label)

@@ -107,7 +107,10 @@ RULES = (
     RuleClass(
         "platform",
         _nothing,
-        dict.fromkeys(("constraint_values", "parents"), Attribute(types.LABEL_LIST, configurable=False)),
+        {
+            **dict.fromkeys(("constraint_values", "parents"), Attribute(types.LABEL_LIST, configurable=False)),
+            **dict.fromkeys(("flags", "required_settings"), Attribute(types.ANY)),
+        },
         open_ended=True,
     ),
 )

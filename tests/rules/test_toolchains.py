@@ -238,3 +238,14 @@ def test_mistakes(ws, pattern, message):
     empty = 'toolchain(name = "empty", toolchain = "//t:plain", toolchain_type = "//t:type")'
     ws.write({**FILES, "a/BUILD": empty, "WORKSPACE": f'register_toolchains("{pattern}")'})
     assert message in ws.error("build", "//t:user")
+
+
+def test_the_flags_of_a_platform_are_not_ignored_in_silence(ws):
+    build = """
+        platform(name = "base", flags = ["--define=a=1"])
+        platform(name = "child", parents = [":base"])
+        sh_test(name = "t", srcs = ["t.sh"])
+    """
+    ws.write({"BUILD": build, "t.sh": "#!/bin/sh"})
+    runs = [ws.run("test", "//...", *flags).err for flags in ([], ["--platforms=//:child"], ["--platforms=//:child"])]
+    assert [err.count("ignoring the flags of the platform //:base") for err in runs] == [0, 1, 1]
