@@ -237,6 +237,7 @@ class Spawn:
     host_tools: HostTools | None = None
     depfile: str | None = None
     """Where it lists all that it has read, in Make's syntax. Only those files then count in its key."""
+    takes_action_env: bool = True
 
     @property
     def title(self) -> str:

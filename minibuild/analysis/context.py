@@ -206,6 +206,7 @@ class RuleContext:
         exec_group: str = "",
         host_tools: HostTools | None = None,
         depfile: str | None = None,
+        takes_action_env: bool = True,
     ) -> None:
         if any("\0" in text for text in (*argv, *env, *env.values())) or any("=" in name or not name for name in env):
             raise BuildError("a command cannot hold a NUL, nor the name of a variable an '='")
@@ -228,6 +229,7 @@ class RuleContext:
             {**properties, **of_group},
             host_tools or self.host_tools,
             depfile,
+            takes_action_env,
         )
         members = self.environment.stand_ins and self.environment.stand_ins.members(outputs)
         for index, file in enumerate(outputs):

@@ -31,7 +31,7 @@ def start_spawn(work: Work, spawn: Spawn) -> None:
 def command_for(spawn: Spawn, settings: ExecutionSettings) -> Command:
     tools = spawn.host_tools
     path = ":".join([*(tools.path if tools else [PYTHON_BIN]), SYSTEM_PATH])
-    env = {"PATH": path, "HOME": HOME, **settings.action_env, **spawn.env}
+    env = {"PATH": path, "HOME": HOME, **(settings.action_env if spawn.takes_action_env else {}), **spawn.env}
     # The launcher makes the folder of each output, which with a closing slash is the output itself.
     outputs = tuple(file.path + "/" * file.is_directory + AS_LINK * file.is_symlink for file in spawn.outputs)
     outputs += (spawn.depfile,) if spawn.depfile else ()

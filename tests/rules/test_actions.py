@@ -113,3 +113,19 @@ def test_only_a_program_has_manifests(ws):
     assert ws.run("build", "//:show").seen == ["tool.runfiles_manifest tool.repo_mapping"]
     lines = (ws.root / "minibuild-bin/all.txt").read_text().splitlines()
     assert {r" _main/a\sb a b", "_main/t.sh t.sh", ",app,_main"} <= set(lines)
+
+
+def test_only_a_command_that_asks_for_the_default_environment_gets_action_env(ws):
+    rules = """
+        def _say(ctx):
+            out = ctx.actions.declare_file(ctx.label.name + ".txt")
+            options = {"use_default_shell_env": ctx.attr.asks == "yes"} if ctx.attr.asks else {}
+            ctx.actions.run_shell(outputs = [out], command = "echo $A$B > " + out.path, env = {"B": "own"}, **options)
+            return DefaultInfo(files = depset([out]))
+
+        say = rule(_say, attrs = {"asks": attr.string()})
+    """
+    build = 'load(":defs.bzl", "say")\n[say(name = "_" + asks, asks = asks) for asks in ["yes", "no", ""]]'
+    ws.write({"defs.bzl": rules, "BUILD": build}).run("build", "//...", "--action_env=A=a", "--action_env=B=b")
+    said = [(ws.root / f"minibuild-bin/_{asks}.txt").read_text() for asks in ("yes", "no", "")]
+    assert said == ["aown\n", "own\n", "own\n"]

@@ -150,9 +150,9 @@ class Actions(Value):
         execution_requirements: Mapping[str, str] | None = None,
         input_manifests: Sequence[Executable] | None = None,
         exec_group: str | None = None,
+        use_default_shell_env: bool = False,
         # These steer Bazel's display, scheduling and choice of platform.
         progress_message: object = None,
-        use_default_shell_env: object = None,
         unused_inputs_list: object = None,
         shadowed_action: object = None,
         resource_set: object = None,
@@ -184,6 +184,7 @@ class Actions(Value):
             {name: known_text(value) for name, value in (env or {}).items()},
             list(execution_requirements or ()),
             "" if exec_group is None else self._checked_group(exec_group),
+            takes_action_env=use_default_shell_env,
         )
 
     def _name(self, filename: str, sibling: File | None) -> str:

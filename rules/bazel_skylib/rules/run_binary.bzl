@@ -8,6 +8,7 @@ def _run(ctx):
         inputs = ctx.files.srcs,
         outputs = ctx.outputs.outs,
         mnemonic = "RunBinary",
+        use_default_shell_env = True,
     )
     return [DefaultInfo(files = depset(ctx.outputs.outs), runfiles = ctx.runfiles(ctx.outputs.outs))]
 
