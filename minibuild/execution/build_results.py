@@ -15,7 +15,7 @@ from minibuild.execution.inputs.depfiles import DepfileStates
 from minibuild.execution.inputs.read_records import ReadRecord
 from minibuild.execution.work import Work
 
-_FORMAT = 2
+_FORMAT = 3
 """Changes with the choice of paths that a result rests on."""
 
 
@@ -53,10 +53,11 @@ class BuildResults:
         depfile = outputs.pop(f"outputs/{self._spawn.depfile}", None)
         states = self._states()
         paths = states.traced(files.read(work.cache.store.path(depfile)) if depfile else b"")
-        paths |= states.unlisted(paths, work.cache.store)
         if work.system_files.are_settled(paths):
             if self._spawn.mnemonic == "CppCompile":
-                paths |= states.probed(paths, work.cache.store)
+                paths |= states.probed(paths, work.cache.store) | states.unlisted(paths, work.cache.store)
+            else:
+                paths |= states.all_inputs()
             key, reads = self._record.extended(paths)
             work.remember(key, requirements, outputs)
             work.remember(self._record.key, requirements, {}, reads=reads)
@@ -76,4 +77,4 @@ class BuildResults:
         layout = self._work.contents.layout(self.command.inputs, installations)
         installed = [path for path, _ in installations]
         key, system = self.description.key, self._work.system_files
-        return DepfileStates(self._spawn.argv, layout, installed, key, self._spawn.host_tools, system)
+        return DepfileStates(self.command, layout, installed, key, self._spawn.host_tools, system)

@@ -66,6 +66,7 @@ READ_UNLISTED = {
     "incbin": (ASSEMBLED % "incbin" + "\n#define VALUE byte - 48", "", "{}"),
     "include": (ASSEMBLED % "include" + "\n#define VALUE byte", "", ".byte {}\n"),
     "arguments": ("", 'copts = ["@input.inc"]', "-DVALUE={}"),
+    "a name with a space": ("", """copts = ["'@in put.inc'"]""", "-DVALUE={}"),
     "nested arguments": ("", 'copts = ["@outer.inc"]', "-DVALUE={}"),
     "linker's arguments": (
         "#define VALUE 0",
@@ -83,8 +84,8 @@ def test_a_header_that_is_read_but_not_listed_still_counts(ws, way):
     inputs = 'additional_compiler_inputs = glob(["*.inc"]), additional_linker_inputs = ["input.inc"]'
     ws.write({"BUILD": f'cc_test(name = "t", srcs = ["main.c"], {inputs}, {flags})'})
     ws.write({"main.c": MAIN.format(includes=source), "outer.inc": "@input.inc", "mmd.inc": "-MMD"})
-    assert outcome(ws.write(dict.fromkeys(("input.inc", "copy.inc"), content.format(0))))[0] == "PASSED"
-    assert outcome(ws.write({"input.inc": content.format(1)}))[0].startswith("FAILED")
+    assert outcome(ws.write(dict.fromkeys(("input.inc", "in put.inc", "copy.inc"), content.format(0))))[0] == "PASSED"
+    assert outcome(ws.write(dict.fromkeys(("input.inc", "in put.inc"), content.format(1))))[0].startswith("FAILED")
 
 
 @pytest.mark.parametrize("flag", ["-MMD", "-MFother.d"])
@@ -93,8 +94,16 @@ def test_a_depfile_flag_of_the_users_leaves_the_system_headers_in_the_key(ws, sy
     assert outcome(ws.write({"../system/second/value.h": "#define VALUE 1"}), f"--copt={flag}")[0] == "FAILED"
 
 
-def test_a_header_may_appear_in_a_folder_of_the_machine_that_a_flag_names(ws, system):
-    flag = f"--copt=-I{system}"
+def test_a_script_around_the_compiler_may_keep_headers_out_of_the_depfile(ws, system):
+    ws.write({"../system/cc": f'#!/bin/sh\ncase "$*" in *-MF*) set -- -MMD "$@";; esac\nexec {CC} "$@"\n'})
+    ws.write({"BUILD": 'cc_test(name = "t", srcs = ["main.c", "a/value.h"], copts = ["-isystem", "a"])'})
+    assert outcome(ws.write({"a/value.h": "#define VALUE 0"}))[0] == "PASSED"
+    assert outcome(ws.write({"a/value.h": "#define VALUE 1"}))[0] == "FAILED"
+
+
+@pytest.mark.parametrize("start", ["--copt=-I", "--action_env=CPATH="])
+def test_a_header_may_appear_in_a_folder_of_the_machine_that_a_flag_names(ws, system, start):
+    flag = f"{start}{system}"
     assert outcome(ws, flag)[0] == "PASSED"
     assert outcome(ws.write({"../system/value.h": "#define VALUE 1"}), flag)[0] == "FAILED"
 

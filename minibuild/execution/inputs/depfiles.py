@@ -5,13 +5,14 @@ from __future__ import annotations
 import os
 import re
 import time
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping
 from functools import cache
 
 from minibuild.actions.artifacts import HostTools
 from minibuild.cache import files
 from minibuild.cache.digest import Blob, Digest, hash_value
 from minibuild.cache.store import Store
+from minibuild.execution.commands import Command
 from minibuild.execution.inputs.contents import Layout, spelled
 from minibuild.loading.sources import Sources
 
@@ -21,7 +22,10 @@ _INCLUDABLE = re.compile(r"\.(h|hh|hpp|hxx|h\+\+|ipp|inc|inl|def|tcc|tpp|c|cc|cp
 """Any other input always counts, since a compiler lists only what its preprocessor reads."""
 _UNLISTED = re.compile(rb"""\.incbin\b|\.include(?:\s|\\t)*[\\"]|\.include[ \t]+\w|(?<![\w-])-MMD\b""")
 """The assembler reads files of its own, and -MMD leaves out whatever is found by -isystem."""
-_SEARCH_FLAG = re.compile(r"(?<!\S)(-iquote|-I|-isystem|-L)\s*(/\S*)")
+_SEARCH_FLAG = re.compile(r"(?<!\S)(-iquote|-I|-isystem|-L)\s*(\S+)")
+_INCLUDES = ("-iquote", "-I", "CPATH", "-isystem", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
+_LIBRARIES = ("-L", "LIBRARY_PATH")
+"""The flags and variables whose folders are searched before the compiler's own, in that order."""
 _PROBE = re.compile(rb"""(?:has_include|HAS_INCLUDE)\w*\s*\(\s*[<"]([^>"\n\0]+)""")
 """`__has_include`, or a macro that wraps it. A depfile does not list a header that was only asked for."""
 _WORD = re.compile(r"(?:\\[ #]|[^\s])+")
@@ -78,21 +82,25 @@ def _earlier_places(path: str, tools: HostTools) -> Iterator[str]:
                 yield from (earlier + path[len(folder) :] for earlier in folders[:place])
 
 
-def _with_folders_of(argv: Sequence[str], tools: HostTools) -> HostTools:
-    """Adds the folders of this machine that a command line has searched before the compiler's own."""
-    named = _SEARCH_FLAG.findall(" ".join(argv))
+def _searched(command: Command, *names: str) -> list[str]:
+    """Returns the folders that these flags and variables give a command."""
+    given = _SEARCH_FLAG.findall(" ".join(command.argv))
+    given += [(name, folder) for name in names for folder in command.env.get(name, "").split(":") if folder]
+    return [os.path.normpath(folder) for name in names for each, folder in given if each == name]
 
-    def folders(*flags: str) -> tuple[str, ...]:
-        return tuple(os.path.normpath(folder) for flag in flags for given, folder in named if given == flag)
 
-    includes, libraries = tools.search_paths
-    return tools._replace(search_paths=(folders("-iquote", "-I", "-isystem") + includes, folders("-L") + libraries))
+def _with_folders_of(command: Command, tools: HostTools) -> HostTools:
+    includes, libraries = (
+        (*filter(os.path.isabs, _searched(command, *names)), *own)
+        for names, own in zip((_INCLUDES, _LIBRARIES), tools.search_paths, strict=True)
+    )
+    return tools._replace(search_paths=(includes, libraries))
 
 
 class DepfileStates:
     def __init__(
         self,
-        argv: Sequence[str],
+        command: Command,
         layout: Layout,
         installed: Iterable[str],
         whole_key: Digest,
@@ -103,8 +111,8 @@ class DepfileStates:
         self._installed = tuple(f"{path}/" for path in installed)
         self._layout = layout
         self._whole_key = whole_key
-        self._argv = argv
-        self._tools = _with_folders_of(argv, tools)
+        self._command = command
+        self._tools = _with_folders_of(command, tools)
         self._system = system
 
     def traced(self, depfile: bytes) -> set[str]:
@@ -120,19 +128,29 @@ class DepfileStates:
         return found
 
     def unlisted(self, listed: set[str], store: Store) -> set[str]:
-        """Returns the inputs that a command may have read besides those in its depfile."""
+        """Returns the inputs that a compile may have read besides those in its depfile."""
         blobs = {path: entry for path, entry in self._layout.items() if isinstance(entry, Blob)}
         # gcc takes a copy of a header with `#pragma once` for that header, and lists only one of them.
         read = {blobs[path].digest for path in listed & blobs.keys()}
         found = {path for path, blob in blobs.items() if blob.digest in read}
-        texts, named = [os.fsencode(" ".join(self._argv))], set[str]()
-        for text in texts:  # It grows by each file of arguments, which may name more.
-            for word in re.findall(r"""[^\s,='"]+""", os.fsdecode(text)):
-                if (path := os.path.normpath(word.removeprefix("@"))) in blobs and path not in named:
-                    named.add(path)
-                    texts += [files.read(store.path(blobs[path]))] if word.startswith("@") else []
-        texts += (files.read(store.path(blobs[path])) for path in found if _is_source(path))
-        return found | named | ({_ALL_INPUTS} if any(map(_UNLISTED.search, texts)) else set())
+        texts = [files.read(store.path(blobs[path])) for path in found if _is_source(path)]
+        arguments = list(self._command.argv)
+        for argument in arguments:  # It grows by each file of arguments, which may name more.
+            for word in (argument, *re.findall(r"""[^\s,='"]+""", argument)):
+                if (path := os.path.normpath(word.removeprefix("@"))) in blobs:
+                    found.add(path)
+                    text = os.fsdecode(files.read(store.path(blobs[path]))) if word.startswith("@") else argument
+                    arguments += [] if text in arguments else [text]
+        if any(map(_UNLISTED.search, [*texts, *map(os.fsencode, arguments)])):
+            found.add(_ALL_INPUTS)
+        if not any(map(os.path.isabs, listed)):  # No system header: a script around the compiler may pass -MMD.
+            folders = tuple(f"{folder}/".removeprefix("./") for folder in _searched(self._command, "-isystem"))
+            found.update(path for path in blobs if path.startswith(folders))
+        return found
+
+    def all_inputs(self) -> set[str]:
+        """For a link, whose depfile is only there to name the system's libraries."""
+        return {path for path, entry in self._layout.items() if isinstance(entry, Blob)}
 
     def probed(self, paths: Iterable[str], store: Store) -> set[str]:
         """Returns the system headers whose mere presence these sources ask about."""
