@@ -90,6 +90,11 @@ def test_what_a_conftest_ignores_runs_when_it_is_named(project, path):
     assert project.run("test", "tests", path, code=3).verdicts["//slow:test_b"] == "FAILED"
 
 
+def test_a_node_id_in_addopts_runs(project):
+    project.write({"pytest.ini": "[pytest]\ntestpaths = tests\naddopts = tests b.py::test_it", "b.py": FAILING})
+    assert project.run("test", code=3).verdicts == {"//:b": "FAILED", "//tests:test_a": "PASSED"}
+
+
 def test_a_nearer_configuration_gets_a_warning(project):
     project.write({"tests/pytest.ini": "[pytest]\nfilterwarnings = error"})
     assert "tests/pytest.ini" not in project.run("test").err

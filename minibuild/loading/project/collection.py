@@ -41,8 +41,8 @@ class Collection:
         starts = {path for pattern in patterns for path in self._matching(pattern)} or {""}
         # A word that follows any other option may be an argument, or only its value.
         pairs = pairwise(("", *self._config.addopts))
-        starts |= self._paths & {_normal(word) for last, word in pairs if word and last not in _OPTIONS_WITH_PATHS}
-        return starts
+        words = (word.partition("::")[0] for last, word in pairs if last not in _OPTIONS_WITH_PATHS)
+        return starts | (self._paths & {_normal(word) for word in words if word})
 
     def beneath(self, start: str) -> list[str]:
         """Returns the files of `pytest START`."""
