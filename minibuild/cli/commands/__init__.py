@@ -22,11 +22,12 @@ class Subcommand(NamedTuple):
 _BUILDING = ("general", "cache", "remote", "build", "sandbox", "device", "test")
 _TESTING = (*_BUILDING, "workflow", "report")
 _PATTERNS = "[FLAGS] PATTERN..."
+_ANY_PATTERNS = "[FLAGS] [PATTERN...]"
 
 COMMANDS = {
-    "test": Subcommand(_PATTERNS, "Build and run tests.", _TESTING, ("build", "test"), True),
+    "test": Subcommand(_ANY_PATTERNS, "Build and run tests.", _TESTING, ("build", "test"), True),
     "coverage": Subcommand(
-        _PATTERNS,
+        _ANY_PATTERNS,
         "Run tests, and report which lines ran.",
         (*_TESTING, "coverage"),
         ("build", "test", "coverage"),
@@ -45,14 +46,14 @@ COMMANDS = {
     ),
     "check": Subcommand(_PATTERNS, "Compare imports with deps.", (*_BUILDING, "check"), ("build",), True),
     "fetch": Subcommand(
-        "[FLAGS] [PATTERN...]",
+        _ANY_PATTERNS,
         "Make the repositories that targets need, and build nothing.",
         (*_BUILDING, "fetch"),
         ("build", "test", "fetch"),
     ),
     "init": Subcommand("[FLAGS]", "Write BUILD files for the folders of code that have none.", _BUILDING, ("build",)),
     "ide": Subcommand(
-        "[FLAGS] [PATTERN...]",
+        _ANY_PATTERNS,
         "Point pyright, mypy and VS Code at what targets can import.",
         (*_BUILDING, "ide"),
         ("build",),

@@ -19,6 +19,7 @@ Patterns:
   //pkg/...    Every rule in a package and beneath it.
   :name, ...   The same, starting from the current folder.
   -- A -B      A without B.
+  pkg/t.py     For test and coverage: the tests of a file or a folder. pkg/t.py::test_x is one case.
 """
 
 
@@ -37,7 +38,8 @@ def description(flag: Flag[Any]) -> str:
         return f"{flag.help} May be repeated."
     if flag.default is True:
         return f"{flag.help} On by default."
-    return f"{flag.help} The default is {flag.default}." if flag.default else flag.help
+    default = ",".join(flag.default) if type(flag.default) is tuple else flag.default
+    return f"{flag.help} The default is {default}." if default else flag.help
 
 
 def _overview() -> Iterator[str]:
