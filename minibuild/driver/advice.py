@@ -1,4 +1,4 @@
-"""Says why a test may have failed here and not under a bare pytest: a missing dep, a missing file, or the network."""
+"""Says why a test may have failed here and not under a bare pytest: it lacks a dep, a file, the network or input."""
 
 from __future__ import annotations
 
@@ -29,6 +29,8 @@ def advise(test: Test, attempt: Attempt, workspace_name: str, command: CommandEn
         from minibuild.check.failed_imports import FailedImports
 
         yield from FailedImports(test, workspace_name, command.loader).advise(attempt.case_report)
+    if "BdbQuit" in log:
+        yield "it reached a breakpoint and had no terminal: run it with --debug to stop there"
     if _NETWORK_ERRORS.search(log) and not command.machine.network_for(requirements_of_test(test.tags)):
         place = f"under {_table(file)}" if test.in_project else f"to {test.label}"
         yield f'its sandbox has no network: add tags = ["requires-network"] {place}'

@@ -66,6 +66,8 @@ def configure_tools(command: CommandEnvironment, tools: Collection[str]) -> Summ
         cache.memos.write_json(key, settings.added)
     outcome = f"Wrote {', '.join(changed)}" if changed else "No settings had to change"
     command.notices.inform(f"{outcome}: {counted(len(setup.roots), 'import root')}, and the packages in {setup.venv}")
+    if changed:
+        command.notices.inform("These settings lead into minibuild-bin, so each clone must run `minibuild ide` too.")
     return summary
 
 

@@ -24,7 +24,7 @@ def print_summary(results: Sequence[TestResult], style: str, filtered: bool, con
         if style in ("short", "detailed") or not result.verdict.is_success:
             lines.append(_verdict_line(result, filtered, console))
             lines += (f"  {line}" for line in _details(result, style == "detailed", console))
-    lines += ["", *_notes(results), _totals(results)]
+    lines += ["", *_notes(results), _totals(results, filtered)]
     console.result("\n".join(lines))
 
 
@@ -106,12 +106,14 @@ def some_of(names: Sequence[str], most: int = 3) -> str:
     return ", ".join(names[:most]) + (f" and {len(names) - most} more" if len(names) > most else "")
 
 
-def _totals(results: Sequence[TestResult]) -> str:
+def _totals(results: Sequence[TestResult], filtered: bool) -> str:
     verdicts = Counter(result.verdict for result in results)
     failed = (result for result in results if result.verdict in (Verdict.FAILED, Verdict.TIMEOUT))
     remotely = Counter(any(attempt.remote for attempt in result.attempts) for result in failed)
+    unmatched = sum(filtered and result.totals.matched == 0 and result.verdict.is_success for result in results)
     groups = (
-        (verdicts[Verdict.PASSED] + verdicts[Verdict.FLAKY], "test passes", "tests pass"),
+        (verdicts[Verdict.PASSED] + verdicts[Verdict.FLAKY] - unmatched, "test passes", "tests pass"),
+        (unmatched, "has no matching case", "have no matching case"),
         (verdicts[Verdict.FAILED_TO_BUILD], "fails to build", "fail to build"),
         (remotely[False], "fails locally", "fail locally"),
         (remotely[True], "fails remotely", "fail remotely"),

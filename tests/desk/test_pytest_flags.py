@@ -121,7 +121,7 @@ def test_bazels_meanings_stay(mixed):
     "flags, code, expected",
     [
         (["-k", "one"], 1, "write --test_keywords=one, or use --test_filter"),
-        (["--cov=p"], 2, "use `minibuild coverage`"),
+        (["--cov=p"], 2, "`minibuild coverage` measures without it"),
         (["--runslow"], 2, "write --pytest_arg=--runslow"),
         (["-m"], 2, "-m needs a value"),
         (["-m", "a b"], 2, "-m takes names joined by and, or, not and parentheses, not 'a b'"),
@@ -135,3 +135,15 @@ def test_bazels_meanings_stay(mixed):
 )
 def test_mistakes(mixed, flags, code, expected):
     assert expected in mixed.run("test", *flags, code=code).err
+
+
+def test_without_build_files_one_word_after_k_is_pytests(ws):
+    (ws.root / "WORKSPACE").unlink()
+    ws.write({"pytest.ini": "", "one/test_a.py": "def test_a(): pass", "test_b.py": "def test_b(): assert False"})
+    assert "2 tests: 1 test passes and 1 has no matching case." in ws.run("test", "-k", "test_a").out
+    assert ws.run("test", "-k", "//...", code=3).verdicts == {"//one:test_a": "PASSED", "//:test_b": "FAILED"}
+
+
+def test_a_breakpoint_without_a_terminal_names_the_flag(ws):
+    ws.write({"BUILD": 'py_test(name = "t", srcs = ["t.py"])', "t.py": "def test_it():\n    breakpoint()"})
+    assert "run it with --debug to stop there" in ws.run("test", ":t", code=3).text

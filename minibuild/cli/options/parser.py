@@ -54,10 +54,11 @@ def parse(
 ) -> Arguments:
     """`move` maps each path of the checkout to that of another copy, whose files then count."""
     command = find_command(name)
-    typed, words = split_flags(argv, with_pytests="workflow" in command.flag_groups)
     # A command that needs a workspace says so itself, after any mistake in its flags has been reported.
     root = enclosing_root() if command.rc_sections else None
     root = root and move(root)
+    in_project = bool(root and "-k" in argv and is_project(root))
+    typed, words = split_flags(argv, with_pytests="workflow" in command.flag_groups, in_project=in_project)
     files = RcFiles(root)
     if command.rc_sections:
         files.read_all(startup._replace(bazelrc=tuple(map(move, startup.bazelrc))), environ)

@@ -39,7 +39,11 @@ _PASSED_ON_WITH_VALUE = """
     --log-level --log-cli-level
 """
 _ADVICE = {
-    "--cov --cov-report --cov-branch --cov-config --cov-fail-under": "use `minibuild coverage` in place of `test`",
+    "--cov": "`minibuild coverage` measures without it; coverage.py's setting `source` chooses the files",
+    "--cov-report --cov-branch --cov-config": (
+        "`minibuild coverage` goes by coverage.py's settings, such as `show_missing` and `branch`"
+    ),
+    "--cov-fail-under": "use `minibuild coverage --coverage_fail_under=PERCENT`",
     "--ignore --ignore-glob": "subtract a file or a folder, as in: minibuild test -- . -tests/slow",
     "--sw --stepwise": "use -x, and then --lf -x",
     "--nf --new-first": "unchanged tests come from the cache; --changed_since=HEAD leaves them out",

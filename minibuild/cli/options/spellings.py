@@ -35,12 +35,12 @@ class Given(NamedTuple):
 
 
 def split_flags(
-    words: Sequence[str], location: Location | None = None, with_pytests: bool = False
+    words: Sequence[str], location: Location | None = None, with_pytests: bool = False, in_project: bool = False
 ) -> tuple[list[Given], list[str]]:
     """Returns the flags, and the words that are none or come after `--`. `with_pytests` admits pytest's flags."""
     flags: list[Given] = []
     others: list[str] = []
-    remaining = iter(_joined(words, with_pytests))
+    remaining = iter(_joined(words, with_pytests, in_project))
     for word in remaining:
         if word == "--":
             others.extend(remaining)
@@ -57,21 +57,23 @@ def split_flags(
     return flags, others
 
 
-def _joined(words: Sequence[str], with_pytests: bool) -> list[str]:
+def _joined(words: Sequence[str], with_pytests: bool, in_project: bool) -> list[str]:
     """--color and --curses need no value here, and take one in Bazel, where it may be the next word."""
     joined: list[str] = []
     for word in words:
         if joined and joined[-1] in ("--color", "--curses") and word in ("yes", "no", "auto") and "--" not in joined:
             joined[-1] += f"={word}"
-        elif with_pytests and joined[-1:] == ["-k"] and _is_no_pattern(word) and "--" not in joined:
+        elif with_pytests and joined[-1:] == ["-k"] and _is_expression(word, in_project) and "--" not in joined:
             joined[-1] = f"--test_keywords={word}"
         else:
             joined.append(word)
     return joined
 
 
-def _is_no_pattern(word: str) -> bool:
-    """-k is --keep_going, unless what follows can only be an expression of pytest's."""
+def _is_expression(word: str, in_project: bool) -> bool:
+    """-k is --keep_going, unless an expression of pytest's follows. With BUILD files, one word is a pattern."""
+    if in_project and re.fullmatch(r"\w+(\[.*\])?", word):
+        return True
     has_operator = re.search(r"^\(*not[ (]|[ )](and|or)[ (]", word) and not word.startswith(("-", ":", *LABEL_STARTS))
     return bool(has_operator) and "::" not in word and not os.path.lexists(word)
 
