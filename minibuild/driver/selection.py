@@ -15,6 +15,8 @@ def select(command: CommandEnvironment) -> tuple[list[Selected], bool]:
     request, narrowing, notices = command.settings.request, command.settings.narrowing, command.notices
     if narrowing.last_failed and not request.patterns:
         selected = _still_there(command, command.failures.labels())
+        if not selected and narrowing.only_failed_cases:
+            selected = select_targets(request._replace(patterns=("...",)), command.loader, notices.error)
     else:
         selected = select_targets(request, command.loader, notices.error)
     total, narrowed = tests_among(selected), False
@@ -28,9 +30,12 @@ def select(command: CommandEnvironment) -> tuple[list[Selected], bool]:
         narrowed = total > 0
     if narrowing.last_failed:
         failed = set(command.failures.labels())
-        selected = [each for each in selected if each.runs and str(each.target.label) in failed]
-        notices.inform(f"{counted(len(selected), 'test') if selected else 'No test'} failed last time.")
-        narrowed = not selected
+        failing = [each for each in selected if each.runs and str(each.target.label) in failed]
+        if failing or not narrowing.only_failed_cases:
+            notices.inform(f"{counted(len(failing), 'test') if failing else 'No test'} failed last time.")
+            selected, narrowed = failing, not failing
+        else:  # As under pytest's --lf.
+            notices.inform("No test failed last time, so all run.")
     return selected, narrowed
 
 

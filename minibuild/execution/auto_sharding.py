@@ -17,8 +17,10 @@ _NEVER = 0
 
 
 class AutoSharding:
-    def __init__(self, test: Test, history: History, settings: ExecutionSettings) -> None:
+    def __init__(self, test: Test, source: str, history: History, settings: ExecutionSettings) -> None:
+        """`source` stands for the file's content. An edited file runs whole, since a case may break a later one."""
         self._history = history
+        self._passed_whole, self._source = f"{test.label} passed whole at", int(source[:12], 16)
         self._useful, self._last = f"{test.label} useful shards", f"{test.label} last shards"
         self._most = max(int(min(settings.resources["test_jobs"], settings.resources["cpu"], _MOST_SHARDS)), 1)
 
@@ -36,11 +38,15 @@ class AutoSharding:
     def counts(self) -> list[int]:
         """Returns the number of shards to run, and then those under which earlier passes may be stored."""
         useful, last = (int(self._history.seconds(name) or 1) for name in (self._useful, self._last))
+        if self._history.seconds(self._passed_whole) != self._source:
+            useful = 1
         return list(dict.fromkeys([min(useful, self._most), last, 1]))
 
     def record(self, shards: int, cases: Sequence[Case], passed: bool) -> None:
         """A file that fails runs whole until it is mended, since a failure in shards takes a second run."""
         self._history.record(self._last, shards)
+        if passed and shards == 1:
+            self._history.record(self._passed_whole, self._source)
         if self._history.seconds(self._useful) != _NEVER:
             times = [case.seconds for case in cases]
             useful = round(sum(times) / max(_SECONDS_OF_A_SHARD, *times, 0) - 0.25) if passed else 1

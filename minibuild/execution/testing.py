@@ -97,10 +97,10 @@ class TestRun:
 
     def _start(self) -> None:
         work = self._work
-        if AutoSharding.applies(self._test, work.settings):
-            self._auto = AutoSharding(self._test, work.history, work.settings)
         if self._test.in_project:
             source = hash_value([work.contents.identity(file) for file in self._test.files.to_list() if file.is_source])
+            if AutoSharding.applies(self._test, work.settings):
+                self._auto = AutoSharding(self._test, source, work.history, work.settings)
             fallback = SuiteFallback[_Trial](str(self._test.label), source, work.history, work.warn_once)
             self._with_suite = fallback.with_suite
             self._fallback = fallback if self._runs == 1 and not self._testing.debug else None

@@ -82,7 +82,8 @@ def test_the_failed_cases_run_alone_and_their_pass_is_not_the_tests(cases):
     assert seen(cases, "--lf", code=3) == ["a", "b", "c"]
     assert cases.run("test", code=3).verdicts == {"//:test_t": "FAILED"}
     assert seen(cases.write({"broken": ""}), "--last_failed") == ["a", "b", "c"]
-    assert "No test failed last time" in cases.run("test", "--lf").err
+    assert "No test failed last time, so all run" in cases.run("test", "--lf").err
+    assert cases.write({"test_t.py": "assert False"}).run("test", "--lf", code=3).verdicts == {"//:test_t": "FAILED"}
 
 
 def test_a_failed_case_that_is_gone_makes_the_test_run_whole(cases):

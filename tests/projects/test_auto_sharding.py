@@ -39,7 +39,7 @@ def test_a_slow_file_is_sharded_when_it_next_has_to_run(slow):
     slow.write({"README": "one"}).run("test")
     assert slow.write({"README": "two"}).run("test").verdicts == {"//:test_a": "cached PASSED"}
     assert shards(slow) == 1
-    assert "4 passing" in slow.write({"test_a.py": CASES.format("done")}).run("test").out and shards(slow) == 2
+    assert "4 passing" in slow.write({"conftest.py": SLOW.replace("2.0", "2.1")}).run("test").out and shards(slow) == 2
     assert slow.write({"README": "three"}).run("test").verdicts == {"//:test_a": "cached PASSED"}
     slow.run("test", "test_a.py::test_it")
     assert shards(slow) == 1
@@ -53,6 +53,11 @@ def test_a_file_that_passes_only_whole_is_never_sharded_again(slow):
 
 
 def test_a_failure_in_a_shard_still_fails_the_file(slow):
-    slow.run("test")
-    result = slow.write({"test_a.py": CASES.format("n != 2")}).run("test", code=3)
+    slow.write({"test_a.py": CASES.format("str(n) != open('bad').read()"), "bad": ""}).run("test")
+    result = slow.write({"bad": "2"}).run("test", code=3)
     assert "3 passing, 0 skipped and 1 failing" in result.out and shards(slow) == 1
+
+
+def test_an_edit_that_makes_one_case_break_another_is_not_hidden_by_shards(slow):
+    slow.run("test")
+    assert slow.write({"test_a.py": CASES.format("len(done) <= 2")}).run("test", code=3).verdicts
