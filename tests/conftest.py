@@ -15,6 +15,7 @@ from pathlib import Path
 
 import pytest
 
+from minibuild.loading.repo_names import SPELLING
 from tests.forks import TIMEOUT, Forks
 
 os.environ["UV_PYTHON_DOWNLOADS"] = "never"  # For the tests that hand on their own environment.
@@ -123,6 +124,13 @@ def pytest_runtest_setup(item):
     level, marker = item.config.getoption("sandbox_level"), item.get_closest_marker("only_at")
     if level and marker and level not in marker.args:
         pytest.skip(f"it does not hold at the level {level}")
+
+
+@pytest.fixture(autouse=True)
+def own_spelling_of_labels():
+    """A process spells labels as its first workspace does, and some tests load theirs in this one."""
+    yield
+    SPELLING.__init__()
 
 
 @pytest.fixture(scope="session")
