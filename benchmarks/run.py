@@ -96,7 +96,8 @@ def time_tool(tool: Minibuild | Bazel, workspace: Path, tests: list[Path]) -> tu
 
 def time_samples(tool: Minibuild | Bazel, workspace: Path) -> dict[str, float]:
     samples = ("//:gtest_samples", "//:sample9_unittest", "//:sample10_unittest")
-    run = partial(tool.run, workspace, "test", *samples, *([Bazel.WARM] if isinstance(tool, Bazel) else []))
+    flags = ["--cxxopt=-std=c++17", *([Bazel.WARM] if isinstance(tool, Bazel) else [])]
+    run = partial(tool.run, workspace, "test", *samples, *flags)
     edit = appending(workspace / "googletest/samples/sample1_unittest.cc", "TEST(Edit, Number{}) {{}}")
     time.sleep(SETTLING_SECONDS)
     tool.forget(workspace)
