@@ -13,7 +13,7 @@ from minibuild.cache.records import Records
 from minibuild.cache.signatures import NO_SIGNATURE, settled_signature, signature, signature_of
 from minibuild.errors import BuildError, Location
 from minibuild.loading.dependencies import ANY_NAME, Dependencies, names_in, text_of
-from minibuild.loading.probes import PROBES
+from minibuild.loading.probes import FOLDER, PROBES
 from minibuild.loading.root import BIN_LINK, BUILD_FILES, LOGS_LINK, ROOT_MARKS
 from minibuild.text_files import decode_text, open_regular, read_bounded
 
@@ -190,11 +190,16 @@ class Sources:
 
     def system_digest(self, path: str) -> str:
         """For a file of the machine that an action uses, such as a header. Empty if there is none to read."""
-        self.system_paths.add(path)
+        folder = os.path.dirname(path)
+        self.system_paths.update((folder, path))
         with self.dependencies.scope(None):
+            # Most headers are looked for in folders that do not exist, and then one probe stands for them all.
+            if (self.seen.probes.get(("kind", folder)) or self.probe("kind", folder)) != FOLDER:
+                return ""
             try:
-                return self.blob(path).digest if self.is_file(path) else ""
-            except (OSError, BuildError):
+                return self.blob(path).digest
+            except OSError:
+                self.probe("kind", path)  # So that it is noticed if one appears.
                 return ""
 
     def save_digests(self) -> None:

@@ -7,7 +7,7 @@ import re
 import time
 from collections.abc import Iterable, Sequence
 from contextlib import suppress
-from functools import partial
+from functools import lru_cache, partial
 
 from minibuild.cache.digest import hash_file, hash_value
 from minibuild.cache.files import names_in
@@ -20,12 +20,17 @@ def archives_in(folder: str, requirement: str) -> list[str]:
     """Returns the files of a folder that uv could take for a requirement."""
     pinned = re.fullmatch(r"([\w.-]+)(?:==([\w.+!]+)|.*)", requirement)
     assert pinned
-    return sorted(
-        f"{folder}/{file[0]}"
-        for file in map(ARCHIVE.fullmatch, names_in(folder))
-        if file and normalise(file[1]) == normalise(pinned[1])
-        if not pinned[2] or _release(pinned[2]) == _release(file[2])
-    )
+    files = _by_distribution(tuple(names_in(folder))).get(normalise(pinned[1]), ())
+    return sorted(f"{folder}/{file[0]}" for file in files if not pinned[2] or _release(pinned[2]) == _release(file[2]))
+
+
+@lru_cache(maxsize=16)
+def _by_distribution(names: tuple[str, ...]) -> dict[str, list[re.Match[str]]]:
+    """Every pin of a lock asks about the same few folders, so their names are parsed once."""
+    found: dict[str, list[re.Match[str]]] = {}
+    for file in filter(None, map(ARCHIVE.fullmatch, names)):
+        found.setdefault(normalise(file[1]), []).append(file)
+    return found
 
 
 def folder_by_content(plain: str, archives: Sequence[str], memos: Records) -> str:

@@ -17,6 +17,7 @@ from minibuild.builtins.cc.probe import CannotCompile, CompilerFacts, probe
 from minibuild.cache.digest import hash_value
 from minibuild.cache.records import Records
 from minibuild.loading.dependencies import EVERYTHING
+from minibuild.loading.probes import EXECUTABLE
 from minibuild.loading.sources import Sources
 from minibuild.loading.unsupported import Unsupported
 
@@ -120,7 +121,8 @@ class _CompilerSearch:
 
     def _which(self, name: str) -> str | None:
         places = [os.path.abspath(name)] if "/" in name else [f"{folder.rstrip('/')}/{name}" for folder in self._path]
-        return next((each for each in places if self._sources.is_file(each) and os.access(each, os.X_OK)), None)
+        programs = (each for each in places if self._sources.probe("kind", each) == EXECUTABLE)
+        return next((each for each in programs if os.access(each, os.X_OK)), None)
 
     def _to_show(self, folders: Iterable[str]) -> tuple[str, ...]:
         """Returns what a sandbox must show besides the system: a whole installation, unless that is the user's home."""

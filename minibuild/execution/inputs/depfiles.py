@@ -26,8 +26,11 @@ _SEARCH_FLAG = re.compile(r"(?<!\S)(-iquote|-I|-isystem|-L)\s*(\S+)")
 _INCLUDES = ("-iquote", "-I", "CPATH", "-isystem", "C_INCLUDE_PATH", "CPLUS_INCLUDE_PATH")
 _LIBRARIES = ("-L", "LIBRARY_PATH")
 """The flags and variables whose folders are searched before the compiler's own, in that order."""
-_PROBE = re.compile(rb"""(?:has_include|HAS_INCLUDE)\w*\s*\(\s*[<"]([^>"\n\0]+)""")
-"""`__has_include`, or a macro that wraps it. A depfile does not list a header that was only asked for."""
+_PROBES = [re.compile(name + rb"""\w*\s*\(\s*[<"]([^>"\n\0]+)""") for name in (b"has_include", b"HAS_INCLUDE")]
+"""`__has_include`, or a macro that wraps it. A depfile does not list a header that was only asked for.
+
+Two patterns that start with a literal are searched many times faster than one with alternatives.
+"""
 _WORD = re.compile(r"(?:\\[ #]|[^\s])+")
 
 
@@ -59,7 +62,8 @@ class SystemFiles:
 
     def _probes_in(self, path: str) -> list[str]:
         """Returns the headers that a source asks for, each as `<name>`."""
-        return [f"<{os.fsdecode(name)}>" for name in _PROBE.findall(files.read(path))]
+        text = files.read(path)
+        return [f"<{os.fsdecode(name)}>" for pattern in _PROBES for name in pattern.findall(text)]
 
     def _state(self, path: str, tools: HostTools) -> str:
         """A file of the same name in a folder that is searched earlier would take its place."""
