@@ -34,8 +34,7 @@ def remember(command: CommandEnvironment, summary: Summary) -> None:
     decided = [result for result in summary.tests if _is_decided(result, summary)]
     if not decided:
         return
-    is_filtered = testing.is_filtered or any("::" in word for word in settings.request.patterns)
-    is_filtered |= any(word.startswith(_LEAVE_CASES_OUT) for word in testing.cases.pytest_args)
+    is_filtered = settings.is_filtered or any(word.startswith(_LEAVE_CASES_OUT) for word in testing.cases.pytest_args)
     before, outcomes = command.failures.cases(), {}
     for result in decided:
         succeeded = result.verdict.is_success or result.verdict is Verdict.SKIPPED

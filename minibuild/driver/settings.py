@@ -57,3 +57,8 @@ class Settings(NamedTuple):
             testing=self.execution.testing._replace(keep_going=True),
         )
         return self.request, self.narrowing, self.loading, self.configuration, self.machine, execution, self.disk_cache
+
+    @property
+    def is_filtered(self) -> bool:
+        """Whether a filter or a node id chooses among the cases of the tests."""
+        return self.execution.testing.is_filtered or any("::" in word for word in self.request.patterns)

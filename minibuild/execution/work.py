@@ -66,8 +66,8 @@ class Work:
         self.system_files = system_files
         self.emit = emit
         self.stopped = False
-        self.failed_cases = 0
         """Set when a failure should end the command, running jobs included."""
+        self.failed_cases = 0
         self.build_failed = False
         self.lost: set[str] = set()
         """The titles of the jobs that a remote executor failed to run."""

@@ -39,9 +39,7 @@ def _test(
     reports = Reports(arguments, console, command.settings.root, listeners)
     shows_cases = options.test_output in ("all", "streamed") or options.test_summary == "detailed"
     shows_cases |= options.durations is not None or command.settings.narrowing.has_arguments
-    is_filtered = command.settings.execution.testing.is_filtered or any(
-        "::" in word for word in command.settings.request.patterns
-    )
+    is_filtered = command.settings.is_filtered
     try:
         if command.settings.request.coverage:
             plan, summary = pipeline.build_everything(command, state)
